@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "kernels/matrix.h"
+#include "kernels/operations.h"
+
+namespace rectool {
+
+using Memory = std::unique_ptr<void, void (*)(void*)>;
+
+// The arithmetic of a device, one batch-sized operation per call. One thread calls at a time. Shapes are the caller's
+// responsibility: a graph checks them once, when it is built. NaN is never turned into a number.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+
+  // Zeroed, and aligned to a cache line.
+  virtual Memory allocate(size_t bytes) = 0;
+  virtual void upload(const void* host, void* device, size_t bytes) = 0;
+  virtual void download(ConstMatrix device, float* packed_host) = 0;
+
+  virtual void zero(Matrix out) = 0;
+  virtual void gemm(const Gemm& op) = 0;
+  virtual void multiply(const Product& op) = 0;
+  void copy(ConstMatrix from, Target to, float scale = 1) { multiply({.a = from, .out = to, .scale = scale}); }
+  // Infinite if a square overflows a float.
+  virtual double sum_squares(ConstMatrix x) = 0;
+
+  virtual void activate(Activation function, ConstMatrix x, Matrix y) = 0;
+  // `dx` may be `dy`.
+  virtual void activate_backward(Activation function, ConstMatrix y, ConstMatrix dy, Target dx) = 0;
+  virtual void dropout(const DropoutMask& mask, ConstMatrix x, Target y) = 0;
+
+  // Bags with the same `column` are summed.
+  virtual void embed(std::span<const Bag> bags, Matrix y) = 0;
+  // Adds to each bag's `gradients`, in the order of the bags and then of their entries.
+  virtual void embed_backward(std::span<const Bag> bags, ConstMatrix dy) = 0;
+
+  // A row of `x` is a sequence of fields of `dim` values. `fm` sums the dot products of all pairs of fields;
+  // `pairwise_dots` lists them, as (0,1), (0,2), ..., (1,2), ...
+  virtual void fm(size_t dim, ConstMatrix x, Matrix y) = 0;
+  virtual void fm_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) = 0;
+  virtual void pairwise_dots(size_t dim, ConstMatrix x, Matrix y) = 0;
+  virtual void pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) = 0;
+
+  // Each column's mean and population variance.
+  virtual void moments(ConstMatrix x, float* mean, float* variance) = 0;
+  virtual void normalize(const Normalization& norm, ConstMatrix x, Matrix y) = 0;
+  // For a `norm` whose moments are those of `x`.
+  virtual void normalize_backward(const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx, float* d_gain,
+                                  float* d_shift) = 0;
+
+  virtual void loss(const Loss& op) = 0;
+
+  // The first row of `values` is the weights, the others the optimizer's state.
+  virtual void update(const UpdateRule& rule, Matrix values, const float* gradient) = 0;
+  // Each of `rows` is gradients.cols weights followed by the state, laid out as a packed `values`.
+  virtual void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) = 0;
+};
+
+// An array in a backend's memory that grows to the largest size asked of it, so a steady loop allocates nothing.
+template <class T>
+class Buffer {
+ public:
+  // Growing discards the contents.
+  T* reserve(Backend& backend, size_t count) {
+    if (count > capacity_) {
+      capacity_ = capacity_ == 0 ? count : count + count / 4;
+      memory_ = backend.allocate(capacity_ * sizeof(T));
+    }
+    return data();
+  }
+
+  T* upload(Backend& backend, std::span<const T> host) {
+    backend.upload(host.data(), reserve(backend, host.size()), host.size_bytes());
+    return data();
+  }
+
+  T* data() const { return static_cast<T*>(memory_.get()); }
+
+ private:
+  Memory memory_{nullptr, nullptr};
+  size_t capacity_ = 0;
+};
+
+}  // namespace rectool

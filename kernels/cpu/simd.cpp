@@ -1,0 +1,69 @@
+// Highway includes this file once per instruction set. The -inl.h files hold the kernels and rely on its namespace.
+#include "kernels/cpu/simd.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/random.h"
+
+// Registers of unknown size cannot form the arrays that the product keeps, and SSSE3 adds nothing for floats.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace rectool::HWY_NAMESPACE {
+
+// clang-format off
+#include "kernels/cpu/vectors-inl.h"
+#include "kernels/cpu/gemm-inl.h"
+#include "kernels/cpu/elementwise-inl.h"
+#include "kernels/cpu/fields-inl.h"
+#include "kernels/cpu/normalize-inl.h"
+#include "kernels/cpu/optimizer-inl.h"
+// clang-format on
+
+constexpr SimdKernels kKernels{kPanelWidth,
+                               pack_panel,
+                               gemm,
+                               multiply,
+                               sum_squares,
+                               relu,
+                               relu_backward,
+                               dropout,
+                               embed,
+                               embed_backward,
+                               fm,
+                               fm_backward,
+                               pairwise_dots,
+                               pairwise_dots_backward,
+                               moments,
+                               normalize,
+                               normalize_backward,
+                               update,
+                               update_rows};
+
+}  // namespace rectool::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rectool {
+
+std::vector<InstructionSet> instruction_sets() {
+  const int64_t supported = hwy::SupportedTargets();
+  std::vector<InstructionSet> sets = {
+      {"avx512", (supported & HWY_AVX3) != 0, HWY_CHOOSE_AVX3(kKernels)},
+      {"avx2", (supported & HWY_AVX2) != 0, HWY_CHOOSE_AVX2(kKernels)},
+      {"sse4", (supported & HWY_SSE4) != 0, HWY_CHOOSE_SSE4(kKernels)},
+      {"neon", (supported & HWY_NEON) != 0, HWY_CHOOSE_NEON(kKernels)},
+      {"baseline", true, &HWY_STATIC_DISPATCH(kKernels)},
+  };
+  std::erase_if(sets, [](const InstructionSet& set) { return set.kernels == nullptr; });
+  return sets;
+}
+
+}  // namespace rectool
+#endif

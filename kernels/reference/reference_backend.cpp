@@ -1,0 +1,314 @@
+#include "kernels/reference/reference_backend.h"
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <new>
+
+#include "kernels/random.h"
+
+namespace rectool {
+namespace {
+
+constexpr std::align_val_t kCacheLine{64};
+
+// Sets each element of `out` to formula(row, column).
+template <class Formula>
+void write(Target out, const Formula& formula) {
+  for (size_t r = 0; r < out.matrix.rows; ++r) {
+    for (size_t c = 0; c < out.matrix.cols; ++c) {
+      const double value = formula(r, c);
+      out.matrix(r, c) = static_cast<float>(out.accumulate ? out.matrix(r, c) + value : value);
+    }
+  }
+}
+
+template <class Term>
+double sum(size_t count, const Term& term) {
+  double total = 0;
+  for (size_t i = 0; i < count; ++i) total += term(i);
+  return total;
+}
+
+double relu(double x) { return x < 0 ? 0 : x; }
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+double log_sum_exp(const float* x, size_t count) {
+  const double top = *std::max_element(x, x + count);
+  return top + std::log(sum(count, [&](size_t i) { return std::exp(x[i] - top); }));
+}
+
+double dot(const float* a, const float* b, size_t count) {
+  return sum(count, [&](size_t i) { return double{a[i]} * b[i]; });
+}
+
+// The place of the pair of fields i < j.
+size_t pair_index(size_t i, size_t j, size_t fields) { return i * (2 * fields - i - 1) / 2 + (j - i - 1); }
+
+Eigen::MatrixXd to_eigen(ConstMatrix x, bool transpose) {
+  Eigen::MatrixXd result(x.rows, x.cols);
+  for (Eigen::Index r = 0; r < result.rows(); ++r) {
+    for (Eigen::Index c = 0; c < result.cols(); ++c) result(r, c) = x(r, c);
+  }
+  if (transpose) result.transposeInPlace();
+  return result;
+}
+
+double broadcast(ConstMatrix x, size_t r, size_t c) {
+  return x.data == nullptr ? 1 : x(x.rows == 1 ? 0 : r, x.cols == 1 ? 0 : c);
+}
+
+double inverse_deviation(const Normalization& norm, size_t c) {
+  return 1 / std::sqrt(double{norm.variance[c]} + Normalization::kEpsilon);
+}
+
+// Writes one row's predictions and scaled gradient, and returns its loss.
+double row_loss(const Loss& op, size_t r, double scale) {
+  const double x = op.input(r, 0);
+  const double y = op.labels[r];
+  const auto emit = [&](size_t c, double prediction, double slope) {
+    op.predictions(r, c) = static_cast<float>(prediction);
+    op.gradient(r, c) = static_cast<float>(scale * slope);
+  };
+  switch (op.kind) {
+    case LossKind::kLogistic: {
+      const double p = sigmoid(x);
+      emit(0, p, p - y);
+      return relu(x) - x * y + std::log1p(std::exp(-std::abs(x)));
+    }
+    case LossKind::kProbability: {
+      constexpr double kFloor = 1e-12;  // a float probability can be exactly 0 or 1
+      emit(0, x, (x - y) / std::max(x * (1 - x), kFloor));
+      return -std::log(std::max(y > 0 ? x : 1 - x, kFloor));
+    }
+    case LossKind::kSoftmax: {
+      const double normalizer = log_sum_exp(op.input.row(r), op.input.cols);
+      const auto label = static_cast<size_t>(y);
+      for (size_t c = 0; c < op.input.cols; ++c) {
+        const double p = std::exp(op.input(r, c) - normalizer);
+        emit(c, p, c == label ? p - 1 : p);
+      }
+      return normalizer - op.input(r, label);
+    }
+    case LossKind::kSquaredError: break;
+  }
+  emit(0, x, 2 * (x - y));
+  return (x - y) * (x - y);
+}
+
+// `v` is a weight and its state.
+void update_weight(const UpdateRule& rule, double gradient, std::span<double, 3> v) {
+  double& w = v[0];
+  const double g = gradient * rule.gradient_scale + (rule.kind == OptimizerKind::kFtrl ? 0 : rule.l2 * w);
+  switch (rule.kind) {
+    case OptimizerKind::kSgd: w -= rule.rate * g; break;
+    case OptimizerKind::kMomentum:
+      v[1] = rule.beta1 * v[1] - rule.rate * g;
+      w += v[1];
+      break;
+    case OptimizerKind::kAdagrad:
+      v[1] += g * g;
+      w -= rule.rate * g / (std::sqrt(v[1]) + rule.epsilon);
+      break;
+    case OptimizerKind::kAdam:
+      v[1] = rule.beta1 * v[1] + (1 - rule.beta1) * g;
+      v[2] = rule.beta2 * v[2] + (1 - rule.beta2) * g * g;
+      w -= rule.rate * v[1] * rule.correction1 / (std::sqrt(v[2] * rule.correction2) + rule.epsilon);
+      break;
+    case OptimizerKind::kFtrl: {
+      const double root = std::sqrt(v[2] + g * g);
+      const double z = (v[2] == 0 ? -w * rule.epsilon : v[1]) + rule.rate * g - (root - std::sqrt(v[2])) * w;
+      w = -std::copysign(relu(std::abs(z) - rule.rate * rule.l1), z) / (rule.epsilon + root + rule.rate * rule.l2);
+      v[1] = z;
+      v[2] += g * g;
+      break;
+    }
+  }
+}
+
+}  // namespace
+
+Memory ReferenceBackend::allocate(size_t bytes) {
+  return {std::memset(::operator new(bytes, kCacheLine), 0, bytes),
+          [](void* memory) { ::operator delete(memory, kCacheLine); }};
+}
+
+void ReferenceBackend::upload(const void* host, void* device, size_t bytes) {
+  std::copy_n(static_cast<const std::byte*>(host), bytes, static_cast<std::byte*>(device));
+}
+
+void ReferenceBackend::download(ConstMatrix device, float* packed_host) {
+  for (size_t r = 0; r < device.rows; ++r) std::copy_n(device.row(r), device.cols, packed_host + r * device.cols);
+}
+
+void ReferenceBackend::zero(Matrix out) {
+  for (size_t r = 0; r < out.rows; ++r) std::fill_n(out.row(r), out.cols, 0.0F);
+}
+
+void ReferenceBackend::gemm(const Gemm& op) {
+  const Eigen::MatrixXd product = to_eigen(op.a, op.transpose_a) * to_eigen(op.b, op.transpose_b);
+  write(assign(op.out.matrix), [&](size_t r, size_t c) {
+    double value = product(static_cast<Eigen::Index>(r), static_cast<Eigen::Index>(c));
+    if (op.out.accumulate) value += op.out.matrix(r, c);
+    if (op.bias != nullptr) value += op.bias[c];
+    return op.relu ? relu(value) : value;
+  });
+}
+
+void ReferenceBackend::multiply(const Product& op) {
+  const size_t summed_rows = op.out.matrix.rows == 1 ? std::max(op.a.rows, op.b.rows) : 1;
+  const size_t summed_cols = op.out.matrix.cols == 1 ? std::max(op.a.cols, op.b.cols) : 1;
+  write(op.out, [&](size_t r, size_t c) {
+    return op.scale * sum(summed_rows, [&](size_t i) {
+             return sum(summed_cols,
+                        [&](size_t j) { return broadcast(op.a, r + i, c + j) * broadcast(op.b, r + i, c + j); });
+           });
+  });
+}
+
+double ReferenceBackend::sum_squares(ConstMatrix x) {
+  return sum(x.rows, [&](size_t r) { return sum(x.cols, [&](size_t c) { return x(r, c) * x(r, c); }); });
+}
+
+void ReferenceBackend::activate(Activation function, ConstMatrix x, Matrix y) {
+  double normalizer = 0;
+  write(assign(y), [&](size_t r, size_t c) {
+    if (function == Activation::kRelu) return relu(x(r, c));
+    if (function == Activation::kSigmoid) return sigmoid(x(r, c));
+    if (function == Activation::kTanh) return std::tanh(double{x(r, c)});
+    if (c == 0) normalizer = log_sum_exp(x.row(r), x.cols);
+    return std::exp(x(r, c) - normalizer);
+  });
+}
+
+void ReferenceBackend::activate_backward(Activation function, ConstMatrix y, ConstMatrix dy, Target dx) {
+  double expected = 0;
+  write(dx, [&](size_t r, size_t c) {
+    const double out = y(r, c);
+    const double slope = dy(r, c);
+    if (function == Activation::kRelu) return out > 0 ? slope : 0;
+    if (function == Activation::kSigmoid) return slope * out * (1 - out);
+    if (function == Activation::kTanh) return slope * (1 - out * out);
+    if (c == 0) expected = dot(y.row(r), dy.row(r), y.cols);
+    return out * (slope - expected);
+  });
+}
+
+void ReferenceBackend::dropout(const DropoutMask& mask, ConstMatrix x, Target y) {
+  const auto threshold = static_cast<uint32_t>(mask.rate * kDropoutRange);
+  write(y, [&](size_t r, size_t c) {
+    const bool kept = dropout_draw(dropout_row_seed(mask.seed, mask.positions[r]), c) >= threshold;
+    return x(r, c) * (kept ? 1 / (1.0 - mask.rate) : 0);
+  });
+}
+
+void ReferenceBackend::embed(std::span<const Bag> bags, Matrix y) {
+  zero(y);
+  for (const Bag& bag : bags) {
+    write(add_to(y.columns(bag.column, bag.rows.cols)), [&](size_t r, size_t c) {
+      return sum(bag.offsets[r + 1] - bag.offsets[r], [&](size_t i) {
+        const size_t entry = bag.offsets[r] + i;
+        return double{bag.factor(r, entry)} * bag.rows(bag.indices[entry], c);
+      });
+    });
+  }
+}
+
+void ReferenceBackend::embed_backward(std::span<const Bag> bags, ConstMatrix dy) {
+  for (const Bag& bag : bags) {
+    for (size_t r = 0; r < dy.rows; ++r) {
+      for (size_t entry = bag.offsets[r]; entry < bag.offsets[r + 1]; ++entry) {
+        write(add_to(bag.gradients.row_range(bag.indices[entry], 1)),
+              [&](size_t, size_t c) { return double{bag.factor(r, entry)} * dy(r, bag.column + c); });
+      }
+    }
+  }
+}
+
+void ReferenceBackend::fm(size_t dim, ConstMatrix x, Matrix y) {
+  write(assign(y), [&](size_t r, size_t) {
+    return sum(x.cols / dim,
+               [&](size_t i) { return sum(i, [&](size_t j) { return dot(&x(r, i * dim), &x(r, j * dim), dim); }); });
+  });
+}
+
+void ReferenceBackend::fm_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) {
+  write(dx, [&](size_t r, size_t c) {
+    return dy(r, 0) * (sum(x.cols / dim, [&](size_t j) { return x(r, j * dim + c % dim); }) - x(r, c));
+  });
+}
+
+void ReferenceBackend::pairwise_dots(size_t dim, ConstMatrix x, Matrix y) {
+  const size_t fields = x.cols / dim;
+  for (size_t r = 0; r < x.rows; ++r) {
+    for (size_t i = 0; i < fields; ++i) {
+      for (size_t j = i + 1; j < fields; ++j) {
+        y(r, pair_index(i, j, fields)) = static_cast<float>(dot(&x(r, i * dim), &x(r, j * dim), dim));
+      }
+    }
+  }
+}
+
+void ReferenceBackend::pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) {
+  const size_t fields = x.cols / dim;
+  write(dx, [&](size_t r, size_t c) {
+    const size_t i = c / dim;
+    return sum(fields, [&](size_t j) {
+      return j == i ? 0 : double{dy(r, pair_index(std::min(i, j), std::max(i, j), fields))} * x(r, j * dim + c % dim);
+    });
+  });
+}
+
+void ReferenceBackend::moments(ConstMatrix x, float* mean, float* variance) {
+  const auto rows = static_cast<double>(x.rows);
+  for (size_t c = 0; c < x.cols; ++c) {
+    const double average = sum(x.rows, [&](size_t r) { return x(r, c); }) / rows;
+    mean[c] = static_cast<float>(average);
+    variance[c] = static_cast<float>(sum(x.rows, [&](size_t r) { return std::pow(x(r, c) - average, 2); }) / rows);
+  }
+}
+
+void ReferenceBackend::normalize(const Normalization& norm, ConstMatrix x, Matrix y) {
+  write(assign(y), [&](size_t r, size_t c) {
+    return norm.gain[c] * (x(r, c) - norm.mean[c]) * inverse_deviation(norm, c) + norm.shift[c];
+  });
+}
+
+void ReferenceBackend::normalize_backward(const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx,
+                                          float* d_gain, float* d_shift) {
+  const auto standard = [&](size_t r, size_t c) { return (x(r, c) - norm.mean[c]) * inverse_deviation(norm, c); };
+  for (size_t c = 0; c < x.cols; ++c) {
+    d_gain[c] = static_cast<float>(sum(x.rows, [&](size_t r) { return dy(r, c) * standard(r, c); }));
+    d_shift[c] = static_cast<float>(sum(x.rows, [&](size_t r) { return dy(r, c); }));
+  }
+  write(dx, [&](size_t r, size_t c) {
+    const double through_moments = (d_shift[c] + standard(r, c) * d_gain[c]) / static_cast<double>(x.rows);
+    return norm.gain[c] * inverse_deviation(norm, c) * (dy(r, c) - through_moments);
+  });
+}
+
+void ReferenceBackend::loss(const Loss& op) {
+  for (size_t r = 0; r < op.input.rows; ++r) {
+    const double scale = double{op.scale} * op.weights[r];
+    op.losses[r] = static_cast<float>(scale * row_loss(op, r, scale));
+  }
+}
+
+void ReferenceBackend::update(const UpdateRule& rule, Matrix values, const float* gradient) {
+  for (size_t c = 0; c < values.cols; ++c) {
+    std::array<double, 3> column{};
+    for (size_t r = 0; r < values.rows; ++r) column[r] = values(r, c);
+    update_weight(rule, gradient[c], column);
+    for (size_t r = 0; r < values.rows; ++r) values(r, c) = static_cast<float>(column[r]);
+  }
+}
+
+void ReferenceBackend::update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    update(rule, packed(rows[i], 1 + state_size(rule.kind), gradients.cols), gradients.row(i));
+  }
+}
+
+}  // namespace rectool
