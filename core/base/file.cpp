@@ -1,0 +1,129 @@
+#include "core/base/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace rectool {
+namespace {
+
+Path directory_of(const Path& path) { return std::filesystem::absolute(path).parent_path(); }
+
+File create_draft(const Path& path, unsigned permissions) {
+  if (!std::filesystem::is_directory(directory_of(path))) {
+    throw IoError("cannot write {}: the directory {} does not exist", shown(path), shown(directory_of(path)));
+  }
+  return File::create(directory_of(path) / fmt::format(".{}.{}.partial", path.filename().string(), getpid()),
+                      permissions);
+}
+
+}  // namespace
+
+std::string shown(const Path& path) {
+  const Path relative = path.lexically_relative(std::filesystem::current_path());
+  return printable((relative.empty() || *relative.begin() == ".." ? path : relative).string());
+}
+
+File::File(Path path, int flags, unsigned permissions)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, permissions)) {
+  if (descriptor_ < 0) fail((flags & O_CREAT) != 0 ? "write" : "open");
+}
+
+File File::open(const Path& path) { return {path, O_RDONLY, 0}; }
+File File::create(const Path& path, unsigned permissions) { return {path, O_WRONLY | O_CREAT | O_TRUNC, permissions}; }
+File File::append_to(const Path& path) { return {path, O_WRONLY | O_CREAT | O_APPEND, 0666}; }
+File File::standard_output() { return {"standard output", dup(STDOUT_FILENO)}; }
+
+File::File(File&& other) noexcept : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+uint64_t File::size() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail("examine");
+  return status.st_size;
+}
+
+void File::read_bytes(uint64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset)));
+    if (count < 0) fail("read");
+    if (count == 0) throw IoError("{} ends early, at byte {}", shown(path_), offset);
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
+void File::seek(uint64_t offset) {
+  if (lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) fail("write");
+}
+
+void File::write(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_, text.data(), text.size()));
+    if (count < 0) fail("write");
+    text.remove_prefix(count);
+  }
+}
+
+void File::sync() {
+  if (fsync(descriptor_) != 0) fail("write");
+}
+
+bool File::try_lock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) fail("lock");
+  return false;
+}
+
+void File::fail(std::string_view action) const {
+  const std::string reason = std::generic_category().message(errno);
+  throw IoError("cannot {} {}: {}", action, shown(path_), reason);
+}
+
+std::string read_file(const Path& path, uint64_t limit) {
+  const File file = File::open(path);
+  if (file.size() > limit) {
+    throw IoError("{} is larger than the limit of {}", shown(path), format_bytes(static_cast<double>(limit)));
+  }
+  std::string text(file.size(), '\0');
+  file.read_at(0, std::span(text));
+  return text;
+}
+
+void rename_durably(const Path& from, const Path& to) {
+  std::filesystem::rename(from, to);
+  File::open(directory_of(to)).sync();
+}
+
+AtomicFile::AtomicFile(Path path, unsigned permissions)
+    : path_(std::move(path)), draft_(create_draft(path_, permissions)) {}
+
+AtomicFile::~AtomicFile() { unlink(draft_.path().c_str()); }
+
+void AtomicFile::commit() {
+  draft_.sync();
+  rename_durably(draft_.path(), path_);
+}
+
+void write_file(const Path& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
+}
+
+}  // namespace rectool

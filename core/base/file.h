@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace rectool {
+
+using Path = std::filesystem::path;
+
+// A path as messages show it: escaped, and relative if it lies below the working directory.
+std::string shown(const Path& path);
+
+// An open file. Every failure is an IoError with the path and the system's reason.
+class File {
+ public:
+  static File open(const Path& path);
+  static File create(const Path& path, unsigned permissions = 0666);
+  static File append_to(const Path& path);
+  static File standard_output();
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  const Path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  uint64_t size() const;
+
+  // Fills all of `out`.
+  template <class T>
+  void read_at(uint64_t offset, std::span<T> out) const {
+    read_bytes(offset, std::as_writable_bytes(out));
+  }
+  template <class T>
+  void write_at(uint64_t offset, std::span<T> data) {
+    seek(offset);
+    write({reinterpret_cast<const char*>(data.data()), data.size_bytes()});
+  }
+  void write(std::string_view text);
+  void sync();
+  // False if another process holds the lock. It is released when the file closes, however the process ends.
+  bool try_lock();
+
+ private:
+  File(Path path, int flags, unsigned permissions);
+  File(Path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  void read_bytes(uint64_t offset, std::span<std::byte> out) const;
+  void seek(uint64_t offset);
+  [[noreturn]] void fail(std::string_view action) const;
+
+  Path path_;
+  int descriptor_;
+};
+
+// Refuses a file of more than `limit` bytes.
+std::string read_file(const Path& path, uint64_t limit);
+
+// Renames, and makes the new name survive a crash.
+void rename_durably(const Path& from, const Path& to);
+
+// A file that appears whole, on commit, or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(Path path, unsigned permissions = 0666);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view text) { draft_.write(text); }
+  void commit();
+
+ private:
+  Path path_;
+  File draft_;
+};
+
+void write_file(const Path& path, std::string_view text);
+
+}  // namespace rectool

@@ -1,0 +1,60 @@
+#include "core/base/machine.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <limits>
+#include <sstream>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace rectool {
+namespace {
+
+constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+
+// The number after `key` at the start of a line of a /proc or /sys file.
+std::optional<double> read_figure(const char* path, std::string_view key = "") {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    double figure = 0;
+    if (line.starts_with(key) && std::istringstream(line.substr(key.size())) >> figure) return figure;
+  }
+  return std::nullopt;
+}
+
+double available_memory() {
+  const double machine = 1024 * read_figure("/proc/meminfo", "MemAvailable:").value_or(kUnlimited);
+  const double container = read_figure("/sys/fs/cgroup/memory.max").value_or(kUnlimited) -
+                           read_figure("/sys/fs/cgroup/memory.stat", "anon ").value_or(0);
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  const double process =
+      static_cast<double>(limit.rlim_cur) - 1024 * read_figure("/proc/self/status", "VmSize:").value_or(0);
+  return std::max(0.0, std::min({machine, container, process}));
+}
+
+}  // namespace
+
+size_t usable_cores() {
+  cpu_set_t mask;
+  double cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : 1;
+  double quota = 0;
+  double period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) cores = std::min(cores, std::ceil(quota / period));
+  return static_cast<size_t>(cores);
+}
+
+void require_memory(double bytes, std::string_view purpose, std::string_view advice) {
+  const double available = available_memory();
+  if (bytes > available) {
+    throw ConfigError("{} needs {} of memory, and {} is available\n  {}", purpose, format_bytes(bytes),
+                      format_bytes(available), advice);
+  }
+}
+
+}  // namespace rectool

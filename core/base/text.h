@@ -1,0 +1,92 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rectool {
+
+using Names = std::vector<std::string>;
+
+// Users' text, safe to show: control characters and invalid UTF-8 are escaped.
+std::string printable(std::string_view text);
+// The same in single quotes, and cut if long.
+std::string quote(std::string_view text);
+// "a, b, c", cut after `limit` names.
+std::string list_names(std::span<const std::string> names, size_t limit = 24);
+// "; did you mean 'x'?" if a candidate is close enough to be a slip, else nothing.
+std::string suggestion(std::string_view name, std::span<const std::string> candidates);
+
+std::string with_commas(uint64_t count);
+// "1 row", "2,000 rows".
+std::string count_of(uint64_t count, std::string_view noun);
+std::string format_bytes(double bytes);
+std::string format_duration(double seconds);
+
+bool is_utf8(std::string_view text);
+std::string lower_case(std::string_view text);
+
+constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+
+constexpr std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+template <class Visitor>
+void for_each_piece(std::string_view text, std::string_view separator, const Visitor& visit) {
+  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    visit(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
+  }
+  visit(text);
+}
+
+// Digits only, without a leading zero: the one way to write that number.
+constexpr std::optional<uint64_t> parse_canonical(std::string_view text) {
+  constexpr std::string_view kLargest = "18446744073709551615";
+  if (text.empty() || (text.front() == '0' && text.size() > 1)) return std::nullopt;
+  if (text.size() >= kLargest.size() && (text.size() > kLargest.size() || text > kLargest)) return std::nullopt;
+  uint64_t value = 0;
+  for (const char c : text) {
+    const auto digit = static_cast<unsigned>(c - '0');
+    if (digit > 9) return std::nullopt;
+    value = value * 10 + digit;
+  }
+  return value;
+}
+
+// The whole text as a number, "nan" and "inf" included.
+inline std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// The `name` of each item.
+template <class Items>
+Names names_of(const Items& items) {
+  Names names;
+  for (const auto& item : items) names.emplace_back(item.name);
+  return names;
+}
+
+// The index of the item with that `name`.
+template <class Items>
+std::optional<size_t> find_named(const Items& items, std::string_view name) {
+  size_t index = 0;
+  for (const auto& item : items) {
+    if (item.name == name) return index;
+    ++index;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rectool

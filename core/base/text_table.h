@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace rectool {
+
+// Aligned columns for people.
+class TextTable {
+ public:
+  // One character per column: '<' or '>'.
+  explicit TextTable(std::string alignment) : alignment_(std::move(alignment)) {}
+
+  void add(std::vector<std::string> row) { rows_.push_back(std::move(row)); }
+  // Indented, without a final line break.
+  std::string str() const;
+
+ private:
+  std::string alignment_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace rectool

@@ -1,0 +1,84 @@
+#include "core/config/node.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+
+namespace rectool {
+namespace {
+
+void flatten_into(const Node& node, const std::string& key, std::map<std::string, std::string>& flat) {
+  if (node.kind == Node::Kind::kMap) {
+    for (const Node& item : node.items) flatten_into(item, key.empty() ? item.key : key + "." + item.key, flat);
+  } else if (node.kind == Node::Kind::kList) {
+    std::string list;
+    for (const Node& item : node.items) list += (list.empty() ? "" : ", ") + item.text;
+    flat[key] = "[" + list + "]";
+  } else if (node.kind == Node::Kind::kScalar) {
+    flat[key] = node.text;
+  }
+}
+
+}  // namespace
+
+Node::Node(double number) : Node(fmt::format("{}", number)) {}
+
+Node Node::map(std::initializer_list<std::pair<std::string, Node>> entries) {
+  Node node;
+  node.kind = Kind::kMap;
+  for (const auto& entry : entries) node.set(entry.first, entry.second);
+  return node;
+}
+
+const Node* Node::find(std::string_view name) const {
+  const auto found = std::ranges::find(items, name, &Node::key);
+  return kind != Kind::kMap || found == items.end() || found->kind == Kind::kNull ? nullptr : &*found;
+}
+
+const Node* Node::find_dotted(std::string_view dotted) const {
+  const Node* node = this;
+  for_each_piece(dotted, ".", [&](std::string_view name) { node = node == nullptr ? nullptr : node->find(name); });
+  return node;
+}
+
+Node& Node::child(std::string_view name) {
+  if (kind == Kind::kScalar) {
+    throw ConfigError("cannot set {} inside {}, which is the single value {}", quote(name), quote(key), quote(text));
+  }
+  if (kind == Kind::kList) {
+    for (Node& item : items) {
+      item.key = std::exchange(item.text, "");
+      item.kind = Kind::kMap;
+    }
+  }
+  kind = Kind::kMap;
+  const auto found = std::ranges::find(items, name, &Node::key);
+  if (found != items.end()) return *found;
+  Node& added = items.emplace_back();
+  added.key = name;
+  return added;
+}
+
+Node& Node::set(std::string_view name, Node value) {
+  value.key = name;
+  return child(name) = std::move(value);
+}
+
+void Node::set_dotted(std::string_view dotted, const Node& value) {
+  const size_t dot = dotted.find('.');
+  if (dot == std::string_view::npos) {
+    set(dotted, value);
+    return;
+  }
+  Node& parent = child(dotted.substr(0, dot));
+  if (parent.origin.empty()) parent.origin = value.origin;
+  parent.set_dotted(dotted.substr(dot + 1), value);
+}
+
+std::map<std::string, std::string> Node::flatten() const {
+  std::map<std::string, std::string> flat;
+  flatten_into(*this, "", flat);
+  return flat;
+}
+
+}  // namespace rectool

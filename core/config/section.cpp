@@ -1,0 +1,232 @@
+#include "core/config/section.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rectool {
+namespace {
+
+std::string describe(const Node& node) {
+  if (node.kind == Node::Kind::kScalar) return quote(node.text);
+  if (node.kind == Node::Kind::kNull) return "nothing";
+  return node.kind == Node::Kind::kList ? "a list" : "a map";
+}
+
+std::string describe(Count range) {
+  if (range.most == Count().most) return fmt::format("a whole number, {} or more", range.least);
+  return fmt::format("a whole number from {} to {}", range.least, range.most);
+}
+
+std::string describe(Interval range) {
+  if (range.high == Interval().high)
+    return fmt::format("a finite number {} {}", range.open_low ? ">" : ">=", range.low);
+  return fmt::format("a number in {}{}, {}{}", range.open_low ? '(' : '[', range.low, range.high,
+                     range.open_high ? ')' : ']');
+}
+
+bool contains(Interval range, double value) {
+  return (range.open_low ? value > range.low : value >= range.low) &&
+         (range.open_high ? value < range.high : value <= range.high);
+}
+
+Names keys_of(const Node& map) {
+  Names keys;
+  for (const Node& item : map.items) keys.push_back(item.key);
+  return keys;
+}
+
+}  // namespace
+
+Section::Section(const Node& given, Node& resolved, std::string path)
+    : given_(&given), resolved_(&resolved), path_(std::move(path)) {
+  if (given.kind != Node::Kind::kMap && given.kind != Node::Kind::kNull) {
+    fail("", "expected `key: value` pairs, found {}", describe(given));
+  }
+  resolved.kind = Node::Kind::kMap;
+}
+
+Section Section::adopt(std::string_view key, Node given) {
+  given.key = key;
+  auto owner = std::make_shared<const Node>(std::move(given));
+  Section section(*owner, resolved_->child(key), dotted(key));
+  section.owner_ = std::move(owner);
+  return section;
+}
+
+Section Section::section(std::string_view key) {
+  const Node* node = ask(key);
+  return adopt(key, node != nullptr ? *node : Node());
+}
+
+Section Section::typed_section(std::string_view key) {
+  const Node* node = ask(key);
+  if (node == nullptr || node->kind != Node::Kind::kScalar) return section(key);
+  Node map = Node::map({{"type", *node}});
+  map.origin = node->origin;
+  return adopt(key, std::move(map));
+}
+
+std::vector<Section> Section::entries(std::string_view key) {
+  const Node* node = ask(key);
+  if (node == nullptr) return {};
+  Node map = Node::map();
+  if (node->kind == Node::Kind::kMap) {
+    map = *node;
+  } else {
+    for (const Node* item : scalars(key, *node)) {
+      if (map.find(item->text) != nullptr) fail(key, "{} is given twice", quote(item->text));
+      map.set(item->text, Node::map()).origin = item->origin;
+    }
+  }
+  Section parent = adopt(key, std::move(map));
+  std::vector<Section> sections;
+  for (const Node& item : parent.given_->items) sections.push_back(parent.adopt(item.key, item));
+  return sections;
+}
+
+const Node* Section::ask(std::string_view key) {
+  if (std::ranges::find(asked_, key) == asked_.end()) asked_.emplace_back(key);
+  return given_->find(key);
+}
+
+bool Section::has(std::string_view key) { return ask(key) != nullptr; }
+
+void Section::require(std::string_view key, std::string_view advice) {
+  if (has(key)) return;
+  for (const std::string& given : keys_of(*given_)) {
+    const std::string hint = suggestion(given, Names{std::string(key)});
+    if (given != key && !hint.empty()) fail(given, "unknown key{}", hint);
+  }
+  fail(key, "required{}{}", advice.empty() ? "" : "\n  ", advice);
+}
+
+const std::string& Section::scalar(std::string_view key, const Node& node) const {
+  if (node.kind != Node::Kind::kScalar) fail(key, "expected a single value, found {}", describe(node));
+  return node.text;
+}
+
+std::vector<const Node*> Section::scalars(std::string_view key, const Node& node) const {
+  std::vector<const Node*> items;
+  if (node.kind != Node::Kind::kList) items.push_back(&node);
+  for (const Node& item : node.items) items.push_back(&item);
+  for (const Node* item : items) {
+    if (scalar(key, *item).empty()) fail(key, "must not be empty");
+  }
+  return items;
+}
+
+size_t Section::to_count(std::string_view key, const Node& node, Count range) const {
+  const std::optional<uint64_t> value = parse_canonical(scalar(key, node));
+  if (!value || *value < range.least || *value > range.most) {
+    fail(key, "expected {}, found {}{}", describe(range), describe(node),
+         !value && parse_number(node.text) ? "\n  write digits only, without a leading zero" : "");
+  }
+  return *value;
+}
+
+std::optional<size_t> Section::count(std::string_view key, Count range) {
+  const Node* node = ask(key);
+  if (node == nullptr) return std::nullopt;
+  return keep(key, to_count(key, *node, range));
+}
+
+size_t Section::count(std::string_view key, size_t fallback, Count range) {
+  return keep(key, count(key, range).value_or(fallback));
+}
+
+std::vector<size_t> Section::counts(std::string_view key, const std::vector<size_t>& fallback, Count range) {
+  const Node* node = ask(key);
+  if (node == nullptr) return keep(key, fallback);
+  std::vector<size_t> values;
+  for (const Node* item : scalars(key, *node)) values.push_back(to_count(key, *item, range));
+  return keep(key, values);
+}
+
+std::optional<double> Section::number(std::string_view key, Interval range) {
+  const Node* node = ask(key);
+  if (node == nullptr) return std::nullopt;
+  const std::optional<double> value = parse_number(scalar(key, *node));
+  if (!value || !contains(range, *value)) fail(key, "expected {}, found {}", describe(range), describe(*node));
+  return keep(key, *value);
+}
+
+double Section::number(std::string_view key, double fallback, Interval range) {
+  return keep(key, number(key, range).value_or(fallback));
+}
+
+bool Section::flag(std::string_view key, bool fallback) {
+  const Node* node = ask(key);
+  if (node == nullptr) return keep(key, fallback);
+  const std::string word = lower_case(scalar(key, *node));
+  const bool yes = word == "true" || word == "yes" || word == "on";
+  if (!yes && word != "false" && word != "no" && word != "off") {
+    fail(key, "expected true or false, found {}", describe(*node));
+  }
+  return keep(key, yes);
+}
+
+std::optional<std::string> Section::text(std::string_view key) {
+  const Node* node = ask(key);
+  if (node == nullptr) return std::nullopt;
+  if (scalar(key, *node).empty()) fail(key, "must not be empty");
+  return keep(key, node->text);
+}
+
+std::string Section::text(std::string_view key, const std::string& fallback) {
+  return keep(key, text(key).value_or(fallback));
+}
+
+Names Section::names(std::string_view key, const Names& fallback) {
+  const Node* node = ask(key);
+  if (node == nullptr) return fallback.empty() ? fallback : keep(key, fallback);
+  Names values;
+  for (const Node* item : scalars(key, *node)) values.push_back(item->text);
+  return keep(key, values);
+}
+
+std::vector<Path> Section::paths(std::string_view key) {
+  const Node* node = ask(key);
+  if (node == nullptr) return {};
+  Names values;
+  for (const Node* item : scalars(key, *node)) {
+    values.push_back(std::filesystem::absolute(item->base / item->text).lexically_normal());
+  }
+  resolved_->set(key, values.size() == 1 ? Node(values.front()) : Node(values));
+  return {values.begin(), values.end()};
+}
+
+std::optional<Path> Section::path(std::string_view key) {
+  if (!text(key)) return std::nullopt;
+  return paths(key).front();
+}
+
+size_t Section::choose(std::string_view key, const Names& choices, std::string_view fallback) {
+  if (fallback.empty()) require(key, "one of " + list_names(choices));
+  const std::string name = text(key, std::string(fallback));
+  const auto found = std::ranges::find(choices, name);
+  if (found == choices.end()) {
+    fail(key, "unknown value {}{}\n  one of {}", quote(name), suggestion(name, choices), list_names(choices));
+  }
+  return found - choices.begin();
+}
+
+void Section::finish(std::string_view subject) const {
+  for (const Node& item : given_->items) {
+    if (std::ranges::find(asked_, item.key) != asked_.end()) continue;
+    fail(item.key, "{}{}\n  the keys here are {}",
+         subject.empty() ? "unknown key" : fmt::format("not a key of {}", subject), suggestion(item.key, asked_),
+         list_names(asked_));
+  }
+}
+
+std::string Section::dotted(std::string_view key) const {
+  return path_ + (path_.empty() || key.empty() ? "" : ".") + printable(key);
+}
+
+std::string Section::place(std::string_view key) const {
+  const auto item = std::ranges::find(given_->items, key, &Node::key);
+  const std::string& origin = item == given_->items.end() || item->origin.empty() ? given_->origin : item->origin;
+  return origin.empty() ? dotted(key) : origin + ": " + dotted(key);
+}
+
+}  // namespace rectool

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/data/record_reader.h"
+#include "core/data/schema.h"
+
+namespace rectool {
+
+struct Window;
+
+// For each table, the different keys of a batch in order of first use.
+using KeySets = std::vector<std::vector<Key>>;
+
+// One sparse slot: row r owns entries offsets[r] to offsets[r + 1].
+struct SlotEntries {
+  std::vector<uint32_t> offsets{0};
+  std::vector<uint32_t> indices;       // into its table's keys
+  std::vector<float> values;           // empty unless the slot is weighted
+  std::optional<uint64_t> largest_id;  // of a slot with a size, rejected rows included
+};
+
+// Why a record was rejected. A record can have several.
+struct Problem {
+  Record record;
+  uint32_t position = 0;
+  std::string slot;  // empty if the record as a whole is malformed
+  std::string message;
+  std::string advice;
+
+  // "FILE:LINE: message", and the advice below it.
+  std::string describe() const { return record.place() + ": " + message + (advice.empty() ? "" : "\n  " + advice); }
+};
+
+// The records of one step, of which the valid ones became rows.
+struct BatchContents {
+  size_t rows = 0;
+  std::vector<uint32_t> positions;  // each row's place among the records of the whole step
+  KeySets keys;
+  std::vector<SlotEntries> sparse;
+  std::vector<float> dense;                // rows by Schema::dense_width, transformed
+  std::vector<uint64_t> dense_missing;     // rows with a missing value, by slot
+  std::vector<std::vector<float>> labels;  // by label; zeros in unlabelled data
+  std::vector<float> weights;
+  std::vector<Key> groups;
+
+  uint32_t first_position = 0;
+  std::vector<Record> records;  // rejected ones included
+  std::vector<Problem> problems;
+  std::vector<std::string> kept;                       // records by kept columns
+  std::vector<std::shared_ptr<const Window>> windows;  // own the records' text
+
+  size_t skipped() const { return records.size() - rows; }
+  const Record& record_of(size_t row) const { return records[positions[row] - first_position]; }
+};
+
+// Rows that have passed validation. Only a BatchBuilder can make one and nobody can change it, so whatever takes a
+// Batch may index with its contents unchecked.
+class Batch {
+ public:
+  const BatchContents* operator->() const { return &contents_; }
+  const BatchContents& operator*() const { return contents_; }
+
+ private:
+  friend class BatchBuilder;
+  explicit Batch(BatchContents contents) : contents_(std::move(contents)) {}
+
+  BatchContents contents_;
+};
+
+}  // namespace rectool

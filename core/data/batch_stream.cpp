@@ -1,0 +1,97 @@
+#include "core/data/batch_stream.h"
+
+#include <cmath>
+
+#include "core/data/batch_builder.h"
+
+namespace rectool {
+namespace {
+
+// Early in a pass, a few bad rows in a row are a large share of few.
+constexpr uint64_t kLeewayRows = 100'000;
+
+std::string first_of(std::string_view first) { return first.empty() ? "" : fmt::format("; the first is\n{}", first); }
+
+}  // namespace
+
+BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool)
+    : dataset_(std::move(dataset)), options_(options), pool_(pool), windows_(dataset_, options.shuffle_seed) {
+  while (planned_ < options.start && has_records()) {
+    const size_t count = std::min<uint64_t>(options.start - planned_, window_->records.size() - used_);
+    used_ += count;
+    planned_ += count;
+  }
+  position_ = planned_;
+  plan_ahead();
+}
+
+bool BatchStream::has_records() {
+  while (!window_ || used_ == window_->records.size()) {
+    if (window_ && window_->last) return false;
+    window_start_ = window_ ? window_->progress : 0;
+    window_ = std::make_shared<const Window>(windows_.next());
+    used_ = 0;
+    excluded_ += window_->excluded;
+  }
+  return true;
+}
+
+void BatchStream::plan_ahead() {
+  while (ahead_.size() < 2 * pool_.size() && has_records()) {
+    std::vector<Record> records;
+    std::vector<std::shared_ptr<const Window>> windows;
+    while (records.size() < options_.batch_size && has_records()) {
+      const std::span<const Record> rest = std::span(window_->records).subspan(used_);
+      const std::span<const Record> taken = rest.first(std::min(rest.size(), options_.batch_size - records.size()));
+      records.insert(records.end(), taken.begin(), taken.end());
+      used_ += taken.size();
+      windows.push_back(window_);
+    }
+    planned_ += records.size();
+    const double within =
+        static_cast<double>(used_) / static_cast<double>(std::max<size_t>(window_->records.size(), 1));
+    auto parse = [dataset = dataset_, records = std::move(records), windows = std::move(windows)]() mutable {
+      return BatchBuilder::build(*dataset, std::move(records), 0, std::move(windows));
+    };
+    ahead_.push_back({pool_.submit(std::move(parse)), planned_, std::lerp(window_start_, window_->progress, within)});
+  }
+}
+
+Batch BatchStream::next() {
+  Pending pending = std::move(ahead_.front());
+  ahead_.pop_front();
+  Batch batch = pool_.await(std::move(pending.batch));
+  if (!batch->problems.empty()) {
+    if (!dataset_->bad_rows.skip) fail(batch);
+    if (first_problem_.empty()) first_problem_ = batch->problems.front().describe();
+  }
+  position_ = pending.position;
+  progress_ = pending.progress;
+  plan_ahead();
+  return batch;
+}
+
+// Shuffling met some bad row; the user is better served by the first.
+void BatchStream::fail(const Batch& batch) const {
+  for (const auto& window : batch->windows) {
+    for (const auto& block : window->blocks) {
+      const Batch in_order = BatchBuilder::build(*dataset_, block->records);
+      if (!in_order->problems.empty()) throw DataError("{}", in_order->problems.front().describe());
+    }
+  }
+  throw DataError("{}", batch->problems.front().describe());
+}
+
+void check_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool finished, std::string_view first) {
+  const uint64_t basis = finished ? read : std::max(read, kLeewayRows);
+  if (static_cast<double>(skipped) <= policy.max_fraction * static_cast<double>(basis)) return;
+  throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them", first,
+                  first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"), policy.max_fraction);
+}
+
+void warn_of_skipped(Log& log, uint64_t skipped, uint64_t read, std::string_view first) {
+  if (skipped > 0)
+    log.warn("rows_skipped", "skipped {} of {}{}", with_commas(skipped), count_of(read, "row"), first_of(first));
+}
+
+}  // namespace rectool

@@ -1,0 +1,95 @@
+#include "core/data/byte_source.h"
+
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <vector>
+
+#include "core/base/error.h"
+
+namespace rectool {
+namespace {
+
+[[noreturn]] void fail_archive(const Path& path, std::string_view kind, std::string_view reason) {
+  throw DataError("{}: the {} data is damaged or cut off ({})\n  copy or compress the file again", shown(path), kind,
+                  reason);
+}
+
+// zlib passes a plain file through.
+class GzipOrPlain final : public ByteSource {
+ public:
+  explicit GzipOrPlain(const File& file) : path_(file.path()), stream_(gzdopen(dup(file.descriptor()), "rb"), gzclose) {
+    if (!stream_) throw IoError("cannot read {}: too many open files, or no memory", shown(path_));
+    gzbuffer(stream_.get(), 1 << 15);
+  }
+
+  size_t read(std::span<char> out) override {
+    const size_t count = gzfread(out.data(), 1, out.size(), stream_.get());
+    int status = Z_OK;
+    const std::string_view message = gzerror(stream_.get(), &status);
+    const std::string_view reason = message.substr(message.empty() ? 0 : message.find(' ') + 1);  // after "<fd:3>:"
+    if (status == Z_ERRNO) throw IoError("cannot read {}: {}", shown(path_), reason);
+    if (status != Z_OK) fail_archive(path_, "gzip", reason);
+    return count;
+  }
+
+  uint64_t file_offset() const override { return gzoffset(stream_.get()); }
+
+ private:
+  Path path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> stream_;
+};
+
+class Zstd final : public ByteSource {
+ public:
+  explicit Zstd(File file) : file_(std::move(file)), size_(file_.size()) {}
+
+  size_t read(std::span<char> out) override {
+    ZSTD_outBuffer output{out.data(), out.size(), 0};
+    while (output.pos < output.size) {
+      if (input_.pos == input_.size) refill();
+      if (input_.size == 0 && !inside_frame_) break;
+      const size_t before = output.pos;
+      const size_t result = ZSTD_decompressStream(context_.get(), &output, &input_);
+      if (ZSTD_isError(result) != 0) fail_archive(file_.path(), "zstd", ZSTD_getErrorName(result));
+      inside_frame_ = result != 0;
+      if (input_.size == 0 && output.pos == before && inside_frame_) {
+        fail_archive(file_.path(), "zstd", "unexpected end of file");
+      }
+    }
+    return output.pos;
+  }
+
+  uint64_t file_offset() const override { return offset_ - (input_.size - input_.pos); }
+
+ private:
+  void refill() {
+    buffer_.resize(std::min<uint64_t>(ZSTD_DStreamInSize(), size_ - offset_));
+    file_.read_at(offset_, std::span(buffer_));
+    offset_ += buffer_.size();
+    input_ = {buffer_.data(), buffer_.size(), 0};
+  }
+
+  File file_;
+  uint64_t size_;
+  uint64_t offset_ = 0;
+  std::vector<char> buffer_;
+  ZSTD_inBuffer input_{};
+  bool inside_frame_ = false;
+  std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+};
+
+}  // namespace
+
+std::unique_ptr<ByteSource> open_bytes(const Path& path) {
+  File file = File::open(path);
+  uint32_t magic = 0;
+  if (file.size() >= sizeof magic) file.read_at(0, std::span(&magic, 1));
+  if (magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
+    return std::make_unique<Zstd>(std::move(file));
+  }
+  return std::make_unique<GzipOrPlain>(file);
+}
+
+}  // namespace rectool

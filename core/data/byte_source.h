@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/base/file.h"
+
+namespace rectool {
+
+// The bytes of a file, decompressed. A damaged or cut-off archive is a DataError.
+class ByteSource {
+ public:
+  ByteSource() = default;
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  virtual ~ByteSource() = default;
+
+  // Fills `out`, except at the end.
+  virtual size_t read(std::span<char> out) = 0;
+  // How much of the file on disk has been used, for progress.
+  virtual uint64_t file_offset() const = 0;
+};
+
+// Plain, gzip or zstd, by content and not by name.
+std::unique_ptr<ByteSource> open_bytes(const Path& path);
+
+}  // namespace rectool

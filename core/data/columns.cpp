@@ -1,0 +1,69 @@
+#include "core/data/columns.h"
+
+#include <set>
+
+#include "core/base/error.h"
+
+namespace rectool {
+
+Columns::Columns(const Schema& schema, bool labelled, const Names& kept) {
+  const auto add_all = [&](Role role, const Names& names) {
+    for (size_t i = 0; i < names.size(); ++i) {
+      Column& column = add(names[i]);
+      column.role = role;
+      column.index = i;
+    }
+  };
+  if (labelled) {
+    add_all(Role::kLabel, names_of(schema.labels));
+    if (schema.weight) add(*schema.weight).role = Role::kWeight;
+    if (schema.group) add(*schema.group).groups = true;
+  }
+  add_all(Role::kSparse, names_of(schema.sparse));
+  add_all(Role::kDense, names_of(schema.dense));
+  for (const std::string& name : kept) {
+    Column& column = add(name);
+    if (column.kept) throw ConfigError("--keep: {} is given twice", quote(name));
+    column.kept = kept_++;
+  }
+}
+
+Column& Columns::add(const std::string& name) {
+  const auto [entry, added] = by_name_.emplace(name, columns_.size());
+  if (added) columns_.push_back({.name = name});
+  return columns_[entry->second];
+}
+
+const Column* Columns::find(std::string_view name) const {
+  const auto entry = by_name_.find(name);
+  return entry == by_name_.end() ? nullptr : &columns_[entry->second];
+}
+
+void Columns::require_in(const Source& source) const {
+  const Names* header = source.parser->columns();
+  if (header == nullptr) return;
+  const std::set<std::string_view> present(header->begin(), header->end());
+  for (const Column& column : columns_) {
+    if (present.contains(column.name)) continue;
+    throw DataError("{}:{}: no column for {}{}", source.name, source.header_line, describe(column),
+                    advice_on_absent(column, *header));
+  }
+}
+
+std::string describe(const Column& column) {
+  switch (column.role) {
+    case Role::kLabel: return "label " + quote(column.name);
+    case Role::kWeight: return "weight " + quote(column.name);
+    case Role::kNone: return quote(column.name);
+    default: return "slot " + quote(column.name);
+  }
+}
+
+std::string advice_on_absent(const Column& column, const Names& found) {
+  std::string advice = suggestion(column.name, found) + "\n  the data has " + list_names(found);
+  if (found.size() == 1) return advice + "\n  if that is several columns, set data.delimiter; if a title, remove it";
+  if (column.role == Role::kLabel) advice += "\n  name the label with --label or data.label";
+  return advice;
+}
+
+}  // namespace rectool

@@ -1,0 +1,150 @@
+#include "core/data/data_config.h"
+
+#include <array>
+#include <set>
+
+namespace rectool {
+namespace {
+
+constexpr size_t kMaxClasses = 100'000;
+constexpr size_t kMaxDenseDim = 1'000'000;
+constexpr Count kAnyKeyCount{1, std::numeric_limits<uint64_t>::max()};
+
+constexpr std::array<Choice<Format>, 5> kFormats{{{"auto", Format::kAuto},
+                                                  {"csv", Format::kCsv},
+                                                  {"tsv", Format::kTsv},
+                                                  {"criteo", Format::kCriteo},
+                                                  {"slot", Format::kSlot}}};
+constexpr std::array<Choice<LabelKind>, 3> kLabelKinds{
+    {{"binary", LabelKind::kBinary}, {"class", LabelKind::kClass}, {"number", LabelKind::kNumber}}};
+
+TextOptions read_text_options(Section& data) {
+  TextOptions options{.format = data.choice("format", kFormats, "auto").value};
+  if (const auto delimiter = data.text("delimiter")) {
+    if (options.format != Format::kAuto && options.format != Format::kCsv) {
+      data.fail("delimiter", "applies only to the csv format");
+    }
+    if (delimiter->size() != 1 || delimiter->find_first_of("\"\n\r") == 0) {
+      data.fail("delimiter", "expected one character, such as \";\", found {}", quote(*delimiter));
+    }
+    options.delimiter = delimiter->front();
+  }
+  return options;
+}
+
+Label read_label(Section options) {
+  Label label{.name = options.name()};
+  const auto& kind = options.choice("type", kLabelKinds, options.peek("classes") != nullptr ? "class" : "binary");
+  label.kind = kind.value;
+  if (label.kind == LabelKind::kClass) {
+    options.require("classes", "give their number, or a list of their names");
+    if (options.peek("classes")->kind == Node::Kind::kList) {
+      label.classes = options.names("classes");
+    } else {
+      const size_t count = options.count("classes", 0, {2, kMaxClasses});
+      for (size_t i = 0; i < count; ++i) label.classes.push_back(std::to_string(i));
+    }
+    if (label.classes.size() < 2 ||
+        std::set(label.classes.begin(), label.classes.end()).size() < label.classes.size()) {
+      options.fail("classes", "expected two or more different names");
+    }
+  }
+  options.finish(fmt::format("a {} label", kind.name));
+  return label;
+}
+
+void read_sparse(std::vector<Section> slots, Schema& schema) {
+  std::vector<std::optional<std::string>> owners;
+  for (Section& options : slots) {
+    SparseSlot& slot = schema.sparse.emplace_back();
+    slot.name = options.name();
+    slot.size = options.count("size", kAnyKeyCount);
+    slot.buckets = options.count("hash", kAnyKeyCount);
+    slot.vocab_file = options.path("vocab");
+    slot.separator = options.text("separator").value_or("");
+    slot.weighted = options.has("weighted") && options.flag("weighted", false);
+    owners.push_back(options.text("table"));
+    options.finish();
+    const std::array sources{slot.size.has_value(), slot.buckets.has_value(), slot.vocab_file.has_value(),
+                             owners.back().has_value()};
+    if (std::ranges::count(sources, true) > 1) options.fail("", "size, hash, vocab and table exclude each other");
+    if (!owners.back()) {
+      slot.table = schema.tables.size();
+      schema.tables.push_back(slot.name);
+    }
+  }
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (!owners[i]) continue;
+    const std::optional<size_t> found = find_named(schema.sparse, *owners[i]);
+    if (!found || owners[*found]) {
+      slots[i].fail("table", "{} is not a sparse slot with a table of its own{}", quote(*owners[i]),
+                    suggestion(*owners[i], schema.tables));
+    }
+    // Slots that share a table must agree on what its keys are.
+    const SparseSlot& owner = schema.sparse[*found];
+    SparseSlot& slot = schema.sparse[i];
+    slot.table = owner.table;
+    slot.size = owner.size;
+    slot.buckets = owner.buckets;
+    slot.vocab_file = owner.vocab_file;
+  }
+}
+
+DenseSlot read_dense(Section options, size_t column) {
+  DenseSlot slot{.name = options.name(), .column = column};
+  slot.dim = options.count("dim", 1, {1, kMaxDenseDim});
+  slot.log1p = options.choose("transform", {"none", "log1p"}, "none") == 1;
+  if (slot.dim > 1) slot.separator = options.text("separator", "|");
+  options.finish();
+  return slot;
+}
+
+void check_one_role_each(const Section& data, const DataConfig& config) {
+  const Schema& schema = config.schema;
+  std::map<std::string, std::string_view> roles;
+  const auto claim = [&](std::string_view key, const Names& names) {
+    for (const std::string& name : names) {
+      const auto [first, added] = roles.emplace(name, key);
+      if (!added && first->second != key) data.fail(key, "{} is already in data.{}", quote(name), first->second);
+    }
+  };
+  claim("label", names_of(schema.labels));
+  claim("sparse", names_of(schema.sparse));
+  claim("dense", names_of(schema.dense));
+  claim("weight", schema.weight ? Names{*schema.weight} : Names{});
+  claim("ignore", config.ignore);
+}
+
+}  // namespace
+
+DataConfig read_data_config(Section data, bool stops_early) {
+  DataConfig config;
+  data.require("train", "name the data with --data PATH, or give a config with -c FILE");
+  config.train = data.paths("train");
+  config.valid = data.paths("valid");
+  config.holdout = data.number("holdout", stops_early && config.valid.empty() ? 0.1 : 0, kFraction);
+  if (config.holdout > 0 && !config.valid.empty()) data.fail("holdout", "does not apply when data.valid is given");
+  config.shuffle = data.flag("shuffle", true);
+  config.text = read_text_options(data);
+
+  Schema& schema = config.schema;
+  for (Section& label : data.entries("label")) schema.labels.push_back(read_label(std::move(label)));
+  if (schema.labels.empty()) schema.labels.push_back({.name = "label"});
+  schema.weight = data.text("weight");
+  config.ignore = data.names("ignore");
+  config.infer = data.flag("infer", data.peek("sparse") == nullptr && data.peek("dense") == nullptr);
+  read_sparse(data.entries("sparse"), schema);
+  for (Section& slot : data.entries("dense")) schema.dense.push_back(read_dense(std::move(slot), schema.dense_width()));
+
+  config.bad_rows.skip = data.choose("on_bad_row", {"fail", "skip"}, "fail") == 1;
+  if (config.bad_rows.skip) {
+    config.bad_rows.max_fraction = data.number("max_bad_fraction", 0.05, {.high = 1});
+  } else if (data.has("max_bad_fraction")) {
+    data.fail("max_bad_fraction", "applies only with on_bad_row: skip");
+  }
+  data.finish();
+  check_one_role_each(data, config);
+  return config;
+}
+
+}  // namespace rectool

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/config/section.h"
+#include "core/data/format.h"
+#include "core/data/schema.h"
+
+namespace rectool {
+
+struct BadRowPolicy {
+  bool skip = false;
+  double max_fraction = 0;
+};
+
+// The `data` section. Reading it opens no file.
+struct DataConfig {
+  std::vector<Path> train;  // files, directories or globs
+  std::vector<Path> valid;
+  double holdout = 0;
+  bool shuffle = true;
+  TextOptions text;
+  Schema schema;
+  Names ignore;
+  bool infer = false;
+  BadRowPolicy bad_rows;
+};
+
+// `stops_early` says that the run needs validation data, which makes a holdout the default.
+DataConfig read_data_config(Section data, bool stops_early);
+
+}  // namespace rectool

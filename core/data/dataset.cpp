@@ -1,0 +1,117 @@
+#include "core/data/dataset.h"
+
+#include <bit>
+#include <set>
+
+#include "core/data/files.h"
+#include "kernels/random.h"
+
+namespace rectool {
+namespace {
+
+constexpr size_t kMaxNamesSeen = 1000;
+
+// Looks at records until nothing about the dataset is open.
+class Survey {
+ public:
+  explicit Survey(Dataset& dataset) : dataset_(dataset), seen_(dataset.columns.all().size()), unseen_(seen_.size()) {
+    dataset.label_styles.assign(dataset.schema.labels.size(), kAnyLabelStyle);
+  }
+
+  void run() {
+    RecordReader reader(dataset_.files, dataset_.text);
+    Fields fields;
+    while (const auto block = reader.next()) {
+      if (block->first_record == 0) dataset_.columns.require_in(*block->source);
+      for (const Record& record : block->records) {
+        fields.clear();
+        record.source->parser->split(record.text, fields);
+        if (fields.malformed.empty()) note(fields);
+        if (unseen_ == 0 && labels_known()) return;
+      }
+    }
+    // Without one well-formed row there is a better error to give than an absent name.
+    for (size_t i = 0; i < seen_.size() && !names_.empty(); ++i) {
+      if (!seen_[i]) dataset_.absent.push_back(dataset_.columns.all()[i]);
+    }
+    dataset_.names_seen.assign(names_.begin(), names_.end());
+  }
+
+ private:
+  void note(const Fields& fields) {
+    for (const Field& field : fields.items) {
+      if (names_.size() < kMaxNamesSeen && !names_.contains(field.name)) names_.emplace(field.name);
+      const Column* column = dataset_.columns.find(field.name);
+      if (column == nullptr) continue;
+      const size_t index = column - dataset_.columns.all().data();
+      if (!seen_[index]) --unseen_;
+      seen_[index] = true;
+      if (column->role != Role::kLabel) continue;
+      LabelStyles& styles = dataset_.label_styles[column->index];
+      if (const LabelStyles fitting = styles & parse_binary_label(field.text).styles) styles = fitting;
+    }
+  }
+
+  bool labels_known() const {
+    for (size_t i = 0; i < dataset_.label_styles.size() && dataset_.labelled; ++i) {
+      const bool binary = dataset_.schema.labels[i].kind == LabelKind::kBinary;
+      if (binary && !std::has_single_bit(dataset_.label_styles[i])) return false;
+    }
+    return true;
+  }
+
+  Dataset& dataset_;
+  std::vector<bool> seen_;
+  size_t unseen_;
+  std::set<std::string, std::less<>> names_;
+};
+
+std::vector<Key> read_vocabulary(const Path& file) {
+  std::vector<Key> keys;
+  RecordReader reader({file}, {.format = Format::kSlot});  // whose records are plain lines
+  while (const auto block = reader.next()) {
+    for (const Record& record : block->records) keys.push_back(key_of(trim(record.text)));
+  }
+  if (keys.empty()) throw DataError("{}: the vocabulary is empty\n  give one value per line", shown(file));
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  return keys;
+}
+
+}  // namespace
+
+bool Dataset::includes(size_t file, uint64_t record) const {
+  return split == Split::kAll || (unit_interval(substream(file, record)) < holdout) == (split == Split::kHoldout);
+}
+
+DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config, const DatasetOptions& options) {
+  auto dataset = std::make_shared<Dataset>(Dataset{.files = list_data_files(patterns),
+                                                   .text = config.text,
+                                                   .schema = config.schema,
+                                                   .labelled = options.labelled,
+                                                   .columns = Columns(config.schema, options.labelled, options.kept),
+                                                   .bad_rows = config.bad_rows});
+  Survey(*dataset).run();
+  return dataset;
+}
+
+DatasetPtr split_of(const Dataset& whole, Split split, double holdout) {
+  auto part = std::make_shared<Dataset>(whole);
+  part->split = split;
+  part->holdout = holdout;
+  return part;
+}
+
+std::string describe_absent(const Dataset& dataset, const Column& column) {
+  return fmt::format("{} is in no row of {}{}{}", describe(column), shown(dataset.files.front()),
+                     dataset.files.size() > 1 ? " or the files after it" : "",
+                     advice_on_absent(column, dataset.names_seen));
+}
+
+void load_vocabularies(Schema& schema) {
+  for (SparseSlot& slot : schema.sparse) {
+    if (slot.vocab_file) slot.vocab = read_vocabulary(list_data_files({*slot.vocab_file}).front());
+  }
+}
+
+}  // namespace rectool

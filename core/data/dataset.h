@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "core/data/columns.h"
+#include "core/data/data_config.h"
+#include "core/data/values.h"
+
+namespace rectool {
+
+// Which side of the holdout a dataset is.
+enum class Split { kAll, kTrain, kHoldout };
+
+// Files, and all that is needed to turn their records into rows. Shared, and constant once opened.
+struct Dataset {
+  std::vector<Path> files;
+  TextOptions text;
+  Schema schema;
+  bool labelled = true;
+  Columns columns;
+  BadRowPolicy bad_rows;
+  Split split = Split::kAll;
+  double holdout = 0;
+
+  // Fixed by the first rows, so that a mixture is caught at the same line however the rows are dealt out.
+  std::vector<LabelStyles> label_styles;
+  // The names that no record has. Only formats without a header can have any.
+  std::vector<Column> absent;
+  Names names_seen;
+
+  // Depends on the record's place alone, so the holdout is the same for every seed and epoch.
+  bool includes(size_t file, uint64_t record) const;
+};
+
+using DatasetPtr = std::shared_ptr<const Dataset>;
+
+struct DatasetOptions {
+  bool labelled = true;
+  Names kept;
+};
+
+// Lists the files and reads until every name has been met and every label's spelling is known: usually a few rows.
+DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config,
+                        const DatasetOptions& options = {});
+
+DatasetPtr split_of(const Dataset& whole, Split split, double holdout);
+
+// "slot 'tag' is in no row of ...", with advice.
+std::string describe_absent(const Dataset& dataset, const Column& column);
+
+// Reads the `vocab` file of each slot that has one: a value per line.
+void load_vocabularies(Schema& schema);
+
+}  // namespace rectool

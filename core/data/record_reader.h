@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/data/byte_source.h"
+#include "core/data/format.h"
+
+namespace rectool {
+
+inline constexpr size_t kMaxRecordBytes = size_t{16} << 20;
+
+// One data file, as its records need it.
+struct Source {
+  std::string name;  // as messages show it
+  Format format = Format::kAuto;
+  uint64_t header_line = 1;
+  std::unique_ptr<const Parser> parser;
+};
+
+struct Record {
+  std::string_view text;
+  const Source* source = nullptr;
+  uint64_t line = 0;
+
+  std::string place() const { return source->name + ":" + std::to_string(line); }
+};
+
+// Whole records of one file, and the owner of what they point to.
+struct Block {
+  std::string text;
+  std::shared_ptr<const Source> source;
+  std::vector<Record> records;  // never empty
+  size_t file = 0;              // the index of the file, and
+  uint64_t first_record = 0;    // of the first record within it
+  double progress = 0;          // the share of all the files that has been read by its end
+};
+
+// Finds the records in a list of files, without parsing them. Blank lines and headers are not records.
+class RecordReader {
+ public:
+  RecordReader(std::vector<Path> files, TextOptions options);
+
+  // Null at the end.
+  std::shared_ptr<const Block> next();
+
+ private:
+  void open_file();
+  bool read_more(std::string& text);
+  void cut_records(Block& block, bool at_end);
+  bool take_header(std::string_view record);
+
+  std::vector<Path> files_;
+  TextOptions options_;
+  uint64_t total_bytes_ = 0;
+  uint64_t finished_bytes_ = 0;
+
+  size_t file_ = 0;
+  std::unique_ptr<ByteSource> bytes_;
+  std::shared_ptr<Source> source_;
+  std::optional<char> delimiter_;  // of a format with a header and quotes
+  std::string unfinished_;         // the start of a record whose end has not been read
+  uint64_t line_ = 1;
+  uint64_t records_ = 0;
+};
+
+}  // namespace rectool

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/file.h"
+#include "core/base/hash.h"
+#include "core/base/text.h"
+
+namespace rectool {
+
+using Key = uint64_t;
+
+// A canonical decimal is its own key; any other text is hashed. The same in every format.
+inline Key key_of(std::string_view text) {
+  const std::optional<uint64_t> id = parse_canonical(text);
+  return id ? *id : hash_text(text);
+}
+
+struct SparseSlot {
+  std::string name;
+  size_t table = 0;
+  std::optional<uint64_t> size;     // ids must lie in [0, size)
+  std::optional<uint64_t> buckets;  // values are hashed into this many keys
+  std::optional<Path> vocab_file;
+  std::vector<Key> vocab;  // sorted; the values allowed, if there is a `vocab_file`
+  std::string separator;   // between the values of a bag; empty for none
+  bool weighted = false;   // values are written id:weight
+};
+
+struct DenseSlot {
+  std::string name;
+  size_t dim = 1;
+  size_t column = 0;  // of its first value in a batch's dense matrix
+  bool log1p = false;
+  std::string separator;
+};
+
+enum class LabelKind { kBinary, kClass, kNumber };
+
+struct Label {
+  std::string name;
+  LabelKind kind = LabelKind::kBinary;
+  Names classes;
+
+  // How many values a model predicts for it.
+  size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }
+};
+
+// What a row means, whatever format it comes in.
+struct Schema {
+  std::vector<Label> labels;
+  std::vector<SparseSlot> sparse;
+  std::vector<DenseSlot> dense;
+  Names tables;  // each is named after the slot that owns it
+  std::optional<std::string> weight;
+  std::optional<std::string> group;  // the column by which evaluators group rows
+
+  size_t dense_width() const { return dense.empty() ? 0 : dense.back().column + dense.back().dim; }
+};
+
+}  // namespace rectool

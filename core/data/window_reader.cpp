@@ -1,0 +1,51 @@
+#include "core/data/window_reader.h"
+
+#include "kernels/random.h"
+
+namespace rectool {
+
+WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed)
+    : dataset_(std::move(dataset)), shuffle_seed_(shuffle_seed), reader_(dataset_->files, dataset_->text) {}
+
+Window WindowReader::next() {
+  Window window = ahead_.valid() ? ahead_.get() : read();
+  if (!window.last) ahead_ = std::async(std::launch::async, [this] { return read(); });
+  return window;
+}
+
+Window WindowReader::read() {
+  Window window;
+  for (size_t bytes = 0; window.records.size() < Window::kRecords && bytes < Window::kBytes;) {
+    std::shared_ptr<const Block> block = reader_.next();
+    window.last = block == nullptr;
+    window.progress = window.last ? 1 : block->progress;
+    if (window.last) break;
+    if (block->first_record == 0) dataset_->columns.require_in(*block->source);
+    for (size_t i = 0; i < block->records.size(); ++i) {
+      if (dataset_->includes(block->file, block->first_record + i)) {
+        window.records.push_back(block->records[i]);
+      } else {
+        ++window.excluded;
+      }
+    }
+    bytes += block->text.size();
+    window.blocks.push_back(std::move(block));
+  }
+  if (shuffle_seed_) {
+    Random random(substream(*shuffle_seed_, windows_++));
+    for (size_t i = window.records.size(); i > 1; --i)
+      std::swap(window.records[i - 1], window.records[random.below(i)]);
+  }
+  return window;
+}
+
+uint64_t count_records(const DatasetPtr& dataset) {
+  WindowReader windows(dataset, std::nullopt);
+  for (uint64_t count = 0;;) {
+    const Window window = windows.next();
+    count += window.records.size();
+    if (window.last) return count;
+  }
+}
+
+}  // namespace rectool
