@@ -1,0 +1,27 @@
+#include "core/model/graph.h"
+
+#include <fmt/core.h>
+
+#include "core/base/text.h"
+#include "core/base/text_table.h"
+
+namespace rectool {
+
+std::string describe(const Graph& graph) {
+  TextTable table("<<>>");
+  table.add({"layer", "type", "output", "parameters"});
+  for (const LayerSummary& layer : graph.layers) {
+    const Tensor& output = graph.tensors[layer.output];
+    const std::string shape = output.field_dim == output.width
+                                  ? std::to_string(output.width)
+                                  : fmt::format("{} x {}", output.width / output.field_dim, output.field_dim);
+    Names counts;
+    if (layer.parameters > 0) counts.push_back(with_commas(layer.parameters));
+    if (layer.per_key > 0) counts.push_back(fmt::format("{} a key", layer.per_key));
+    table.add({printable(layer.name), layer.type, shape, list_names(counts)});
+  }
+  return fmt::format("{}\n  {} and {}", table.str(), count_of(graph.layout.dense_size(), "dense parameter"),
+                     count_of(graph.layout.tables.size(), "table"));
+}
+
+}  // namespace rectool

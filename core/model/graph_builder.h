@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+
+#include "core/data/schema.h"
+#include "core/model/operators.h"
+
+namespace rectool {
+
+// Appends operators to a graph. Each method takes the name of what it makes, and returns the new tensor. Callers have
+// checked that the shapes fit.
+class GraphBuilder {
+ public:
+  using Term = CombineOp::Term;
+
+  struct Embedding {
+    size_t dim = 0;
+    bool mean = false;
+    bool sum_slots = false;  // one vector for all the slots, not one each
+    Initializer initializer;
+  };
+
+  explicit GraphBuilder(const Schema& schema);
+
+  Graph& graph() { return graph_; }
+  Tensor tensor(TensorId id) const { return graph_.tensors[id]; }
+  size_t width(TensorId id) const { return graph_.tensors[id].width; }
+  Slice whole(TensorId id) const { return {id, 0, width(id)}; }
+
+  TensorId parameter(const std::string& name, size_t rows, size_t cols, ParameterRole role,
+                     Initializer initializer = {});
+
+  TensorId dense(const std::string& name, std::span<const size_t> slots);
+  TensorId embed(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
+  TensorId linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu = false);
+  TensorId combine(const std::string& name, std::vector<Term> terms, size_t field_dim);
+  // A single input is returned as it is.
+  TensorId concat(const std::string& name, std::span<const TensorId> inputs);
+  TensorId activate(const std::string& name, TensorId input, Activation function);
+  TensorId dropout(const std::string& name, TensorId input, double rate);
+  TensorId batch_norm(const std::string& name, TensorId input);
+  TensorId interact(const std::string& name, TensorId input, bool summed);
+  TensorId head(const std::string& name, TensorId input, size_t label, LossKind loss, double weight);
+
+ private:
+  TensorId add(Tensor tensor);
+  TensorId shaped_like(const std::string& name, TensorId input);
+  size_t claim_segment(const std::string& name, size_t slot, const Embedding& embedding);
+
+  template <class Op>
+  TensorId append(Op op) {
+    const TensorId output = op.output;
+    graph_.operators.push_back(make_operator(std::move(op)));
+    return output;
+  }
+
+  const Schema& schema_;
+  Graph graph_;
+  std::vector<std::vector<size_t>> claimed_;  // by slot: the columns of the segments that it uses
+};
+
+}  // namespace rectool

@@ -1,0 +1,126 @@
+#include "core/model/graph_reader.h"
+
+#include "core/model/layers.h"
+#include "core/model/presets.h"
+
+namespace rectool {
+namespace {
+
+// Layers are built by recursion from the heads.
+constexpr size_t kMaxLayers = 1000;
+
+class GraphReader {
+ public:
+  GraphReader(Section& model, const Schema& schema) : model_(model), schema_(schema), builder_(schema) {
+    model.require("layers");
+    for (Section& options : model.entries("layers")) {
+      const auto& type = options.choice("type", layer_types());
+      layers_.push_back({options.name(), std::move(options), &type});
+    }
+    if (layers_.size() > kMaxLayers) model.fail("layers", "more than the limit of {}", count_of(kMaxLayers, "layer"));
+  }
+
+  Graph read() {
+    for (Layer& layer : layers_) {
+      if (layer.is_head()) build(layer);
+    }
+    for (const Label& label : schema_.labels) {
+      if (used_columns_.contains(label.name)) continue;
+      model_.fail("layers", "label {} has no layer of type head", quote(label.name));
+    }
+    for (const Layer& layer : layers_) {
+      if (!layer.output) layer.options.fail("", "no head depends on this layer\n  use it as an input, or remove it");
+    }
+    for (const Names& slots : {names_of(schema_.sparse), names_of(schema_.dense)}) {
+      for (const std::string& slot : slots) {
+        if (used_columns_.contains(slot)) continue;
+        model_.fail("layers", "no layer uses slot {}\n  use it, or leave it out with data.ignore", quote(slot));
+      }
+    }
+    return std::move(builder_.graph());
+  }
+
+ private:
+  struct Layer {
+    std::string name;
+    Section options;
+    const Choice<LayerType>* type;
+    std::optional<TensorId> output;
+
+    bool is_head() const { return type->name == "head"; }
+  };
+
+  TensorId build(Layer& layer) {
+    if (layer.output) return *layer.output;
+    const size_t parameters_before = builder_.graph().layout.dense_size() - counted_parameters_;
+    path_.push_back(layer.name);
+    LayerContext context{layer.options, builder_, schema_,
+                         [&](std::string_view key, const std::string& name) { return resolve(layer, key, name); },
+                         used_columns_};
+    const TensorId output = layer.type->value(context);
+    layer.output = output;
+    layer.options.finish(fmt::format("a layer of type {}", layer.type->name));
+    path_.pop_back();
+
+    // Its inputs were built, and counted, meanwhile.
+    Graph& graph = builder_.graph();
+    const size_t parameters = graph.layout.dense_size() - counted_parameters_ - parameters_before;
+    counted_parameters_ += parameters;
+    const size_t per_key = layer.type->name == "embedding" ? builder_.tensor(output).field_dim : 0;
+    graph.layers.push_back({layer.name, std::string(layer.type->name), output, parameters, per_key});
+    return output;
+  }
+
+  TensorId resolve(const Layer& user, std::string_view key, const std::string& name) {
+    if (const auto start = std::ranges::find(path_, name); start != path_.end()) {
+      std::string cycle;
+      for (auto step = start; step != path_.end(); ++step) cycle += printable(*step) + " <- ";
+      user.options.fail(key, "the layers form a cycle: {}{}", cycle, printable(name));
+    }
+    if (const std::optional<size_t> layer = find_named(layers_, name)) {
+      if (layers_[*layer].is_head()) user.options.fail(key, "{} is a head; use the layer before it", quote(name));
+      return build(layers_[*layer]);
+    }
+    if (const std::optional<size_t> slot = find_named(schema_.dense, name)) {
+      used_columns_.insert(name);
+      return builder_.dense(name, std::vector{*slot});
+    }
+    if (find_named(schema_.sparse, name)) {
+      user.options.fail(key, "{} is a sparse slot\n  pass it through a layer of type embedding", quote(name));
+    }
+    Names known = names_of(layers_);
+    for (const DenseSlot& slot : schema_.dense) known.push_back(slot.name);
+    user.options.fail(key, "no layer or dense slot is called {}{}", quote(name), suggestion(name, known));
+  }
+
+  Section& model_;
+  const Schema& schema_;
+  GraphBuilder builder_;
+  std::vector<Layer> layers_;
+  Names path_;  // the layers being built, each an input of the one before
+  std::set<std::string> used_columns_;
+  size_t counted_parameters_ = 0;
+};
+
+}  // namespace
+
+ModelConfig read_model_config(Section model, const Schema& schema) {
+  if (schema.sparse.empty() && schema.dense.empty()) {
+    throw ConfigError("data: there are no features\n  name some under data.sparse or data.dense, or ignore fewer");
+  }
+  Names types = preset_names();
+  types.emplace_back("graph");
+  ModelConfig config{.type = types[model.choose("type", types, "deepfm")]};
+  if (config.type == "graph") {
+    config.graph = std::make_shared<const Graph>(GraphReader(model, schema).read());
+    config.as_graph = Node::map({{"type", "graph"}, {"layers", *model.peek("layers")}});
+  } else {
+    config.as_graph = Node::map({{"type", "graph"}, {"layers", expand_preset(config.type, model, schema)}});
+    Node resolved;
+    config.graph = read_model_config(Section(config.as_graph, resolved, "model"), schema).graph;
+  }
+  model.finish(config.type);
+  return config;
+}
+
+}  // namespace rectool

@@ -1,0 +1,277 @@
+#include "core/model/layers.h"
+
+#include <fnmatch.h>
+
+#include <array>
+#include <cmath>
+
+namespace rectool {
+namespace {
+
+using Term = GraphBuilder::Term;
+
+constexpr Count kUnits{1, 1 << 20};
+constexpr double kEmbeddingStd = 0.01;
+
+constexpr std::array<Choice<std::optional<Activation>>, 5> kActivations{{{"none", std::nullopt},
+                                                                         {"relu", Activation::kRelu},
+                                                                         {"sigmoid", Activation::kSigmoid},
+                                                                         {"tanh", Activation::kTanh},
+                                                                         {"softmax", Activation::kSoftmax}}};
+
+// What any layer may do to its output, in this order.
+struct Finish {
+  bool batch_norm;
+  std::optional<Activation> activation;
+  double dropout;
+
+  explicit Finish(Section& options)
+      : batch_norm(options.has("batch_norm") && options.flag("batch_norm", false)),
+        activation(options.has("activation") ? options.choice("activation", kActivations).value : std::nullopt),
+        dropout(options.number("dropout", kFraction).value_or(0)) {}
+
+  TensorId apply(GraphBuilder& builder, const std::string& name, TensorId x) const {
+    if (batch_norm) x = builder.batch_norm(name + ".norm", x);
+    if (activation) x = builder.activate(name + ".activation", x, *activation);
+    return dropout > 0 ? builder.dropout(name + ".dropout", x, dropout) : x;
+  }
+};
+
+template <LayerType Layer>
+TensorId finished(LayerContext& c) {
+  const TensorId x = Layer(c);
+  return Finish(c.options).apply(c.builder, c.options.name(), x);
+}
+
+std::vector<TensorId> inputs(LayerContext& c, size_t at_least = 1) {
+  c.options.require("input", "name a layer or a dense slot, or list several");
+  std::vector<TensorId> ids;
+  for (const std::string& name : c.options.names("input")) ids.push_back(c.resolve("input", name));
+  if (ids.size() < at_least) c.options.fail("input", "expected at least {}", count_of(at_least, "input"));
+  return ids;
+}
+
+// A layer that takes one input sees several side by side.
+TensorId joined_input(LayerContext& c) { return c.builder.concat(c.options.name() + ".input", inputs(c)); }
+
+// The input that sets the shape. The others must be as wide or, if `broadcast`, one wide.
+Tensor common_shape(LayerContext& c, const std::vector<TensorId>& ids, bool broadcast) {
+  const auto widest = std::ranges::max_element(ids, {}, [&](TensorId id) { return c.builder.width(id); });
+  const Names names = c.options.names("input");
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const size_t width = c.builder.width(ids[i]);
+    if (width == c.builder.width(*widest) || (broadcast && width == 1)) continue;
+    c.options.fail("input", "the widths must agree, but {} is {} wide and {} is {}", quote(names[i]), width,
+                   quote(names[widest - ids.begin()]), c.builder.width(*widest));
+  }
+  return c.builder.tensor(*widest);
+}
+
+// The slots that `slots` names or matches; by default all.
+std::vector<size_t> select_slots(LayerContext& c, const Names& available, std::string_view kind) {
+  std::vector<size_t> slots;
+  for (const std::string& pattern : c.options.names("slots", {"*"})) {
+    const bool exact = std::ranges::count(available, pattern) > 0;
+    const size_t before = slots.size();
+    for (size_t i = 0; i < available.size(); ++i) {
+      if (exact ? available[i] != pattern : fnmatch(pattern.c_str(), available[i].c_str(), 0) != 0) continue;
+      if (std::ranges::count(slots, i) > 0) c.options.fail("slots", "{} is given twice", quote(available[i]));
+      slots.push_back(i);
+      c.used_columns.insert(available[i]);
+    }
+    if (slots.size() == before) {
+      c.options.fail("slots", "{} matches no {} slot{}", quote(pattern), kind, suggestion(pattern, available));
+    }
+  }
+  if (slots.empty()) c.options.fail("slots", "must not be empty");
+  return slots;
+}
+
+size_t read_dim(Section& options) {
+  options.require("dim");
+  return options.count("dim", 0, kUnits);
+}
+
+Initializer read_spread(Section& options) {
+  return {.bound = static_cast<float>(std::sqrt(3.0) * options.number("init_std", kEmbeddingStd, {.high = 1e6}))};
+}
+
+TensorId embedding(LayerContext& c) {
+  const std::string& name = c.options.name();
+  const std::vector<size_t> slots = select_slots(c, names_of(c.schema.sparse), "sparse");
+  const GraphBuilder::Embedding spec{.dim = read_dim(c.options),
+                                     .mean = c.options.choose("pooling", {"sum", "mean"}, "sum") == 1,
+                                     .sum_slots = c.options.choose("merge", {"concat", "sum"}, "concat") == 1,
+                                     .initializer = read_spread(c.options)};
+  const TensorId x = c.builder.embed(name, slots, spec);
+  if (!c.options.flag("bias", false)) return x;
+  const size_t width = c.builder.width(x);
+  const TensorId bias = c.builder.parameter(name + ".bias", 1, width, ParameterRole::kBias);
+  return c.builder.combine(name, {{c.builder.whole(x), {}, 0, width}, {c.builder.whole(bias), {}, 0, width}}, spec.dim);
+}
+
+TensorId dense(LayerContext& c) {
+  return c.builder.dense(c.options.name(), select_slots(c, names_of(c.schema.dense), "dense"));
+}
+
+// Each number becomes a field: itself times a learned vector.
+TensorId dense_embedding(LayerContext& c) {
+  const TensorId x = joined_input(c);
+  const size_t dim = read_dim(c.options);
+  const TensorId vectors = c.builder.parameter(c.options.name() + ".weight", 1, c.builder.width(x) * dim,
+                                               ParameterRole::kWeight, read_spread(c.options));
+  std::vector<Term> terms;
+  for (size_t i = 0; i < c.builder.width(x); ++i)
+    terms.push_back({{x, i, 1}, Slice{vectors, i * dim, dim}, i * dim, dim});
+  return c.builder.combine(c.options.name(), std::move(terms), dim);
+}
+
+// A list of units makes a stack, each level finished alike.
+TensorId linear(LayerContext& c) {
+  TensorId x = joined_input(c);
+  c.options.require("units");
+  const std::vector<size_t> units = c.options.counts("units", {}, kUnits);
+  if (units.empty()) c.options.fail("units", "must not be empty");
+  Finish finish(c.options);
+  // Batch norm's shift does a bias's work. The bias's gradient would be rounding noise, which Adam amplifies.
+  const bool bias = c.options.flag("bias", !finish.batch_norm);
+  const bool fused_relu = !finish.batch_norm && finish.activation == Activation::kRelu;
+  if (fused_relu) finish.activation.reset();
+  for (size_t level = 0; level < units.size(); ++level) {
+    const std::string name = c.options.name() + (units.size() > 1 ? fmt::format(".{}", level) : "");
+    x = finish.apply(c.builder, name, c.builder.linear(name, x, units[level], bias, fused_relu));
+  }
+  return x;
+}
+
+template <Activation Function>
+TensorId activation(LayerContext& c) {
+  return c.builder.activate(c.options.name(), joined_input(c), Function);
+}
+
+TensorId dropout(LayerContext& c) {
+  c.options.require("rate");
+  return c.builder.dropout(c.options.name(), joined_input(c), c.options.number("rate", 0, kFraction));
+}
+
+TensorId batch_norm(LayerContext& c) { return c.builder.batch_norm(c.options.name(), joined_input(c)); }
+
+TensorId add(LayerContext& c) {
+  const std::vector<TensorId> ids = inputs(c);
+  const Tensor shape = common_shape(c, ids, true);
+  std::vector<Term> terms;
+  for (const TensorId id : ids) terms.push_back({c.builder.whole(id), {}, 0, shape.width});
+  if (c.options.flag("bias", false)) {
+    const TensorId bias = c.builder.parameter(c.options.name() + ".bias", 1, shape.width, ParameterRole::kBias);
+    terms.push_back({c.builder.whole(bias), {}, 0, shape.width});
+  }
+  return c.builder.combine(c.options.name(), std::move(terms), shape.field_dim);
+}
+
+TensorId multiply(LayerContext& c) {
+  const std::vector<TensorId> ids = inputs(c, 2);
+  const Tensor shape = common_shape(c, ids, true);
+  TensorId x = ids.front();
+  for (const TensorId id : std::span(ids).subspan(1)) {
+    x = c.builder.combine(c.options.name(), {{c.builder.whole(x), c.builder.whole(id), 0, shape.width}},
+                          shape.field_dim);
+  }
+  return x;
+}
+
+template <bool Summed>
+TensorId interaction(LayerContext& c) {
+  const TensorId x = joined_input(c);
+  if (c.builder.tensor(x).field_dim == c.builder.width(x)) {
+    c.options.fail("input", "expected two or more vectors of one dimension, such as the embeddings of several slots");
+  }
+  return c.builder.interact(c.options.name(), x, Summed);
+}
+
+// x' = x0 (x . w) + b + x (Wang et al. 2017), or x' = x0 * (x W + b) + x (Wang et al. 2021), where W may be of low
+// rank.
+TensorId cross(LayerContext& c) {
+  GraphBuilder& builder = c.builder;
+  const TensorId x0 = joined_input(c);
+  const size_t width = builder.width(x0);
+  const size_t depth = c.options.count("depth", 1, {1, 100});
+  const bool matrix = c.options.choose("form", {"vector", "matrix"}, "vector") == 1;
+  const size_t rank = matrix ? c.options.count("rank", kUnits).value_or(0) : 0;
+  TensorId x = x0;
+  for (size_t level = 0; level < depth; ++level) {
+    const std::string name = fmt::format("{}.{}", c.options.name(), level);
+    const TensorId source = rank > 0 ? builder.linear(name + ".down", x, rank, false) : x;
+    const TensorId factor = builder.linear(name, source, matrix ? width : 1, matrix);
+    std::vector<Term> terms{{builder.whole(x0), builder.whole(factor), 0, width}, {builder.whole(x), {}, 0, width}};
+    if (!matrix) {
+      terms.push_back({builder.whole(builder.parameter(name + ".bias", 1, width, ParameterRole::kBias)), {}, 0, width});
+    }
+    x = builder.combine(name, std::move(terms), builder.tensor(x0).field_dim);
+  }
+  return x;
+}
+
+// The inputs weighted by softmax(gate W) (Ma et al. 2018).
+TensorId mixture(LayerContext& c) {
+  const std::string& name = c.options.name();
+  const std::vector<TensorId> experts = inputs(c, 2);
+  const Tensor shape = common_shape(c, experts, false);
+  c.options.require("gate", "name the layer from which the inputs' shares are computed");
+  const TensorId source = c.resolve("gate", c.options.text("gate", ""));
+  const TensorId logits = c.builder.linear(name + ".gate", source, experts.size(), false);
+  const TensorId shares = c.builder.activate(name + ".shares", logits, Activation::kSoftmax);
+  std::vector<Term> terms;
+  for (size_t i = 0; i < experts.size(); ++i)
+    terms.push_back({c.builder.whole(experts[i]), Slice{shares, i, 1}, 0, shape.width});
+  return c.builder.combine(name, std::move(terms), shape.field_dim);
+}
+
+// The label's type chooses the loss.
+TensorId head(LayerContext& c) {
+  const TensorId x = joined_input(c);
+  const Names labels = names_of(c.schema.labels);
+  const size_t index = c.options.choose("label", labels, labels.size() == 1 ? labels.front() : "");
+  const Label& label = c.schema.labels[index];
+  if (!c.used_columns.insert(label.name).second) c.options.fail("label", "{} already has a head", quote(label.name));
+  if (c.builder.width(x) != label.outputs()) {
+    c.options.fail("input",
+                   "is {} wide, and label {} needs {}\n  end with a linear layer of that many units, or give "
+                   "the label `classes` under data.label",
+                   c.builder.width(x), quote(label.name), label.outputs());
+  }
+  if (!c.builder.tensor(x).trainable) c.options.fail("input", "has no parameters to train");
+
+  LossKind loss = label.kind == LabelKind::kClass ? LossKind::kSoftmax : LossKind::kSquaredError;
+  if (label.kind == LabelKind::kBinary) {
+    loss =
+        c.options.choose("from", {"logit", "probability"}, "logit") == 0 ? LossKind::kLogistic : LossKind::kProbability;
+  }
+  return c.builder.head(c.options.name(), x, index, loss, c.options.number("weight", 1, kNonNegative));
+}
+
+constexpr std::array<Choice<LayerType>, 18> kLayerTypes{{
+    {"embedding", finished<embedding>},
+    {"dense", finished<dense>},
+    {"dense_embedding", finished<dense_embedding>},
+    {"linear", linear},
+    {"relu", activation<Activation::kRelu>},
+    {"sigmoid", activation<Activation::kSigmoid>},
+    {"tanh", activation<Activation::kTanh>},
+    {"softmax", activation<Activation::kSoftmax>},
+    {"dropout", dropout},
+    {"batch_norm", batch_norm},
+    {"concat", finished<joined_input>},
+    {"add", finished<add>},
+    {"multiply", finished<multiply>},
+    {"fm", finished<interaction<true>>},
+    {"dot", finished<interaction<false>>},
+    {"cross", finished<cross>},
+    {"mixture", finished<mixture>},
+    {"head", head},
+}};
+
+}  // namespace
+
+std::span<const Choice<LayerType>> layer_types() { return kLayerTypes; }
+
+}  // namespace rectool

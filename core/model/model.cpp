@@ -1,0 +1,100 @@
+#include "core/model/model.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace rectool {
+namespace {
+
+bool overflows(float x) { return !std::isfinite(x * x); }
+
+std::string lines_of(const Batch& batch, const std::vector<float>& values, size_t width) {
+  std::vector<std::pair<std::string, uint64_t>> lines;
+  for (size_t row = 0; row < batch->rows; ++row) {
+    if (std::ranges::none_of(std::span(values).subspan(row * width, width), overflows)) continue;
+    lines.emplace_back(batch->record_of(row).source->name, batch->record_of(row).line);
+  }
+  std::ranges::sort(lines);
+  Names places;
+  for (const auto& line : lines) places.push_back(fmt::format("{}:{}", line.first, line.second));
+  constexpr size_t kShown = 3;
+  std::string text;
+  for (size_t i = 0; i < std::min(kShown, places.size()); ++i) text += (i == 0 ? "" : ", ") + places[i];
+  return places.size() > kShown ? fmt::format("{} and {} more", text, places.size() - kShown) : text;
+}
+
+}  // namespace
+
+Model::Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows)
+    : graph_(std::move(graph)), work_(*graph_, backend, max_rows) {
+  outputs_.predictions.resize(graph_->heads.size());
+}
+
+const Outputs& Model::forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed) {
+  parameters_ = &parameters;
+  has_gradients_ = false;
+  work_.begin(batch, parameters, dropout_seed);
+  if (batch->rows > 0) {
+    for (const auto& op : graph_->operators) op->forward(work_);
+  }
+
+  outputs_.weight = work_.total_weight();
+  outputs_.loss = 0;
+  losses_.resize(batch->rows);
+  for (size_t label = 0; label < graph_->heads.size(); ++label) {
+    const Matrix predictions = work_.value(graph_->heads[label].predictions);
+    outputs_.predictions[label].resize(predictions.rows * predictions.cols);
+    work_.backend().download(predictions, outputs_.predictions[label].data());
+    work_.backend().download(work_.value(graph_->heads[label].losses), losses_.data());
+    outputs_.loss = std::accumulate(losses_.begin(), losses_.end(), outputs_.loss);
+  }
+  return outputs_;
+}
+
+void Model::backward() {
+  work_.begin_backward();
+  has_gradients_ = true;
+  if (work_.rows() == 0)
+    return work_.backend().zero(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size()));
+  for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) (*op)->backward(work_);
+}
+
+bool Model::gradient_is_finite() {
+  Backend& backend = work_.backend();
+  return std::isfinite(backend.sum_squares(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size())) +
+                       backend.sum_squares(parameters_->rows.all_gradients()));
+}
+
+std::vector<float> Model::download(ConstMatrix matrix) {
+  std::vector<float> values(matrix.rows * matrix.cols);
+  work_.backend().download(matrix, values.data());
+  return values;
+}
+
+std::string Model::locate_overflow(const Batch& batch, const Schema& schema) {
+  const auto examine = [&](TensorId id, bool gradient) -> std::string {
+    const Tensor& tensor = graph_->tensors[id];
+    const std::vector<float> values = download(gradient ? work_.gradient(id) : work_.value(id));
+    const auto found = std::ranges::find_if(values, overflows);
+    if (found == values.end()) return "";
+    std::string name = (gradient ? "the gradient of " : "") + quote(tensor.name);
+    for (const DenseSlot& slot : schema.dense) {
+      const size_t column = (found - values.begin()) % tensor.width;
+      if (id == graph_->dense_input && column >= slot.column) name = "dense slot " + quote(slot.name);
+    }
+    if (tensor.fixed_rows)
+      return fmt::format("{} is {}, in the batch with {}", name, *found, batch->record_of(0).place());
+    return fmt::format("{} is {} for {}", name, *found, lines_of(batch, values, tensor.width));
+  };
+
+  for (TensorId id = 0; id < graph_->tensors.size(); ++id) {
+    if (std::string finding = examine(id, false); !finding.empty()) return finding;
+  }
+  for (TensorId id = graph_->tensors.size(); id-- > 0 && has_gradients_;) {
+    if (!work_.trainable(id)) continue;
+    if (std::string finding = examine(id, true); !finding.empty()) return finding;
+  }
+  return "the sum of the gradients overflows, in the batch with " + batch->record_of(0).place();
+}
+
+}  // namespace rectool

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "core/model/workspace.h"
+
+namespace rectool {
+
+// A forward pass's results, on the host.
+struct Outputs {
+  std::vector<std::vector<float>> predictions;  // by label: rows by Label::outputs
+  double loss = 0;                              // summed over rows and tasks, each times its weight
+  double weight = 0;                            // of the rows
+};
+
+// Runs a graph over borrowed parameters. It owns no optimizer, file or socket.
+class Model {
+ public:
+  Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows);
+
+  // With a seed for dropout it is a training pass. The batch and parameters must stay as they are until `backward`.
+  const Outputs& forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed = {});
+  // Writes the gradient of Outputs::loss to the parameters.
+  void backward();
+
+  // Whether the last `backward` gave a gradient that an optimizer can square.
+  bool gradient_is_finite();
+  // Names the first tensor of the last pass that is not finite, or too large to square, and the lines behind it.
+  std::string locate_overflow(const Batch& batch, const Schema& schema);
+
+ private:
+  std::vector<float> download(ConstMatrix matrix);
+
+  std::shared_ptr<const Graph> graph_;
+  Workspace work_;
+  Parameters* parameters_ = nullptr;
+  Outputs outputs_;
+  std::vector<float> losses_;
+  bool has_gradients_ = false;
+};
+
+}  // namespace rectool

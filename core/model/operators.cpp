@@ -1,0 +1,185 @@
+#include "core/model/operators.h"
+
+#include <algorithm>
+
+#include "core/model/workspace.h"
+#include "kernels/random.h"
+
+namespace rectool {
+namespace {
+
+std::vector<Bag> bags_of(const EmbedOp& op, Workspace& work) {
+  std::vector<Bag> bags;
+  bags.reserve(op.lookups.size());
+  for (const EmbedOp::Lookup& lookup : op.lookups) {
+    Bag& bag = bags.emplace_back(work.bag(lookup.slot, lookup.table));
+    bag.mean = op.mean;
+    bag.rows = bag.rows.columns(lookup.table_column, op.dim);
+    bag.gradients = bag.gradients.columns(lookup.table_column, op.dim);
+    bag.column = lookup.output_column;
+  }
+  return bags;
+}
+
+void forward(const EmbedOp& op, Workspace& work) { work.backend().embed(bags_of(op, work), work.value(op.output)); }
+
+void backward(const EmbedOp& op, Workspace& work) {
+  work.backend().embed_backward(bags_of(op, work), work.gradient(op.output));
+}
+
+void forward(const LinearOp& op, Workspace& work) {
+  work.backend().gemm({.a = work.value(op.input),
+                       .b = work.value(op.weight),
+                       .out = assign(work.value(op.output)),
+                       .bias = op.bias ? work.value(*op.bias).data : nullptr,
+                       .relu = op.relu});
+}
+
+void backward(const LinearOp& op, Workspace& work) {
+  Backend& backend = work.backend();
+  const Matrix dy = work.gradient(op.output);
+  if (op.relu) backend.activate_backward(Activation::kRelu, work.value(op.output), dy, assign(dy));
+  if (op.bias) backend.copy(dy, work.gradient_target(*op.bias));
+  backend.gemm({.a = work.value(op.input), .b = dy, .out = work.gradient_target(op.weight), .transpose_a = true});
+  if (!work.trainable(op.input)) return;
+  backend.gemm({.a = dy, .b = work.value(op.weight), .out = work.gradient_target(op.input), .transpose_b = true});
+}
+
+ConstMatrix value_of(const std::optional<Slice>& slice, Workspace& work) {
+  return slice ? work.value(slice->tensor).columns(slice->column, slice->width) : Matrix();
+}
+
+void forward(const CombineOp& op, Workspace& work) {
+  const CombineOp::Term* previous = nullptr;
+  for (const CombineOp::Term& term : op.terms) {
+    const Target out{work.value(op.output).columns(term.column, term.width),
+                     previous != nullptr && previous->column == term.column};
+    work.backend().multiply({value_of(term.a, work), value_of(term.b, work), out});
+    previous = &term;
+  }
+}
+
+void backward(const CombineOp& op, Workspace& work) {
+  for (const CombineOp::Term& term : op.terms) {
+    const auto pass_to = [&](const std::optional<Slice>& factor, const std::optional<Slice>& other) {
+      if (!factor || !work.trainable(factor->tensor)) return;
+      work.backend().multiply({work.gradient(op.output).columns(term.column, term.width), value_of(other, work),
+                               work.gradient_target(factor->tensor, factor->column, factor->width)});
+    };
+    pass_to(term.a, term.b);
+    pass_to(term.b, term.a);
+  }
+}
+
+void forward(const ActivateOp& op, Workspace& work) {
+  work.backend().activate(op.function, work.value(op.input), work.value(op.output));
+}
+
+void backward(const ActivateOp& op, Workspace& work) {
+  if (!work.trainable(op.input)) return;
+  work.backend().activate_backward(op.function, work.value(op.output), work.gradient(op.output),
+                                   work.gradient_target(op.input));
+}
+
+DropoutMask mask_of(const DropoutOp& op, Workspace& work) {
+  return {op.rate, substream(work.dropout_seed(), op.stream), work.positions()};
+}
+
+void forward(const DropoutOp& op, Workspace& work) {
+  if (work.training()) {
+    work.backend().dropout(mask_of(op, work), work.value(op.input), assign(work.value(op.output)));
+  } else {
+    work.backend().copy(work.value(op.input), assign(work.value(op.output)));
+  }
+}
+
+void backward(const DropoutOp& op, Workspace& work) {
+  if (!work.trainable(op.input)) return;
+  work.backend().dropout(mask_of(op, work), work.gradient(op.output), work.gradient_target(op.input));
+}
+
+Normalization normalization_of(const BatchNormOp& op, Workspace& work) {
+  const Matrix moments = work.value(op.batch_moments);
+  return {work.training() ? moments.row(0) : work.value(op.running_mean).data,
+          work.training() ? moments.row(1) : work.value(op.running_variance).data, work.value(op.gain).data,
+          work.value(op.shift).data};
+}
+
+void forward(const BatchNormOp& op, Workspace& work) {
+  const Matrix moments = work.value(op.batch_moments);
+  if (work.training()) work.backend().moments(work.value(op.input), moments.row(0), moments.row(1));
+  work.backend().normalize(normalization_of(op, work), work.value(op.input), work.value(op.output));
+}
+
+void backward(const BatchNormOp& op, Workspace& work) {
+  Backend& backend = work.backend();
+  const Matrix dy = work.gradient(op.output);
+  backend.normalize_backward(normalization_of(op, work), work.value(op.input), dy,
+                             work.trainable(op.input) ? work.gradient_target(op.input) : assign(dy),
+                             work.gradient(op.gain).data, work.gradient(op.shift).data);
+
+  // The running statistics travel as gradients, which lets any store merge and save them. One row has no variance.
+  const auto rows = static_cast<float>(work.rows());
+  const float weight = rows > 1 ? static_cast<float>(work.total_weight()) : 0;
+  const auto pull_towards = [&](TensorId running, size_t moment, float factor) {
+    backend.copy(work.value(running), assign(work.gradient(running)), weight);
+    backend.copy(work.value(op.batch_moments).row_range(moment, 1), add_to(work.gradient(running)), -weight * factor);
+  };
+  pull_towards(op.running_mean, 0, 1);
+  pull_towards(op.running_variance, 1, rows / std::max(rows - 1, 1.0F));
+}
+
+void forward(const InteractOp& op, Workspace& work) {
+  const auto operation = op.summed ? &Backend::fm : &Backend::pairwise_dots;
+  (work.backend().*operation)(op.dim, work.value(op.input), work.value(op.output));
+}
+
+void backward(const InteractOp& op, Workspace& work) {
+  if (!work.trainable(op.input)) return;
+  const auto operation = op.summed ? &Backend::fm_backward : &Backend::pairwise_dots_backward;
+  (work.backend().*operation)(op.dim, work.value(op.input), work.gradient(op.output), work.gradient_target(op.input));
+}
+
+void forward(const HeadOp& op, Workspace& work) {
+  work.backend().loss({.kind = op.loss,
+                       .input = work.value(op.input),
+                       .labels = work.labels(op.label),
+                       .weights = work.weights(),
+                       .scale = op.weight,
+                       .predictions = work.value(op.outputs.predictions),
+                       .losses = work.value(op.outputs.losses).data,
+                       .gradient = work.value(op.slope)});
+}
+
+void backward(const HeadOp& op, Workspace& work) {
+  work.backend().copy(work.value(op.slope), work.gradient_target(op.input));
+}
+
+template <class Op>
+class OperatorFor final : public Operator {
+ public:
+  explicit OperatorFor(Op op) : op_(std::move(op)) {}
+  void forward(Workspace& work) const override { rectool::forward(op_, work); }
+  void backward(Workspace& work) const override { rectool::backward(op_, work); }
+
+ private:
+  Op op_;
+};
+
+}  // namespace
+
+template <class Op>
+std::unique_ptr<const Operator> make_operator(Op op) {
+  return std::make_unique<OperatorFor<Op>>(std::move(op));
+}
+
+template std::unique_ptr<const Operator> make_operator(EmbedOp);
+template std::unique_ptr<const Operator> make_operator(LinearOp);
+template std::unique_ptr<const Operator> make_operator(CombineOp);
+template std::unique_ptr<const Operator> make_operator(ActivateOp);
+template std::unique_ptr<const Operator> make_operator(DropoutOp);
+template std::unique_ptr<const Operator> make_operator(BatchNormOp);
+template std::unique_ptr<const Operator> make_operator(InteractOp);
+template std::unique_ptr<const Operator> make_operator(HeadOp);
+
+}  // namespace rectool

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "core/model/graph.h"
+#include "kernels/operations.h"
+
+// The operators that all layers are made of. Each is described by a plain struct; make_operator gives it behaviour.
+namespace rectool {
+
+struct EmbedOp {
+  struct Lookup {
+    size_t slot;
+    size_t table;
+    size_t table_column;
+    size_t output_column;
+  };
+  std::vector<Lookup> lookups;
+  size_t dim = 0;
+  bool mean = false;
+  TensorId output = 0;
+};
+
+struct LinearOp {
+  TensorId input = 0;
+  TensorId weight = 0;
+  std::optional<TensorId> bias;
+  bool relu = false;
+  TensorId output = 0;
+};
+
+// Some columns of a tensor.
+struct Slice {
+  TensorId tensor = 0;
+  size_t column = 0;
+  size_t width = 0;
+};
+
+// Sums of products, placed side by side: concatenation, addition, gating, crossing and mixing are all of this form.
+// A factor with one row or one column is repeated to fit.
+struct CombineOp {
+  struct Term {
+    Slice a;
+    std::optional<Slice> b;
+    size_t column;  // terms that share a column are added
+    size_t width;
+  };
+  std::vector<Term> terms;
+  TensorId output = 0;
+};
+
+struct ActivateOp {
+  Activation function = Activation::kRelu;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+struct DropoutOp {
+  float rate = 0;
+  uint64_t stream = 0;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+struct BatchNormOp {
+  TensorId input = 0;
+  TensorId gain = 0;
+  TensorId shift = 0;
+  TensorId running_mean = 0;
+  TensorId running_variance = 0;
+  TensorId batch_moments = 0;  // two rows
+  TensorId output = 0;
+};
+
+// The dot products of all pairs of fields, summed or listed.
+struct InteractOp {
+  bool summed = false;
+  size_t dim = 0;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+struct HeadOp {
+  LossKind loss = LossKind::kLogistic;
+  size_t label = 0;
+  float weight = 1;
+  TensorId input = 0;
+  TensorId slope = 0;  // holds the gradient between the two passes
+  HeadOutputs outputs;
+};
+
+template <class Op>
+std::unique_ptr<const Operator> make_operator(Op op);
+
+}  // namespace rectool

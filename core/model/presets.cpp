@@ -1,0 +1,278 @@
+#include "core/model/presets.h"
+
+#include <array>
+
+namespace rectool {
+namespace {
+
+using Sizes = std::vector<size_t>;
+using Options = std::initializer_list<std::pair<std::string, Node>>;
+
+constexpr Count kUnits{1, 1 << 20};
+constexpr Count kFew{1, 64};
+
+Names operator+(Names a, const Names& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+// Writes layers, and reads each option when a preset first needs it: an option that it never needs is then refused.
+class Sketch {
+ public:
+  Sketch(Section& model, const Schema& schema) : options(model), schema_(schema) {}
+
+  Section& options;
+  Node layers = Node::map();
+
+  std::string add(const std::string& name, const char* type, const Names& input, Options more = {}) {
+    Node& layer = layers.set(name, Node::map({{"type", type}}));
+    if (!input.empty()) layer.set("input", input.size() == 1 ? Node(input.front()) : Node(input));
+    for (const auto& option : more) layer.set(option.first, option.second);
+    return name;
+  }
+
+  const Schema& schema() const { return schema_; }
+  size_t dim() { return options.count("embedding_dim", 16, kUnits); }
+
+  const Label& only_label() {
+    if (schema_.labels.size() > 1) {
+      options.fail("type", "this model predicts one label, and data.label has {}\n  use shared_bottom, mmoe or ple",
+                   schema_.labels.size());
+    }
+    return schema_.labels.front();
+  }
+
+  // Each of these is a list of one layer, or of none if the data has no such slots.
+  Names embeddings() {
+    const Node size = dim();
+    return schema_.sparse.empty() ? Names{} : Names{add("embeddings", "embedding", {}, {{"dim", size}})};
+  }
+  Names numbers() { return schema_.dense.empty() ? Names{} : Names{add("numbers", "dense", {})}; }
+  std::string features() { return add("features", "concat", embeddings() + numbers()); }
+
+  std::string mlp(const std::string& name, const Names& input, const Sizes& units) {
+    const double dropout = options.number("dropout", 0, kFraction);
+    const bool batch_norm = options.flag("batch_norm", false);
+    if (units.empty()) return add(name, "concat", input);
+    add(name, "linear", input, {{"units", units}, {"activation", "relu"}});
+    if (batch_norm) layers.child(name).set("batch_norm", true);
+    if (dropout > 0) layers.child(name).set("dropout", dropout);
+    return name;
+  }
+  Sizes hidden() { return options.counts("hidden", {128, 64}, kUnits); }
+
+  std::string logit(const std::string& name, const Names& input, const Label& label, bool bias = true) {
+    add(name, "linear", input, {{"units", label.outputs()}});
+    if (!bias) layers.child(name).set("bias", false);
+    return name;
+  }
+
+  // The last layer of a model that adds several logits.
+  void add_up(const Names& logits) { add("output", "head", {add("logit", "add", logits, {{"bias", true}})}); }
+
+ private:
+  const Schema& schema_;
+};
+
+// A weight for each key and each number.
+Names linear_terms(Sketch& s) {
+  const Label& label = s.only_label();
+  Names terms;
+  if (!s.schema().sparse.empty()) {
+    terms.push_back(
+        s.add("key_weights", "embedding", {}, {{"dim", label.outputs()}, {"merge", "sum"}, {"init_std", 0.0}}));
+  }
+  if (!s.schema().dense.empty()) terms.push_back(s.logit("number_weights", s.numbers(), label, false));
+  return terms;
+}
+
+struct Fields {
+  Names vectors;  // what the factorization machine pairs up
+  Names all;      // what the network sees
+  Names pairs;    // the machine's logit, if there are two vectors to pair
+};
+
+Fields factorization_machine(Sketch& s) {
+  if (s.only_label().kind == LabelKind::kClass) {
+    s.options.fail(
+        "type", "a factorization machine gives one number, and the label has classes\n  use dnn, wide_deep or dcn_v2");
+  }
+  const bool embed_dense = s.options.flag("embed_dense", false) && !s.schema().dense.empty();
+  Fields fields{.vectors = s.embeddings()};
+  if (embed_dense)
+    fields.vectors.push_back(s.add("number_embeddings", "dense_embedding", s.numbers(), {{"dim", s.dim()}}));
+  fields.all = embed_dense ? fields.vectors : fields.vectors + s.numbers();
+  if (s.schema().sparse.size() + (embed_dense ? s.schema().dense_width() : 0) >= 2) {
+    fields.pairs = {s.add("pairs", "fm", fields.vectors)};
+  }
+  return fields;
+}
+
+Names deep_logit(Sketch& s, const Names& input) {
+  return {s.logit("deep_logit", {s.mlp("deep", input, s.hidden())}, s.only_label(), false)};
+}
+
+void lr(Sketch& s) { s.add_up(linear_terms(s)); }
+
+// Rendle (2010).
+void fm(Sketch& s) {
+  const Names terms = linear_terms(s);
+  const Fields fields = factorization_machine(s);
+  if (fields.pairs.empty()) s.options.fail("type", "fm needs two slots to pair\n  use lr, or set model.embed_dense");
+  s.add_up(terms + fields.pairs);
+}
+
+void dnn(Sketch& s) { s.add_up(deep_logit(s, {s.features()})); }
+
+// Cheng et al. (2016).
+void wide_deep(Sketch& s) {
+  const Names terms = linear_terms(s);
+  s.add_up(terms + deep_logit(s, {s.features()}));
+}
+
+// Guo et al. (2017).
+void deepfm(Sketch& s) {
+  const Names terms = linear_terms(s);
+  const Fields fields = factorization_machine(s);
+  s.add_up(terms + fields.pairs + deep_logit(s, fields.all));
+}
+
+// Wang et al. (2017), and version 2 of Wang et al. (2021).
+template <int Version>
+void dcn(Sketch& s) {
+  const std::string features = s.features();
+  const std::string cross =
+      s.add("cross", "cross", {features},
+            {{"depth", s.options.count("cross_layers", 2, kFew)}, {"form", Version == 1 ? "vector" : "matrix"}});
+  const bool stacked = Version == 2 && s.options.choose("structure", {"parallel", "stacked"}, "parallel") == 1;
+  if (const auto rank = Version == 2 ? s.options.count("rank", kUnits) : std::nullopt)
+    s.layers.child(cross).set("rank", *rank);
+  const std::string deep = s.mlp("deep", {stacked ? cross : features}, s.hidden());
+  s.add("output", "head", {s.logit("logit", stacked ? Names{deep} : Names{cross, deep}, s.only_label())});
+}
+
+// Naumov et al. (2019).
+void dlrm(Sketch& s) {
+  const Names embeddings = s.embeddings();
+  Sizes units = s.options.counts("bottom_hidden", {64}, kUnits);
+  units.push_back(s.dim());
+  const Names bottom = s.schema().dense.empty() ? Names{} : Names{s.mlp("bottom", s.numbers(), units)};
+  if (s.schema().sparse.size() + bottom.size() < 2) s.options.fail("type", "dlrm needs two slots to pair\n  use dnn");
+  const Names dots{s.add("dots", "dot", bottom + embeddings)};
+  s.add("output", "head", {s.logit("logit", {s.mlp("top", bottom + dots, s.hidden())}, s.only_label())});
+}
+
+// The models for several tasks give each label a tower and a head.
+class Tasks {
+ public:
+  explicit Tasks(Sketch& s) : s_(s), labels_(s.schema().labels), weights_(s.options.section("task_weights")) {}
+
+  size_t count() const { return labels_.size(); }
+  std::string name(size_t task, std::string_view part) const { return fmt::format("{}_{}", labels_[task].name, part); }
+
+  std::string tower(size_t task, const std::string& input) {
+    const std::string top = s_.mlp(name(task, "tower"), {input}, s_.options.counts("tower_hidden", {32}, kUnits));
+    return s_.logit(name(task, "logit"), {top}, labels_[task]);
+  }
+
+  Node& head(size_t task, const std::string& input) {
+    const std::string& label = labels_[task].name;
+    Node& layer = s_.layers.child(s_.add(name(task, "output"), "head", {input}, {{"label", label}}));
+    if (const double weight = weights_.number(label, 1, kNonNegative); weight != 1) layer.set("weight", weight);
+    if (task + 1 == count()) weights_.finish();
+    return layer;
+  }
+
+ private:
+  Sketch& s_;
+  const std::vector<Label>& labels_;
+  Section weights_;
+};
+
+Names experts(Sketch& s, const std::string& prefix, size_t count, const std::string& input) {
+  Names names;
+  for (size_t i = 1; i <= count; ++i) names.push_back(s.mlp(fmt::format("{}_{}", prefix, i), {input}, s.hidden()));
+  return names;
+}
+
+// Caruana (1997).
+void shared_bottom(Sketch& s) {
+  const std::string bottom = s.mlp("bottom", {s.features()}, s.hidden());
+  Tasks tasks(s);
+  for (size_t task = 0; task < tasks.count(); ++task) tasks.head(task, tasks.tower(task, bottom));
+}
+
+// Ma et al. (2018), "Multi-gate Mixture-of-Experts".
+void mmoe(Sketch& s) {
+  const std::string features = s.features();
+  const Names shared = experts(s, "expert", s.options.count("experts", 4, {2, kFew.most}), features);
+  Tasks tasks(s);
+  for (size_t task = 0; task < tasks.count(); ++task) {
+    tasks.head(task, tasks.tower(task, s.add(tasks.name(task, "mixture"), "mixture", shared, {{"gate", features}})));
+  }
+}
+
+// Tang et al. (2020). At each level a task mixes its own experts with the shared ones, and the shared stream mixes all.
+void ple(Sketch& s) {
+  std::string shared_stream = s.features();
+  Tasks tasks(s);
+  Names streams(tasks.count(), shared_stream);
+  const size_t levels = s.options.count("levels", 2, {1, 8});
+  for (size_t level = 1; level <= levels; ++level) {
+    const std::string prefix = fmt::format("level{}", level);
+    const Names shared = experts(s, prefix + "_expert", s.options.count("experts", 2, kFew), shared_stream);
+    Names all;
+    for (size_t task = 0; task < tasks.count(); ++task) {
+      const Names own =
+          experts(s, tasks.name(task, prefix + "_expert"), s.options.count("task_experts", 1, kFew), streams[task]);
+      streams[task] = s.add(tasks.name(task, prefix + "_mixture"), "mixture", own + shared, {{"gate", streams[task]}});
+      all = all + own;
+    }
+    if (level < levels) shared_stream = s.add(prefix + "_mixture", "mixture", all + shared, {{"gate", shared_stream}});
+  }
+  for (size_t task = 0; task < tasks.count(); ++task) tasks.head(task, tasks.tower(task, streams[task]));
+}
+
+// Ma et al. (2018), "Entire Space Multi-Task Model": p(click and conversion) = p(click) p(conversion | click).
+void esmm(Sketch& s) {
+  const std::vector<Label>& labels = s.schema().labels;
+  if (labels.size() != 2 || labels[0].kind != LabelKind::kBinary || labels[1].kind != LabelKind::kBinary) {
+    s.options.fail("type", "esmm needs two binary labels: the click, and then the conversion");
+  }
+  const std::string features = s.features();
+  Tasks tasks(s);
+  Names logits;
+  Names rates;
+  for (size_t task = 0; task < 2; ++task) {
+    const std::string tower = s.mlp(tasks.name(task, "tower"), {features}, s.hidden());
+    logits.push_back(s.logit(tasks.name(task, "logit"), {tower}, labels[task]));
+    rates.push_back(s.add(tasks.name(task, "rate"), "sigmoid", {logits.back()}));
+  }
+  tasks.head(0, logits[0]);
+  tasks.head(1, s.add("joint_rate", "multiply", rates)).set("from", "probability");
+}
+
+constexpr std::array<Choice<void (*)(Sketch&)>, 12> kPresets{{{"lr", lr},
+                                                              {"fm", fm},
+                                                              {"dnn", dnn},
+                                                              {"wide_deep", wide_deep},
+                                                              {"deepfm", deepfm},
+                                                              {"dcn", dcn<1>},
+                                                              {"dcn_v2", dcn<2>},
+                                                              {"dlrm", dlrm},
+                                                              {"shared_bottom", shared_bottom},
+                                                              {"mmoe", mmoe},
+                                                              {"ple", ple},
+                                                              {"esmm", esmm}}};
+
+}  // namespace
+
+Names preset_names() { return names_of(kPresets); }
+
+Node expand_preset(std::string_view name, Section& model, const Schema& schema) {
+  Sketch sketch(model, schema);
+  kPresets[*find_named(kPresets, name)].value(sketch);
+  return std::move(sketch.layers);
+}
+
+}  // namespace rectool

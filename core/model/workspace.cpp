@@ -1,0 +1,85 @@
+#include "core/model/workspace.h"
+
+#include <numeric>
+
+#include "core/base/machine.h"
+
+namespace rectool {
+
+Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows)
+    : graph_(graph), backend_(backend), values_(graph.tensors.size()), gradients_(graph.tensors.size()) {
+  const auto floats = [&](TensorId id) {
+    const Tensor& tensor = graph.tensors[id];
+    return tensor.parameter ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
+  };
+  double bytes = 0;
+  for (TensorId id = 0; id < values_.size(); ++id) bytes += 2.0 * sizeof(float) * static_cast<double>(floats(id));
+  require_memory(bytes, fmt::format("a batch of {}", count_of(max_rows, "row")),
+                 "lower train.batch_size, or make the layers narrower");
+  for (TensorId id = 0; id < values_.size(); ++id) {
+    values_[id].reserve(backend, floats(id));
+    if (trainable(id)) gradients_[id].reserve(backend, floats(id));
+  }
+}
+
+// Rows start on cache lines, and avoid the strides at which a column falls into few cache sets.
+size_t Workspace::stride(TensorId id) const {
+  const size_t width = graph_.tensors[id].width;
+  if (width < 16 || id == graph_.dense_input) return width;
+  return round_up(width, 16) + (round_up(width, 16) % 64 == 0 ? 16 : 0);
+}
+
+Matrix Workspace::view(TensorId id, float* dense, float* own) const {
+  const Tensor& tensor = graph_.tensors[id];
+  const size_t rows = tensor.fixed_rows.value_or(rows_);
+  if (tensor.parameter) return packed(dense + graph_.layout.dense[*tensor.parameter].offset, rows, tensor.width);
+  return {own, rows, tensor.width, stride(id)};
+}
+
+void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed) {
+  parameters_ = &parameters;
+  dropout_seed_ = dropout_seed;
+  rows_ = batch->rows;
+  total_weight_ = std::accumulate(batch->weights.begin(), batch->weights.end(), 0.0);
+
+  slots_.resize(batch->sparse.size());
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    slots_[slot].offsets.upload(backend_, batch->sparse[slot].offsets);
+    slots_[slot].indices.upload(backend_, batch->sparse[slot].indices);
+    slots_[slot].values.upload(backend_, batch->sparse[slot].values);
+  }
+  labels_.resize(batch->labels.size());
+  for (size_t label = 0; label < labels_.size(); ++label) labels_[label].upload(backend_, batch->labels[label]);
+  values_[graph_.dense_input].upload(backend_, batch->dense);
+  weights_.upload(backend_, batch->weights);
+  positions_.upload(backend_, batch->positions);
+}
+
+void Workspace::begin_backward() {
+  gradient_written_.assign(graph_.tensors.size(), false);
+  backend_.zero(parameters_->rows.all_gradients());
+}
+
+Target Workspace::gradient_target(TensorId id) {
+  const bool written = gradient_written_[id];
+  gradient_written_[id] = true;
+  return {gradient(id), written};
+}
+
+Target Workspace::gradient_target(TensorId id, size_t column, size_t width) {
+  const Target whole = gradient_target(id);
+  if (width == whole.matrix.cols) return whole;
+  if (!whole.accumulate) backend_.zero(whole.matrix);
+  return add_to(whole.matrix.columns(column, width));
+}
+
+Bag Workspace::bag(size_t slot, size_t table) const {
+  return {.offsets = slots_[slot].offsets.data(),
+          .indices = slots_[slot].indices.data(),
+          .values = slots_[slot].values.data(),
+          .rows = parameters_->rows.weights(table),
+          .gradients = parameters_->rows.gradients(table),
+          .table = table};
+}
+
+}  // namespace rectool

@@ -1,0 +1,49 @@
+#include "core/params/local_store.h"
+
+namespace rectool {
+
+LocalStore::LocalStore(Layout model_layout, const Optimizers& model_optimizers, uint64_t seed, Backend& backend,
+                       ThreadPool& pool)
+    : ParameterStore(std::move(model_layout), model_optimizers),
+      backend_(backend),
+      shard_(layout(), optimizers(), seed, {0, layout().dense_size()}, backend, pool) {
+  lent_.dense = shard_.dense().data;
+  lent_.dense_gradient = dense_gradient_.reserve(backend, layout().dense_size());
+}
+
+Parameters& LocalStore::pull(const KeySets& keys, Access access) {
+  lent_.rows.reshape(layout(), keys);
+  shard_.select(keys, access, lent_.rows, lent_.unseen);
+  shard_.read(lent_.rows);
+  return lent_;
+}
+
+void LocalStore::push(const Update& update) {
+  if (update.weight == 0) return;
+  const double squares = optimizers().clip_norm ? shard_.gradient_squares(lent_.dense_gradient, lent_.rows) : 0;
+  shard_.apply(update, lent_.dense_gradient, lent_.rows, squares);
+}
+
+std::vector<float> LocalStore::export_dense() {
+  std::vector<float> planes(shard_.dense().rows * shard_.dense().cols);
+  backend_.download(shard_.dense(), planes.data());
+  return planes;
+}
+
+void LocalStore::export_rows(size_t table, const std::function<void(const RowBlock&)>& take) {
+  const std::vector<uint32_t> order = shard_.table(table).sorted();
+  const size_t block = rows_per_block(shard_.table(table).row_floats());
+  for (size_t first = 0; first < order.size(); first += block) {
+    take(shard_.copy_rows(table, std::span(order).subspan(first, std::min(block, order.size() - first))));
+  }
+}
+
+void LocalStore::import_dense(std::span<const float> planes, uint64_t step) {
+  const Matrix dense = shard_.dense();
+  for (size_t plane = 0; plane < dense.rows; ++plane) {
+    backend_.upload(planes.data() + plane * dense.cols, dense.row(plane), dense.cols * sizeof(float));
+  }
+  shard_.set_step(step);
+}
+
+}  // namespace rectool

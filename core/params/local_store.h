@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/params/shard.h"
+
+namespace rectool {
+
+// All parameters in this process. It lends the dense weights themselves, and copies of the rows.
+class LocalStore final : public ParameterStore {
+ public:
+  LocalStore(Layout model_layout, const Optimizers& model_optimizers, uint64_t seed, Backend& backend,
+             ThreadPool& pool);
+
+  Parameters& pull(const KeySets& keys, Access access) override;
+  void push(const Update& update) override;
+
+  std::vector<float> export_dense() override;
+  uint64_t row_count(size_t table) override { return shard_.table(table).size(); }
+  void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) override;
+  void import_dense(std::span<const float> planes, uint64_t step) override;
+  void import_rows(size_t table, const RowBlock& rows) override { shard_.import_rows(table, rows); }
+
+ private:
+  Backend& backend_;
+  Shard shard_;
+  Buffer<float> dense_gradient_;
+  Parameters lent_;
+};
+
+}  // namespace rectool

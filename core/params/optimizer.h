@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+
+#include "core/config/section.h"
+#include "kernels/operations.h"
+
+namespace rectool {
+
+struct Optimizer {
+  OptimizerKind kind = OptimizerKind::kSgd;
+  double lr = 0;
+  double l1 = 0;
+  double l2 = 0;
+  double beta1 = 0;  // also momentum's decay
+  double beta2 = 0;
+  double epsilon = 0;  // also FTRL's beta
+  bool lazy = true;    // for tables: update only the rows of the batch
+
+  // `step` counts from 1.
+  UpdateRule rule(uint64_t step, double rate_factor, double gradient_scale) const;
+
+  // Whether a row keeps moving while no batch touches it. Its stored weights then lag behind its true ones.
+  bool coasts() const { return kind == OptimizerKind::kMomentum && lazy; }
+  // The true weights of a stored row (weights, then state) that has been idle for some steps.
+  void read(const float* row, uint64_t idle_steps, std::span<float> weights) const;
+  // Makes the stored row true.
+  void catch_up(float* row, size_t width, uint64_t idle_steps) const;
+};
+
+struct Optimizers {
+  Optimizer dense;
+  Optimizer sparse;
+  std::optional<double> clip_norm;
+};
+
+// Reads `optimizer`, `sparse_optimizer` and `clip_norm` from the `train` section.
+Optimizers read_optimizers(Section& train, bool linear_model);
+
+}  // namespace rectool

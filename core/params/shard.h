@@ -1,0 +1,62 @@
+#pragma once
+
+#include "core/params/store.h"
+#include "core/params/table.h"
+#include "kernels/backend.h"
+#include "kernels/thread_pool.h"
+
+namespace rectool {
+
+// A run of the dense parameters.
+struct DenseRange {
+  size_t first = 0;
+  size_t count = 0;
+};
+
+// Parameters in host memory, with their optimizers: some of the dense ones, and the rows of whichever keys it is given.
+class Shard {
+ public:
+  // The arguments must outlive the shard.
+  Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, DenseRange range, Backend& backend,
+        ThreadPool& pool);
+
+  // The first row is the weights of the range, the others their optimizer state.
+  Matrix dense() { return dense_; }
+  Table& table(size_t index) { return tables_[index]; }
+  // How many updates have been applied.
+  uint64_t step() const { return step_; }
+  void set_step(uint64_t step) { step_ = step; }
+
+  // Finds the rows of `keys`, for the `read` or `apply` that follows.
+  void select(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen);
+  void read(BatchRows& rows);
+
+  // The squared norm of this shard's part of a gradient.
+  double gradient_squares(const float* dense_gradient, BatchRows& rows);
+  // `squares` is that of the whole gradient, and is needed only for clipping.
+  void apply(const Update& update, const float* dense_gradient, BatchRows& rows, double squares);
+
+  RowBlock copy_rows(size_t table, std::span<const uint32_t> numbers);
+  void import_rows(size_t table, const RowBlock& block);
+
+ private:
+  // The part of a parameter that lies in the range, counted from the range's start.
+  DenseRange overlap(const DenseParameter& parameter) const;
+  std::span<float*> selected(size_t table, BatchRows& rows);
+  void update_dense(const UpdateRule& rule, double weight, const float* gradient);
+  void update_rows(const UpdateRule& rule, BatchRows& rows);
+  void update_idle_rows(const UpdateRule& rule, Table& table);
+
+  const Layout& layout_;
+  const Optimizers& optimizers_;
+  DenseRange range_;
+  Backend& backend_;
+  ThreadPool& pool_;
+  Buffer<float> dense_memory_;
+  Matrix dense_;
+  std::vector<Table> tables_;
+  std::vector<float*> selected_;
+  uint64_t step_ = 0;
+};
+
+}  // namespace rectool

@@ -1,0 +1,18 @@
+#include "core/params/store.h"
+
+namespace rectool {
+
+void BatchRows::reshape(const Layout& layout, const KeySets& keys) {
+  tables_.clear();
+  count_ = 0;
+  size_t values = 0;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    tables_.push_back({count_, values, keys[table].size(), layout.tables[table].width()});
+    count_ += tables_.back().rows;
+    values += tables_.back().rows * tables_.back().width;
+  }
+  weights_.resize(values);
+  gradients_.resize(values);
+}
+
+}  // namespace rectool

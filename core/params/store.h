@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+
+#include "core/data/batch.h"
+#include "core/params/layout.h"
+#include "core/params/optimizer.h"
+#include "kernels/matrix.h"
+
+namespace rectool {
+
+// Copies of the rows that one batch uses, and their gradients: all tables back to back, in the order of the keys.
+class BatchRows {
+ public:
+  // Leaves the values unspecified.
+  void reshape(const Layout& layout, const KeySets& keys);
+
+  size_t count() const { return count_; }
+  size_t first_row(size_t table) const { return tables_[table].first_row; }
+  Matrix weights(size_t table) { return view(weights_, table); }
+  Matrix gradients(size_t table) { return view(gradients_, table); }
+  Matrix all_gradients() { return packed(gradients_.data(), 1, gradients_.size()); }
+
+ private:
+  struct Extent {
+    size_t first_row;
+    size_t first_value;
+    size_t rows;
+    size_t width;
+  };
+
+  Matrix view(std::vector<float>& values, size_t table) const {
+    return packed(values.data() + tables_[table].first_value, tables_[table].rows, tables_[table].width);
+  }
+
+  std::vector<Extent> tables_;
+  size_t count_ = 0;
+  std::vector<float> weights_;
+  std::vector<float> gradients_;
+};
+
+// What a store lends to a model for one batch. Gradients are sums over the rows, each times its weight.
+struct Parameters {
+  float* dense = nullptr;  // laid out as Layout::dense
+  float* dense_gradient = nullptr;
+  BatchRows rows;
+  std::vector<uint64_t> unseen;  // by table: keys without a row, which read as zeros
+};
+
+enum class Access {
+  kTrain,  // creates the rows of new keys
+  kRead,   // changes nothing
+};
+
+struct Update {
+  double rate_factor = 1;  // from the schedule
+  double weight = 0;       // of the rows behind the gradients
+};
+
+// Stored rows, by ascending key.
+struct RowBlock {
+  std::vector<Key> keys;
+  std::vector<uint64_t> steps;
+  std::vector<float> values;  // for each key, its weights and then their optimizer state
+};
+
+// Owns the parameters and their optimizers, wherever they are. One thread calls at a time.
+class ParameterStore {
+ public:
+  ParameterStore(Layout layout, const Optimizers& optimizers) : layout_(std::move(layout)), optimizers_(optimizers) {}
+  ParameterStore(const ParameterStore&) = delete;
+  ParameterStore& operator=(const ParameterStore&) = delete;
+  virtual ~ParameterStore() = default;
+
+  const Layout& layout() const { return layout_; }
+  const Optimizers& optimizers() const { return optimizers_; }
+
+  // Valid until the next pull.
+  virtual Parameters& pull(const KeySets& keys, Access access) = 0;
+  // Takes one optimizer step with the gradients written to the last pull.
+  virtual void push(const Update& update) = 0;
+
+  // The whole state, for checkpoints. The dense part is the weights and then each plane of optimizer state.
+  virtual std::vector<float> export_dense() = 0;
+  virtual uint64_t row_count(size_t table) = 0;
+  virtual void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) = 0;
+  virtual void import_dense(std::span<const float> planes, uint64_t step) = 0;
+  virtual void import_rows(size_t table, const RowBlock& rows) = 0;
+
+ private:
+  Layout layout_;
+  Optimizers optimizers_;
+};
+
+// How many rows of that many floats go in one RowBlock.
+inline size_t rows_per_block(size_t row_floats) { return ceil_div(size_t{1} << 18, row_floats + 4); }
+
+}  // namespace rectool

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/data/schema.h"
+#include "core/params/key_index.h"
+#include "core/params/layout.h"
+
+namespace rectool {
+
+// The rows of one embedding table. A row is its weights followed by their optimizer state, so an update touches one
+// place in memory. Rows live in fixed chunks and never move. Not thread-safe.
+class Table {
+ public:
+  // Lies just before each row.
+  struct Header {
+    Key key;
+    uint64_t step;  // the last one that touched the row
+  };
+
+  Table(TableLayout layout, size_t state_size, uint64_t seed);
+
+  size_t size() const { return size_; }
+  size_t width() const { return width_; }
+  size_t row_floats() const { return row_floats_; }
+
+  // Sets rows[i] to the row of keys[i]. An absent key gives null or, with `create`, a new row whose weights depend only
+  // on the seed, the table's name and the key.
+  void locate(std::span<const Key> keys, bool create, std::span<float*> rows);
+
+  // In order of creation.
+  float* row(size_t number) const {
+    return reinterpret_cast<float*>(chunks_[number >> chunk_bits_].get() +
+                                    (number & ((size_t{1} << chunk_bits_) - 1)) * row_bytes_ + sizeof(Header));
+  }
+  static Header& header(float* row) { return reinterpret_cast<Header*>(row)[-1]; }
+
+  // Row numbers by ascending key: an order that does not depend on history.
+  std::vector<uint32_t> sorted() const;
+
+ private:
+  float* create_row(Key key);
+
+  TableLayout layout_;
+  uint64_t seed_;
+  size_t width_;
+  size_t row_floats_;
+  size_t row_bytes_;
+  int chunk_bits_;
+  size_t size_ = 0;
+  std::vector<std::unique_ptr<std::byte[]>> chunks_;
+  KeyIndex index_;
+};
+
+}  // namespace rectool
