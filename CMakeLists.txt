@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.22)
+project(rectool VERSION 0.1.0 DESCRIPTION "Trains sparse recommendation models" LANGUAGES CXX)
+
+option(RECTOOL_TESTS "Build the tests" OFF)
+option(RECTOOL_WERROR "Treat warnings as errors" OFF)
+set(RECTOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC 12 raises it on plain string concatenation
+endif()
+if(RECTOOL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(RECTOOL_SANITIZE)
+  add_compile_options(-fsanitize=${RECTOOL_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${RECTOOL_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# Each folder is one library of all its sources. Includes point one way: cli -> eval -> core -> kernels.
+function(rectool_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(rectool_${folder} STATIC ${sources})
+  target_include_directories(rectool_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(rectool_${folder} ${ARGN})
+endfunction()
+
+rectool_library(kernels PUBLIC Threads::Threads PRIVATE Eigen3::Eigen PkgConfig::highway)
+# Only the multiply-adds that the kernels spell out are fused, so a vector's tail rounds as its body does.
+target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
+target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
+
+rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
+                PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
+rectool_library(eval PUBLIC rectool_core)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(rectool ${cli_sources})
+target_link_libraries(rectool PRIVATE rectool_eval CLI11::CLI11)
+target_compile_definitions(rectool PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
+
+if(RECTOOL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,159 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/runtime.h"
+#include "core/base/error.h"
+
+namespace rectool {
+namespace {
+
+// CLI11 would read "-1" as a huge count and "010" as 8.
+std::string check_digits(const std::string& text) {
+  return parse_canonical(text) ? "" : "expected a whole number, found " + quote(text);
+}
+
+void add_count(CLI::App& app, const char* name, uint64_t& value, const char* help) {
+  app.add_option(name, value, help)->type_name("N")->check(check_digits)->capture_default_str();
+}
+
+template <class T>
+CLI::Option* add_text(CLI::App& app, const char* name, T& value, const char* type, const char* help) {
+  return app.add_option(name, value, help)->type_name(type);
+}
+
+void add_json(CLI::App& app) { app.add_flag("--json")->description("Print the result as one JSON object"); }
+
+void add_config(CLI::App& app, ConfigFlags& flags) {
+  add_text(app, "-c,-m,--config", flags.file, "FILE", "A YAML config");
+  add_text(app, "-o,--set", flags.overrides, "KEY=VALUE", "Set config keys, such as train.epochs=3; later ones win");
+}
+
+void add_shorthands(CLI::App& app, ConfigFlags& flags) {
+  add_config(app, flags);
+  add_text(app, "--data", flags.data, "PATH", "Training data: files, directories or globs (data.train)");
+  add_text(app, "--valid", flags.valid, "PATH", "Validation data (data.valid)");
+  add_text(app, "--label", flags.label, "COLUMN", "What to predict (data.label)");
+  add_text(app, "--ignore", flags.ignore, "COLUMN", "Columns that are not features (data.ignore)");
+  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, ... (model.type)");
+}
+
+void add_run(CLI::App& app, RunFlags& flags) {
+  add_text(app, "--run", flags.run, "DIR", "The directory that `train` wrote");
+  add_text(app, "--checkpoint", flags.checkpoint, "WHICH", "best, last or a step");
+  add_config(app, flags.config);
+}
+
+// Each subcommand binds its options to flags that it shares with the Command that it gives.
+struct Subcommand {
+  CLI::App* app;
+  Command command;
+};
+
+CLI::App& add_subcommand(CLI::App& root, const char* name, const char* job, const std::string& examples) {
+  return *root.add_subcommand(name, job)->footer("Example:\n" + examples);
+}
+
+Subcommand add_train(CLI::App& root) {
+  auto flags = std::make_shared<TrainFlags>();
+  CLI::App& app = add_subcommand(root, "train", "Train a model",
+                                 "  rectool train --data clicks.csv --label click\n"
+                                 "  rectool train -c job.yaml --set train.epochs=3 --output runs/first --resume");
+  add_shorthands(app, flags->config);
+  add_text(app, "--output", flags->config.output, "DIR",
+           "Where the run is saved; by default a new directory under runs/");
+  CLI::Option* overwrite = app.add_flag("--overwrite", flags->overwrite, "Replace the run in the output directory");
+  CLI::Option* resume = app.add_flag("--resume", flags->resume, "Go on from its last checkpoint")->excludes(overwrite);
+  app.add_flag("--resume-or-start", flags->resume_or_start, "The same, but accept no run, and a finished one")
+      ->excludes(overwrite, resume);
+  app.add_flag("--print-graph", flags->print_graph, "Print the model as editable layers, and stop");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { train_command(*flags, log, report); }};
+}
+
+Subcommand add_eval(CLI::App& root) {
+  auto flags = std::make_shared<RunFlags>();
+  CLI::App& app =
+      add_subcommand(root, "eval", "Measure a saved model", "  rectool eval --run runs/first --data test.csv");
+  add_run(app, *flags);
+  add_text(app, "--data", flags->data, "PATH", "Labelled data; by default the run's validation data");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { eval_command(*flags, log, report); }};
+}
+
+Subcommand add_predict(CLI::App& root) {
+  auto flags = std::make_shared<PredictFlags>();
+  CLI::App& app = add_subcommand(root, "predict", "Score rows with a saved model, as CSV",
+                                 "  rectool predict --run runs/first --data new.csv --keep user --output scores.csv");
+  add_run(app, *flags);
+  add_text(app, "--data", flags->data, "PATH", "The rows to score; they need no label")->required();
+  add_text(app, "--keep", flags->keep, "COLUMN", "Columns to copy beside the scores");
+  add_text(app, "--output", flags->output, "FILE", "Where to write; by default standard output");
+  return {&app, [flags](Log& log, Report&) { predict_command(*flags, log); }};
+}
+
+Subcommand add_check_data(CLI::App& root) {
+  auto flags = std::make_shared<CheckFlags>();
+  CLI::App& app =
+      add_subcommand(root, "check-data", "Validate and profile data without training",
+                     "  rectool check-data -c job.yaml\n  rectool check-data --data clicks.csv --label click");
+  add_shorthands(app, flags->config);
+  app.add_flag("--strict", flags->strict, "Exit 3 on warnings too");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { check_data_command(*flags, log, report); }};
+}
+
+Subcommand add_synth(CLI::App& root) {
+  auto flags = std::make_shared<SynthFlags>();
+  CLI::App& app = add_subcommand(root, "synth", "Generate data with a planted signal, and its config",
+                                 "  rectool synth --shape criteo --rows 100000 --output clicks");
+  add_text(app, "--shape", flags->shape, "SHAPE", "The kind of data")
+      ->required()
+      ->check(CLI::IsMember({"criteo", "towers"}));
+  add_count(app, "--rows", flags->rows, "Training rows; validation gets a fifth as many");
+  add_count(app, "--seed", flags->seed, "The same seed gives the same files");
+  add_text(app, "--output", flags->output, "DIR", "Gets train/, valid/ and config.yaml")->required();
+  add_json(app);
+  return {&app, [flags](Log&, Report& report) { synth_command(*flags, report); }};
+}
+
+Command print(std::string text) {
+  return [text = std::move(text)](Log&, Report& report) { report.text = text; };
+}
+
+}  // namespace
+
+Command parse_arguments(const Names& arguments) {
+  CLI::App root("Trains sparse recommendation models.", "rectool");
+  root.footer(
+      "Example:\n  rectool train --data clicks.csv --label click\n\n`rectool COMMAND --help` has each command's "
+      "options.");
+  root.set_version_flag("--version", "", "Show the version and what was built in");
+  root.require_subcommand(0, 1);
+  const std::vector<Subcommand> subcommands{add_train(root), add_eval(root), add_predict(root), add_check_data(root),
+                                            add_synth(root)};
+
+  Names names;
+  for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());
+  if (!arguments.empty() && !arguments.front().starts_with('-') && std::ranges::count(names, arguments.front()) == 0) {
+    throw ConfigError("unknown command {}{}\n  one of {}", quote(arguments.front()),
+                      suggestion(arguments.front(), names), list_names(names));
+  }
+  try {
+    Names reversed(arguments.rbegin(), arguments.rend());
+    root.parse(reversed);
+  } catch (const CLI::CallForVersion&) {
+    return print(describe_build());
+  } catch (const CLI::Success&) {
+    return print(root.help());
+  } catch (const CLI::ParseError& error) {
+    throw ConfigError("{}\n  see `rectool {}--help`", printable(error.what()),
+                      root.get_subcommands().empty() ? "" : root.get_subcommands().front()->get_name() + " ");
+  }
+  for (const Subcommand& subcommand : subcommands) {
+    if (subcommand.app->parsed()) return subcommand.command;
+  }
+  throw ConfigError("no command given\n\n{}", root.help());
+}
+
+}  // namespace rectool

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/commands.h"
+
+namespace rectool {
+
+using Command = std::function<void(Log&, Report&)>;
+
+// What the command line asks for, --help and --version included. Bad usage is a ConfigError.
+Command parse_arguments(const Names& arguments);
+
+}  // namespace rectool

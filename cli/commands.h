@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+
+#include "core/base/json.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+
+// The subcommands, as main hands them their flags.
+namespace rectool {
+
+struct ConfigFlags {
+  std::optional<std::string> file;
+  Names overrides;  // key=value
+  // Shorthands for common keys.
+  Names data;
+  Names valid;
+  Names label;
+  Names ignore;
+  std::optional<std::string> model;
+  std::optional<std::string> output;
+};
+
+struct TrainFlags {
+  ConfigFlags config;
+  bool overwrite = false;
+  bool resume = false;
+  bool resume_or_start = false;
+  bool print_graph = false;
+};
+
+// For the commands that use a saved model.
+struct RunFlags {
+  ConfigFlags config;
+  std::optional<std::string> run;
+  std::optional<std::string> checkpoint;
+  Names data;
+};
+
+struct PredictFlags : RunFlags {
+  Names keep;
+  std::optional<std::string> output;
+};
+
+struct CheckFlags {
+  ConfigFlags config;
+  bool strict = false;
+};
+
+struct SynthFlags {
+  std::string shape;
+  uint64_t rows = 100'000;
+  uint64_t seed = 1;
+  std::string output;
+};
+
+// What a command has to say on stdout: `json` for --json, otherwise `text`. main adds the warnings.
+struct Report {
+  Json& json;
+  std::string text;
+  int exit_code = 0;
+};
+
+void train_command(const TrainFlags& flags, Log& log, Report& report);
+void eval_command(const RunFlags& flags, Log& log, Report& report);
+void predict_command(const PredictFlags& flags, Log& log);
+void check_data_command(const CheckFlags& flags, Log& log, Report& report);
+void synth_command(const SynthFlags& flags, Report& report);
+
+void write_warnings(const Log& log, Json& object);
+
+}  // namespace rectool

@@ -1,0 +1,111 @@
+#include "cli/job.h"
+
+#include "core/config/yaml.h"
+#include "core/data/inference.h"
+
+namespace rectool {
+namespace {
+
+Node typed_by_user(Node node, const std::string& flag) {
+  node.origin = flag;
+  node.base = std::filesystem::current_path();
+  for (Node& item : node.items) item = typed_by_user(item, flag);
+  return node;
+}
+
+// Reads every section but `model`, which needs the slots that inference may yet add.
+Job read_sections(Section& root) {
+  Job job;
+  Section train = root.section("train");
+  const Node* type = root.has("model") ? root.peek("model")->find("type") : nullptr;
+  job.train = read_train_config(train, type != nullptr && type->text == "lr");
+  job.data = read_data_config(root.section("data"), !job.train.epochs);
+  job.eval = read_eval_config(root.section("eval"), job.data.schema.labels);
+  job.data.schema.group = job.eval.group_by;
+  job.monitor = read_monitor(train, job.eval);
+  train.finish();
+  if (job.train.schedule.kind == Schedule::Kind::kPlateau && job.data.valid.empty() && job.data.holdout == 0) {
+    train.fail("schedule", "the plateau schedule needs validation data: set data.valid or data.holdout");
+  }
+  job.output = root.path("output");
+  root.finish();
+  return job;
+}
+
+}  // namespace
+
+Node gather_config(const ConfigFlags& flags, Node base) {
+  Node config = flags.file ? load_yaml(*flags.file) : std::move(base);
+  const auto set = [&](std::string_view key, Node value, const std::string& flag) {
+    config.set_dotted(key, typed_by_user(std::move(value), flag));
+  };
+  if (!flags.data.empty()) set("data.train", flags.data, "--data");
+  if (!flags.valid.empty()) set("data.valid", flags.valid, "--valid");
+  if (!flags.label.empty()) set("data.label", flags.label, "--label");
+  if (!flags.ignore.empty()) set("data.ignore", flags.ignore, "--ignore");
+  if (flags.model) set("model.type", *flags.model, "--model");
+  if (flags.output) set("output", *flags.output, "--output");
+  for (const std::string& assignment : flags.overrides) apply_override(config, assignment);
+  return config;
+}
+
+Job read_job(Node config, Log& log) {
+  Node resolved = Node::map({{"data", {}}, {"model", {}}});  // in the order in which people read them
+  Section root(config, resolved);
+  Job job = read_sections(root);
+  if (job.data.infer) {
+    infer_columns(job.data, config.child("data"), log);
+    job = read_job(std::move(config), log);
+    log.info("inferred from the first rows (data.sparse and data.dense override it):\n{}", describe(job.data.schema));
+    return job;
+  }
+  job.model = read_model_config(root.section("model"), job.data.schema);
+  job.resolved = std::move(resolved);
+  return job;
+}
+
+Node saved_config(const Checkpoint& checkpoint) {
+  return parse_yaml(checkpoint.job().config, "the run's config", checkpoint.directory());
+}
+
+Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log) {
+  const Node model = *config.find("model");
+  config.set("model", parse_yaml(checkpoint.job().graph, "the run's graph", checkpoint.directory()));
+  Job job = read_job(std::move(config), log);
+  job.resolved.set("model", model);
+  checkpoint.load_vocabularies(job.data.schema);
+  return job;
+}
+
+JobRecord record_of(const Job& job) {
+  JobRecord record{.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)};
+  record.files["data.train"] = identify(list_data_files(job.data.train));
+  record.files["data.valid"] = identify(list_data_files(job.data.valid));
+  for (const SparseSlot& slot : job.data.schema.sparse) {
+    if (slot.vocab_file) record.files["data.sparse." + slot.name + ".vocab"] = identify({*slot.vocab_file});
+  }
+  return record;
+}
+
+JobData open_job_data(const Job& job, Log& log) {
+  JobData data{.train = open_dataset(job.data.train, job.data)};
+  if (!data.train->absent.empty()) throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
+  if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {}, log);
+  if (job.data.holdout > 0) {
+    data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);
+    data.train = split_of(*data.train, Split::kTrain, job.data.holdout);
+  }
+  return data;
+}
+
+DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, const DatasetOptions& options, Log& log) {
+  DatasetPtr data = open_dataset(patterns, job.data, options);
+  for (const Column& column : data->absent) {
+    const bool feature = column.role == Role::kSparse || column.role == Role::kDense;
+    if (!feature) throw DataError("{}", describe_absent(*data, column));
+    log.warn("absent_slot", "{}", describe_absent(*data, column));
+  }
+  return data;
+}
+
+}  // namespace rectool

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "cli/commands.h"
+#include "core/checkpoint/checkpoint.h"
+#include "core/data/dataset.h"
+#include "core/model/graph_reader.h"
+#include "core/train/train_config.h"
+#include "eval/eval_config.h"
+
+namespace rectool {
+
+// A whole config, checked and typed.
+struct Job {
+  DataConfig data;
+  ModelConfig model;
+  TrainConfig train;
+  EvalConfig eval;
+  Monitor monitor;
+  std::optional<Path> output;
+  Node resolved;  // with every default and inferred slot written out
+};
+
+// The config that the flags describe: the file (or else `base`), then the shorthands, then --set.
+Node gather_config(const ConfigFlags& flags, Node base = Node::map());
+
+// Opens no data, unless there are slots to infer.
+Job read_job(Node config, Log& log);
+
+// The job of a checkpoint, with `config` in place of its own. Its vocabularies come from the checkpoint.
+Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log);
+Node saved_config(const Checkpoint& checkpoint);
+
+JobRecord record_of(const Job& job);
+
+struct JobData {
+  DatasetPtr train;
+  DatasetPtr valid;  // null if there is none
+};
+
+// Refuses training data in which a slot or label never occurs.
+JobData open_job_data(const Job& job, Log& log);
+// For data that a model is applied to, where a slot that never occurs is only suspicious.
+DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, const DatasetOptions& options, Log& log);
+
+}  // namespace rectool

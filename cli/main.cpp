@@ -1,0 +1,60 @@
+#include <cstdio>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/arguments.h"
+#include "core/base/error.h"
+
+namespace rectool {
+namespace {
+
+// The one place where a failure becomes a message and an exit code.
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::filesystem::filesystem_error& error) {
+    return IoError("{}: {}", printable(error.path1().string()), error.code().message());
+  } catch (const std::bad_alloc&) {
+    return IoError("out of memory\n  lower train.batch_size, or bound the largest slots with `hash`");
+  } catch (const std::exception& error) {
+    return IoError("internal error: {}", printable(error.what()));
+  }
+}
+
+int run(const Names& arguments) {
+  Json json = Json::object();
+  Report report{json};
+  Log log;
+  try {
+    parse_arguments(arguments)(log, report);
+  } catch (...) {
+    const Error error = current_error();
+    log.status("");
+    // A data error starts with FILE:LINE:, where editors look for it.
+    fmt::print(stderr, "{}{}\n", error.kind() == ErrorKind::kData ? "" : "error: ", error.what());
+    json["error"] = error.what();
+    report.exit_code = static_cast<int>(error.kind());
+  }
+  log.status("");
+
+  write_warnings(log, json);
+  const std::string text = std::ranges::count(arguments, "--json") > 0 ? to_text(json) : report.text;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
+    return report.exit_code;
+  std::perror("error: cannot write to standard output");
+  return static_cast<int>(ErrorKind::kIo);
+}
+
+}  // namespace
+
+void write_warnings(const Log& log, Json& object) {
+  Json& list = object["warnings"] = Json::array();
+  for (const Warning& warning : log.warnings()) list.push_back({{"code", warning.code}, {"message", warning.message}});
+}
+
+}  // namespace rectool
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to report a failure gets this far
+int main(int argc, char** argv) { return rectool::run({argv + 1, argv + argc}); }

@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include "cli/saved_model.h"
+#include "eval/health.h"
+
+namespace rectool {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A spreadsheet would run a cell that starts like a formula, so such text gets the apostrophe that marks it as text.
+std::string csv_cell(std::string_view text) {
+  const bool formula = text.find_first_of("=+-@\t\r") == 0 && !parse_number(text);
+  std::string cell = (formula ? "'" : "") + std::string(text);
+  if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for_each_piece(cell, "\"", [&](std::string_view piece) { quoted.append(piece).append("\"\""); });
+  quoted.pop_back();
+  return quoted;
+}
+
+// Two classes have one score, the second's.
+size_t first_score(const Label& label) { return label.outputs() == 2 ? 1 : 0; }
+
+std::string header(const Names& kept, const Schema& schema) {
+  std::string line;
+  for (const std::string& name : kept) line += csv_cell(name) + ",";
+  for (const Label& label : schema.labels) {
+    for (size_t i = first_score(label); i < label.outputs(); ++i) {
+      line += csv_cell(label.name + "_score" + (label.outputs() > 2 ? "_" + label.classes[i] : "")) + ",";
+    }
+  }
+  line.back() = '\n';
+  return line;
+}
+
+std::string lines(const Batch& batch, const Outputs& outputs, size_t kept, const Schema& schema) {
+  std::string text;
+  size_t row = 0;
+  for (size_t record = 0; record < batch->records.size(); ++record) {
+    const bool scored = row < batch->rows && &batch->record_of(row) == &batch->records[record];
+    for (size_t i = 0; i < kept; ++i) text += csv_cell(batch->kept[record * kept + i]) + ",";
+    for (size_t label = 0; label < schema.labels.size(); ++label) {
+      const size_t width = schema.labels[label].outputs();
+      for (size_t i = first_score(schema.labels[label]); i < width; ++i) {
+        if (scored) fmt::format_to(std::back_inserter(text), "{:.9g}", outputs.predictions[label][row * width + i]);
+        text += ',';
+      }
+    }
+    text.pop_back();
+    // Most readers drop a blank line, which would shift every later score to the wrong row.
+    text += text.empty() || text.back() == '\n' ? "\"\"\n" : "\n";
+    row += scored ? 1 : 0;
+  }
+  return text;
+}
+
+// A file appears whole or not at all. Standard output, a pipe or a device is written as the rows come.
+class Destination {
+ public:
+  Destination(const std::optional<std::string>& path, const Dataset& input) {
+    if (!path) {
+      stream_ = File::standard_output();
+    } else if (fs::exists(*path) && !fs::is_regular_file(*path)) {
+      stream_ = File::append_to(*path);
+    } else if (fs::exists(*path) &&
+               std::ranges::any_of(input.files, [&](const Path& file) { return fs::equivalent(file, *path); })) {
+      throw ConfigError("--output: {} is one of the input files", shown(*path));
+    } else {
+      file_.emplace(fs::weakly_canonical(fs::absolute(*path)));
+    }
+  }
+
+  void write(std::string_view text) { file_ ? file_->write(text) : stream_->write(text); }
+  void commit() {
+    if (file_) file_->commit();
+  }
+
+ private:
+  std::optional<File> stream_;
+  std::optional<AtomicFile> file_;
+};
+
+}  // namespace
+
+void predict_command(const PredictFlags& flags, Log& log) {
+  const SavedModel model(flags, log);
+  const Schema& schema = model.job().data.schema;
+  const DatasetPtr data =
+      open_other_data(absolute_paths(flags.data), model.job(), {.labelled = false, .kept = flags.keep}, log);
+
+  Destination destination(flags.output, *data);
+  destination.write(header(flags.keep, schema));
+  const ScoreTotals totals = score(model.engine(), data, [&](const Batch& batch, const Outputs& outputs) {
+    destination.write(lines(batch, outputs, flags.keep.size(), schema));
+  });
+  destination.commit();
+  HealthWatch(log).check_unseen_keys(schema, totals, "scored");
+  log.info("scored {}", count_of(totals.rows, "row"));
+}
+
+}  // namespace rectool

@@ -1,0 +1,160 @@
+#include "cli/progress.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/base/text_table.h"
+
+namespace rectool {
+namespace {
+
+constexpr double kBarSeconds = 0.2;
+constexpr size_t kBarWidth = 16;
+// By then any model has beaten the average, if it ever will. A run that ends sooner is judged at its end.
+constexpr uint64_t kStepsToLearn = 1000;
+constexpr uint64_t kFewestStepsJudged = 20;
+
+std::string summary_of(Evaluation& evaluation) {
+  const std::optional<double> loss = evaluation.mean_loss();
+  return fmt::format("loss {}  {}", loss ? fmt::format("{:.4f}", *loss) : "undefined (no rows)",
+                     summarize(evaluation.report()));
+}
+
+}  // namespace
+
+Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
+                   const RunDirectory& run, Log& log)
+    : train_(train),
+      health_(health),
+      run_(run),
+      log_(log),
+      terminal_(log.terminal_width() > 0),
+      fresh_(eval, Evaluation::Mode::kRunning),
+      interval_(fresh_),
+      epoch_(fresh_),
+      line_step_(start.step),
+      start_step_(start.step),
+      start_rows_(start.rows_trained) {}
+
+void Progress::after_step(const Batch& batch, const Outputs& outputs, double progress) {
+  fresh_.add(batch, outputs);
+  progress_ = progress;
+  if (!start_progress_) start_progress_ = progress;
+}
+
+bool Progress::line_is_due(const TrainState& state) const {
+  return train_.log_every.has_passed(state.step, line_step_, since_line_.seconds());
+}
+
+bool Progress::is_due(const TrainState& state) {
+  return line_is_due(state) || (terminal_ && since_bar_.seconds() >= kBarSeconds);
+}
+
+void Progress::on_due(const TrainState& state) {
+  gather(state);
+  if (line_is_due(state)) write_line(state);
+  if (terminal_) draw_bar(state);
+}
+
+void Progress::gather(const TrainState& state) {
+  interval_.merge(fresh_);
+  epoch_.merge(fresh_);
+  fresh_.clear();
+  rows_ = state.rows_trained - start_rows_;
+}
+
+void Progress::draw_bar(const TrainState& state) {
+  since_bar_.lap();
+  const auto filled = static_cast<size_t>(std::min(progress_, 1.0) * kBarWidth);
+  const std::string text = fmt::format("{} [{:<{}}] {:3.0f}%  {}  {}  {}", epoch_name(state), std::string(filled, '='),
+                                       kBarWidth, 100 * progress_, speed(), time_left(state), summary_of(epoch_));
+  // A line that wraps cannot be redrawn. fmt cuts between characters, not within one.
+  log_.status(fmt::format("{:.{}}", text, log_.terminal_width() - 1));
+}
+
+void Progress::write_line(const TrainState& state) {
+  log_.info("{}  {:3.0f}%  step {}  {}  {}\n  recent:  {}\n  epoch:   {}", epoch_name(state), 100 * progress_,
+            with_commas(state.step), speed(), time_left(state), summary_of(interval_), summary_of(epoch_));
+  record("interval", state, interval_);
+  // A long epoch must not keep a dead run secret until it ends.
+  if (state.step >= kStepsToLearn) health_.check_predictions(epoch_.vital_signs(), "training");
+  start_interval(state);
+}
+
+void Progress::start_interval(const TrainState& state) {
+  interval_.clear();
+  line_step_ = state.step;
+  since_line_.lap();
+}
+
+void Progress::close_epoch(const TrainState& state) {
+  gather(state);
+  if (!epoch_.mean_loss()) return;
+  log_.info("epoch {}  train  {}  rows {}  {}", state.epochs + 1, summary_of(epoch_), with_commas(rows_), speed());
+  record("train", state, epoch_);
+  last_signs_ = epoch_.vital_signs();
+  health_.check_predictions(last_signs_, "training");
+  if (state.step >= kStepsToLearn) health_.check_learning(last_signs_, state.step);
+}
+
+void Progress::after_epoch(const TrainState& state) {
+  start_interval(state);
+  epoch_.clear();
+  since_start_.lap();
+  start_step_ = state.step;
+  start_rows_ = state.rows_trained;
+  start_progress_ = 0;
+}
+
+void Progress::after_run(const TrainState& state) {
+  if (state.step >= kFewestStepsJudged && state.stop_reason != StopReason::kInterrupted) {
+    health_.check_learning(last_signs_, state.step);
+  }
+}
+
+void Progress::record(std::string_view kind, const TrainState& state, Evaluation& evaluation) const {
+  const std::optional<double> loss = evaluation.mean_loss();
+  Json line{{"kind", kind},
+            {"epoch", state.epochs + 1},
+            {"step", state.step},
+            {"rows_trained", state.rows_trained},
+            {"loss", loss ? Json(*loss) : Json()}};
+  write_metrics(evaluation.report(), line);
+  run_.append_metrics(line);
+}
+
+std::string Progress::epoch_name(const TrainState& state) const {
+  return fmt::format("epoch {}{}", state.epochs + 1, train_.epochs ? fmt::format("/{}", *train_.epochs) : "");
+}
+
+std::string Progress::speed() const {
+  return with_commas(static_cast<uint64_t>(static_cast<double>(rows_) / since_start_.seconds())) + " rows/s";
+}
+
+// To the end of the run where that is known, else of the epoch.
+std::string Progress::time_left(const TrainState& state) const {
+  const double done = progress_ - start_progress_.value_or(0);
+  if (done <= 0) return "starting";
+  const double elapsed = since_start_.seconds();
+  const double epochs_left = static_cast<double>(train_.epochs.value_or(state.epochs + 1) - state.epochs) - progress_;
+  double seconds = std::max(0.0, epochs_left) * elapsed / done;
+  if (train_.max_steps && state.step > start_step_) {
+    const uint64_t steps_left = *train_.max_steps - std::min<uint64_t>(*train_.max_steps, state.step);
+    seconds =
+        std::min(seconds, static_cast<double>(steps_left) * elapsed / static_cast<double>(state.step - start_step_));
+  }
+  return format_duration(seconds) + " left";
+}
+
+std::string describe(const StageClock& clock) {
+  const double total = std::accumulate(clock.seconds().begin(), clock.seconds().end(), 1e-9);
+  TextTable table("<>>");
+  table.add({"stage", "seconds", "share"});
+  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
+    const double seconds = clock.seconds()[stage];
+    table.add({std::string(kStageNames[stage]), fmt::format("{:.2f}", seconds),
+               fmt::format("{:.0f}%", 100 * seconds / total)});
+  }
+  return table.str();
+}
+
+}  // namespace rectool

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/checkpoint/run_directory.h"
+#include "core/train/observer.h"
+#include "core/train/train_config.h"
+#include "eval/evaluation.h"
+
+namespace rectool {
+
+// Shows how training goes: a bar on a terminal, a line every `log_every` and after each epoch, and metrics.jsonl. It
+// also passes what it sees to the health watch.
+class Progress final : public Observer {
+ public:
+  Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
+           const RunDirectory& run, Log& log);
+
+  void after_step(const Batch& batch, const Outputs& outputs, double progress) override;
+  bool is_due(const TrainState& state) override;
+  void on_due(const TrainState& state) override;
+  void review_epoch(TrainState& state) override { close_epoch(state); }
+  void review_early_end(TrainState& state) override { close_epoch(state); }
+  void after_epoch(const TrainState& state) override;
+  void after_run(const TrainState& state) override;
+
+ private:
+  bool line_is_due(const TrainState& state) const;
+  void gather(const TrainState& state);
+  void draw_bar(const TrainState& state);
+  void write_line(const TrainState& state);
+  void close_epoch(const TrainState& state);
+  void start_interval(const TrainState& state);
+  void record(std::string_view kind, const TrainState& state, Evaluation& evaluation) const;
+  std::string epoch_name(const TrainState& state) const;
+  std::string time_left(const TrainState& state) const;
+  std::string speed() const;
+
+  const TrainConfig& train_;
+  HealthWatch& health_;
+  const RunDirectory& run_;
+  Log& log_;
+  bool terminal_;
+
+  Evaluation fresh_;     // since the last gather
+  Evaluation interval_;  // since the last line
+  Evaluation epoch_;
+  MetricValues last_signs_;
+
+  double progress_ = 0;
+  uint64_t line_step_;
+  Stopwatch since_line_;
+  Stopwatch since_bar_;
+
+  // Of this epoch, since this process took it up.
+  Stopwatch since_start_;
+  uint64_t start_step_;
+  uint64_t start_rows_;
+  std::optional<double> start_progress_;
+  uint64_t rows_ = 0;
+};
+
+// The table of stages that ends a run.
+std::string describe(const StageClock& clock);
+
+}  // namespace rectool

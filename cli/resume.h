@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/job.h"
+#include "core/checkpoint/run_directory.h"
+
+namespace rectool {
+
+// The job that `train` was asked for, and the checkpoint that it goes on from, if any.
+struct TrainPlan {
+  Job job;
+  std::optional<Checkpoint> resumed;
+};
+
+// Applies --overwrite, --resume and --resume-or-start to what the output directory holds. Writes nothing.
+TrainPlan plan_training(const TrainFlags& flags, Log& log);
+
+// Refuses, by name, a data file that is not the one that the checkpoint was trained on.
+void require_same_files(const Checkpoint& checkpoint, const JobRecord& now);
+
+}  // namespace rectool

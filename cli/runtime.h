@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/job.h"
+#include "core/train/engine.h"
+
+namespace rectool {
+
+// The one place that picks implementations, and the owner of all that a job runs on.
+class Runtime {
+ public:
+  Runtime(const Job& job, Access access, Log& log);
+
+  const Engine& engine() const { return engine_; }
+  // "2 threads, avx2".
+  std::string describe() const;
+
+ private:
+  ThreadPool pool_;
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<ParameterStore> store_;
+  Model model_;
+  Engine engine_;
+};
+
+size_t thread_count(const Job& job);
+
+// From now on, the first SIGINT or SIGTERM only sets Engine::stop_signal. A second ends the process.
+void catch_stop_signals();
+
+// For --version.
+std::string describe_build();
+
+}  // namespace rectool

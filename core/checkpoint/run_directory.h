@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/checkpoint/checkpoint.h"
+
+namespace rectool {
+
+// The files of one run: config.yaml, metrics.jsonl, result.json and checkpoints/.
+class RunDirectory {
+ public:
+  explicit RunDirectory(Path path) : path_(std::move(path)) {}
+  // A new directory under runs/, named for the time and the model.
+  static RunDirectory create_new(std::string_view model);
+
+  const Path& path() const { return path_; }
+  Path config_file() const { return path_ / "config.yaml"; }
+  Path result_file() const { return path_ / "result.json"; }
+  Path checkpoint_path(uint64_t step) const;
+
+  // Ascending.
+  std::vector<uint64_t> checkpoint_steps() const;
+  bool holds_run() const { return !checkpoint_steps().empty(); }
+  // `which` is "best", "last" or a step; by default the one that stands for the run. The path may also be a
+  // checkpoint's own.
+  Checkpoint checkpoint(const std::optional<std::string>& which = {}) const;
+
+  // Creates the directory and keeps other runs out of it for as long as this object lives.
+  void lock();
+  // Removes what a run wrote after `step`, or all that it wrote. Other files are left alone.
+  void rewind(std::optional<uint64_t> step);
+  void append_metrics(const Json& line) const;
+  // Keeps the last `count` checkpoints, and the best.
+  void prune(size_t count, const TrainState& state) const;
+
+ private:
+  Path metrics_file() const { return path_ / "metrics.jsonl"; }
+  void remove_checkpoint(uint64_t step) const;
+
+  Path path_;
+  std::optional<File> lock_;
+};
+
+}  // namespace rectool

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <bit>
+#include <map>
+#include <vector>
+
+#include "core/base/file.h"
+
+// The safetensors format: a little-endian length, a JSON header of that length, and the tensors back to back.
+namespace rectool {
+
+static_assert(std::endian::native == std::endian::little, "tensors are stored as they lie in memory");
+
+enum class DataType { kF32, kU64 };
+
+struct TensorSpec {
+  std::string name;
+  DataType type = DataType::kF32;
+  std::vector<uint64_t> shape;
+};
+
+// Tensors may be filled in any order, a piece at a time, so none has to be in memory whole.
+class SafetensorsWriter {
+ public:
+  SafetensorsWriter(const Path& path, std::vector<TensorSpec> tensors);
+
+  template <class T>
+  void append(const std::string& name, std::span<T> values) {
+    file_.write_at(claim(name, values.size_bytes()), values);
+  }
+  // Checks that every tensor is full, and syncs.
+  void finish();
+
+ private:
+  struct Space {
+    uint64_t next;
+    uint64_t end;
+  };
+
+  uint64_t claim(const std::string& name, uint64_t bytes);
+
+  File file_;
+  std::map<std::string, Space> spaces_;
+};
+
+// Checks the header against the file's size, so a shape that it gives is safe to allocate. Faults are IoErrors.
+class SafetensorsReader {
+ public:
+  explicit SafetensorsReader(File file);
+
+  // The length of a tensor's first axis.
+  uint64_t rows(const std::string& name) const;
+  void expect(const TensorSpec& spec) const;
+
+  // From the element `first` on.
+  template <class T>
+  void read(const std::string& name, uint64_t first, std::span<T> out) const {
+    file_.read_at(find(name).offset + first * sizeof(T), out);
+  }
+
+ private:
+  struct Entry {
+    TensorSpec spec;
+    uint64_t offset;
+  };
+
+  void read_header();
+  const Entry& find(const std::string& name) const;
+
+  File file_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace rectool

@@ -1,0 +1,184 @@
+#include "core/checkpoint/tensors.h"
+
+#include <cmath>
+
+namespace rectool {
+namespace {
+
+struct DenseTensors {
+  TensorSpec weights;
+  TensorSpec state;
+
+  DenseTensors(const DenseParameter& parameter, const Optimizer& optimizer)
+      : weights{"dense/" + parameter.name, DataType::kF32, {parameter.rows, parameter.cols}},
+        state{weights.name + "/state", DataType::kF32, {state_size(optimizer.kind), parameter.rows, parameter.cols}} {}
+};
+
+struct TableTensors {
+  size_t width;
+  size_t row_floats;
+  // The model file has the true weights. Where the stored ones lag behind those, the state repeats them.
+  size_t state_start;
+  TensorSpec keys;
+  TensorSpec weights;
+  TensorSpec steps;
+  TensorSpec state;
+
+  TableTensors(const TableLayout& table, const Optimizer& optimizer, uint64_t rows)
+      : width(table.width()),
+        row_floats(width * (1 + state_size(optimizer.kind))),
+        state_start(optimizer.coasts() ? 0 : width),
+        keys{name(table, "keys"), DataType::kU64, {rows}},
+        weights{name(table, "weights"), DataType::kF32, {rows, width}},
+        steps{name(table, "steps"), DataType::kU64, {rows}},
+        state{name(table, "state"), DataType::kF32, {rows, (row_floats - state_start) / width, width}} {}
+
+  static std::string name(const TableLayout& table, std::string_view part) {
+    return fmt::format("table/{}/{}", table.name, part);
+  }
+};
+
+TensorSpec vocabulary_tensor(const SparseSlot& slot, uint64_t size) {
+  return {"vocab/" + slot.name, DataType::kU64, {size}};
+}
+
+void append_finite(SafetensorsWriter& file, const std::string& name, std::span<const float> values, uint64_t step) {
+  if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); })) {
+    throw DivergenceError(
+        "training diverged by step {}: {} is not finite, and is not saved\n  lower train.optimizer.lr", step,
+        quote(name));
+  }
+  file.append(name, values);
+}
+
+void read_table(const SafetensorsReader& model, const SafetensorsReader* optimizer, const TableTensors& tensors,
+                const std::function<void(const RowBlock&)>& take) {
+  const uint64_t rows = tensors.keys.shape.front();
+  std::vector<float> part;
+  RowBlock block;
+  // Copies a tensor's rows to the columns of the block from `column` on.
+  const auto fill = [&](const SafetensorsReader& file, const TensorSpec& spec, uint64_t first, size_t column,
+                        size_t width) {
+    part.resize(block.keys.size() * width);
+    file.read(spec.name, first * width, std::span(part));
+    for (size_t i = 0; i < block.keys.size(); ++i) {
+      std::copy_n(part.data() + i * width, width, block.values.data() + i * tensors.row_floats + column);
+    }
+  };
+  for (uint64_t first = 0; first < rows; first += block.keys.size()) {
+    block.keys.resize(std::min<uint64_t>(rows_per_block(tensors.row_floats), rows - first));
+    block.steps.resize(block.keys.size());
+    block.values.resize(block.keys.size() * tensors.row_floats);
+    model.read(tensors.keys.name, first, std::span(block.keys));
+    fill(model, tensors.weights, first, 0, tensors.width);
+    if (optimizer != nullptr) {
+      optimizer->read(tensors.steps.name, first, std::span(block.steps));
+      fill(*optimizer, tensors.state, first, tensors.state_start, tensors.row_floats - tensors.state_start);
+    }
+    take(block);
+  }
+}
+
+}  // namespace
+
+void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const Path& model_file,
+                   const Path& optimizer_file) {
+  const Layout& layout = store.layout();
+  const Optimizers& optimizers = store.optimizers();
+  std::vector<TensorSpec> model_specs;
+  std::vector<TensorSpec> optimizer_specs;
+  for (const DenseParameter& parameter : layout.dense) {
+    const DenseTensors tensors(parameter, optimizers.dense);
+    model_specs.push_back(tensors.weights);
+    optimizer_specs.push_back(tensors.state);
+  }
+  std::vector<TableTensors> tables;
+  for (size_t table = 0; table < layout.tables.size(); ++table) {
+    const TableTensors& tensors = tables.emplace_back(layout.tables[table], optimizers.sparse, store.row_count(table));
+    model_specs.insert(model_specs.end(), {tensors.keys, tensors.weights});
+    optimizer_specs.insert(optimizer_specs.end(), {tensors.steps, tensors.state});
+  }
+  for (const SparseSlot& slot : schema.sparse) {
+    if (slot.vocab_file) model_specs.push_back(vocabulary_tensor(slot, slot.vocab.size()));
+  }
+  SafetensorsWriter model(model_file, std::move(model_specs));
+  SafetensorsWriter optimizer(optimizer_file, std::move(optimizer_specs));
+
+  for (const SparseSlot& slot : schema.sparse) {
+    if (slot.vocab_file) model.append(vocabulary_tensor(slot, 0).name, std::span(slot.vocab));
+  }
+  const std::vector<float> planes = store.export_dense();
+  for (const DenseParameter& parameter : layout.dense) {
+    const DenseTensors tensors(parameter, optimizers.dense);
+    for (size_t plane = 0; plane <= state_size(optimizers.dense.kind); ++plane) {
+      append_finite(plane == 0 ? model : optimizer, (plane == 0 ? tensors.weights : tensors.state).name,
+                    std::span(planes).subspan(plane * layout.dense_size() + parameter.offset, parameter.size()), step);
+    }
+  }
+  for (size_t table = 0; table < tables.size(); ++table) {
+    const TableTensors& tensors = tables[table];
+    store.export_rows(table, [&](const RowBlock& block) {
+      std::vector<float> weights(block.keys.size() * tensors.width);
+      std::vector<float> state;
+      for (size_t i = 0; i < block.keys.size(); ++i) {
+        const float* row = &block.values[i * tensors.row_floats];
+        optimizers.sparse.read(row, step - block.steps[i],
+                               std::span(weights).subspan(i * tensors.width, tensors.width));
+        state.insert(state.end(), row + tensors.state_start, row + tensors.row_floats);
+      }
+      model.append(tensors.keys.name, std::span(block.keys));
+      append_finite(model, tensors.weights.name, weights, step);
+      optimizer.append(tensors.steps.name, std::span(block.steps));
+      append_finite(optimizer, tensors.state.name, state, step);
+    });
+  }
+  model.finish();
+  optimizer.finish();
+}
+
+uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* optimizer, uint64_t step,
+                      ParameterStore& store) {
+  const Layout& layout = store.layout();
+  const Optimizers& optimizers = store.optimizers();
+  const size_t state_planes = state_size(optimizers.dense.kind);
+  std::vector<float> planes((1 + state_planes) * layout.dense_size());
+  for (const DenseParameter& parameter : layout.dense) {
+    const DenseTensors tensors(parameter, optimizers.dense);
+    const auto plane = [&](size_t index) {
+      return std::span(planes).subspan(index * layout.dense_size() + parameter.offset, parameter.size());
+    };
+    model.expect(tensors.weights);
+    model.read(tensors.weights.name, 0, plane(0));
+    if (optimizer == nullptr) continue;
+    optimizer->expect(tensors.state);
+    for (size_t i = 0; i < state_planes; ++i) optimizer->read(tensors.state.name, i * parameter.size(), plane(1 + i));
+  }
+  store.import_dense(planes, step);
+
+  uint64_t loaded = 0;
+  for (size_t table = 0; table < layout.tables.size(); ++table) {
+    const uint64_t rows = model.rows(TableTensors::name(layout.tables[table], "keys"));
+    const TableTensors tensors(layout.tables[table], optimizers.sparse, rows);
+    model.expect(tensors.keys);
+    model.expect(tensors.weights);
+    if (optimizer != nullptr) {
+      optimizer->expect(tensors.steps);
+      optimizer->expect(tensors.state);
+    }
+    read_table(model, optimizer, tensors, [&](const RowBlock& block) { store.import_rows(table, block); });
+    loaded += rows;
+  }
+  return loaded;
+}
+
+void read_vocabularies(const SafetensorsReader& model, Schema& schema) {
+  for (SparseSlot& slot : schema.sparse) {
+    if (!slot.vocab_file) continue;
+    const TensorSpec spec = vocabulary_tensor(slot, model.rows(vocabulary_tensor(slot, 0).name));
+    model.expect(spec);
+    slot.vocab.resize(spec.shape.front());
+    model.read(spec.name, 0, std::span(slot.vocab));
+  }
+}
+
+}  // namespace rectool

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/checkpoint/safetensors.h"
+#include "core/params/store.h"
+
+// A store's contents as two safetensors files: the model, which is all that inference needs, and the optimizer's
+// state. docs/checkpoints.md describes them.
+namespace rectool {
+
+// Throws DivergenceError rather than write a value that is not finite.
+void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const Path& model_file,
+                   const Path& optimizer_file);
+
+// Without `optimizer`, the store's optimizers must be ones without state. Returns the number of rows loaded.
+uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* optimizer, uint64_t step,
+                      ParameterStore& store);
+
+void read_vocabularies(const SafetensorsReader& model, Schema& schema);
+
+}  // namespace rectool

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/config/section.h"
+
+namespace rectool {
+
+// Scales the rates of all optimizers, step by step.
+struct Schedule {
+  enum class Kind { kConstant, kLinear, kExponential, kPlateau };
+
+  Kind kind = Kind::kConstant;
+  size_t warmup_steps = 0;
+  double factor = 1;            // linear: at the end; exponential: per `steps`; plateau: per cut
+  std::optional<size_t> steps;  // linear: the length, which by default is the run's
+  size_t patience = 0;          // plateau: epochs without improvement before a cut
+
+  // `step` counts from 1, and `cuts` is how often the plateau has struck.
+  double at(uint64_t step, size_t cuts) const;
+};
+
+Schedule read_schedule(Section options);
+
+}  // namespace rectool

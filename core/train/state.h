@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/train/metric_values.h"
+
+namespace rectool {
+
+enum class StopReason { kNone, kEpochs, kMaxSteps, kEarlyStopping, kNoValidation, kInterrupted };
+
+std::string_view name_of(StopReason reason);
+
+// The validation of the model as it was at one step.
+struct Validation {
+  uint64_t epoch = 0;
+  uint64_t step = 0;
+  uint64_t skipped = 0;  // bad rows
+  std::optional<double> monitored;
+  MetricValues metrics;
+};
+
+// What one pass over the training files has come to. Every record is in exactly one of the counts.
+struct EpochTotals {
+  uint64_t trained = 0;
+  uint64_t skipped = 0;
+  uint64_t held_out = 0;
+  double loss = 0;
+  double weight = 0;
+
+  std::optional<double> mean_loss() const { return weight > 0 ? std::optional(loss / weight) : std::nullopt; }
+};
+
+// Everything beside the parameters that a run needs to go on as if it had never stopped. Random draws need no state:
+// they are keyed by the seed, the epoch and the step.
+struct TrainState {
+  uint64_t step = 0;
+  uint64_t epochs = 0;    // finished ones
+  uint64_t position = 0;  // records of the current epoch already used
+  uint64_t rows_trained = 0;
+  EpochTotals current;
+  EpochTotals previous;
+
+  std::optional<Validation> best;
+  std::optional<Validation> latest;
+  uint64_t stale_epochs = 0;  // since the best
+  uint64_t rate_cuts = 0;
+  StopReason stop_reason = StopReason::kNone;
+
+  const EpochTotals& last_epoch() const { return current.weight > 0 ? current : previous; }
+  // The step of the checkpoint that stands for the run.
+  uint64_t result_step() const { return stop_reason == StopReason::kEarlyStopping && best ? best->step : step; }
+};
+
+void to_json(Json& json, const TrainState& state);
+void from_json(const Json& json, TrainState& state);
+
+}  // namespace rectool

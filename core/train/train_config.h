@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/params/optimizer.h"
+#include "core/train/schedule.h"
+
+namespace rectool {
+
+// How often something is done: every so many steps, or seconds. With neither, never.
+struct Period {
+  uint64_t steps = 0;
+  double seconds = 0;
+
+  // Whether it is time again, for something last done at `last_step`, `elapsed` seconds ago.
+  bool has_passed(uint64_t step, uint64_t last_step, double elapsed) const {
+    return steps > 0 ? step / steps > last_step / steps : seconds > 0 && elapsed >= seconds && step > last_step;
+  }
+};
+
+// The `train` section.
+struct TrainConfig {
+  std::optional<size_t> epochs;  // absent: until validation stops improving
+  std::optional<size_t> max_steps;
+  size_t patience = 0;
+  double min_delta = 0;
+  size_t batch_size = 0;
+  Optimizers optimizers;
+  Schedule schedule;
+  std::optional<size_t> threads;
+  uint64_t seed = 0;
+  Period log_every;
+  Period checkpoint_every;
+  size_t keep_checkpoints = 0;
+};
+
+// Leaves the section open for `monitor`, which is read with the metrics.
+TrainConfig read_train_config(Section& train, bool linear_model);
+
+}  // namespace rectool

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "eval/eval_config.h"
+#include "eval/health.h"
+
+namespace rectool {
+
+// All the evaluators of a job, and what they have seen.
+class Evaluation {
+ public:
+  enum class Mode { kExact, kRunning };
+
+  Evaluation(const EvalConfig& config, Mode mode);
+
+  void add(const Batch& batch, const Outputs& outputs);
+  // `other` must have been made with the same arguments.
+  void merge(const Evaluation& other);
+  void clear();
+
+  MetricValues report() { return report_of(false); }
+  MetricValues vital_signs() { return report_of(true); }
+  std::optional<double> mean_loss() const;
+
+ private:
+  struct Entry {
+    size_t label;
+    MetricPtr metric;
+    bool vital;
+    MetricState state;
+  };
+
+  MetricValues report_of(bool vital);
+
+  std::vector<Entry> entries_;
+  double loss_ = 0;
+  double weight_ = 0;
+};
+
+struct EvalResult {
+  ScoreTotals totals;
+  MetricValues metrics;
+};
+
+// The exact metrics of `data`. `rows` names it in warnings.
+EvalResult evaluate(const Engine& engine, const DatasetPtr& data, const EvalConfig& config, HealthWatch& health,
+                    std::string_view rows);
+
+}  // namespace rectool

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+
+#include "core/train/engine.h"
+#include "eval/metric.h"
+
+namespace rectool {
+
+// The signs by which a pass over one task is judged. Its values are for HealthWatch, not for reports.
+MetricPtr make_vital_signs(const Task& task);
+
+// Says in words, once each, what a falling loss or a plausible metric can hide.
+class HealthWatch {
+ public:
+  explicit HealthWatch(Log& log) : log_(log) {}
+
+  // `rows` says whose signs they are: "training", "validation".
+  void check_predictions(const MetricValues& signs, std::string_view rows);
+  // For training that has had time to learn something.
+  void check_learning(const MetricValues& signs, uint64_t steps);
+  void check_unseen_keys(const Schema& schema, const ScoreTotals& totals, std::string_view rows);
+
+ private:
+  bool is_news(std::string_view code, std::string_view subject);
+
+  Log& log_;
+  std::set<std::string> told_;
+};
+
+}  // namespace rectool
