@@ -1,0 +1,142 @@
+#!/usr/bin/env bash
+# Sets up, builds and checks rectool. Run it without arguments for the list of commands.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+readonly BUILD_PACKAGES=(
+  g++ cmake ninja-build pkg-config ccache
+  libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
+  nlohmann-json3-dev zlib1g-dev
+)
+readonly TEST_PACKAGES=(catch2 python3-pytest python3-yaml zstd)
+readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
+readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
+readonly PEERS=(numpy safetensors scikit-learn torch)
+
+usage() {
+  cat <<'END'
+usage: ./run.sh COMMAND
+
+  demo       build, generate a click log, check it and train on it
+  build      build the executable, build/rectool
+  test       run all tests on the release build, and under ASan and UBSan
+  test-all   the same, and the slow checks
+  lint       check formatting, and run the linters
+  format     format all code
+  bench      compare speed and results with other tools; more arguments choose the benchmarks
+END
+}
+
+# Installs those of the packages that are missing.
+need() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here. If this fails, install your system's equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# venv NAME REQUIREMENT...: makes build/venv-NAME, unless it already has exactly these.
+venv() {
+  local directory=build/venv-$1
+  shift
+  [[ $(cat "$directory/requirements" 2>/dev/null) != "$*" ]] || return 0
+  need python3-venv
+  python3 -m venv "$directory"
+  "$directory/bin/pip" install --quiet --disable-pip-version-check "$@"
+  echo "$*" >"$directory/requirements"
+}
+
+# configure DIRECTORY CMAKE_OPTION...
+configure() {
+  local directory=$1
+  shift
+  need "${BUILD_PACKAGES[@]}"
+  cmake -S . -B "$directory" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
+}
+
+# Paths relative to the checkout let every clone share one cache.
+export CCACHE_BASEDIR=$PWD
+compile() { cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"; }
+
+build() {
+  configure build
+  compile build rectool
+}
+
+# test_build DIRECTORY CMAKE_OPTION...
+test_build() {
+  need "${TEST_PACKAGES[@]}"
+  configure "$@" -DRECTOOL_TESTS=ON
+  compile "$1" all
+  ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure
+}
+
+run_tests() {
+  test_build build -DRECTOOL_WERROR="${CI:-OFF}"
+  test_build build/asan -DRECTOOL_SANITIZE=address,undefined
+}
+
+demo() {
+  build
+  local directory=build/demo best reached
+  best=$(build/rectool synth --shape criteo --rows 200000 --output "$directory" | grep -o 'auc .*')
+  build/rectool check-data -c "$directory/config.yaml"
+  reached=$(build/rectool train -c "$directory/config.yaml" --output "$directory/run" --overwrite | grep -o 'auc .*')
+  printf '\nValidation AUC reached: %.4f\nThe best that the planted signal allows: %.4f\n' "${reached##* }" "${best##* }"
+  echo "Now your own data: build/rectool train --data FILE --label COLUMN"
+}
+
+sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+need_linters() {
+  need "${LINT_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+  venv lint "${LINT_TOOLS[@]}"
+}
+
+lint() {
+  need_linters
+  sources '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
+  sources '*.sh' .ci/run | xargs shellcheck
+  build/venv-lint/bin/ruff format --check
+  build/venv-lint/bin/ruff check
+  sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --cache-dir=build/mypy
+  configure build -DRECTOOL_TESTS=ON
+  python3 .ci/tidy.py build
+}
+
+format() {
+  need_linters
+  sources '*.h' '*.cpp' | xargs clang-format -i
+  build/venv-lint/bin/ruff check --quiet --select I --fix
+  build/venv-lint/bin/ruff format
+}
+
+bench() {
+  build
+  need time
+  venv bench "${PEERS[@]}"
+  build/venv-bench/bin/python tests/bench/main.py "$@"
+}
+
+case ${1:-} in
+  demo | build | lint | format) "$1" ;;
+  test) run_tests ;;
+  test-all)
+    run_tests
+    test_build build/tsan -DRECTOOL_SANITIZE=thread
+    ;;
+  bench) bench "${@:2}" ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac

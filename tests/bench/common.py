@@ -1,0 +1,41 @@
+"""What the benchmarks share: running rectool, and running two things in turn."""
+
+import json
+import os
+import statistics
+import subprocess
+from pathlib import Path
+
+RECTOOL = Path(__file__).resolve().parents[2] / "build" / "rectool"
+THREADS = 2
+ROUNDS = 5
+
+
+def rectool(*arguments):
+    """The command's JSON, with its CPU seconds (children included) and peak memory added."""
+    command = [RECTOOL, *map(str, arguments), "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        report = json.load(process.stdout)
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, report.get("error")
+    return report | {"cpu_seconds": usage.ru_utime + usage.ru_stime}
+
+
+def predict(run, data, *options):
+    output = Path(run, "scores.csv")
+    subprocess.run(
+        [RECTOOL, "predict", "--run", run, "--data", data, "--output", output, *map(str, options)],
+        check=True,
+        capture_output=True,
+    )
+    return output
+
+
+def in_turn(ours, theirs):
+    """The median of each, and the median of their ratios. Taking turns puts the machine's noise on both."""
+    pairs = [(ours(), theirs()) for _ in range(ROUNDS)]
+    return *map(statistics.median, zip(*pairs, strict=True)), statistics.median(a / b for a, b in pairs)
+
+
+def verdict(holds):
+    return "ok" if holds else "MISSED"

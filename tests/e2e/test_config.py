@@ -1,0 +1,133 @@
+"""No setting is ignored or guessed at, and the command line explains itself."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from harness import ROOT, SMALL, as_csv, click_job, clicks, error, job, result, run, tensor_bytes, write
+
+DATA = "data: {train: absent.csv, label: click, sparse: [user, shop]}\n"
+BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
+    f"{b}: &{b} [{', '.join(['*' + a] * 9)}]\n" for a, b in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "train:\n  optimizer: {learning_rte: 0.5}",
+            "job.yaml:3: train.optimizer.learning_rte: not a key of adam; did you mean 'lr'?",
+        ),
+        ("train:\n  epochs: 1\n  epochs: 2", "job.yaml:4: 'epochs' is given twice, first at job.yaml:3"),
+        ("train: {optimizer: {type: adagrad, momentum: 0.9}}", "train.optimizer.momentum: not a key of adagrad"),
+        ("train: {epoch: 2}", "job.yaml:2: train.epoch: unknown key; did you mean 'epochs'?"),
+        ("trian: {epochs: 2}", "job.yaml:2: trian: unknown key; did you mean 'train'?"),
+        ("train: {epochs: 2, patience: 1}", "train.patience: does not apply"),
+        ("train: {optimizer: {lr: .nan}}", "train.optimizer.lr: expected a finite number > 0, found '.nan'"),
+        ("train: {optimizer: {lr: inf}}", "train.optimizer.lr: expected a finite number > 0, found 'inf'"),
+        ("train: {batch_size: 010}", "train.batch_size: expected a whole number from 1 to 16777216, found '010'"),
+        ("train: {batch_size: 0}", "train.batch_size: expected a whole number from 1 to 16777216, found '0'"),
+        ("train: {checkpoint_every: 5min}", "a time such as 30s"),
+        ("train: {monitor: click.acu}", "did you mean 'click.auc'?"),
+        ("train: {epochs: 1, schedule: plateau}", "needs validation data"),
+        ("train: {schedule: linear}", "needs an end"),
+        ("train: 3", "job.yaml:2: train: expected `key: value` pairs, found '3'"),
+        ("model: {type: lr, hidden: [8]}", "model.hidden: not a key of lr"),
+        ("model: {type: deepmf}", "did you mean 'deepfm'?"),
+        ("model: {dropout: 1}", "model.dropout: expected a number in [0, 1), found '1'"),
+        ("model: {type: mmoe, task_weights: {clik: 2}}", "did you mean 'click'?"),
+        ("model: {type: esmm}", "two binary labels"),
+        ("eval: {metrics: [gauc]}", "eval.group_by: required"),
+        ("eval: {metrics: [acu]}", "did you mean 'auc'?"),
+        ("---\ntrain: {}", "a second starts here"),
+        ("train: {epochs: [1", "not valid YAML"),
+        ("x: &x [*x]", "an alias refers to the value that holds it"),
+        ("x: " + "[" * 600 + "]" * 600, "nested deeper than the limit"),
+        (BOMB, "more than the limit of 200,000 values"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_config_is_refused_before_any_data_is_read(text, message):
+    write("job.yaml", DATA + text)
+    assert message in error(*job(), code=2)
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("train.epochs", "expected key=value"),
+        ("train.epochs=x", "--set: train.epochs: expected a whole number"),
+        ("data.sparse.user={size: 3, hash: 4}", "exclude each other"),
+        ("data.sparse.user.table=shpo", "did you mean 'shop'?"),
+        ("data.dense=[user]", "'user' is already in data.sparse"),
+        ("data.label=[click, buy]", "use shared_bottom, mmoe or ple"),
+    ],
+)
+def test_a_bad_override_is_refused(setting, message):
+    write("job.yaml", DATA)
+    assert message in error(*job(setting), code=2)
+
+
+def test_a_metric_that_does_not_fit_the_label_is_refused():
+    write("job.yaml", DATA + "eval: {metrics: [auc]}")
+    assert "auc does not fit label 'click', which is a number" in error(
+        *job("data.label={click: {type: number}}"), code=2
+    )
+
+
+def test_a_model_that_cannot_fit_is_refused_with_the_bytes():
+    click_job(100)
+    message = error(*job("model.hidden=[1000000, 1000000]"), code=2)
+    assert re.search(r"needs [\d.]+ TiB of memory, and [\d.]+ .iB is available", message)
+
+
+def test_paths_are_relative_to_the_file_and_the_resolved_config_reproduces_the_run():
+    write("jobs/rows.csv", as_csv(clicks(200)))
+    write(
+        "jobs/job.yaml", "data: {train: rows.csv, label: click}\ntrain: {epochs: 9, optimizer: {lr: 2e-4}}\noutput: out"
+    )
+    first = result("train", "-m", "jobs/job.yaml", "-o", "train.epochs=3", *SMALL, "--set", "train.epochs=2")
+    resolved = yaml.safe_load(Path("jobs/out/config.yaml").read_text())
+    assert (resolved["train"]["epochs"], resolved["train"]["sparse_optimizer"]["lr"]) == (2, 2e-4)
+    assert tensor_bytes(result(*job(config="jobs/out/config.yaml"))) == tensor_bytes(first)
+
+
+def test_help_has_an_example_for_each_command_and_usage_errors_exit_2():
+    commands = re.findall(r"^  ([a-z][a-z0-9-]+)  +[A-Z]", run("--help").stdout, re.MULTILINE)
+    assert {"train", "eval", "predict", "check-data", "synth"} <= set(commands)
+    for command in commands:
+        assert f"Example:\n  rectool {command} " in run(command, "--help").stdout
+    assert "instruction sets" in run("--version").stdout
+    assert "did you mean 'train'?" in error("trian", code=2)
+    assert "--bogus" in error("train", "--bogus", code=2)
+    assert "--data PATH" in error("train", code=2)
+    assert "whole number" in error("synth", "--shape", "criteo", "--output", "x", "--rows=-1", code=2)
+    run(code=2)
+
+
+@pytest.mark.parametrize("config", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_config_trains(config):
+    data = yaml.safe_load(config.read_text())["data"]
+    labels = [data["label"]] if isinstance(data["label"], str) else data["label"]
+    rows = [
+        {
+            name: row[source]
+            for source, names in [
+                ("click", labels),
+                ("shop", data.get("sparse", ["a", "b"])),
+                ("price", data.get("dense", [])),
+            ]
+            for name in names
+        }
+        for row in clicks(100)
+    ]
+    path = write("rows.csv", as_csv(rows))
+    assert (
+        result(
+            *job("train.max_steps=1", config=config), "--data", path, *(["--valid", path] if "valid" in data else [])
+        )["steps"]
+        == 1
+    )
