@@ -36,11 +36,13 @@ find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-# Each folder is one library of all its sources. Includes point one way: cli -> eval -> core -> kernels.
+# Each folder is one library of all its sources. Includes point one way: cli -> {net, eval} -> core -> kernels.
 function(rectool_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(rectool_${folder} STATIC ${sources})
@@ -56,10 +58,12 @@ target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
                 PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
 rectool_library(eval PUBLIC rectool_core)
+rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(rectool ${cli_sources})
-target_link_libraries(rectool PRIVATE rectool_eval CLI11::CLI11)
+target_link_libraries(rectool PRIVATE rectool_eval rectool_net CLI11::CLI11)
+target_compile_options(rectool PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
 target_compile_definitions(rectool PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
 
 if(RECTOOL_TESTS)

@@ -6,9 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
   libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
-  nlohmann-json3-dev zlib1g-dev
+  libsodium-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
-readonly TEST_PACKAGES=(catch2 python3-pytest python3-yaml zstd)
+readonly TEST_PACKAGES=(catch2 python3-pytest openmpi-bin python3-yaml python3-zmq zstd)
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
 readonly PEERS=(numpy safetensors scikit-learn torch)
@@ -60,6 +60,8 @@ configure() {
   local directory=$1
   shift
   need "${BUILD_PACKAGES[@]}"
+  # Until Ubuntu 22.04, the C++ header came with libzmq itself.
+  [[ -e /usr/include/zmq.hpp ]] || need cppzmq-dev
   cmake -S . -B "$directory" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
 }
 
@@ -132,7 +134,9 @@ case ${1:-} in
   test) run_tests ;;
   test-all)
     run_tests
-    test_build build/tsan -DRECTOOL_SANITIZE=thread
+    TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_SANITIZE=thread
+    need iproute2
+    pytest-3 -q -p no:cacheprovider tests/slow
     ;;
   bench) bench "${@:2}" ;;
   *)

@@ -13,8 +13,9 @@ std::string check_digits(const std::string& text) {
   return parse_canonical(text) ? "" : "expected a whole number, found " + quote(text);
 }
 
-void add_count(CLI::App& app, const char* name, uint64_t& value, const char* help) {
-  app.add_option(name, value, help)->type_name("N")->check(check_digits)->capture_default_str();
+template <class T>
+CLI::Option* add_count(CLI::App& app, const char* name, T& value, const char* help) {
+  return app.add_option(name, value, help)->type_name("N")->check(check_digits);
 }
 
 template <class T>
@@ -44,6 +45,23 @@ void add_run(CLI::App& app, RunFlags& flags) {
   add_config(app, flags.config);
 }
 
+void add_access(CLI::App& app, AccessFlags& flags) {
+  add_text(app, "--key-file", flags.key_file, "FILE", "The job's key; or set RECTOOL_KEY");
+  app.add_flag("--insecure", flags.insecure, "Listen beyond loopback without a key");
+}
+
+void add_cluster(CLI::App& app, ClusterFlags& flags, const Names& command_line) {
+  flags.command_line = command_line;
+  add_count(app, "--worker-num", flags.workers,
+            "Workers in the job; without --servers or --rendezvous, starts them here");
+  add_count(app, "--server-num", flags.server_count, "Parameter servers to start here");
+  add_text(app, "--servers", flags.servers, "HOST:PORT,...", "Running servers to work with");
+  add_text(app, "--rendezvous", flags.rendezvous, "HOST:PORT",
+           "Where ranks that each host a server meet: an address of rank 0");
+  add_count(app, "--rank", flags.rank, "This worker's number, from 0; mpirun and srun give it themselves");
+  add_access(app, flags.access);
+}
+
 // Each subcommand binds its options to flags that it shares with the Command that it gives.
 struct Subcommand {
   CLI::App* app;
@@ -54,11 +72,12 @@ CLI::App& add_subcommand(CLI::App& root, const char* name, const char* job, cons
   return *root.add_subcommand(name, job)->footer("Example:\n" + examples);
 }
 
-Subcommand add_train(CLI::App& root) {
+Subcommand add_train(CLI::App& root, const Names& command_line) {
   auto flags = std::make_shared<TrainFlags>();
   CLI::App& app = add_subcommand(root, "train", "Train a model",
                                  "  rectool train --data clicks.csv --label click\n"
-                                 "  rectool train -c job.yaml --set train.epochs=3 --output runs/first --resume");
+                                 "  rectool train -c job.yaml --set train.epochs=3 --output runs/first --resume\n"
+                                 "  rectool train -c job.yaml --worker-num 4 --server-num 2");
   add_shorthands(app, flags->config);
   add_text(app, "--output", flags->config.output, "DIR",
            "Where the run is saved; by default a new directory under runs/");
@@ -67,16 +86,18 @@ Subcommand add_train(CLI::App& root) {
   app.add_flag("--resume-or-start", flags->resume_or_start, "The same, but accept no run, and a finished one")
       ->excludes(overwrite, resume);
   app.add_flag("--print-graph", flags->print_graph, "Print the model as editable layers, and stop");
+  add_cluster(app, flags->cluster, command_line);
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { train_command(*flags, log, report); }};
 }
 
-Subcommand add_eval(CLI::App& root) {
-  auto flags = std::make_shared<RunFlags>();
+Subcommand add_eval(CLI::App& root, const Names& command_line) {
+  auto flags = std::make_shared<EvalFlags>();
   CLI::App& app =
       add_subcommand(root, "eval", "Measure a saved model", "  rectool eval --run runs/first --data test.csv");
   add_run(app, *flags);
   add_text(app, "--data", flags->data, "PATH", "Labelled data; by default the run's validation data");
+  add_cluster(app, flags->cluster, command_line);
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { eval_command(*flags, log, report); }};
 }
@@ -103,6 +124,19 @@ Subcommand add_check_data(CLI::App& root) {
   return {&app, [flags](Log& log, Report& report) { check_data_command(*flags, log, report); }};
 }
 
+Subcommand add_serve_ps(CLI::App& root) {
+  auto flags = std::make_shared<ServeFlags>(ServeFlags{.startup_timeout_s = kStartupTimeout});
+  CLI::App& app = add_subcommand(root, "serve-ps", "Run one parameter server, until its job ends",
+                                 "  rectool serve-ps --listen 0.0.0.0:7000 --key-file job.key");
+  add_text(app, "--listen", flags->listen, "HOST:PORT", "Port 0 takes a free one; the address is printed")->required();
+  add_access(app, flags->access);
+  add_count(app, "--threads", flags->threads, "By default the cores that the process may use");
+  add_text(app, "--startup-timeout", flags->startup_timeout_s, "SECONDS", "How long to wait for the first worker")
+      ->check(CLI::PositiveNumber.description(""))
+      ->capture_default_str();
+  return {&app, [flags](Log& log, Report&) { serve_command(*flags, log); }};
+}
+
 Subcommand add_synth(CLI::App& root) {
   auto flags = std::make_shared<SynthFlags>();
   CLI::App& app = add_subcommand(root, "synth", "Generate data with a planted signal, and its config",
@@ -110,8 +144,8 @@ Subcommand add_synth(CLI::App& root) {
   add_text(app, "--shape", flags->shape, "SHAPE", "The kind of data")
       ->required()
       ->check(CLI::IsMember({"criteo", "towers"}));
-  add_count(app, "--rows", flags->rows, "Training rows; validation gets a fifth as many");
-  add_count(app, "--seed", flags->seed, "The same seed gives the same files");
+  add_count(app, "--rows", flags->rows, "Training rows; validation gets a fifth as many")->capture_default_str();
+  add_count(app, "--seed", flags->seed, "The same seed gives the same files")->capture_default_str();
   add_text(app, "--output", flags->output, "DIR", "Gets train/, valid/ and config.yaml")->required();
   add_json(app);
   return {&app, [flags](Log&, Report& report) { synth_command(*flags, report); }};
@@ -130,8 +164,8 @@ Command parse_arguments(const Names& arguments) {
       "options.");
   root.set_version_flag("--version", "", "Show the version and what was built in");
   root.require_subcommand(0, 1);
-  const std::vector<Subcommand> subcommands{add_train(root), add_eval(root), add_predict(root), add_check_data(root),
-                                            add_synth(root)};
+  const std::vector<Subcommand> subcommands{add_train(root, arguments), add_eval(root, arguments), add_predict(root),
+                                            add_check_data(root),       add_serve_ps(root),        add_synth(root)};
 
   Names names;
   for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());

@@ -78,9 +78,8 @@ void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
 
   // The verdict is the one that training would come to.
   const BadRowPolicy& policy = job.data.bad_rows;
-  const bool skippable =
-      policy.skip && train->absent.empty() && train_rows > 0 &&
-      static_cast<double>(profile.bad_rows) <= policy.max_fraction * static_cast<double>(profile.rows);
+  const bool skippable = policy.skip && train->absent.empty() && train_rows > 0 &&
+                         !too_many_skipped(policy, profile.bad_rows, profile.rows, true);
   if (skippable) warn_of_skipped(log, profile.bad_rows, profile.rows, "");
   const bool sound = profile.error_count == 0 || skippable;
   const bool ok = sound && (!flags.strict || log.warnings().empty());

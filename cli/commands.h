@@ -21,8 +21,24 @@ struct ConfigFlags {
   std::optional<std::string> output;
 };
 
+struct AccessFlags {
+  std::optional<std::string> key_file;
+  bool insecure = false;
+};
+
+struct ClusterFlags {
+  std::optional<uint64_t> workers;
+  std::optional<uint64_t> server_count;
+  std::optional<uint64_t> rank;
+  std::optional<std::string> servers;
+  std::optional<std::string> rendezvous;
+  AccessFlags access;
+  Names command_line;  // for the workers that this process starts
+};
+
 struct TrainFlags {
   ConfigFlags config;
+  ClusterFlags cluster;
   bool overwrite = false;
   bool resume = false;
   bool resume_or_start = false;
@@ -37,6 +53,10 @@ struct RunFlags {
   Names data;
 };
 
+struct EvalFlags : RunFlags {
+  ClusterFlags cluster;
+};
+
 struct PredictFlags : RunFlags {
   Names keep;
   std::optional<std::string> output;
@@ -45,6 +65,13 @@ struct PredictFlags : RunFlags {
 struct CheckFlags {
   ConfigFlags config;
   bool strict = false;
+};
+
+struct ServeFlags {
+  std::string listen;
+  AccessFlags access;
+  std::optional<uint64_t> threads;
+  double startup_timeout_s = 0;
 };
 
 struct SynthFlags {
@@ -59,12 +86,14 @@ struct Report {
   Json& json;
   std::string text;
   int exit_code = 0;
+  bool silent = false;  // rank 0 speaks for a job that has succeeded
 };
 
 void train_command(const TrainFlags& flags, Log& log, Report& report);
-void eval_command(const RunFlags& flags, Log& log, Report& report);
+void eval_command(const EvalFlags& flags, Log& log, Report& report);
 void predict_command(const PredictFlags& flags, Log& log);
 void check_data_command(const CheckFlags& flags, Log& log, Report& report);
+void serve_command(const ServeFlags& flags, Log& log);
 void synth_command(const SynthFlags& flags, Report& report);
 
 void write_warnings(const Log& log, Json& object);

@@ -7,11 +7,11 @@ namespace rectool {
 namespace {
 
 DatasetPtr open_validation_data(const SavedModel& model, Log& log) {
-  const Job& job = model.job();
+  const Job& job = model.job;
   if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {}, log);
   if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
   DatasetPtr data = open_job_data(job, log).valid;
-  if (identify(data->files) != model.checkpoint().job().files.at("data.train")) {
+  if (identify(data->files) != model.checkpoint.job().files.at("data.train")) {
     throw DataError(
         "{}: the training data has changed, so its holdout is no longer the rows that were held out\n  name other data "
         "with --data",
@@ -22,15 +22,29 @@ DatasetPtr open_validation_data(const SavedModel& model, Log& log) {
 
 }  // namespace
 
-void eval_command(const RunFlags& flags, Log& log, Report& report) {
+void eval_command(const EvalFlags& flags, Log& log, Report& report) {
+  const Placement placement = find_placement(flags.cluster);
+  if (placement.shares_terminal()) log.silence();
   const SavedModel model(flags, log);
   const DatasetPtr data = flags.data.empty() ? open_validation_data(model, log)
-                                             : open_other_data(absolute_paths(flags.data), model.job(), {}, log);
-  HealthWatch health(log);
-  const EvalResult result = evaluate(model.engine(), data, model.job().eval, health, "evaluated");
+                                             : open_other_data(absolute_paths(flags.data), model.job, {}, log);
+  Settings settings = settings_of(model.job);
+  settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
+  add_files(settings, model.job, {{"--data", identify(data->files)}});
+
+  EvalResult result;
+  Cluster cluster(placement, flags.cluster, model.job.cluster, std::move(settings), model.run_directory(), log);
+  cluster.take_part([&] {
+    const Runtime runtime(model.job, Access::kRead, cluster, log);
+    model.load_into(runtime.engine());
+    HealthWatch health(log);
+    result = evaluate(runtime.engine(), data, model.job.eval, health, "evaluated");
+  });
+  report.silent = placement.rank > 0;
   report.json = {{"rows", result.totals.rows},
+                 {"workers", placement.workers},
                  {"rows_skipped", result.totals.skipped},
-                 {"checkpoint", model.checkpoint().directory().string()}};
+                 {"checkpoint", model.checkpoint.directory().string()}};
   write_metrics(result.metrics, report.json);
   report.text = fmt::format("{}\n{}\n", count_of(result.totals.rows, "row"), tabulate(result.metrics));
 }

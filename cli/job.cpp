@@ -27,6 +27,11 @@ Job read_sections(Section& root) {
   if (job.train.schedule.kind == Schedule::Kind::kPlateau && job.data.valid.empty() && job.data.holdout == 0) {
     train.fail("schedule", "the plateau schedule needs validation data: set data.valid or data.holdout");
   }
+  Section cluster = root.section("cluster");
+  job.cluster = read_cluster_config(cluster);
+  if (job.cluster.mode == ClusterMode::kGeo && !job.train.optimizers.sparse.lazy) {
+    cluster.fail("mode", "geo exchanges only the rows that batches touch, so it needs train.sparse_optimizer.lazy");
+  }
   job.output = root.path("output");
   root.finish();
   return job;
@@ -87,9 +92,43 @@ JobRecord record_of(const Job& job) {
   return record;
 }
 
+Settings settings_of(const Job& job) {
+  Settings settings = job.resolved.flatten();
+  std::erase_if(settings, [](const auto& entry) {
+    const std::string& key = entry.first;
+    return key == "data.train" || key == "data.valid" || key == "output" || key == "train.threads" ||
+           key.ends_with(".vocab");
+  });
+  // The order of slots and labels is part of a model.
+  for (const auto& [key, names] : {std::pair("data.label", names_of(job.data.schema.labels)),
+                                   std::pair("data.sparse", names_of(job.data.schema.sparse)),
+                                   std::pair("data.dense", names_of(job.data.schema.dense))}) {
+    settings[key] = "[" + list_names(names, names.size()) + "]";
+  }
+  return settings;
+}
+
+void add_files(Settings& settings, const Job& job, const std::map<std::string, std::vector<FileIdentity>>& files) {
+  for (const auto& [key, identities] : files) {
+    if (job.cluster.data_split == DataSplit::kNone && !key.ends_with(".vocab")) continue;
+    uint64_t bytes = 0;
+    uint64_t digest = 0;
+    for (const FileIdentity& file : identities) {
+      bytes += file.bytes;
+      digest = hash_text(file.digest, digest);
+    }
+    settings[key] =
+        fmt::format("{}, {}, hash {:016x}", count_of(identities.size(), "file"), count_of(bytes, "byte"), digest);
+  }
+}
+
 JobData open_job_data(const Job& job, Log& log) {
-  JobData data{.train = open_dataset(job.data.train, job.data)};
-  if (!data.train->absent.empty()) throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
+  // One worker's own files may well lack a rare slot.
+  const bool partial = job.cluster.data_split == DataSplit::kNone;
+  JobData data{.train =
+                   partial ? open_other_data(job.data.train, job, {}, log) : open_dataset(job.data.train, job.data)};
+  if (!partial && !data.train->absent.empty())
+    throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
   if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {}, log);
   if (job.data.holdout > 0) {
     data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);

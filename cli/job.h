@@ -4,6 +4,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/data/dataset.h"
 #include "core/model/graph_reader.h"
+#include "core/train/cluster_config.h"
 #include "core/train/train_config.h"
 #include "eval/eval_config.h"
 
@@ -16,6 +17,7 @@ struct Job {
   TrainConfig train;
   EvalConfig eval;
   Monitor monitor;
+  ClusterConfig cluster;
   std::optional<Path> output;
   Node resolved;  // with every default and inferred slot written out
 };
@@ -31,6 +33,13 @@ Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log);
 Node saved_config(const Checkpoint& checkpoint);
 
 JobRecord record_of(const Job& job);
+
+using Settings = std::map<std::string, std::string>;
+
+// The resolved config by dotted key, for comparing jobs: all of it but where the files are and how many threads run.
+Settings settings_of(const Job& job);
+// Adds what is in the files, unless each worker has its own.
+void add_files(Settings& settings, const Job& job, const std::map<std::string, std::vector<FileIdentity>>& files);
 
 struct JobData {
   DatasetPtr train;

@@ -1,5 +1,5 @@
 #include <cstdio>
-#include <filesystem>
+
 #include <nlohmann/json.hpp>
 
 #include "cli/arguments.h"
@@ -7,21 +7,6 @@
 
 namespace rectool {
 namespace {
-
-// The one place where a failure becomes a message and an exit code.
-Error current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::filesystem::filesystem_error& error) {
-    return IoError("{}: {}", printable(error.path1().string()), error.code().message());
-  } catch (const std::bad_alloc&) {
-    return IoError("out of memory\n  lower train.batch_size, or bound the largest slots with `hash`");
-  } catch (const std::exception& error) {
-    return IoError("internal error: {}", printable(error.what()));
-  }
-}
 
 int run(const Names& arguments) {
   Json json = Json::object();
@@ -31,7 +16,7 @@ int run(const Names& arguments) {
     parse_arguments(arguments)(log, report);
   } catch (...) {
     const Error error = current_error();
-    log.status("");
+    log.note_failure(error.what());
     // A data error starts with FILE:LINE:, where editors look for it.
     fmt::print(stderr, "{}{}\n", error.kind() == ErrorKind::kData ? "" : "error: ", error.what());
     json["error"] = error.what();
@@ -39,6 +24,7 @@ int run(const Names& arguments) {
   }
   log.status("");
 
+  if (report.silent) return report.exit_code;
   write_warnings(log, json);
   const std::string text = std::ranges::count(arguments, "--json") > 0 ? to_text(json) : report.text;
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)

@@ -85,13 +85,17 @@ class Destination {
 
 void predict_command(const PredictFlags& flags, Log& log) {
   const SavedModel model(flags, log);
-  const Schema& schema = model.job().data.schema;
+  const Schema& schema = model.job.data.schema;
   const DatasetPtr data =
-      open_other_data(absolute_paths(flags.data), model.job(), {.labelled = false, .kept = flags.keep}, log);
+      open_other_data(absolute_paths(flags.data), model.job, {.labelled = false, .kept = flags.keep}, log);
+
+  Cluster alone;
+  const Runtime runtime(model.job, Access::kRead, alone, log);
+  model.load_into(runtime.engine());
 
   Destination destination(flags.output, *data);
   destination.write(header(flags.keep, schema));
-  const ScoreTotals totals = score(model.engine(), data, [&](const Batch& batch, const Outputs& outputs) {
+  const ScoreTotals totals = score(runtime.engine(), data, [&](const Batch& batch, const Outputs& outputs) {
     destination.write(lines(batch, outputs, flags.keep.size(), schema));
   });
   destination.commit();

@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/base/text_table.h"
-
 namespace rectool {
 namespace {
 
@@ -22,12 +20,13 @@ std::string summary_of(Evaluation& evaluation) {
 }  // namespace
 
 Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
-                   const RunDirectory& run, Log& log)
+                   const RunDirectory& run, const Engine& engine)
     : train_(train),
       health_(health),
       run_(run),
-      log_(log),
-      terminal_(log.terminal_width() > 0),
+      group_(engine.group),
+      log_(engine.log),
+      terminal_(group_.gather_values(log_.terminal_width()).front() > 0),
       fresh_(eval, Evaluation::Mode::kRunning),
       interval_(fresh_),
       epoch_(fresh_),
@@ -42,20 +41,27 @@ void Progress::after_step(const Batch& batch, const Outputs& outputs, double pro
 }
 
 bool Progress::line_is_due(const TrainState& state) const {
-  return train_.log_every.has_passed(state.step, line_step_, since_line_.seconds());
+  return train_.log_every.has_passed(state.step, line_step_, now_ - line_time_);
 }
 
-bool Progress::is_due(const TrainState& state) {
-  return line_is_due(state) || (terminal_ && since_bar_.seconds() >= kBarSeconds);
+bool Progress::is_due(const TrainState& state, double now) {
+  now_ = now;
+  // Merging for the bar makes a cluster's workers meet, so it is redrawn less often there.
+  return line_is_due(state) || (terminal_ && now - bar_time_ >= (group_.size() > 1 ? 1 : kBarSeconds));
 }
 
-void Progress::on_due(const TrainState& state) {
+void Progress::on_due(const TrainState& state, double now) {
   gather(state);
-  if (line_is_due(state)) write_line(state);
-  if (terminal_) draw_bar(state);
+  if (line_is_due(state)) {
+    if (group_.leads()) write_line(state);
+    start_interval(state);
+  }
+  bar_time_ = now;
+  if (terminal_ && group_.leads()) draw_bar(state);
 }
 
 void Progress::gather(const TrainState& state) {
+  fresh_.gather(group_);
   interval_.merge(fresh_);
   epoch_.merge(fresh_);
   fresh_.clear();
@@ -63,7 +69,6 @@ void Progress::gather(const TrainState& state) {
 }
 
 void Progress::draw_bar(const TrainState& state) {
-  since_bar_.lap();
   const auto filled = static_cast<size_t>(std::min(progress_, 1.0) * kBarWidth);
   const std::string text = fmt::format("{} [{:<{}}] {:3.0f}%  {}  {}  {}", epoch_name(state), std::string(filled, '='),
                                        kBarWidth, 100 * progress_, speed(), time_left(state), summary_of(epoch_));
@@ -77,18 +82,17 @@ void Progress::write_line(const TrainState& state) {
   record("interval", state, interval_);
   // A long epoch must not keep a dead run secret until it ends.
   if (state.step >= kStepsToLearn) health_.check_predictions(epoch_.vital_signs(), "training");
-  start_interval(state);
 }
 
 void Progress::start_interval(const TrainState& state) {
   interval_.clear();
   line_step_ = state.step;
-  since_line_.lap();
+  line_time_ = now_;
 }
 
 void Progress::close_epoch(const TrainState& state) {
   gather(state);
-  if (!epoch_.mean_loss()) return;
+  if (!group_.leads() || !epoch_.mean_loss()) return;
   log_.info("epoch {}  train  {}  rows {}  {}", state.epochs + 1, summary_of(epoch_), with_commas(rows_), speed());
   record("train", state, epoch_);
   last_signs_ = epoch_.vital_signs();
@@ -143,18 +147,6 @@ std::string Progress::time_left(const TrainState& state) const {
         std::min(seconds, static_cast<double>(steps_left) * elapsed / static_cast<double>(state.step - start_step_));
   }
   return format_duration(seconds) + " left";
-}
-
-std::string describe(const StageClock& clock) {
-  const double total = std::accumulate(clock.seconds().begin(), clock.seconds().end(), 1e-9);
-  TextTable table("<>>");
-  table.add({"stage", "seconds", "share"});
-  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
-    const double seconds = clock.seconds()[stage];
-    table.add({std::string(kStageNames[stage]), fmt::format("{:.2f}", seconds),
-               fmt::format("{:.0f}%", 100 * seconds / total)});
-  }
-  return table.str();
 }
 
 }  // namespace rectool

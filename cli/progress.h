@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/stopwatch.h"
 #include "core/checkpoint/run_directory.h"
 #include "core/train/observer.h"
 #include "core/train/train_config.h"
@@ -8,15 +9,15 @@
 namespace rectool {
 
 // Shows how training goes: a bar on a terminal, a line every `log_every` and after each epoch, and metrics.jsonl. It
-// also passes what it sees to the health watch.
+// also passes what it sees to the health watch. Rank 0 does all this for the whole job.
 class Progress final : public Observer {
  public:
   Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
-           const RunDirectory& run, Log& log);
+           const RunDirectory& run, const Engine& engine);
 
   void after_step(const Batch& batch, const Outputs& outputs, double progress) override;
-  bool is_due(const TrainState& state) override;
-  void on_due(const TrainState& state) override;
+  bool is_due(const TrainState& state, double now) override;
+  void on_due(const TrainState& state, double now) override;
   void review_epoch(TrainState& state) override { close_epoch(state); }
   void review_early_end(TrainState& state) override { close_epoch(state); }
   void after_epoch(const TrainState& state) override;
@@ -37,8 +38,9 @@ class Progress final : public Observer {
   const TrainConfig& train_;
   HealthWatch& health_;
   const RunDirectory& run_;
+  Collective& group_;
   Log& log_;
-  bool terminal_;
+  bool terminal_;  // rank 0's
 
   Evaluation fresh_;     // since the last gather
   Evaluation interval_;  // since the last line
@@ -47,8 +49,9 @@ class Progress final : public Observer {
 
   double progress_ = 0;
   uint64_t line_step_;
-  Stopwatch since_line_;
-  Stopwatch since_bar_;
+  double now_ = 0;
+  double line_time_ = 0;
+  double bar_time_ = 0;
 
   // Of this epoch, since this process took it up.
   Stopwatch since_start_;
@@ -57,8 +60,5 @@ class Progress final : public Observer {
   std::optional<double> start_progress_;
   uint64_t rows_ = 0;
 };
-
-// The table of stages that ends a run.
-std::string describe(const StageClock& clock);
 
 }  // namespace rectool

@@ -12,7 +12,8 @@ struct TrainPlan {
 };
 
 // Applies --overwrite, --resume and --resume-or-start to what the output directory holds. Writes nothing.
-TrainPlan plan_training(const TrainFlags& flags, Log& log);
+// Only the worker that `leads` has to be able to see that directory.
+TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log);
 
 // Refuses, by name, a data file that is not the one that the checkpoint was trained on.
 void require_same_files(const Checkpoint& checkpoint, const JobRecord& now);

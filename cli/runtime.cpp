@@ -1,12 +1,16 @@
 #include "cli/runtime.h"
 
-#include <csignal>
-#include <cstdlib>
+#include <unistd.h>
 
+#include <csignal>
+
+#include "cli/launcher.h"
 #include "core/base/machine.h"
 #include "core/params/local_store.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/reference/reference_backend.h"
+#include "net/geo_store.h"
+#include "net/remote_store.h"
 
 namespace rectool {
 namespace {
@@ -22,10 +26,31 @@ Names supported_instruction_sets() {
   return names;
 }
 
+// A job's `cluster` section says how workers share it, so a local run has no use for it. Evaluation has no mode.
+ClusterConfig effective_config(const Job& job, Access access, Cluster& cluster) {
+  if (cluster.client() == nullptr) return {};
+  ClusterConfig config = job.cluster;
+  if (access == Access::kRead) config.mode = ClusterMode::kSync;
+  return config;
+}
+
+std::unique_ptr<ParameterStore> make_store(const Job& job, Access access, const ClusterConfig& config, Client* client,
+                                           Backend& backend, ThreadPool& pool) {
+  const ShardSetup model{.layout = job.model.graph->layout,
+                         .optimizers = access == Access::kTrain ? job.train.optimizers : Optimizers(),
+                         .seed = job.train.seed,
+                         .synchronous = config.mode == ClusterMode::kSync};
+  if (client == nullptr) return std::make_unique<LocalStore>(model.layout, model.optimizers, model.seed, backend, pool);
+  if (config.mode == ClusterMode::kGeo)
+    return std::make_unique<GeoStore>(model, config.geo_step, *client, backend, pool);
+  return std::make_unique<RemoteStore>(model, *client, backend);
+}
+
+}  // namespace
+
 std::unique_ptr<Backend> make_backend(ThreadPool& pool) {
   const Names supported = supported_instruction_sets();
-  const char* forced = std::getenv("RECTOOL_ISA");  // NOLINT(concurrency-mt-unsafe): nothing sets the environment
-  const std::string name = forced != nullptr && *forced != '\0' ? forced : supported.front();
+  const std::string name = environment("RECTOOL_ISA").value_or(supported.front());
   if (name == "reference") return std::make_unique<ReferenceBackend>();
   if (std::ranges::count(supported, name) == 0) {
     throw ConfigError("RECTOOL_ISA: this machine cannot run {}\n  unset it, or choose reference, {}", quote(name),
@@ -35,18 +60,21 @@ std::unique_ptr<Backend> make_backend(ThreadPool& pool) {
   return make_cpu_backend(pool, sets[*find_named(sets, name)]);
 }
 
-}  // namespace
+size_t thread_count(const Job& job, const Placement& placement) {
+  // A launcher that has bound this process to some cores has done the sharing already.
+  const size_t share = static_cast<size_t>(sysconf(_SC_NPROCESSORS_CONF)) / placement.on_this_host;
+  const size_t cores = placement.kind == Placement::Kind::kHosting ? std::min(usable_cores(), share)
+                                                                   : usable_cores() / placement.on_this_host;
+  return job.train.threads.value_or(std::max<size_t>(cores, 1));
+}
 
-size_t thread_count(const Job& job) { return job.train.threads.value_or(usable_cores()); }
-
-Runtime::Runtime(const Job& job, Access access, Log& log)
-    : pool_(thread_count(job)),
+Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
+    : cluster_config_(effective_config(job, access, cluster)),
+      pool_(thread_count(job, cluster.placement())),
       backend_(make_backend(pool_)),
-      store_(std::make_unique<LocalStore>(job.model.graph->layout,
-                                          access == Access::kTrain ? job.train.optimizers : Optimizers(),
-                                          job.train.seed, *backend_, pool_)),
+      store_(make_store(job, access, cluster_config_, cluster.client(), *backend_, pool_)),
       model_(job.model.graph, *backend_, job.train.batch_size),
-      engine_{model_, *store_, pool_, log, job.train.batch_size, stop_signal} {}
+      engine_{model_, *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {}
 
 std::string Runtime::describe() const {
   return fmt::format("{}, {}", count_of(pool_.size(), "thread"), backend_->name());
@@ -63,9 +91,9 @@ void catch_stop_signals() {
 std::string describe_build() {
   return fmt::format(
       "rectool {}\n  instruction sets: {} (this machine: {})\n  devices: cpu\n  compression: gzip, zstd\n  checkpoint "
-      "format: {}\n",
+      "format: {}\n  cluster protocol: {}\n",
       RECTOOL_VERSION, list_names(names_of(instruction_sets())), supported_instruction_sets().front(),
-      kCheckpointFormat);
+      kCheckpointFormat, kProtocolVersion);
 }
 
 }  // namespace rectool

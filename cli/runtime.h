@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/cluster.h"
 #include "cli/job.h"
 #include "core/train/engine.h"
 
@@ -8,13 +9,15 @@ namespace rectool {
 // The one place that picks implementations, and the owner of all that a job runs on.
 class Runtime {
  public:
-  Runtime(const Job& job, Access access, Log& log);
+  // All the workers of `cluster` make theirs together.
+  Runtime(const Job& job, Access access, Cluster& cluster, Log& log);
 
   const Engine& engine() const { return engine_; }
   // "2 threads, avx2".
   std::string describe() const;
 
  private:
+  ClusterConfig cluster_config_;
   ThreadPool pool_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<ParameterStore> store_;
@@ -22,7 +25,9 @@ class Runtime {
   Engine engine_;
 };
 
-size_t thread_count(const Job& job);
+// By default a worker takes its share of the cores.
+size_t thread_count(const Job& job, const Placement& placement = {});
+std::unique_ptr<Backend> make_backend(ThreadPool& pool);
 
 // From now on, the first SIGINT or SIGTERM only sets Engine::stop_signal. A second ends the process.
 void catch_stop_signals();

@@ -8,10 +8,11 @@ namespace rectool {
 namespace {
 
 // How new data is read and judged, and on what. The rest of the config is the model's own.
-constexpr std::array<std::string_view, 11> kOpenKeys{"data.format",           "data.delimiter",      "data.on_bad_row",
-                                                     "data.max_bad_fraction", "eval.metrics",        "eval.group_by",
-                                                     "eval.threshold",        "eval.positive_label", "train.batch_size",
-                                                     "train.threads",         "train.device"};
+constexpr std::array<std::string_view, 14> kOpenKeys{
+    "cluster.data_split", "cluster.timeout_s", "cluster.startup_timeout_s", "data.format",
+    "data.delimiter",     "data.on_bad_row",   "data.max_bad_fraction",     "eval.metrics",
+    "eval.group_by",      "eval.threshold",    "eval.positive_label",       "train.batch_size",
+    "train.threads",      "train.device"};
 
 Checkpoint find_checkpoint(const RunFlags& flags) {
   if (flags.run)
@@ -34,13 +35,14 @@ Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags) {
   const Node given = gather_config(flags);
   const auto clear_with = [&](std::string_view key, const Names& dependents) {
     if (given.find_dotted(key) == nullptr) return;
-    for (const std::string& dependent : dependents) config.set_dotted(dependent, {});
+    for (const std::string& dependent : dependents) config.erase_dotted(dependent);
   };
   clear_with("data.format", {"data.delimiter"});
   clear_with("data.on_bad_row", {"data.max_bad_fraction"});
   clear_with("eval.metrics", {"eval.group_by", "eval.threshold"});
-  config.set_dotted("train.monitor", {});
-  config.set_dotted("train.threads", {});  // those of the machine that trained
+  config.erase_dotted("train.monitor");
+  config.erase_dotted("cluster.data_split");
+  config.erase_dotted("train.threads");  // those of the machine that trained
   for (const std::string_view key : kOpenKeys) {
     if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
   }
@@ -50,12 +52,16 @@ Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags) {
 }  // namespace
 
 SavedModel::SavedModel(const RunFlags& flags, Log& log)
-    : checkpoint_(find_checkpoint(flags)),
-      job_(read_saved_job(checkpoint_, adjusted_config(checkpoint_, flags.config), log)),
-      runtime_(job_, Access::kRead, log) {
-  const uint64_t rows = checkpoint_.load_for_inference(engine().store);
-  log.info("loaded {}: step {}, {}", shown(checkpoint_.directory()), with_commas(checkpoint_.state().step),
-           count_of(rows, "table row"));
+    : checkpoint(find_checkpoint(flags)),
+      job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags.config), log)) {}
+
+void SavedModel::load_into(const Engine& engine) const {
+  if (engine.group.leads()) {
+    const uint64_t rows = checkpoint.load_for_inference(engine.store);
+    engine.log.info("loaded {}: step {}, {}", shown(checkpoint.directory()), with_commas(checkpoint.state().step),
+                    count_of(rows, "table row"));
+  }
+  engine.store.share_imported();
 }
 
 std::vector<Path> absolute_paths(const Names& arguments) {

@@ -4,19 +4,21 @@
 
 namespace rectool {
 
-// The model that --run names, loaded and ready to score.
-class SavedModel {
- public:
+// The model that --run names.
+struct SavedModel {
   SavedModel(const RunFlags& flags, Log& log);
 
-  const Checkpoint& checkpoint() const { return checkpoint_; }
-  const Job& job() const { return job_; }
-  const Engine& engine() const { return runtime_.engine(); }
+  // All the workers call it together, and rank 0 reads the tensors.
+  void load_into(const Engine& engine) const;
 
- private:
-  Checkpoint checkpoint_;
-  Job job_;
-  Runtime runtime_;
+  // Or the checkpoint's own, if it has been taken out of its run.
+  Path run_directory() const {
+    const Path parent = checkpoint.directory().parent_path();
+    return parent.filename() == "checkpoints" ? parent.parent_path() : checkpoint.directory();
+  }
+
+  Checkpoint checkpoint;
+  Job job;
 };
 
 std::vector<Path> absolute_paths(const Names& arguments);

@@ -1,5 +1,7 @@
 #include "eval/evaluation.h"
 
+#include <nlohmann/json.hpp>
+
 namespace rectool {
 
 Evaluation::Evaluation(const EvalConfig& config, Mode mode) {
@@ -28,6 +30,28 @@ void Evaluation::merge(const Evaluation& other) {
   weight_ += other.weight_;
 }
 
+void Evaluation::gather(Collective& group) {
+  ByteWriter writer;
+  if (!group.leads()) {
+    for (const Entry& entry : entries_)
+      writer.put_array(entry.state.sums).put_array(entry.state.rows).put_array(entry.state.groups);
+    writer.put(loss_).put(weight_);
+  }
+  const Collective::Parts parts = group.gather(writer.take(), Collective::To::kFirst);
+  for (size_t rank = 1; rank < parts.size(); ++rank) {
+    ByteReader reader(parts[rank]);
+    for (Entry& entry : entries_) {
+      MetricState theirs{.sums = entry.state.sums};
+      reader.get_into(std::span(theirs.sums));
+      theirs.rows = reader.get_array<std::vector<RankedRow>>();
+      theirs.groups = reader.get_array<std::vector<Key>>();
+      entry.state.merge(theirs);
+    }
+    loss_ += reader.get<double>();
+    weight_ += reader.get<double>();
+  }
+}
+
 void Evaluation::clear() {
   for (Entry& entry : entries_) entry.state = {.sums = std::vector<double>(entry.metric->sum_count())};
   loss_ = weight_ = 0;
@@ -51,9 +75,16 @@ EvalResult evaluate(const Engine& engine, const DatasetPtr& data, const EvalConf
   Evaluation evaluation(config, Evaluation::Mode::kExact);
   const ScoreTotals totals =
       score(engine, data, [&](const Batch& batch, const Outputs& outputs) { evaluation.add(batch, outputs); });
+  evaluation.gather(engine.group);
+  if (!engine.group.leads()) return {totals, read_metrics(parse_json(engine.group.broadcast({})))};
+
   health.check_predictions(evaluation.vital_signs(), rows);
   health.check_unseen_keys(data->schema, totals, rows);
-  return {totals, evaluation.report()};
+  MetricValues metrics = evaluation.report();
+  Json shared;
+  write_metrics(metrics, shared);
+  engine.group.broadcast(to_text(shared));
+  return {totals, std::move(metrics)};
 }
 
 }  // namespace rectool

@@ -15,6 +15,8 @@ class Evaluation {
   void add(const Batch& batch, const Outputs& outputs);
   // `other` must have been made with the same arguments.
   void merge(const Evaluation& other);
+  // Gives rank 0 what all the workers have seen. They call it together.
+  void gather(Collective& group);
   void clear();
 
   MetricValues report() { return report_of(false); }
@@ -41,7 +43,7 @@ struct EvalResult {
   MetricValues metrics;
 };
 
-// The exact metrics of `data`. `rows` names it in warnings.
+// The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.
 EvalResult evaluate(const Engine& engine, const DatasetPtr& data, const EvalConfig& config, HealthWatch& health,
                     std::string_view rows);
 

@@ -28,7 +28,7 @@ void Validator::validate(TrainState& state) {
 
   Json line{{"kind", "valid"}, {"epoch", state.epochs + 1}, {"step", state.step}, {"rows", result.totals.rows}};
   write_metrics(result.metrics, line);
-  run_.append_metrics(line);
+  if (engine_.group.leads()) run_.append_metrics(line);
 }
 
 bool Validator::improves(double value, const std::optional<Validation>& best) const {

@@ -8,7 +8,7 @@
 namespace rectool {
 
 // The values are the process's exit codes.
-enum class ErrorKind { kIo = 1, kConfig = 2, kData = 3, kDiverged = 4 };
+enum class ErrorKind { kIo = 1, kConfig = 2, kData = 3, kDiverged = 4, kCluster = 5 };
 
 // A failure that the user can act on. The first line names the cause; further lines, indented, give the next step.
 class Error : public std::runtime_error {
@@ -32,5 +32,9 @@ using IoError = ErrorOf<ErrorKind::kIo>;
 using ConfigError = ErrorOf<ErrorKind::kConfig>;
 using DataError = ErrorOf<ErrorKind::kData>;
 using DivergenceError = ErrorOf<ErrorKind::kDiverged>;
+using ClusterError = ErrorOf<ErrorKind::kCluster>;
+
+// The exception being handled, whatever its type, as a message and an exit code.
+Error current_error();
 
 }  // namespace rectool

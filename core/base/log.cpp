@@ -1,6 +1,7 @@
 #include "core/base/log.h"
 
 #include <spdlog/logger.h>
+#include <spdlog/sinks/basic_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -11,12 +12,35 @@
 
 namespace rectool {
 
-Log::Log(bool silent)
-    : terminal_(!silent && isatty(STDERR_FILENO) != 0),
+namespace {
+
+// A log file is read later, so its lines carry the time.
+constexpr const char* kTimedLine = "%Y-%m-%d %H:%M:%S  %v";
+
+}  // namespace
+
+Log::Log()
+    : terminal_(isatty(STDERR_FILENO) != 0),
       logger_(std::make_unique<spdlog::logger>("rectool", std::make_shared<spdlog::sinks::stderr_sink_st>())) {
-  // A log file is read later, so its lines carry the time.
-  logger_->set_pattern(terminal_ ? "%v" : "%Y-%m-%d %H:%M:%S  %v");
-  if (silent) logger_->set_level(spdlog::level::off);
+  logger_->set_pattern(terminal_ ? "%v" : kTimedLine);
+  logger_->flush_on(spdlog::level::info);
+}
+
+void Log::copy_to(const Path& file) {
+  const std::lock_guard lock(mutex_);
+  logger_->sinks().emplace_back(std::make_shared<spdlog::sinks::basic_file_sink_st>(file))->set_pattern(kTimedLine);
+}
+
+void Log::note_failure(std::string_view message) {
+  silence();
+  info("error: {}", message);
+}
+
+void Log::silence() {
+  const std::lock_guard lock(mutex_);
+  status("");
+  terminal_ = false;
+  logger_->sinks().front()->set_level(spdlog::level::off);
 }
 
 Log::~Log() { status(""); }

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/file.h"
+
 namespace spdlog {
 class logger;
 }
@@ -21,7 +23,7 @@ struct Warning {
 // Everything for people, on stderr: lines that stay and, on a terminal, one status line below them. Thread-safe.
 class Log {
  public:
-  explicit Log(bool silent = false);
+  Log();
   Log(const Log&) = delete;
   Log& operator=(const Log&) = delete;
   ~Log();
@@ -38,6 +40,13 @@ class Log {
   }
 
   std::vector<Warning> warnings() const;
+
+  // Later lines are also added to this file.
+  void copy_to(const Path& file);
+  // For that file alone: main shows the failure itself.
+  void note_failure(std::string_view message);
+  // Leaves stderr to the one rank that speaks for the job.
+  void silence();
 
   // 0 if stderr is not a terminal.
   size_t terminal_width() const;

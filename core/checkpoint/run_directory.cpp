@@ -21,8 +21,7 @@ void make_directories(const Path& path) {
 
 }  // namespace
 
-RunDirectory RunDirectory::create_new(std::string_view model) {
-  const Path runs = fs::absolute("runs");
+RunDirectory RunDirectory::create_new(const Path& runs, std::string_view model) {
   make_directories(runs);
   const std::string name = fmt::format("{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)), model);
   Path path = runs / name;

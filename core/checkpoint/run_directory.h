@@ -8,8 +8,8 @@ namespace rectool {
 class RunDirectory {
  public:
   explicit RunDirectory(Path path) : path_(std::move(path)) {}
-  // A new directory under runs/, named for the time and the model.
-  static RunDirectory create_new(std::string_view model);
+  // A new directory under `runs`, named for the time and the model.
+  static RunDirectory create_new(const Path& runs, std::string_view model);
 
   const Path& path() const { return path_; }
   Path config_file() const { return path_ / "config.yaml"; }

@@ -75,6 +75,15 @@ void Node::set_dotted(std::string_view dotted, const Node& value) {
   parent.set_dotted(dotted.substr(dot + 1), value);
 }
 
+void Node::erase_dotted(std::string_view dotted) {
+  const size_t dot = dotted.find('.');
+  if (dot == std::string_view::npos) {
+    items.remove_if([&](const Node& item) { return item.key == dotted; });
+  } else if (find(dotted.substr(0, dot)) != nullptr) {
+    child(dotted.substr(0, dot)).erase_dotted(dotted.substr(dot + 1));
+  }
+}
+
 std::map<std::string, std::string> Node::flatten() const {
   std::map<std::string, std::string> flat;
   flatten_into(*this, "", flat);

@@ -38,6 +38,7 @@ struct Node {
   Node& child(std::string_view name);
   Node& set(std::string_view name, Node value);
   void set_dotted(std::string_view dotted, const Node& value);
+  void erase_dotted(std::string_view dotted);
 
   // Every scalar and list by its dotted key, for comparing two configs.
   std::map<std::string, std::string> flatten() const;

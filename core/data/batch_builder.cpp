@@ -1,42 +1,15 @@
 #include "core/data/batch_builder.h"
 
-#include <bit>
 #include <cmath>
 #include <limits>
 
-#include "kernels/random.h"
+#include "core/data/key_numbering.h"
 
 namespace rectool {
 namespace {
 
 // Offsets and indices are 32 bits, and a slot's entries are bounded by the bytes that spell them.
 constexpr size_t kMaxBatchBytes = std::numeric_limits<uint32_t>::max();
-
-// Numbers the different keys of one table, with open addressing.
-class KeyNumbering {
- public:
-  void start(std::vector<Key>& keys, size_t most) {
-    keys_ = &keys;
-    keys.reserve(most);
-    slots_.assign(std::bit_ceil(2 * most + 2), 0);
-    shift_ = 64 - std::countr_zero(slots_.size());
-  }
-
-  uint32_t number(Key key) {
-    for (size_t at = (key ^ key >> 32) * kGolden64 >> shift_;; at = (at + 1) & (slots_.size() - 1)) {
-      if (slots_[at] == 0) {
-        keys_->push_back(key);
-        slots_[at] = keys_->size();
-      }
-      if ((*keys_)[slots_[at] - 1] == key) return slots_[at] - 1;
-    }
-  }
-
- private:
-  std::vector<Key>* keys_ = nullptr;
-  std::vector<uint32_t> slots_;  // a key's number plus one
-  int shift_ = 0;
-};
 
 // Inline, as names are a few bytes: a call to memcmp would cost more than the comparison.
 bool same_name(std::string_view a, std::string_view b) {

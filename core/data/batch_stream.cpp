@@ -16,11 +16,7 @@ std::string first_of(std::string_view first) { return first.empty() ? "" : fmt::
 
 BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool)
     : dataset_(std::move(dataset)), options_(options), pool_(pool), windows_(dataset_, options.shuffle_seed) {
-  while (planned_ < options.start && has_records()) {
-    const size_t count = std::min<uint64_t>(options.start - planned_, window_->records.size() - used_);
-    used_ += count;
-    planned_ += count;
-  }
+  pass_over(options.start);
   position_ = planned_;
   plan_ahead();
 }
@@ -36,31 +32,53 @@ bool BatchStream::has_records() {
   return true;
 }
 
+// From the current window, which must have some left.
+std::span<const Record> BatchStream::take(size_t most) {
+  const std::span<const Record> taken =
+      std::span(window_->records).subspan(used_, std::min(most, window_->records.size() - used_));
+  used_ += taken.size();
+  planned_ += taken.size();
+  if (!window_->last && used_ > window_->records.size() / 8) windows_.read_ahead();
+  return taken;
+}
+
+void BatchStream::pass_over(uint64_t count) {
+  while (count > 0 && has_records()) count -= take(count).size();
+}
+
 void BatchStream::plan_ahead() {
   while (ahead_.size() < 2 * pool_.size() && has_records()) {
     std::vector<Record> records;
     std::vector<std::shared_ptr<const Window>> windows;
+    pass_over(options_.before);
     while (records.size() < options_.batch_size && has_records()) {
-      const std::span<const Record> rest = std::span(window_->records).subspan(used_);
-      const std::span<const Record> taken = rest.first(std::min(rest.size(), options_.batch_size - records.size()));
+      const std::span<const Record> taken = take(options_.batch_size - records.size());
       records.insert(records.end(), taken.begin(), taken.end());
-      used_ += taken.size();
       windows.push_back(window_);
     }
-    planned_ += records.size();
+    pass_over(options_.after);
     const double within =
         static_cast<double>(used_) / static_cast<double>(std::max<size_t>(window_->records.size(), 1));
-    auto parse = [dataset = dataset_, records = std::move(records), windows = std::move(windows)]() mutable {
-      return BatchBuilder::build(*dataset, std::move(records), 0, std::move(windows));
+    auto parse = [dataset = dataset_, first = options_.before + options_.first_position, records = std::move(records),
+                  windows = std::move(windows)]() mutable {
+      return BatchBuilder::build(*dataset, std::move(records), first, std::move(windows));
     };
     ahead_.push_back({pool_.submit(std::move(parse)), planned_, std::lerp(window_start_, window_->progress, within)});
   }
 }
 
+const Batch* BatchStream::peek() {
+  if (done()) return nullptr;
+  Pending& pending = ahead_.front();
+  if (!pending.batch) pending.batch = pool_.await(std::move(pending.parsed));
+  return &*pending.batch;
+}
+
 Batch BatchStream::next() {
+  if (peek() == nullptr) return BatchBuilder::build(*dataset_, {});
   Pending pending = std::move(ahead_.front());
   ahead_.pop_front();
-  Batch batch = pool_.await(std::move(pending.batch));
+  Batch batch = std::move(*pending.batch);
   if (!batch->problems.empty()) {
     if (!dataset_->bad_rows.skip) fail(batch);
     if (first_problem_.empty()) first_problem_ = batch->problems.front().describe();
@@ -82,11 +100,9 @@ void BatchStream::fail(const Batch& batch) const {
   throw DataError("{}", batch->problems.front().describe());
 }
 
-void check_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool finished, std::string_view first) {
-  const uint64_t basis = finished ? read : std::max(read, kLeewayRows);
-  if (static_cast<double>(skipped) <= policy.max_fraction * static_cast<double>(basis)) return;
-  throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them", first,
-                  first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"), policy.max_fraction);
+bool too_many_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool finished) {
+  return static_cast<double>(skipped) >
+         policy.max_fraction * static_cast<double>(finished ? read : std::max(read, kLeewayRows));
 }
 
 void warn_of_skipped(Log& log, uint64_t skipped, uint64_t read, std::string_view first) {

@@ -13,6 +13,10 @@ struct StreamOptions {
   size_t batch_size = 0;
   std::optional<uint64_t> shuffle_seed;
   uint64_t start = 0;  // how many records of the pass were used before
+  // Other workers' records on either side of each batch. They are passed over, and not parsed.
+  size_t before = 0;
+  size_t after = 0;
+  size_t first_position = 0;  // of the batch within its step, beyond `before`
 };
 
 // One pass over a dataset. The batches depend only on the files and the options; the pool parses several ahead.
@@ -22,7 +26,10 @@ class BatchStream {
   BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool);
 
   bool done() const { return ahead_.empty(); }
+  // Empty once the pass is done.
   Batch next();
+  // The batch that `next` will give, if any.
+  const Batch* peek();
 
   // Records used so far, from the start of the pass: the `start` from which another stream would go on.
   uint64_t position() const { return position_; }
@@ -34,12 +41,15 @@ class BatchStream {
 
  private:
   struct Pending {
-    std::future<Batch> batch;
+    std::future<Batch> parsed;
     uint64_t position;
     double progress;
+    std::optional<Batch> batch;
   };
 
   bool has_records();
+  std::span<const Record> take(size_t most);
+  void pass_over(uint64_t count);
   void plan_ahead();
   [[noreturn]] void fail(const Batch& batch) const;
 
@@ -60,7 +70,7 @@ class BatchStream {
 };
 
 // Applies `max_bad_fraction` to the rows skipped out of `read`. A pass that is not `finished` is given some leeway.
-void check_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool finished, std::string_view first);
+bool too_many_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool finished);
 void warn_of_skipped(Log& log, uint64_t skipped, uint64_t read, std::string_view first);
 
 }  // namespace rectool

@@ -81,7 +81,8 @@ std::vector<Key> read_vocabulary(const Path& file) {
 }  // namespace
 
 bool Dataset::includes(size_t file, uint64_t record) const {
-  return split == Split::kAll || (unit_interval(substream(file, record)) < holdout) == (split == Split::kHoldout);
+  if (split == Split::kAll) return true;
+  return (unit_interval(substream(first_file + file * file_stride, record)) < holdout) == (split == Split::kHoldout);
 }
 
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config, const DatasetOptions& options) {
@@ -99,6 +100,15 @@ DatasetPtr split_of(const Dataset& whole, Split split, double holdout) {
   auto part = std::make_shared<Dataset>(whole);
   part->split = split;
   part->holdout = holdout;
+  return part;
+}
+
+DatasetPtr every_nth_file(const Dataset& whole, size_t first, size_t stride) {
+  auto part = std::make_shared<Dataset>(whole);
+  part->files.clear();
+  for (size_t file = first; file < whole.files.size(); file += stride) part->files.push_back(whole.files[file]);
+  part->first_file = first;
+  part->file_stride = stride;
   return part;
 }
 

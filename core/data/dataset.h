@@ -14,6 +14,9 @@ enum class Split { kAll, kTrain, kHoldout };
 // Files, and all that is needed to turn their records into rows. Shared, and constant once opened.
 struct Dataset {
   std::vector<Path> files;
+  // Their places among all the files, if they are one worker's share.
+  size_t first_file = 0;
+  size_t file_stride = 1;
   TextOptions text;
   Schema schema;
   bool labelled = true;
@@ -44,6 +47,7 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
                         const DatasetOptions& options = {});
 
 DatasetPtr split_of(const Dataset& whole, Split split, double holdout);
+DatasetPtr every_nth_file(const Dataset& whole, size_t first, size_t stride);
 
 // "slot 'tag' is in no row of ...", with advice.
 std::string describe_absent(const Dataset& dataset, const Column& column);

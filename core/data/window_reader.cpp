@@ -8,9 +8,12 @@ WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_s
     : dataset_(std::move(dataset)), shuffle_seed_(shuffle_seed), reader_(dataset_->files, dataset_->text) {}
 
 Window WindowReader::next() {
-  Window window = ahead_.valid() ? ahead_.get() : read();
-  if (!window.last) ahead_ = std::async(std::launch::async, [this] { return read(); });
-  return window;
+  read_ahead();
+  return ahead_.get();
+}
+
+void WindowReader::read_ahead() {
+  if (!ahead_.valid()) ahead_ = std::async(std::launch::async, [this] { return read(); });
 }
 
 Window WindowReader::read() {

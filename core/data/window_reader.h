@@ -18,13 +18,15 @@ struct Window {
   bool last = false;
 };
 
-// Cuts a dataset into windows, reading and decompressing the next on a thread of its own.
+// Cuts a dataset into windows, reading and decompressing them on a thread of its own.
 class WindowReader {
  public:
   WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed);
 
-  // Not to be called after the last window.
+  // Neither is to be called after the last window.
   Window next();
+  // Starts on the next window. Calling it only once the one before is let go keeps two in memory, not three.
+  void read_ahead();
 
  private:
   Window read();

@@ -38,6 +38,7 @@ const Outputs& Model::forward(const Batch& batch, Parameters& parameters, std::o
     for (const auto& op : graph_->operators) op->forward(work_);
   }
 
+  outputs_.rows = work_.rows();
   outputs_.weight = work_.total_weight();
   outputs_.loss = 0;
   losses_.resize(batch->rows);

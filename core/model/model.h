@@ -6,6 +6,7 @@ namespace rectool {
 
 // A forward pass's results, on the host.
 struct Outputs {
+  size_t rows = 0;                              // that the operators ran on
   std::vector<std::vector<float>> predictions;  // by label: rows by Label::outputs
   double loss = 0;                              // summed over rows and tasks, each times its weight
   double weight = 0;                            // of the rows

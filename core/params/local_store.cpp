@@ -20,7 +20,9 @@ Parameters& LocalStore::pull(const KeySets& keys, Access access) {
 
 void LocalStore::push(const Update& update) {
   if (update.weight == 0) return;
-  const double squares = optimizers().clip_norm ? shard_.gradient_squares(lent_.dense_gradient, lent_.rows) : 0;
+  const double squares = optimizers().clip_norm ? gradient_squares(backend_, layout(), {0, layout().dense_size()},
+                                                                   lent_.dense_gradient, lent_.rows)
+                                                : 0;
   shard_.apply(update, lent_.dense_gradient, lent_.rows, squares);
 }
 

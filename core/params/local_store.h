@@ -5,7 +5,7 @@
 namespace rectool {
 
 // All parameters in this process. It lends the dense weights themselves, and copies of the rows.
-class LocalStore final : public ParameterStore {
+class LocalStore : public ParameterStore {
  public:
   LocalStore(Layout model_layout, const Optimizers& model_optimizers, uint64_t seed, Backend& backend,
              ThreadPool& pool);
@@ -18,6 +18,9 @@ class LocalStore final : public ParameterStore {
   void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) override;
   void import_dense(std::span<const float> planes, uint64_t step) override;
   void import_rows(size_t table, const RowBlock& rows) override { shard_.import_rows(table, rows); }
+
+ protected:
+  Shard& shard() { return shard_; }
 
  private:
   Backend& backend_;

@@ -12,18 +12,38 @@ constexpr float kStatisticRate = 0.1F;
 
 }  // namespace
 
+DenseRange DenseRange::overlap(const DenseParameter& parameter) const {
+  const size_t from = std::clamp(parameter.offset, first, first + count);
+  return {from - first, std::clamp(parameter.offset + parameter.size(), from, first + count) - from};
+}
+
+void require_dense_memory(size_t parameters, size_t arrays) {
+  require_memory(static_cast<double>(parameters) * static_cast<double>(arrays * sizeof(float)),
+                 fmt::format("a network of {}", count_of(parameters, "dense parameter")), "make its layers narrower");
+}
+
+double gradient_squares(Backend& backend, const Layout& layout, DenseRange range, const float* dense_gradient,
+                        BatchRows& rows) {
+  double squares = backend.sum_squares(rows.all_gradients());
+  for (const DenseParameter& parameter : layout.dense) {
+    if (parameter.role == ParameterRole::kStatistic) continue;
+    const DenseRange part = range.overlap(parameter);
+    squares += backend.sum_squares(packed(dense_gradient + part.first, 1, part.count));
+  }
+  return squares;
+}
+
 Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, DenseRange range, Backend& backend,
              ThreadPool& pool)
     : layout_(layout), optimizers_(optimizers), range_(range), backend_(backend), pool_(pool) {
   const size_t planes = 1 + state_size(optimizers.dense.kind);
   // Beside the planes: a gradient, and a copy of them while saving.
-  require_memory(static_cast<double>(range.count) * static_cast<double>(sizeof(float) * (2 * planes + 1)),
-                 fmt::format("a network of {}", count_of(range.count, "dense parameter")), "make its layers narrower");
+  require_dense_memory(range.count, 2 * planes + 1);
   const size_t stride = round_up(range.count + 1, 16);
   dense_ = {dense_memory_.reserve(backend, planes * stride), planes, range.count, stride};
 
   for (const DenseParameter& parameter : layout.dense) {
-    const DenseRange part = overlap(parameter);
+    const DenseRange part = range_.overlap(parameter);
     const uint64_t stream = hash_text(parameter.name, seed);
     for (size_t i = part.first; i < part.first + part.count; ++i) {
       Random random(substream(stream, range.first + i - parameter.offset));
@@ -31,12 +51,6 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
     }
   }
   for (const TableLayout& table : layout.tables) tables_.emplace_back(table, state_size(optimizers.sparse.kind), seed);
-}
-
-DenseRange Shard::overlap(const DenseParameter& parameter) const {
-  const size_t end = range_.first + range_.count;
-  const size_t from = std::clamp(parameter.offset, range_.first, end);
-  return {from - range_.first, std::clamp(parameter.offset + parameter.size(), from, end) - from};
 }
 
 std::span<float*> Shard::selected(size_t table, BatchRows& rows) {
@@ -66,16 +80,6 @@ void Shard::read(BatchRows& rows) {
   });
 }
 
-double Shard::gradient_squares(const float* dense_gradient, BatchRows& rows) {
-  double squares = backend_.sum_squares(rows.all_gradients());
-  for (const DenseParameter& parameter : layout_.dense) {
-    const DenseRange part = overlap(parameter);
-    if (parameter.role == ParameterRole::kStatistic) continue;
-    squares += backend_.sum_squares(packed(dense_gradient + part.first, 1, part.count));
-  }
-  return squares;
-}
-
 void Shard::apply(const Update& update, const float* dense_gradient, BatchRows& rows, double squares) {
   double scale = 1 / update.weight;
   if (optimizers_.clip_norm) scale = std::min(scale, *optimizers_.clip_norm / std::sqrt(squares));
@@ -89,7 +93,7 @@ void Shard::update_dense(const UpdateRule& rule, double weight, const float* gra
   unpenalized.l1 = unpenalized.l2 = 0;
   const UpdateRule averaging{.rate = kStatisticRate, .gradient_scale = static_cast<float>(1 / weight)};
   for (const DenseParameter& parameter : layout_.dense) {
-    const DenseRange part = overlap(parameter);
+    const DenseRange part = range_.overlap(parameter);
     const Matrix values = dense_.columns(part.first, part.count);
     if (parameter.role == ParameterRole::kStatistic) {
       backend_.update(averaging, values.row_range(0, 1), gradient + part.first);

@@ -11,7 +11,17 @@ namespace rectool {
 struct DenseRange {
   size_t first = 0;
   size_t count = 0;
+
+  // The part of a parameter that lies in the range, counted from the range's start.
+  DenseRange overlap(const DenseParameter& parameter) const;
 };
+
+// Refuses a network if that many arrays of its parameters do not fit.
+void require_dense_memory(size_t parameters, size_t arrays);
+
+// The squared norm of the part of a gradient that is in `range` and `rows`.
+double gradient_squares(Backend& backend, const Layout& layout, DenseRange range, const float* dense_gradient,
+                        BatchRows& rows);
 
 // Parameters in host memory, with their optimizers: some of the dense ones, and the rows of whichever keys it is given.
 class Shard {
@@ -31,8 +41,6 @@ class Shard {
   void select(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen);
   void read(BatchRows& rows);
 
-  // The squared norm of this shard's part of a gradient.
-  double gradient_squares(const float* dense_gradient, BatchRows& rows);
   // `squares` is that of the whole gradient, and is needed only for clipping.
   void apply(const Update& update, const float* dense_gradient, BatchRows& rows, double squares);
 
@@ -40,8 +48,6 @@ class Shard {
   void import_rows(size_t table, const RowBlock& block);
 
  private:
-  // The part of a parameter that lies in the range, counted from the range's start.
-  DenseRange overlap(const DenseParameter& parameter) const;
   std::span<float*> selected(size_t table, BatchRows& rows);
   void update_dense(const UpdateRule& rule, double weight, const float* gradient);
   void update_rows(const UpdateRule& rule, BatchRows& rows);

@@ -15,4 +15,11 @@ void BatchRows::reshape(const Layout& layout, const KeySets& keys) {
   gradients_.resize(values);
 }
 
+void RowBlock::append(const RowBlock& other, size_t row, size_t row_floats) {
+  keys.push_back(other.keys[row]);
+  steps.push_back(other.steps[row]);
+  const std::span<const float> added = std::span(other.values).subspan(row * row_floats, row_floats);
+  values.insert(values.end(), added.begin(), added.end());
+}
+
 }  // namespace rectool

@@ -19,6 +19,7 @@ class BatchRows {
   size_t first_row(size_t table) const { return tables_[table].first_row; }
   Matrix weights(size_t table) { return view(weights_, table); }
   Matrix gradients(size_t table) { return view(gradients_, table); }
+  std::span<const float> all_weights() const { return weights_; }
   Matrix all_gradients() { return packed(gradients_.data(), 1, gradients_.size()); }
 
  private:
@@ -62,6 +63,8 @@ struct RowBlock {
   std::vector<Key> keys;
   std::vector<uint64_t> steps;
   std::vector<float> values;  // for each key, its weights and then their optimizer state
+
+  void append(const RowBlock& other, size_t row, size_t row_floats);
 };
 
 // Owns the parameters and their optimizers, wherever they are. One thread calls at a time.
@@ -77,8 +80,12 @@ class ParameterStore {
 
   // Valid until the next pull.
   virtual Parameters& pull(const KeySets& keys, Access access) = 0;
-  // Takes one optimizer step with the gradients written to the last pull.
+  // Says which keys the next training pull is likely to be for.
+  virtual void expect(const KeySets& /*keys*/) {}
+  // Takes one optimizer step with the gradients written to the last pull. It may complete later.
   virtual void push(const Update& update) = 0;
+  // All workers call it together. Afterwards every push has been applied, and all see the same parameters.
+  virtual void drain() {}
 
   // The whole state, for checkpoints. The dense part is the weights and then each plane of optimizer state.
   virtual std::vector<float> export_dense() = 0;
@@ -86,6 +93,8 @@ class ParameterStore {
   virtual void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) = 0;
   virtual void import_dense(std::span<const float> planes, uint64_t step) = 0;
   virtual void import_rows(size_t table, const RowBlock& rows) = 0;
+  // All workers call it together, after one of them has imported.
+  virtual void share_imported() {}
 
  private:
   Layout layout_;

@@ -5,6 +5,8 @@
 #include "core/base/log.h"
 #include "core/data/batch_stream.h"
 #include "core/model/model.h"
+#include "core/train/cluster_config.h"
+#include "core/train/collective.h"
 
 namespace rectool {
 
@@ -12,13 +14,15 @@ namespace rectool {
 struct Engine {
   Model& model;
   ParameterStore& store;
+  Collective& group;
+  ClusterConfig cluster;
   ThreadPool& pool;
   Log& log;
   size_t batch_size;
   const std::atomic<int>& stop_signal;  // nonzero once the user has asked to stop
 };
 
-// The counts of a pass without training.
+// The counts of a pass without training, over all workers.
 struct ScoreTotals {
   uint64_t rows = 0;
   uint64_t skipped = 0;
@@ -26,8 +30,16 @@ struct ScoreTotals {
   std::vector<uint64_t> unseen;  // those of them that had no row
 };
 
-// Predicts every row of `data`, in source order, and changes nothing. A prediction that is not finite is an error.
+// Predicts this worker's rows of `data`, in source order, and changes nothing. All workers call it together. A
+// prediction that is not finite is an error.
 ScoreTotals score(const Engine& engine, const DatasetPtr& data,
                   const std::function<void(const Batch&, const Outputs&)>& take);
+
+// Every row that was dealt out must have gone through a forward pass, or have been skipped as bad.
+void check_books(uint64_t dealt, uint64_t computed, uint64_t skipped);
+
+// Warns of skipped rows, or fails if they are `too_many`, quoting one. All workers call it together.
+void report_skipped(const Engine& engine, const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool too_many,
+                    const BatchStream& batches);
 
 }  // namespace rectool

@@ -7,10 +7,14 @@
 namespace rectool {
 
 // Thrown out of a long pass when the user has asked the run to stop.
-struct Interrupted : std::exception {};
+struct Interrupted : std::exception {
+  explicit Interrupted(int number) : signal(number) {}
+  int signal;
+};
 
 // All that happens beside the steps themselves: progress, validation, checkpoints. Observers are called in the order
-// in which they were given, on the training thread.
+// in which they were given, on the training thread. But for `after_step` and `is_due`, all workers get each call
+// together and with the same state, so it may use the Collective.
 class Observer {
  public:
   Observer() = default;
@@ -23,9 +27,9 @@ class Observer {
 
   // `progress` is the share of the epoch done.
   virtual void after_step(const Batch& /*batch*/, const Outputs& /*outputs*/, double /*progress*/) {}
-  // Asked after each step; `on_due` follows a yes.
-  virtual bool is_due(const TrainState& /*state*/) { return false; }
-  virtual void on_due(const TrainState& /*state*/) {}
+  // Asked after each round; `on_due` follows a yes. `now` is in seconds, by a clock that all workers share.
+  virtual bool is_due(const TrainState& /*state*/, double /*now*/) { return false; }
+  virtual void on_due(const TrainState& /*state*/, double /*now*/) {}
 
   // The epoch's rows are used up. If this throws, a resumed run comes here again.
   virtual void review_epoch(TrainState& /*state*/) {}

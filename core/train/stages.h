@@ -1,34 +1,35 @@
 #pragma once
 
 #include <array>
-#include <numeric>
 #include <string_view>
-
-#include "core/base/stopwatch.h"
 
 namespace rectool {
 
-enum class Stage { kRead, kPull, kForward, kBackward, kPush, kEvaluate, kSave };
+// What a worker spends its time on. Those before kEvaluate are training itself.
+enum class Stage { kRead, kPull, kForward, kBackward, kPush, kWait, kEvaluate, kSave };
 
-inline constexpr std::array<std::string_view, 7> kStageNames{"read", "pull",     "forward", "backward",
-                                                             "push", "evaluate", "save"};
+inline constexpr std::array<std::string_view, 8> kStageNames{"read", "pull", "forward",  "backward",
+                                                             "push", "wait", "evaluate", "save"};
 
-// Where the wall-clock time of a run goes. Every moment is charged to exactly one stage.
-class StageClock {
- public:
-  void restart() { watch_.lap(); }
-  // Gives `stage` the time since the last charge.
-  void charge(Stage stage) { seconds_[static_cast<size_t>(stage)] += watch_.lap(); }
+inline const char* activity_of(Stage stage) {
+  constexpr std::array kActivities{"reading data",       "pulling parameters", "in a forward pass",
+                                   "in a backward pass", "pushing gradients",  "waiting for others",
+                                   "evaluating",         "saving a checkpoint"};
+  return kActivities.at(static_cast<size_t>(stage));
+}
 
-  const std::array<double, kStageNames.size()>& seconds() const { return seconds_; }
-  // All but evaluation and saving.
-  double training_seconds() const {
-    return std::accumulate(seconds_.begin(), seconds_.begin() + static_cast<size_t>(Stage::kEvaluate), 0.0);
-  }
+struct StageSeconds {
+  std::array<double, kStageNames.size()> seconds{};
 
- private:
-  Stopwatch watch_;
-  std::array<double, kStageNames.size()> seconds_{};
+  double& operator[](Stage stage) { return seconds.at(static_cast<size_t>(stage)); }
+  double operator[](Stage stage) const { return seconds.at(static_cast<size_t>(stage)); }
+
+  double computing() const { return (*this)[Stage::kForward] + (*this)[Stage::kBackward]; }
+  double exchanging() const { return (*this)[Stage::kPull] + (*this)[Stage::kPush]; }
+  // What does not depend on other processes.
+  double own_work() const { return (*this)[Stage::kRead] + computing(); }
+  double training() const { return own_work() + exchanging() + (*this)[Stage::kWait]; }
+  double total() const { return training() + (*this)[Stage::kEvaluate] + (*this)[Stage::kSave]; }
 };
 
 }  // namespace rectool

@@ -45,7 +45,8 @@ std::string_view name_of(StopReason reason) { return kStopReasons.at(static_cast
 void to_json(Json& json, const TrainState& state) {
   json = {{"step", state.step},
           {"epochs", state.epochs},
-          {"position", state.position},
+          {"positions", state.positions},
+          {"split_by_files", state.split_by_files},
           {"rows_trained", state.rows_trained},
           {"current", write(state.current)},
           {"previous", write(state.previous)},
@@ -61,7 +62,8 @@ void from_json(const Json& json, TrainState& state) {
   if (reason == kStopReasons.end()) throw std::runtime_error("unknown stop_reason");
   state = {.step = json.at("step"),
            .epochs = json.at("epochs"),
-           .position = json.at("position"),
+           .positions = json.at("positions"),
+           .split_by_files = json.at("split_by_files"),
            .rows_trained = json.at("rows_trained"),
            .current = read_totals(json.at("current")),
            .previous = read_totals(json.at("previous")),

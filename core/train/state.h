@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 
 #include "core/train/metric_values.h"
 
@@ -34,8 +35,10 @@ struct EpochTotals {
 // they are keyed by the seed, the epoch and the step.
 struct TrainState {
   uint64_t step = 0;
-  uint64_t epochs = 0;    // finished ones
-  uint64_t position = 0;  // records of the current epoch already used
+  uint64_t epochs = 0;  // finished ones
+  // Records of the current epoch already used: one count if the workers share the rows, else one each.
+  std::vector<uint64_t> positions;
+  bool split_by_files = false;
   uint64_t rows_trained = 0;
   EpochTotals current;
   EpochTotals previous;
@@ -46,6 +49,7 @@ struct TrainState {
   uint64_t rate_cuts = 0;
   StopReason stop_reason = StopReason::kNone;
 
+  uint64_t position() const { return std::accumulate(positions.begin(), positions.end(), uint64_t{0}); }
   const EpochTotals& last_epoch() const { return current.weight > 0 ? current : previous; }
   // The step of the checkpoint that stands for the run.
   uint64_t result_step() const { return stop_reason == StopReason::kEarlyStopping && best ? best->step : step; }

@@ -6,7 +6,6 @@ namespace rectool {
 namespace {
 
 constexpr size_t kMaxBatchSize = size_t{1} << 24;
-constexpr size_t kMaxThreads = 1024;
 
 Period read_period(Section& train, std::string_view key, const std::optional<std::string>& text) {
   if (!text) return {};

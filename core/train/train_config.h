@@ -5,6 +5,8 @@
 
 namespace rectool {
 
+inline constexpr size_t kMaxThreads = 1024;
+
 // How often something is done: every so many steps, or seconds. With neither, never.
 struct Period {
   uint64_t steps = 0;

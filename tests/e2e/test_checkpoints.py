@@ -95,7 +95,7 @@ def test_a_resume_refuses_other_changes_by_name():
     click_job(200)
     result(*job("train.epochs=1"))
     assert "train.optimizer.lr was 0.001 and is now 0.5" in error(*job("train.optimizer.lr=0.5"), "--resume", code=2)
-    assert "model.type was [deepfm] and is now [lr]" in error(*job("model.type=lr"), "--resume", code=2)
+    assert "model.type was deepfm and is now lr" in error(*job("model.type=lr"), "--resume", code=2)
     assert "other.csv is new" in error(
         *job(), "--data", "train.csv", write("other.csv", as_csv(clicks(9))), "--resume", code=2
     )
@@ -147,7 +147,7 @@ def flip(data):
         ("manifest.json", None, "is missing"),
         ("manifest.json", lambda data: data[:200], "is damaged"),
         ("manifest.json", lambda data: b"[" * 200_000, "is damaged"),
-        ("manifest.json", lambda data: data.replace(b'"position": 0', b'"position": 1'), "is damaged"),
+        ("manifest.json", lambda data: data.replace(b'"epochs": 2', b'"epochs": 1'), "is damaged"),
         ("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 99'), "has format 99"),
     ],
 )

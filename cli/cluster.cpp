@@ -1,0 +1,141 @@
+#include "cli/cluster.h"
+
+#include <fmt/format.h>
+
+#include "cli/launcher.h"
+#include "core/base/hash.h"
+
+namespace rectool {
+namespace {
+
+using Kind = Placement::Kind;
+
+constexpr uint64_t kMaxKeyBytes = 4096;
+
+std::vector<Address> parse_servers(std::string_view list) {
+  std::vector<Address> servers;
+  for_each_piece(list, ",", [&](std::string_view text) { servers.push_back(Address::parse(trim(text), "--servers")); });
+  return servers;
+}
+
+Placement from_launcher(const LaunchedRank& launched, const ClusterFlags& flags) {
+  if (flags.workers.value_or(launched.size) != launched.size || flags.server_count) {
+    throw ConfigError(
+        "the launcher started {} ranks, and each is one worker and one server\n  leave out --worker-num and "
+        "--server-num",
+        launched.size);
+  }
+  return {flags.servers ? Kind::kJoining : Kind::kHosting, launched.rank, launched.size, launched.on_this_host,
+          launched.job_id};
+}
+
+}  // namespace
+
+Placement find_placement(const ClusterFlags& flags) {
+  if (flags.servers && flags.rendezvous) throw ConfigError("--servers and --rendezvous exclude each other");
+  for (const std::optional<uint64_t>& count : {flags.workers, flags.server_count}) {
+    if (count == 0U || count > kMaxWorkers)
+      throw ConfigError("--worker-num and --server-num: expected 1 to {}", kMaxWorkers);
+  }
+  if (flags.servers && flags.server_count && flags.server_count != parse_servers(*flags.servers).size()) {
+    throw ConfigError("--server-num {} does not agree with --servers", *flags.server_count);
+  }
+  const std::optional<LaunchedRank> launched = flags.rank ? std::nullopt : detect_launcher();
+  if (launched && launched->size > 1) return from_launcher(*launched, flags);
+
+  const size_t workers = flags.workers.value_or(1);
+  if (!flags.servers && !flags.rendezvous) {
+    if (flags.rank) throw ConfigError("--rank needs --servers or --rendezvous, to find the other workers");
+    return {flags.workers || flags.server_count ? Kind::kParent : Kind::kAlone, 0, workers, workers};
+  }
+  if (flags.rank.value_or(workers == 1 ? 0 : workers) >= workers) {
+    throw ConfigError("--rank: expected this worker's number, from 0 to {}, with --worker-num {}", workers - 1,
+                      workers);
+  }
+  // Workers of servers on loopback can only be on this machine.
+  const Address first =
+      flags.servers ? parse_servers(*flags.servers).front() : Address::parse(*flags.rendezvous, "--rendezvous");
+  const bool here = first.host.starts_with("127.") || first.host == "localhost";
+  return {flags.servers ? Kind::kJoining : Kind::kHosting, flags.rank.value_or(0), workers, here ? workers : 1};
+}
+
+std::optional<JobKey> find_key(const AccessFlags& flags) {
+  if (flags.key_file) return JobKey(read_file(*flags.key_file, kMaxKeyBytes), "--key-file");
+  if (std::optional<std::string> secret = environment("RECTOOL_KEY")) return JobKey(std::move(*secret), "RECTOOL_KEY");
+  return std::nullopt;
+}
+
+Cluster::Cluster(const Placement& placement, const ClusterFlags& flags, const ClusterConfig& config,
+                 std::map<std::string, std::string> settings, const Path& directory, Log& log)
+    : placement_(placement),
+      greeting_{placement.workers, config.timeout_s, config.startup_timeout_s, std::move(settings)} {
+  if (placement.kind == Kind::kAlone) return;
+  ClientOptions options{.rank = placement.rank, .greeting = greeting_, .key = find_key(flags.access)};
+  if (placement.kind == Kind::kParent) {
+    options.servers = start_processes(flags, directory, log);
+  } else if (placement.kind == Kind::kJoining) {
+    options.servers = parse_servers(*flags.servers);
+  } else {
+    RendezvousOptions where{placement.rank, greeting_, options.key, flags.access.insecure};
+    if (flags.rendezvous) where.address = Address::parse(*flags.rendezvous, "--rendezvous");
+    where.file = directory / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
+    where.one_host = placement.on_this_host == placement.workers;
+    if (placement.rank == 0) invitation_ = where.file;
+    Rendezvous met = meet(where, log);
+    hosted_ = std::move(met.own);
+    options.servers = std::move(met.servers);
+    options.key = std::move(met.key);
+  }
+  client_ = std::make_unique<Client>(std::move(options), log);
+  if (processes_)
+    processes_->watch(
+        [this](const Error& death) { client_->abort(job_failure(death.what(), client_->status().read())); });
+  client_->join();
+}
+
+Cluster::~Cluster() {
+  std::error_code ignored;
+  if (invitation_) std::filesystem::remove(*invitation_, ignored);
+}
+
+std::vector<Address> Cluster::start_processes(const ClusterFlags& flags, const Path& directory, Log& log) {
+  processes_.emplace(directory / "logs");
+  log.copy_to(processes_->log_of("worker", 0));
+  Names serve{"serve-ps",
+              "--listen",
+              "127.0.0.1:0",
+              "--threads",
+              "1",
+              "--startup-timeout",
+              fmt::format("{}", greeting_.startup_timeout_s)};
+  if (flags.access.key_file) serve.insert(serve.end(), {"--key-file", *flags.access.key_file});
+  std::vector<Address> servers;
+  Names addresses;
+  for (size_t index = 0; index < flags.server_count.value_or(1); ++index) {
+    addresses.push_back(servers.emplace_back(processes_->start_server(index, serve)).str());
+  }
+  for (size_t rank = 1; rank < placement_.workers; ++rank) {
+    Names work = flags.command_line;
+    work.insert(work.end(),
+                {"--servers", fmt::format("{}", fmt::join(addresses, ",")), "--rank", std::to_string(rank)});
+    processes_->start_worker(rank, work);
+  }
+  return servers;
+}
+
+void Cluster::take_part(const std::function<void()>& work) {
+  if (!client_) return work();
+  try {
+    work();
+    client_->leave();
+  } catch (...) {
+    const Error error = current_error();
+    client_->abort({error.kind(), fmt::format("{}\n  (on worker {})", error.what(), placement_.rank)});
+    if (processes_) processes_->wait(greeting_.grace());
+    throw;
+  }
+  if (hosted_) hosted_->wait();
+  if (processes_) processes_->wait(greeting_.silence_limit());
+}
+
+}  // namespace rectool

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace rectool {
+
+std::optional<std::string> environment(const char* name);
+
+// This process's place in a job that mpirun or srun started.
+struct LaunchedRank {
+  size_t rank = 0;
+  size_t size = 1;
+  size_t on_this_host = 1;
+  std::string job_id;  // the same for all ranks, and never empty
+};
+
+std::optional<LaunchedRank> detect_launcher();
+
+}  // namespace rectool

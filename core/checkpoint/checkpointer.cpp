@@ -1,0 +1,40 @@
+#include "core/checkpoint/checkpointer.h"
+
+namespace rectool {
+
+Checkpointer::Checkpointer(const Engine& engine, const RunDirectory& run, const Schema& schema, JobRecord job,
+                           const TrainConfig& config, uint64_t step)
+    : engine_(engine), run_(run), schema_(schema), job_(std::move(job)), config_(config) {
+  if (step > 0) note_saved(step);
+}
+
+bool Checkpointer::is_due(const TrainState& state, double now) {
+  if (!resumed_at_) resumed_at_ = now;
+  return config_.checkpoint_every.has_passed(state.step, saved_step_, now - *resumed_at_);
+}
+
+void Checkpointer::on_due(const TrainState& state, double /*now*/) {
+  engine_.store.drain();
+  save(state);
+}
+
+void Checkpointer::save(const TrainState& state) {
+  if (engine_.group.leads()) {
+    Checkpoint::save(run_.checkpoint_path(state.step), engine_.store, schema_, job_, state);
+    note_saved(state.step);
+    run_.prune(config_.keep_checkpoints, state);
+  }
+  engine_.group.barrier();
+  note_saved(state.step);
+}
+
+void Checkpointer::note_saved(uint64_t step) {
+  saved_step_ = step;
+  resumed_at_.reset();
+  engine_.group.status().update([&](WorkerStatus::Snapshot& status) {
+    status.step = step;
+    status.checkpoint = shown(run_.checkpoint_path(step));
+  });
+}
+
+}  // namespace rectool

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/config/section.h"
+#include "core/data/batch_stream.h"
+
+namespace rectool {
+
+enum class ClusterMode { kSync, kAsync, kGeo };
+enum class DataSplit { kRows, kFiles, kNone };
+
+// The `cluster` section. The defaults are those of a local run.
+struct ClusterConfig {
+  ClusterMode mode = ClusterMode::kSync;
+  DataSplit data_split = DataSplit::kRows;
+  size_t geo_step = 0;
+  size_t max_lead = 0;  // by how many batches a worker may run ahead of the slowest
+  double timeout_s = 0;
+  double startup_timeout_s = 0;
+};
+
+inline constexpr double kStartupTimeout = 600;
+
+ClusterConfig read_cluster_config(Section cluster);
+
+// What one worker reads of a dataset.
+struct Share {
+  DatasetPtr data;
+  StreamOptions options;
+};
+
+// In a round every worker takes one batch. With `one_update` they share `batch_size` rows, else each takes as many.
+Share share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
+               size_t workers);
+
+}  // namespace rectool

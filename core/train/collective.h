@@ -1,0 +1,108 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/base/bytes.h"
+#include "core/train/stages.h"
+
+namespace rectool {
+
+// Where a worker stands, for whoever has to explain a wait or a death. Any thread may read it.
+class WorkerStatus {
+ public:
+  struct Snapshot {
+    Stage stage = Stage::kRead;
+    uint64_t step = 0;
+    std::string checkpoint;  // the last one; empty if there is none
+  };
+
+  template <class Change>
+  void update(const Change& change) {
+    const std::lock_guard lock(mutex_);
+    change(now_);
+  }
+  Snapshot read() const {
+    const std::lock_guard lock(mutex_);
+    return now_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Snapshot now_;
+};
+
+struct Traffic {
+  uint64_t sent = 0;
+  uint64_t received = 0;
+};
+
+// The workers of a job. All must make the same calls in the same order. If a peer fails, a call throws that failure.
+class Collective {
+ public:
+  using Parts = std::vector<std::string>;  // by rank
+  enum class To { kAll, kFirst };
+
+  Collective() = default;
+  Collective(const Collective&) = delete;
+  Collective& operator=(const Collective&) = delete;
+  virtual ~Collective() = default;
+
+  virtual size_t rank() const = 0;
+  virtual size_t size() const = 0;
+  bool leads() const { return rank() == 0; }
+
+  // A gather in two halves, so that a worker may run some posts ahead of the slowest.
+  virtual void post(std::string part, To receivers) = 0;
+  // Waits for everyone's part of the oldest post. Empty on a worker that is no receiver.
+  virtual Parts collect() = 0;
+
+  // These need every earlier post to have been collected.
+  Parts gather(std::string part, To receivers = To::kAll) {
+    post(std::move(part), receivers);
+    return collect();
+  }
+  template <Plain T>
+  std::vector<T> gather_values(const T& value) {
+    return values_of<T>(gather(ByteWriter().put(value).take()));
+  }
+  void barrier() { gather({}); }
+  // Rank 0's part.
+  std::string broadcast(std::string part) { return std::move(gather(leads() ? std::move(part) : "").front()); }
+
+  template <Plain T>
+  static std::vector<T> values_of(const Parts& parts) {
+    std::vector<T> values;
+    for (const std::string& part : parts) values.push_back(ByteReader(part).get<T>());
+    return values;
+  }
+
+  // This worker's bytes so far, parameters included.
+  virtual Traffic traffic() const { return {}; }
+  WorkerStatus& status() { return status_; }
+
+ private:
+  WorkerStatus status_;
+};
+
+// A local run is a group of one.
+class Solo final : public Collective {
+ public:
+  size_t rank() const override { return 0; }
+  size_t size() const override { return 1; }
+
+  void post(std::string part, To /*receivers*/) override { posted_.push_back(std::move(part)); }
+  Parts collect() override {
+    Parts parts(1);
+    parts.front().swap(posted_.front());
+    posted_.pop_front();
+    return parts;
+  }
+
+ private:
+  std::deque<std::string> posted_;
+};
+
+}  // namespace rectool

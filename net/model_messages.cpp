@@ -1,0 +1,178 @@
+#include "net/model_messages.h"
+
+#include "core/data/key_numbering.h"
+
+namespace rectool {
+namespace {
+
+// Far above any model that fits in memory, and low enough that no sum or product of sizes overflows.
+constexpr size_t kMostSide = size_t{1} << 24;
+constexpr size_t kMostItems = size_t{1} << 15;
+
+void put_optimizer(ByteWriter& writer, const Optimizer& o) {
+  writer.put(static_cast<uint64_t>(o.kind))
+      .put(std::array{o.lr, o.l1, o.l2, o.beta1, o.beta2, o.epsilon})
+      .put<uint64_t>(o.lazy ? 1 : 0);
+}
+
+Optimizer get_optimizer(ByteReader& reader) {
+  const OptimizerKind kind = reader.get_up_to(OptimizerKind::kFtrl);
+  const auto [lr, l1, l2, beta1, beta2, epsilon] = reader.get<std::array<double, 6>>();
+  return {kind, lr, l1, l2, beta1, beta2, epsilon, reader.get_up_to(true)};
+}
+
+void add(std::span<const float> addend, float* sum) {
+  for (size_t i = 0; i < addend.size(); ++i) sum[i] += addend[i];
+}
+
+}  // namespace
+
+std::string encode(const ShardSetup& setup) {
+  ByteWriter writer;
+  writer.put<uint64_t>(setup.layout.dense.size());
+  for (const DenseParameter& parameter : setup.layout.dense) {
+    writer.put_array(parameter.name).put<uint64_t>(parameter.rows).put<uint64_t>(parameter.cols);
+    writer.put(static_cast<uint64_t>(parameter.role)).put(parameter.initializer);
+  }
+  writer.put<uint64_t>(setup.layout.tables.size());
+  for (const TableLayout& table : setup.layout.tables) {
+    writer.put_array(table.name).put<uint64_t>(table.segments.size());
+    for (const TableSegment& segment : table.segments) writer.put<uint64_t>(segment.dim).put(segment.initializer);
+  }
+  put_optimizer(writer, setup.optimizers.dense);
+  put_optimizer(writer, setup.optimizers.sparse);
+  writer.put(setup.optimizers.clip_norm.value_or(0))
+      .put(setup.seed)
+      .put<uint64_t>(setup.servers - 1)
+      .put<uint64_t>(setup.server);
+  return writer.put<uint64_t>(setup.synchronous ? 1 : 0).take();
+}
+
+ShardSetup decode_setup(const Payload& payload) {
+  ByteReader reader = payload.reader();
+  ShardSetup setup;
+  Layout& layout = setup.layout;
+  for (size_t left = reader.get_up_to(kMostItems); left > 0; --left) {
+    layout.dense.push_back({reader.get_text(), reader.get_up_to(kMostSide), reader.get_up_to(kMostSide),
+                            reader.get_up_to(ParameterRole::kStatistic), reader.get<Initializer>(),
+                            layout.dense_size()});
+  }
+  for (size_t left = reader.get_up_to(kMostItems); left > 0; --left) {
+    TableLayout& table = layout.tables.emplace_back(TableLayout{reader.get_text()});
+    for (size_t segments = reader.get_up_to(kMostItems); segments > 0; --segments) {
+      table.segments.push_back(
+          {"", table.width(), reader.get_up_to(kMostSide - table.width()), reader.get<Initializer>()});
+    }
+  }
+  setup.optimizers = {get_optimizer(reader), get_optimizer(reader)};
+  if (const auto clip_norm = reader.get<double>(); clip_norm > 0) setup.optimizers.clip_norm = clip_norm;
+  setup.seed = reader.get<uint64_t>();
+  setup.servers = reader.get_up_to(kMaxWorkers) + 1;
+  setup.server = reader.get_up_to(setup.servers - 1);
+  setup.synchronous = reader.get_up_to(true);
+  reader.finish();
+  return setup;
+}
+
+void put_keys(ByteWriter& writer, const KeySets& keys) {
+  for (const std::vector<Key>& table : keys) writer.put_array(table);
+}
+
+KeySets get_keys(ByteReader& reader, const Layout& layout) {
+  KeySets keys;
+  size_t bytes = 0;
+  for (const TableLayout& table : layout.tables) {
+    bytes += keys.emplace_back(reader.get_array<std::vector<Key>>()).size() * table.width() * sizeof(float);
+    if (bytes > kMaxPayloadBytes)
+      throw ClusterError(
+          "the rows of one request are over the limit of a message\n  use more servers, or a smaller batch");
+  }
+  return keys;
+}
+
+void put_rows(ByteWriter& writer, const RowBlock& block) {
+  writer.put_array(block.keys).put_array(block.steps).put_array(block.values);
+}
+
+RowBlock get_rows(ByteReader& reader, size_t row_floats) {
+  RowBlock block{reader.get_array<std::vector<Key>>(), reader.get_array<std::vector<uint64_t>>(),
+                 reader.get_array<std::vector<float>>()};
+  if (block.steps.size() != block.keys.size() || block.values.size() != block.keys.size() * row_floats) {
+    throw ClusterError("malformed message: the rows do not fit their table");
+  }
+  return block;
+}
+
+Routing::Routing(const KeySets& keys, size_t servers)
+    : by_server_(servers, KeySets(keys.size())), places_(servers, std::vector<std::vector<uint32_t>>(keys.size())) {
+  for (size_t table = 0; table < keys.size(); ++table) {
+    for (size_t place = 0; place < keys[table].size(); ++place) {
+      const size_t server = server_of(keys[table][place], servers);
+      by_server_[server][table].push_back(keys[table][place]);
+      places_[server][table].push_back(place);
+    }
+  }
+}
+
+void Routing::put_change(ByteWriter& writer, size_t server, const Layout& layout, const float* dense,
+                         BatchRows& rows) const {
+  const DenseRange range = dense_range_of(layout, server, by_server_.size());
+  size_t bytes = sizeof(float) * range.count + 64;
+  for (size_t table = 0; table < layout.tables.size(); ++table) {
+    bytes += (places_[server][table].size() + 1) * (sizeof(Key) + sizeof(float) * layout.tables[table].width());
+  }
+  writer.reserve(bytes);
+  writer.put_array(std::span(dense + range.first, range.count));
+  put_keys(writer, by_server_[server]);
+  for (size_t table = 0; table < layout.tables.size(); ++table) {
+    const Matrix gradients = rows.gradients(table);
+    for (const uint32_t place : places_[server][table]) writer.append(std::span(gradients.row(place), gradients.cols));
+  }
+}
+
+void Routing::get_weights(ByteReader& reader, size_t server, BatchRows& rows) const {
+  for (size_t table = 0; table < places_[server].size(); ++table) {
+    const Matrix weights = rows.weights(table);
+    for (const uint32_t place : places_[server][table]) reader.take(std::span(weights.row(place), weights.cols));
+  }
+}
+
+void ChangeSum::set(std::span<ByteReader> changes, const Layout& layout, DenseRange range) {
+  dense.resize(range.count);
+  std::vector<KeySets> given;
+  for (ByteReader& change : changes) {
+    addend_.resize(given.empty() ? 0 : range.count);
+    change.get_into(std::span(given.empty() ? dense : addend_));
+    add(addend_, dense.data());
+    given.push_back(get_keys(change, layout));
+  }
+
+  keys.assign(layout.tables.size(), {});
+  KeyNumbering numbering;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    size_t most = 0;
+    for (const KeySets& sets : given) most += sets[table].size();
+    numbering.start(keys[table], most);
+    for (KeySets& sets : given) {
+      for (Key& key : sets[table]) key = numbering.number(key);  // from here on, its row in the sum
+    }
+  }
+  rows.reshape(layout, keys);
+  std::fill_n(rows.all_gradients().data, rows.all_gradients().cols, 0.0F);
+  counts.assign(rows.count(), 0);
+
+  for (size_t i = 0; i < changes.size(); ++i) {
+    for (size_t table = 0; table < keys.size(); ++table) {
+      const Matrix sums = rows.gradients(table);
+      addend_.resize(sums.cols);
+      for (const uint64_t row : given[i][table]) {
+        changes[i].take(std::span(addend_));
+        add(addend_, sums.row(row));
+        ++counts[rows.first_row(table) + row];
+      }
+    }
+    changes[i].finish();
+  }
+}
+
+}  // namespace rectool
