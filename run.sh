@@ -124,7 +124,7 @@ format() {
 
 bench() {
   build
-  need time
+  need openmpi-bin time
   venv bench "${PEERS[@]}"
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }

@@ -68,7 +68,7 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
     base.erase_dotted("train.threads");
     if (config.find_dotted("train.epochs") != nullptr) base.erase_dotted("train.patience");
     if (config.find_dotted("cluster.mode") != nullptr) {
-      for (const char* key : {"cluster.geo_step", "cluster.max_staleness"}) base.erase_dotted(key);
+      for (const char* key : {"cluster.geo_step", "cluster.max_staleness", "cluster.prefetch"}) base.erase_dotted(key);
     }
     config = gather_config(flags.config, std::move(base));
   }

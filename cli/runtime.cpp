@@ -29,21 +29,20 @@ Names supported_instruction_sets() {
 // A job's `cluster` section says how workers share it, so a local run has no use for it. Evaluation has no mode.
 ClusterConfig effective_config(const Job& job, Access access, Cluster& cluster) {
   if (cluster.client() == nullptr) return {};
-  ClusterConfig config = job.cluster;
-  if (access == Access::kRead) config.mode = ClusterMode::kSync;
-  return config;
+  return access == Access::kTrain ? job.cluster : ClusterConfig{.data_split = job.cluster.data_split};
 }
 
 std::unique_ptr<ParameterStore> make_store(const Job& job, Access access, const ClusterConfig& config, Client* client,
                                            Backend& backend, ThreadPool& pool) {
-  const ShardSetup model{.layout = job.model.graph->layout,
-                         .optimizers = access == Access::kTrain ? job.train.optimizers : Optimizers(),
-                         .seed = job.train.seed,
-                         .synchronous = config.mode == ClusterMode::kSync};
+  ShardSetup model{.layout = job.model.graph->layout,
+                   .optimizers = access == Access::kTrain ? job.train.optimizers : Optimizers(),
+                   .seed = job.train.seed,
+                   .synchronous = config.mode == ClusterMode::kSync};
   if (client == nullptr) return std::make_unique<LocalStore>(model.layout, model.optimizers, model.seed, backend, pool);
   if (config.mode == ClusterMode::kGeo)
     return std::make_unique<GeoStore>(model, config.geo_step, *client, backend, pool);
-  return std::make_unique<RemoteStore>(model, *client, backend);
+  if (!model.synchronous) model.delay = client->size() * (config.prefetch ? 2 : 1) - 1;
+  return std::make_unique<RemoteStore>(model, config.prefetch, *client, backend);
 }
 
 }  // namespace

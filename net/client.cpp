@@ -145,7 +145,8 @@ class Client::Links {
       link.socket.set(zmq::sockopt::curve_secretkey, zmq::buffer(own.secret_key));
     }
     const std::string events = fmt::format("inproc://events-{}", links_.size());
-    zmq_socket_monitor(link.socket.handle(), events.c_str(), ZMQ_EVENT_HANDSHAKE_SUCCEEDED | kHandshakeFailures);
+    zmq_socket_monitor(link.socket.handle(), events.c_str(),
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | kHandshakeFailures);
     link.monitor.connect(events);
     link.socket.connect("tcp://" + server.str());
   }
@@ -173,7 +174,14 @@ class Client::Links {
   }
 
   void take_event(Link& link, const Frames& event) {
-    if (ByteReader(event.parts.front().to_string_view()).get<uint16_t>() == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+    const auto kind = ByteReader(event.parts.front().to_string_view()).get<uint16_t>();
+    if (kind == ZMQ_EVENT_DISCONNECTED) {
+      // A server exits on the last goodbye, and ZeroMQ discards a reply that is unread when the connection closes.
+      if (!leaving_) return;
+      for (auto& entry : link.calls) entry.second.reply.emplace();
+      link.finished = true;
+      changed_.notify_all();
+    } else if (kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
       link.sent = link.settled();  // a new connection has lost what was on the old one
     } else if (!link.heard && ++link.failed_handshakes >= kHandshakesTried) {
       throw ClusterError("it refuses the connection\n  {}",

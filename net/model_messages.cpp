@@ -45,7 +45,7 @@ std::string encode(const ShardSetup& setup) {
       .put(setup.seed)
       .put<uint64_t>(setup.servers - 1)
       .put<uint64_t>(setup.server);
-  return writer.put<uint64_t>(setup.synchronous ? 1 : 0).take();
+  return writer.put<uint64_t>(setup.synchronous ? 1 : 0).put(setup.delay).take();
 }
 
 ShardSetup decode_setup(const Payload& payload) {
@@ -70,6 +70,7 @@ ShardSetup decode_setup(const Payload& payload) {
   setup.servers = reader.get_up_to(kMaxWorkers) + 1;
   setup.server = reader.get_up_to(setup.servers - 1);
   setup.synchronous = reader.get_up_to(true);
+  setup.delay = reader.get_up_to(2 * kMaxWorkers);
   reader.finish();
   return setup;
 }

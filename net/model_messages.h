@@ -23,6 +23,8 @@ struct ShardSetup {
   size_t servers = 1;
   bool synchronous = true;  // whether one push from every worker makes a step, or each its own
 
+  uint64_t delay = 0;  // how many steps are usually applied between a pull and its push
+
   DenseRange range() const { return dense_range_of(layout, server, servers); }
 };
 

@@ -11,11 +11,12 @@ void set_up_servers(Client& client, const ShardSetup& model) {
   client.barrier();
 }
 
-RemoteStore::RemoteStore(const ShardSetup& model, Client& client, Backend& backend)
+RemoteStore::RemoteStore(const ShardSetup& model, bool prefetch, Client& client, Backend& backend)
     : ParameterStore(model.layout, model.optimizers),
       client_(client),
       backend_(backend),
       synchronous_(model.synchronous),
+      prefetch_(prefetch),
       dense_versions_(client.servers()) {
   require_dense_memory(layout().dense_size(), 4);  // weights, gradient, and a message of each
   dense_.resize(layout().dense_size());
@@ -52,9 +53,8 @@ void RemoteStore::drop_expected() {
   expected_.reset();
 }
 
-// A synchronous step must see the one before it, so only an asynchronous one can fetch ahead.
 void RemoteStore::expect(const KeySets& keys) {
-  if (synchronous_ || std::getenv("NOPRE")) return;
+  if (!prefetch_) return;
   drop_expected();
   expected_ = start_pull(keys, Access::kTrain);
 }

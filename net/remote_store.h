@@ -12,7 +12,8 @@ void set_up_servers(Client& client, const ShardSetup& model);
 // flight. A pull or a push is one request to each server.
 class RemoteStore final : public ParameterStore {
  public:
-  RemoteStore(const ShardSetup& model, Client& client, Backend& backend);
+  // With `prefetch`, the next batch is pulled while this one is computed.
+  RemoteStore(const ShardSetup& model, bool prefetch, Client& client, Backend& backend);
 
   Parameters& pull(const KeySets& keys, Access access) override;
   void expect(const KeySets& keys) override;
@@ -47,6 +48,7 @@ class RemoteStore final : public ParameterStore {
   Client& client_;
   Backend& backend_;
   bool synchronous_;
+  bool prefetch_;
   std::vector<float> dense_;
   std::vector<float> dense_gradient_;
   std::vector<uint64_t> dense_versions_;  // by server: weights that have not changed are not sent again

@@ -1,9 +1,6 @@
 #include "net/server.h"
 
-#include <cmath>
-#include <cstdlib>
-
-#include "net/model_messages.h"
+#include "net/geo_merge.h"
 
 namespace rectool {
 namespace {
@@ -126,18 +123,21 @@ class Server {
 
   std::string pull(ByteReader& reader) {
     const Access access = reader.get_up_to(Access::kRead);
-    const bool stale = reader.get<uint64_t>() != dense_version_;
+    // A gradient is worth more if it is taken where the weights will be when it arrives (Kosson et al. 2021).
+    const uint64_t lead = access == Access::kTrain ? setup().delay : 0;
+    const uint64_t version = 2 * dense_version_ + (lead > 0 ? 1 : 0);
+    const bool stale = reader.get<uint64_t>() != version;
     const KeySets keys = get_keys(reader, setup().layout);
     reader.finish();
     std::vector<uint64_t> unseen;
     pulled_.reshape(setup().layout, keys);
     shard().select(keys, access, pulled_, unseen);
-    shard().read(pulled_);
+    shard().read(pulled_, lead);
 
-    const std::span<const float> dense(shard().dense().data, stale ? shard().dense().cols : 0);
+    const std::span<const float> dense = stale ? shard().read_dense(lead) : std::span<const float>();
     ByteWriter writer;
     writer.reserve(dense.size_bytes() + pulled_.all_weights().size_bytes() + (keys.size() + 4) * sizeof(uint64_t));
-    return writer.put(dense_version_).put_array(dense).put_array(unseen).append(pulled_.all_weights()).take();
+    return writer.put(version).put_array(dense).put_array(unseen).append(pulled_.all_weights()).take();
   }
 
   // A synchronous step that is clipped waits for the norm of the whole gradient, which only the workers can add up.
@@ -180,22 +180,8 @@ class Server {
     pushers_.clear();
     sum_.set(changes, setup().layout, setup().range());
 
-    static const float kDense = std::getenv("GD") ? std::stof(std::getenv("GD")) : 1;
-    static const float kRows = std::getenv("GR") ? std::stof(std::getenv("GR")) : 1;
-    const auto scale = [](std::span<float> values, uint32_t count, float power) {
-      const float factor = std::pow(static_cast<float>(std::max(count, 1U)), -power);
-      for (float& value : values) value *= factor;
-    };
-    for (const DenseParameter& parameter : setup().layout.dense) {
-      const DenseRange part = setup().range().overlap(parameter);
-      scale(std::span(sum_.dense).subspan(part.first, part.count), trained,
-            parameter.role == ParameterRole::kStatistic ? 1 : kDense);
-    }
-    for (size_t table = 0; table < sum_.keys.size(); ++table) {
-      const Matrix rows = sum_.rows.gradients(table);
-      for (size_t row = 0; row < rows.rows; ++row)
-        scale({rows.row(row), rows.cols}, sum_.counts[sum_.rows.first_row(table) + row], kRows);
-    }
+    if (!geo_) geo_.emplace(setup().layout, setup().range());
+    geo_->merge(sum_, trained);
     ByteWriter writer;
     put_keys(writer.put_array(sum_.dense), sum_.keys);
     return writer.append(std::span(sum_.rows.all_gradients().data, sum_.rows.all_gradients().cols)).take();
@@ -244,6 +230,7 @@ class Server {
   std::map<MessageType, Meeting> meetings_;
   std::optional<ShardSetup> setup_;
   std::optional<Shard> shard_;
+  std::optional<GeoMerge> geo_;
   uint64_t dense_version_ = 1;
   BatchRows pulled_;
 

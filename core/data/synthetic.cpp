@@ -118,10 +118,11 @@ model:
     logits: {type: linear, input: [a_masked, b_masked, c_masked], units: 2}
     output: {type: head, input: logits}
 train:
-  epochs: 5
+  epochs: 14
   batch_size: 512
-  optimizer: {type: momentum, lr: 0.02, momentum: 0.9}
-  sparse_optimizer: {lr: 0.5}  # a key is in few of a batch's rows, so its gradient is small
+  optimizer: {type: momentum, lr: 0.03, momentum: 0.9}
+  sparse_optimizer: {lr: 0.6}  # a key is in few of a batch's rows, so its gradient is small
+  schedule: linear
 eval:
   metrics: [auc, logloss, precision_recall]
 )";

@@ -66,7 +66,14 @@ void Shard::select(const KeySets& keys, Access access, BatchRows& rows, std::vec
   });
 }
 
-void Shard::read(BatchRows& rows) {
+std::span<const float> Shard::read_dense(uint64_t lead) {
+  if (lead == 0 || !optimizers_.dense.coasts()) return {dense_.data, dense_.cols};
+  foreseen_.resize(dense_.stride);
+  optimizers_.dense.read(dense_.data, lead, foreseen_);
+  return std::span(foreseen_).first(dense_.cols);
+}
+
+void Shard::read(BatchRows& rows, uint64_t lead) {
   pool_.parallel_for(tables_.size(), [&](size_t table) {
     const Matrix weights = rows.weights(table);
     const std::span<float*> stored = selected(table, rows);
@@ -74,7 +81,8 @@ void Shard::read(BatchRows& rows) {
       if (stored[i] == nullptr) {
         std::fill_n(weights.row(i), weights.cols, 0.0F);
       } else {
-        optimizers_.sparse.read(stored[i], step_ - Table::header(stored[i]).step, {weights.row(i), weights.cols});
+        optimizers_.sparse.read(stored[i], step_ + lead - Table::header(stored[i]).step,
+                                {weights.row(i), weights.cols});
       }
     }
   });

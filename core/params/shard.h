@@ -39,7 +39,10 @@ class Shard {
 
   // Finds the rows of `keys`, for the `read` or `apply` that follows.
   void select(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen);
-  void read(BatchRows& rows);
+  // With a `lead`, the weights as momentum will have carried them that many steps from now.
+  void read(BatchRows& rows, uint64_t lead = 0);
+  // Valid until the next call or update.
+  std::span<const float> read_dense(uint64_t lead);
 
   // `squares` is that of the whole gradient, and is needed only for clipping.
   void apply(const Update& update, const float* dense_gradient, BatchRows& rows, double squares);
@@ -62,6 +65,7 @@ class Shard {
   Matrix dense_;
   std::vector<Table> tables_;
   std::vector<float*> selected_;
+  std::vector<float> foreseen_;
   uint64_t step_ = 0;
 };
 

@@ -13,9 +13,12 @@ ClusterConfig read_cluster_config(Section cluster) {
   const Names modes{"sync", "async", "geo"};
   const size_t mode = cluster.choose("mode", modes, "sync");
   ClusterConfig config{.mode = static_cast<ClusterMode>(mode)};
-  if (config.mode == ClusterMode::kAsync) config.max_lead = cluster.count("max_staleness", 2, {0, 256});
+  if (config.mode == ClusterMode::kAsync) {
+    config.max_lead = cluster.count("max_staleness", 2, {0, 256});
+    config.prefetch = cluster.flag("prefetch", false);
+  }
   if (config.mode == ClusterMode::kGeo) {
-    config.geo_step = cluster.count("geo_step", 10, {1});
+    config.geo_step = cluster.count("geo_step", 4, {1});
     config.max_lead = kGeoLead;
   }
   config.data_split = static_cast<DataSplit>(cluster.choose("data_split", {"rows", "files", "none"}, "rows"));

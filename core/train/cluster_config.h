@@ -12,6 +12,7 @@ enum class DataSplit { kRows, kFiles, kNone };
 struct ClusterConfig {
   ClusterMode mode = ClusterMode::kSync;
   DataSplit data_split = DataSplit::kRows;
+  bool prefetch = false;
   size_t geo_step = 0;
   size_t max_lead = 0;  // by how many batches a worker may run ahead of the slowest
   double timeout_s = 0;

@@ -5,9 +5,20 @@ import sys
 import tempfile
 
 import agreement
+import cluster
 import speed
 
-BENCHMARKS = {f.__name__: f for f in (speed.deepfm, speed.memory, agreement.pytorch, agreement.scikit_learn)}
+BENCHMARKS = {
+    f.__name__: f
+    for f in (
+        speed.deepfm,
+        speed.memory,
+        agreement.pytorch,
+        agreement.scikit_learn,
+        cluster.cluster_cost,
+        cluster.cluster_quality,
+    )
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or BENCHMARKS

@@ -30,7 +30,9 @@ class Processes(contextlib.ExitStack):
         return process
 
     def worker(self, command, addresses, rank, count, **popen):
-        return self.start(*command, "--servers", ",".join(addresses), "--worker-num", count, "--rank", rank, "--json", **popen)
+        return self.start(
+            *command, "--servers", ",".join(addresses), "--worker-num", count, "--rank", rank, "--json", **popen
+        )
 
     def cluster(self, command, workers, servers):
         started = [self.server() for _ in range(servers)]
@@ -88,7 +90,9 @@ class BadNetwork(contextlib.AbstractContextManager):
         self.faults.add(fault)
         if fault == "cut" and route in self.backs:
             self.backs.pop(route).close()
-        for delay in {"drop": [], "delay": [self.draw.uniform(0, 0.05)], "repeat": [0, self.draw.uniform(0, 0.05)]}.get(fault, [0]):
+        for delay in {"drop": [], "delay": [self.draw.uniform(0, 0.05)], "repeat": [0, self.draw.uniform(0, 0.05)]}.get(
+            fault, [0]
+        ):
             heapq.heappush(self.queue, (time.monotonic() + delay, next(self.order), route, to_server, frames))
 
     def relay(self):

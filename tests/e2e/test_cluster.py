@@ -7,7 +7,27 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (RECTOOL, SANITIZED, SMALL, as_csv, as_slots, checkpoints, click_job, clicks, codes, error, history, job, result, run, scores, tensor_bytes, tensors, wait_until, write)
+from harness import (
+    RECTOOL,
+    SANITIZED,
+    SMALL,
+    as_csv,
+    as_slots,
+    checkpoints,
+    click_job,
+    clicks,
+    codes,
+    error,
+    history,
+    job,
+    result,
+    run,
+    scores,
+    tensor_bytes,
+    tensors,
+    wait_until,
+    write,
+)
 from processes import finish, rectools_here, shape
 
 MOMENTUM = [*SMALL, "train.optimizer={type: momentum, lr: 0.1}", "model.dropout=0.2"]
@@ -73,14 +93,17 @@ def test_evaluation_gives_the_same_metrics_on_any_shape():
         assert report["metrics"]["click"] == pytest.approx(local["metrics"]["click"], abs=1e-12)
 
 
-@pytest.mark.parametrize("mode", ["async", "geo"])
+@pytest.mark.parametrize("mode", ["{mode: async}", "{mode: async, prefetch: true}", "{mode: geo}"])
 def test_async_and_geo_learn_as_well_and_resume_anywhere(mode):
     click_job(4000)
     settings = [*SMALL, "train.batch_size=32", "train.optimizer={type: adagrad, lr: 0.1}", "train.clip_norm=5"]
     local = result(*job(*settings, "train.epochs=4", output="local"))
-    result(*job(*settings, f"cluster.mode={mode}", "train.epochs=4", "train.max_steps=200", "train.checkpoint_every=60"), *shape(4, 2))
+    result(
+        *job(*settings, f"cluster={mode}", "train.epochs=4", "train.max_steps=200", "train.checkpoint_every=60"),
+        *shape(4, 2),
+    )
     assert 200 <= checkpoints()[-1] < 204
-    report = result(*job(*settings, f"cluster.mode={mode}", "train.epochs=4"), *shape(3, 1), "--resume")
+    report = result(*job(*settings, f"cluster={mode}", "train.epochs=4"), *shape(3, 1), "--resume")
     assert counts(report) == counts(local)
     assert report["metrics"]["click"]["auc"] > local["metrics"]["click"]["auc"] - 0.02
     assert result("eval", "--run", "run")["metrics"]["click"] == pytest.approx(report["metrics"]["click"], abs=1e-12)
@@ -90,7 +113,10 @@ def uneven_files():
     rows = list(clicks(11))
     for name, part in [("a", rows[:9]), ("b", rows[9:]), ("c", [])]:
         write(f"parts/{name}", as_slots(part))
-    write("job.yaml", "data: {train: parts, label: click, sparse: [user], dense: [price]}\nmodel: {type: lr}\ntrain: {epochs: 2, batch_size: 2}")
+    write(
+        "job.yaml",
+        "data: {train: parts, label: click, sparse: [user], dense: [price]}\nmodel: {type: lr}\ntrain: {epochs: 2, batch_size: 2}",
+    )
 
 
 @pytest.mark.parametrize("mode", ["sync", "async", "geo"])
@@ -106,7 +132,12 @@ def test_data_that_is_already_split_by_host(processes):
     uneven_files()
     server = processes.server()
     workers = [
-        processes.worker(job("cluster.data_split=none", f"data.train=parts/{name}", f"data.valid=parts/{name}"), [server.address], rank, 3)
+        processes.worker(
+            job("cluster.data_split=none", f"data.train=parts/{name}", f"data.valid=parts/{name}"),
+            [server.address],
+            rank,
+            3,
+        )
         for rank, name in enumerate("abc")
     ]
     reports = [finish(process)[0] for process in [*workers, server]]
@@ -117,7 +148,10 @@ def test_data_that_is_already_split_by_host(processes):
 def test_a_split_by_files_holds_out_the_same_rows_and_says_when_an_epoch_restarts():
     for part in range(5):
         write(f"parts/{part}.csv", as_csv(clicks(100 + 40 * part, seed=part)))
-    write("job.yaml", "data: {train: parts, label: click, holdout: 0.2}\ntrain: {epochs: 2, batch_size: 30}\ncluster: {data_split: files}")
+    write(
+        "job.yaml",
+        "data: {train: parts, label: click, holdout: 0.2}\ntrain: {epochs: 2, batch_size: 30}\ncluster: {data_split: files}",
+    )
     local = result(*job(*SMALL, output="local"))
     straight = result(*job(*SMALL, output="straight"), *shape(3, 1))
     assert counts(straight)[:3] == counts(local)[:3]
@@ -147,17 +181,36 @@ def test_ctrl_c_saves_the_whole_job(processes):
 
 
 def test_traffic_follows_the_batch_and_not_the_table():
-    write("job.yaml", "data: {train: rows.txt, label: y, sparse: [a]}\nmodel: {type: lr}\ntrain: {epochs: 1, batch_size: 500}")
+    write(
+        "job.yaml",
+        "data: {train: rows.txt, label: y, sparse: [a]}\nmodel: {type: lr}\ntrain: {epochs: 1, batch_size: 500}",
+    )
     per_step = []
     for rows in (5_000, 50_000):
         write("rows.txt", "".join(f"y:{key % 2} a:{key}\n" for key in range(rows)))
         per_step.append(result(*job(output=rows), *shape(1, 1))["cluster"]["bytes_per_step"])
-    assert per_step[1] <= 1.1 * per_step[0] < 500 * 80  # a key and a weight each way, and the row's share of the checkpoint
+    assert (
+        per_step[1] <= 1.1 * per_step[0] < 500 * 80
+    )  # a key and a weight each way, and the row's share of the checkpoint
 
 
 def mpirun(ranks, *arguments):
-    command = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", ranks, RECTOOL, *arguments, "--json"]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=250, stdin=subprocess.DEVNULL)
+    command = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+        "-n",
+        ranks,
+        RECTOOL,
+        *arguments,
+        "--json",
+    ]
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=250, stdin=subprocess.DEVNULL
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -167,9 +220,13 @@ def test_under_mpirun_each_rank_is_a_worker_and_a_server():
     ranks = 3 if SANITIZED else 10
     local = result(*job(*MOMENTUM, "train.max_steps=20", output="local"))
     report = mpirun(ranks, "train", "-c", "job.yaml", "--set", *MOMENTUM, "train.max_steps=20")
-    assert (report["cluster"]["workers"], report["cluster"]["servers"]) == (ranks, ranks) and counts(report) == counts(local)
+    assert (report["cluster"]["workers"], report["cluster"]["servers"]) == (ranks, ranks) and counts(report) == counts(
+        local
+    )
     assert scores(report["output"]) == pytest.approx(scores("local"), abs=1e-4)
-    assert mpirun(2, "eval", "--run", report["output"])["metrics"]["click"] == pytest.approx(report["metrics"]["click"], abs=1e-12)
+    assert mpirun(2, "eval", "--run", report["output"])["metrics"]["click"] == pytest.approx(
+        report["metrics"]["click"], abs=1e-12
+    )
     assert not list(Path().rglob(".rendezvous*"))
 
 
@@ -177,7 +234,12 @@ def test_ranks_of_srun_meet_despite_what_an_earlier_attempt_left(processes):
     click_job(300)
 
     def rank(number):
-        slurm = {"SLURM_PROCID": str(number), "SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_TASKS_PER_NODE": "2", "SLURM_JOB_ID": "7"}
+        slurm = {
+            "SLURM_PROCID": str(number),
+            "SLURM_STEP_NUM_TASKS": "2",
+            "SLURM_STEP_TASKS_PER_NODE": "2",
+            "SLURM_JOB_ID": "7",
+        }
         return processes.start(*job(*SMALL, "train.epochs=1"), "--resume-or-start", "--json", env=os.environ | slurm)
 
     abandoned = rank(0)

@@ -73,7 +73,10 @@ def test_a_local_cluster_leaves_no_process_behind(processes, victim, mode):
     os.kill(next((pid for pid, words in rectools_here() if victim in words), parent.pid), signal.SIGKILL)
     report, _ = finish(parent, -9 if victim == "the parent" else 5)
     if report:
-        assert "was killed by signal 9" in report["error"] and "--resume to go on from run/checkpoints/step-" in report["error"]
+        assert (
+            "was killed by signal 9" in report["error"]
+            and "--resume to go on from run/checkpoints/step-" in report["error"]
+        )
     wait_until(lambda: not rectools_here())
 
 
@@ -110,7 +113,9 @@ def test_dropped_delayed_and_repeated_messages_change_nothing(processes, seed):
     settings = [*JOB, "train.epochs=2", "train.clip_norm=0.1"]
     clean = result(*job(*settings, output="clean"), *shape(2, 2))
     networks = [processes.enter_context(BadNetwork(processes.server().address, 10 * seed + i)) for i in range(2)]
-    workers = [processes.worker(job(*settings), [network.address for network in networks], rank, 2) for rank in range(2)]
+    workers = [
+        processes.worker(job(*settings), [network.address for network in networks], rank, 2) for rank in range(2)
+    ]
     assert tensor_bytes([finish(worker)[0] for worker in workers][0]) == tensor_bytes(clean)
     assert networks[0].faults | networks[1].faults >= {"drop", "delay", "repeat"}
 
@@ -140,7 +145,10 @@ def test_ranks_can_meet_at_a_given_address(processes):
 def test_a_start_that_fails_names_its_cause(processes):
     click_job(100)
     server = processes.server()
-    assert f"cannot listen on {server.address}: Address already in use" in run("serve-ps", "--listen", server.address, code=5).stderr
+    assert (
+        f"cannot listen on {server.address}: Address already in use"
+        in run("serve-ps", "--listen", server.address, code=5).stderr
+    )
     assert "give a job key" in run("serve-ps", "--listen", "0.0.0.0:0", code=2).stderr
     assert "no worker came" in run("serve-ps", "--listen", "127.0.0.1:0", "--startup-timeout", 0.1, code=5).stderr
     assert "HOST:PORT" in run("serve-ps", "--listen", "7000", code=2).stderr
@@ -148,7 +156,9 @@ def test_a_start_that_fails_names_its_cause(processes):
 
     hurried = job(*JOB, "cluster.startup_timeout_s=0.5")
     assert "did not answer within" in error(*hurried, "--servers", free_address(), code=5)
-    assert "did not join within 0.5s: 1, 2" in error(*hurried, "--servers", server.address, "--worker-num", 3, "--rank", 0, code=5)
+    assert "did not join within 0.5s: 1, 2" in error(
+        *hurried, "--servers", server.address, "--worker-num", 3, "--rank", 0, code=5
+    )
 
 
 def test_a_wrong_worker_is_refused_by_name_and_the_job_goes_on(processes):
@@ -159,7 +169,9 @@ def test_a_wrong_worker_is_refused_by_name_and_the_job_goes_on(processes):
     assert any("has joined" in line for line in server.stderr)
 
     def refusal(rank, *changes, count=2):
-        return finish(processes.worker(job(*settings, *changes, output="other"), [server.address], rank, count), 5)[0]["error"]
+        return finish(processes.worker(job(*settings, *changes, output="other"), [server.address], rank, count), 5)[0][
+            "error"
+        ]
 
     assert "rank 0 is taken" in refusal(0)
     assert "train.batch_size is '32', and '64' in the job" in refusal(1, "train.batch_size=32")
@@ -212,7 +224,16 @@ def test_malformed_messages_get_an_error_and_leave_the_server_running(processes)
     # A frame that claims 4 GiB, after a ZMTP 3 greeting: the connection is closed on the claim.
     with socket.create_connection(server.address.split(":"), timeout=60) as raw:
         ready = b"\x05READY\x0bSocket-Type" + struct.pack(">I", 6) + b"DEALER"
-        raw.sendall(b"\xff" + bytes(8) + b"\x7f\x03\x00NULL" + bytes(48) + bytes([4, len(ready)]) + ready + b"\x02" + struct.pack(">Q", 4 << 30))
+        raw.sendall(
+            b"\xff"
+            + bytes(8)
+            + b"\x7f\x03\x00NULL"
+            + bytes(48)
+            + bytes([4, len(ready)])
+            + ready
+            + b"\x02"
+            + struct.pack(">Q", 4 << 30)
+        )
         while raw.recv(4096):
             pass
     assert result(*job(*JOB, "train.epochs=1"), "--servers", server.address)["rows_trained"] == 100
@@ -225,7 +246,9 @@ def test_an_admitted_worker_cannot_crash_a_server_with_nonsense(processes):
     dense = struct.pack("<QQQQQff", 1, 0, 2, 2, 0, 0, 1)
     table = struct.pack("<QQQQff", 1, 0, 1, 2, 0, 1)
     adam = struct.pack("<Q6dQ", 3, 0.1, 0, 0, 0.9, 0.99, 1e-8, 1)
-    assert ask(client, header(SETUP, 2), dense + table + adam * 2 + struct.pack("<dQQQQ", 1, 1, 0, 0, 1))[0] == REPLY
+    assert (
+        ask(client, header(SETUP, 2), dense + table + adam * 2 + struct.pack("<dQQQQQ", 1, 1, 0, 0, 1, 0))[0] == REPLY
+    )
     draw = random.Random(0)
     answers = set()
     for sequence in range(3, 1500):
@@ -246,10 +269,15 @@ def test_a_client_without_the_key_gets_nothing(processes):
     seed = hashlib.blake2b(f"rectool server {KEY}".encode(), digest_size=32).digest()
     server_key = zmq.curve_public(z85.encode(hashlib.sha512(seed).digest()[:32]))
     public, secret = zmq.curve_keypair()
-    stranger = dealer(processes, server.address, curve_serverkey=server_key, curve_publickey=public, curve_secretkey=secret)
+    stranger = dealer(
+        processes, server.address, curve_serverkey=server_key, curve_publickey=public, curve_secretkey=secret
+    )
     events = stranger.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_SUCCEEDED)
     stranger.connect(f"tcp://localhost:{server.address.split(':')[1]}")
-    assert events.poll(60_000) and struct.unpack_from("<H", events.recv_multipart()[0])[0] == zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    assert (
+        events.poll(60_000)
+        and struct.unpack_from("<H", events.recv_multipart()[0])[0] == zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    )
 
     assert result(*command, env={"RECTOOL_KEY": KEY})["rows_trained"] == 100
     finish(server)

@@ -40,7 +40,9 @@ def on_host(tmp_path, monkeypatch):
 
         def start(number, *arguments):
             command = ["ip", "netns", "exec", hosts[number - 1], RECTOOL, *map(str, arguments)]
-            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+            process = stack.enter_context(
+                subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+            )
             stack.callback(process.kill)
             return process
 
