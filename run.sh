@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
   libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
-  libsodium-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
+  cppzmq-dev libsodium-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
 readonly TEST_PACKAGES=(catch2 python3-pytest openmpi-bin python3-yaml python3-zmq zstd)
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
@@ -60,8 +60,6 @@ configure() {
   local directory=$1
   shift
   need "${BUILD_PACKAGES[@]}"
-  # Until Ubuntu 22.04, the C++ header came with libzmq itself.
-  [[ -e /usr/include/zmq.hpp ]] || need cppzmq-dev
   cmake -S . -B "$directory" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
 }
 

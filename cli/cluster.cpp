@@ -1,6 +1,6 @@
 #include "cli/cluster.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/launcher.h"
 #include "core/base/hash.h"

@@ -13,6 +13,25 @@ Node typed_by_user(Node node, const std::string& flag) {
   return node;
 }
 
+void note_unused_columns(const Dataset& data, const Names& ignored, Log& log) {
+  Names unused = data.names_seen;
+  std::erase_if(unused, [&](const std::string& name) {
+    return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(ignored, name) > 0;
+  });
+  if (!unused.empty())
+    log.info("not used: {}; data.infer: true uses what the config does not name", list_names(unused));
+}
+
+void warn_of_repeated_files(const JobData& data, Log& log) {
+  std::vector<Path> files = data.train->files;
+  if (data.valid) files.insert(files.end(), data.valid->files.begin(), data.valid->files.end());
+  std::ranges::sort(files);
+  if (const auto repeated = std::ranges::adjacent_find(files); repeated != files.end()) {
+    log.warn("repeated_file", "{} is read more than once, so validation may be on rows that were trained on",
+             shown(*repeated));
+  }
+}
+
 // Reads every section but `model`, which needs the slots that inference may yet add.
 Job read_sections(Section& root) {
   Job job;
@@ -61,7 +80,8 @@ Job read_job(Node config, Log& log) {
   if (job.data.infer) {
     infer_columns(job.data, config.child("data"), log);
     job = read_job(std::move(config), log);
-    log.info("inferred from the first rows (data.sparse and data.dense override it):\n{}", describe(job.data.schema));
+    log.info("inferred from the first rows (to correct a slot, name it in the config and set data.infer: true):\n{}",
+             describe(job.data.schema));
     return job;
   }
   job.model = read_model_config(root.section("model"), job.data.schema);
@@ -112,13 +132,9 @@ void add_files(Settings& settings, const Job& job, const std::map<std::string, s
   for (const auto& [key, identities] : files) {
     if (job.cluster.data_split == DataSplit::kNone && !key.ends_with(".vocab")) continue;
     uint64_t bytes = 0;
-    uint64_t digest = 0;
-    for (const FileIdentity& file : identities) {
-      bytes += file.bytes;
-      digest = hash_text(file.digest, digest);
-    }
-    settings[key] =
-        fmt::format("{}, {}, hash {:016x}", count_of(identities.size(), "file"), count_of(bytes, "byte"), digest);
+    for (const FileIdentity& file : identities) bytes += file.bytes;
+    settings[key] = fmt::format("{}, {}, hash {:016x}", count_of(identities.size(), "file"), count_of(bytes, "byte"),
+                                digest_of(identities));
   }
 }
 
@@ -130,6 +146,8 @@ JobData open_job_data(const Job& job, Log& log) {
   if (!partial && !data.train->absent.empty())
     throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
   if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {}, log);
+  note_unused_columns(*data.train, job.data.ignore, log);
+  warn_of_repeated_files(data, log);
   if (job.data.holdout > 0) {
     data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);
     data.train = split_of(*data.train, Split::kTrain, job.data.holdout);

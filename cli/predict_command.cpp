@@ -99,7 +99,7 @@ void predict_command(const PredictFlags& flags, Log& log) {
     destination.write(lines(batch, outputs, flags.keep.size(), schema));
   });
   destination.commit();
-  HealthWatch(log).check_unseen_keys(schema, totals, "scored");
+  HealthWatch(log).check_inputs(*data, totals, "scored");
   log.info("scored {}", count_of(totals.rows, "row"));
 }
 

@@ -96,7 +96,7 @@ void Progress::close_epoch(const TrainState& state) {
   log_.info("epoch {}  train  {}  rows {}  {}", state.epochs + 1, summary_of(epoch_), with_commas(rows_), speed());
   record("train", state, epoch_);
   last_signs_ = epoch_.vital_signs();
-  health_.check_predictions(last_signs_, "training");
+  if (state.step > 1) health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
   if (state.step >= kStepsToLearn) health_.check_learning(last_signs_, state.step);
 }
 

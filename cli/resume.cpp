@@ -58,7 +58,8 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
         "--output",
         shown(*output));
   }
-  if (!(flags.resume && leads) && !(resuming && holds_run)) return {read_job(std::move(config), log)};
+  if (!(flags.resume && leads) && !(resuming && holds_run))
+    return {.job = read_job(std::move(config), log), .overwrites = flags.overwrite};
 
   Checkpoint checkpoint = RunDirectory(*output).checkpoint("last");
   const Node saved = saved_config(checkpoint);
@@ -84,11 +85,21 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
   if (leads && flags.resume && done != StopReason::kNone &&
       checkpoint.state().stop_reason != StopReason::kInterrupted &&
       std::filesystem::exists(RunDirectory(*output).result_file())) {
-    throw ConfigError(
-        "the run in {} has finished ({})\n  to train on, raise train.epochs, train.max_steps or train.patience",
-        shown(*output), name_of(done));
+    const char* key = done == StopReason::kMaxSteps        ? "max_steps"
+                      : done == StopReason::kEarlyStopping ? "patience"
+                                                           : "epochs";
+    throw ConfigError("the run in {} has finished ({}) after {} and {}\n  to train on, raise train.{}", shown(*output),
+                      name_of(done), count_of(checkpoint.state().epochs, "epoch"),
+                      count_of(checkpoint.state().step, "step"), key);
   }
   return {std::move(job), std::move(checkpoint)};
+}
+
+void claim(RunDirectory& run, const TrainPlan& plan) {
+  run.lock();
+  const std::vector<uint64_t> steps = run.checkpoint_steps();
+  if (plan.overwrites || steps.empty() || (plan.resumed && steps.back() == plan.resumed->state().step)) return;
+  throw ConfigError("another rectool has just written to {}\n  run the command again", shown(run.path()));
 }
 
 void require_same_files(const Checkpoint& checkpoint, const JobRecord& now) {

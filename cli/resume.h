@@ -9,11 +9,15 @@ namespace rectool {
 struct TrainPlan {
   Job job;
   std::optional<Checkpoint> resumed;
+  bool overwrites = false;
 };
 
 // Applies --overwrite, --resume and --resume-or-start to what the output directory holds. Writes nothing.
 // Only the worker that `leads` has to be able to see that directory.
 TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log);
+
+// Locks the directory, and checks that no other run has written there since the plan was made.
+void claim(RunDirectory& run, const TrainPlan& plan);
 
 // Refuses, by name, a data file that is not the one that the checkpoint was trained on.
 void require_same_files(const Checkpoint& checkpoint, const JobRecord& now);

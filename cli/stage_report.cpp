@@ -40,7 +40,8 @@ std::string StageReport::advice() const {
                     : "to go faster, raise train.batch_size or lower the embedding's dimension"},
       {stages[Stage::kWait], "waiting for other processes", "raise train.batch_size, or try cluster.mode async or geo"},
       {stages[Stage::kEvaluate], "evaluating", "use less validation data"},
-      {stages[Stage::kSave], "saving checkpoints", "save less often, or to a faster disk"},
+      {stages[Stage::kSave], "saving checkpoints",
+       "on a long run, use a faster disk or a longer train.checkpoint_every"},
   }};
   const Cost& largest = *std::ranges::max_element(costs, {}, &Cost::seconds);
   return fmt::format("{} spent {:.0f}% of its time {}; {}",

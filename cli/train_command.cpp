@@ -22,6 +22,7 @@ TrainState restore(const Checkpoint& checkpoint, const RunDirectory& run, const 
     engine.log.warn("best_checkpoint_missing", "the checkpoint of the best epoch, {}, is gone; the best is chosen anew",
                     state.best->epoch);
     state.best.reset();
+    state.stale_epochs = 0;
   }
   return state;
 }
@@ -80,8 +81,12 @@ void print_graph(const Job& job, Report& report) {
 TrainState take_up(const TrainPlan& plan, const JobRecord& record, RunDirectory& run, const Engine& engine) {
   TrainState state;
   if (engine.group.leads()) {
-    if (plan.resumed) state = restore(*plan.resumed, run, engine);
-    run.rewind(plan.resumed ? std::optional(state.step) : std::nullopt);
+    if (plan.resumed) {
+      state = restore(*plan.resumed, run, engine);
+      run.rewind(state.step);
+    } else {
+      run.start_afresh(engine.log);
+    }
     write_file(run.config_file(), record.config);
   }
   const Json shared = parse_json(engine.group.broadcast(to_text({{"state", state}, {"run", run.path().string()}})));
@@ -160,7 +165,7 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   const Path runs = std::filesystem::absolute("runs");
   RunDirectory run =
       leads && !job.output ? RunDirectory::create_new(runs, job.model.type) : RunDirectory(job.output.value_or(runs));
-  if (leads) run.lock();
+  if (leads) claim(run, plan);
   Settings settings = settings_of(job);
   add_files(settings, job, record.files);
   // Ranks that a launcher started cannot know the name of a new directory, so they meet beside it.

@@ -115,9 +115,10 @@ Monitor read_monitor(Section& train, const EvalConfig& eval) {
       keys.push_back(value.key());
     }
   }
-  if (keys.empty()) throw ConfigError("eval.metrics: none of them says which epoch is best\n  add auc or logloss");
+  if (keys.empty() && !train.has("monitor")) return {};
   const std::string auc = eval.tasks.front().label.name + ".auc";
-  return candidates[train.choose("monitor", keys, std::ranges::count(keys, auc) > 0 ? auc : keys.front())];
+  return candidates[train.choose("monitor", keys,
+                                 keys.empty() || std::ranges::count(keys, auc) > 0 ? auc : keys.front())];
 }
 
 }  // namespace rectool

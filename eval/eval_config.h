@@ -7,7 +7,7 @@ namespace rectool {
 
 // The metric that decides which epoch is best.
 struct Monitor {
-  std::string key;  // "click.auc"
+  std::string key;  // "click.auc"; empty if no metric has a better and a worse
   bool higher_is_better = true;
 };
 

@@ -79,7 +79,7 @@ EvalResult evaluate(const Engine& engine, const DatasetPtr& data, const EvalConf
   if (!engine.group.leads()) return {totals, read_metrics(parse_json(engine.group.broadcast({})))};
 
   health.check_predictions(evaluation.vital_signs(), rows);
-  health.check_unseen_keys(data->schema, totals, rows);
+  health.check_inputs(*data, totals, rows);
   MetricValues metrics = evaluation.report();
   Json shared;
   write_metrics(metrics, shared);

@@ -90,15 +90,24 @@ void HealthWatch::check_predictions(const MetricValues& signs, std::string_view 
 
 void HealthWatch::check_learning(const MetricValues& signs, uint64_t steps) {
   for (const MetricValue& sign : signs) {
-    if (sign.name != "relative_loss" || sign.value < 0.999 || !is_news("flat_loss", sign.label)) continue;
-    log_.warn("flat_loss",
-              "after {}, the training loss of {} is no better than always predicting its average; the rate may be too "
-              "low or too high, or the features may say nothing about it",
-              count_of(steps, "step"), quote(sign.label));
+    if (sign.name != "relative_loss" || sign.value < 0.99 || !is_news("flat_loss", sign.label)) continue;
+    log_.warn(
+        "flat_loss",
+        "after {}, the training loss of {} is not 1% better than always predicting its average; the rate may be too "
+        "low or too high, or the features may say nothing about it",
+        count_of(steps, "step"), quote(sign.label));
   }
 }
 
-void HealthWatch::check_unseen_keys(const Schema& schema, const ScoreTotals& totals, std::string_view rows) {
+void HealthWatch::check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows) {
+  const Schema& schema = data.schema;
+  for (size_t slot = 0; slot < totals.filled.size() && static_cast<double>(totals.rows) >= kEnoughRows; ++slot) {
+    const size_t sparse = schema.sparse.size();
+    const std::string& name = slot < sparse ? schema.sparse[slot].name : schema.dense[slot - sparse].name;
+    if (totals.filled[slot] > 0 || find_named(data.absent, name)) continue;
+    log_.warn("empty_slot", "slot {} has no value in any {} row", quote(name), rows);
+  }
+
   Names tables;
   for (size_t table = 0; table < totals.keys.size(); ++table) {
     if (2 * totals.unseen[table] <= totals.keys[table] || !is_news("unseen_keys", schema.tables[table])) continue;

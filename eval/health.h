@@ -19,7 +19,8 @@ class HealthWatch {
   void check_predictions(const MetricValues& signs, std::string_view rows);
   // For training that has had time to learn something.
   void check_learning(const MetricValues& signs, uint64_t steps);
-  void check_unseen_keys(const Schema& schema, const ScoreTotals& totals, std::string_view rows);
+  // For slots that have gone empty, and keys that the model does not know.
+  void check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows);
 
  private:
   bool is_news(std::string_view code, std::string_view subject);

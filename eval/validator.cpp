@@ -16,11 +16,12 @@ Validator::Validator(const Engine& engine, DatasetPtr data, const TrainConfig& t
 
 void Validator::validate(TrainState& state) {
   const EvalResult result = evaluate(engine_, data_, eval_, health_, "validation");
-  const MetricValue& monitored = *std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
+  const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
+  const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
   state.latest = {state.epochs + 1, state.step, result.totals.skipped, monitored.value, result.metrics};
   engine_.log.info("epoch {}  valid  {}  rows {}", state.epochs + 1, summarize(result.metrics),
                    with_commas(result.totals.rows));
-  if (!monitored.value) {
+  if (!monitored.value && !monitor_.key.empty()) {
     engine_.log.warn("monitor_undefined", "{} is undefined on the validation data ({}), so it cannot choose an epoch{}",
                      printable(monitor_.key), monitored.reason,
                      train_.epochs ? "" : "; set train.epochs, or give more validation data");

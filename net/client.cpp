@@ -14,8 +14,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kHandshakeFailures =
     ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
-// One failed handshake may be a server on its way out.
-constexpr int kHandshakesTried = 3;
+// One failed handshake may be a server on its way out, and after some ZeroMQ does not try again.
+constexpr double kSecondsToShakeHands = 1;
 constexpr double kWaitWorthTelling = 10;
 
 struct Call {
@@ -30,6 +30,8 @@ struct Link {
   std::string name;
   zmq::socket_t socket;
   zmq::socket_t monitor;
+  // Its own, so that a server that is listed twice sees two workers, and refuses one.
+  uint64_t incarnation = uint64_t{std::random_device()()} << 32 | std::random_device()();
 
   std::map<uint64_t, Call> calls;  // until their replies are awaited
   uint64_t issued = 0;
@@ -37,7 +39,7 @@ struct Link {
 
   bool heard = false;
   bool finished = false;  // it needs no more from this worker
-  int failed_handshakes = 0;
+  std::optional<double> since_rejected;
   double silence = 0;
   double since_ping = 0;
   std::string waiting_for;  // as the server last said
@@ -102,9 +104,10 @@ class Client::Links {
          !answered_within(ticket, patience); patience *= 2) {
       const std::lock_guard lock(mutex_);
       if (failure_) throw Error(*failure_);
-      log_.info(
-          "worker {} has waited {} for {}", options.rank, format_duration(watch.seconds()),
-          link.waiting_for.empty() ? link.name + (link.heard ? "" : ", which has not started") : link.waiting_for);
+      log_.info("worker {} has waited {} for {}", options.rank, format_duration(watch.seconds()),
+                link.waiting_for.empty() || link.silence > options.greeting.grace()
+                    ? link.name + (link.heard ? "" : ", which has not started")
+                    : link.waiting_for);
     }
     const std::lock_guard lock(mutex_);
     const Call call = std::move(link.calls.extract(ticket.sequence).mapped());
@@ -182,11 +185,10 @@ class Client::Links {
       link.finished = true;
       changed_.notify_all();
     } else if (kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+      link.since_rejected.reset();
       link.sent = link.settled();  // a new connection has lost what was on the old one
-    } else if (!link.heard && ++link.failed_handshakes >= kHandshakesTried) {
-      throw ClusterError("it refuses the connection\n  {}",
-                         options.key ? "it has another job key or none, or is not a rectool server"
-                                     : "if it has a job key, give the same with --key-file or RECTOOL_KEY");
+    } else if (!link.since_rejected) {
+      link.since_rejected = 0;
     }
   }
 
@@ -224,6 +226,11 @@ class Client::Links {
 
   void keep_time(Link& link, double seconds) {
     if (link.finished) return;
+    if (!link.heard && link.since_rejected && (*link.since_rejected += seconds) >= kSecondsToShakeHands) {
+      throw ClusterError("it refuses the connection\n  {}",
+                         options.key ? "it has another job key or none, or is not a rectool server"
+                                     : "if it has a job key, give the same with --key-file or RECTOOL_KEY");
+    }
     const Greeting& times = options.greeting;
     if ((link.since_ping += seconds) >= times.ping_interval()) {
       link.since_ping = 0;
@@ -250,7 +257,7 @@ class Client::Links {
     send_message(link.socket,
                  {.type = type,
                   .worker = static_cast<uint32_t>(options.rank),
-                  .incarnation = incarnation_,
+                  .incarnation = link.incarnation,
                   .sequence = sequence,
                   .settled = link.settled()},
                  payload);
@@ -258,7 +265,6 @@ class Client::Links {
 
   const WorkerStatus& status_;
   Log& log_;
-  uint64_t incarnation_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
   zmq::context_t context_;
 
   mutable std::mutex mutex_;

@@ -1,6 +1,6 @@
 #include "net/job_key.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sodium.h>
 
 #include "core/base/error.h"

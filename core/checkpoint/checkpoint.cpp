@@ -21,7 +21,7 @@ constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
 constexpr std::string_view kUseAnother =
-    "use another with --checkpoint, or delete this one to resume from the one before";
+    "delete its directory to fall back on the checkpoint before, or give eval and predict --checkpoint";
 
 FileIdentity identify_whole(const File& file) { return {file.path().filename(), file.size(), checksum(file)}; }
 
@@ -42,7 +42,7 @@ Json describe_tables(const Schema& schema, const Layout& layout) {
 }
 
 // A flipped digit in the state would load as cleanly as one in a tensor.
-std::string digest_of(Json manifest) {
+std::string manifest_digest(Json manifest) {
   manifest.erase("xxh3");
   return fmt::format("{:016x}", hash_text(to_text(manifest, -1)));
 }
@@ -60,7 +60,7 @@ void Checkpoint::save(const Path& directory, ParameterStore& store, const Schema
                   {"tables", describe_tables(schema, store.layout())},
                   {"data", job.files}};
     for (const auto& file : files) manifest["files"].push_back(file.second);
-    manifest["xxh3"] = digest_of(manifest);
+    manifest["xxh3"] = manifest_digest(manifest);
     write_file(into / kManifest, to_text(manifest));
   };
   if (fs::exists(directory)) return write_manifest(directory, Checkpoint(directory).files_);
@@ -90,7 +90,7 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
       throw IoError("{} has format {}, and this rectool reads up to {}\n  use a newer rectool", shown(path), format,
                     kCheckpointFormat);
     }
-    if (manifest.at("xxh3") != digest_of(manifest)) throw std::runtime_error("its checksum does not match");
+    if (manifest.at("xxh3") != manifest_digest(manifest)) throw std::runtime_error("its checksum does not match");
     for (const FileIdentity file : manifest.at("files")) files_[file.name] = file;
     job_ = {manifest.at("config"), manifest.at("graph"), manifest.at("data")};
     state_ = manifest.at("state");

@@ -23,7 +23,9 @@ void make_directories(const Path& path) {
 
 RunDirectory RunDirectory::create_new(const Path& runs, std::string_view model) {
   make_directories(runs);
-  const std::string name = fmt::format("{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)), model);
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  const std::string name = fmt::format("{:%Y%m%d-%H%M%S}-{}", *localtime_r(&now, &local), model);
   Path path = runs / name;
   for (int copy = 2; !fs::create_directory(path); ++copy) path = runs / fmt::format("{}-{}", name, copy);
   return RunDirectory(path);
@@ -85,11 +87,22 @@ void RunDirectory::lock() {
     throw ConfigError("{} is in use by another rectool\n  wait for it, or choose another --output", shown(path_));
 }
 
-void RunDirectory::rewind(std::optional<uint64_t> step) {
-  fs::remove(result_file());
-  for (const uint64_t saved : checkpoint_steps()) {
-    if (!step || saved > *step) remove_checkpoint(saved);
+void RunDirectory::start_afresh(Log& log) {
+  if (holds_run()) {
+    const RunDirectory old(overwritten());
+    fs::remove_all(old.path_);
+    make_directories(old.path_ / "checkpoints");
+    for (const Path& file : {config_file(), result_file(), metrics_file()}) {
+      if (fs::exists(file)) fs::rename(file, old.path_ / file.filename());
+    }
+    for (const uint64_t step : checkpoint_steps()) fs::rename(checkpoint_path(step), old.checkpoint_path(step));
+    log.info("the old run is kept in {} until this one has a checkpoint", shown(old.path_));
   }
+  rewind(0);
+}
+
+void RunDirectory::rewind(uint64_t step) {
+  fs::remove(result_file());
   make_directories(path_ / "checkpoints");
   for (const fs::directory_entry& entry : fs::directory_iterator(path_ / "checkpoints")) {
     if (entry.path().extension() == ".partial") fs::remove_all(entry.path());
@@ -97,9 +110,9 @@ void RunDirectory::rewind(std::optional<uint64_t> step) {
 
   std::string kept;
   std::ifstream metrics(metrics_file());
-  for (std::string line; step && std::getline(metrics, line);) {
+  for (std::string line; std::getline(metrics, line);) {
     const Json entry = Json::parse(line, nullptr, false);  // a crash may have cut the last line short
-    if (entry.contains("step") && entry["step"] <= *step) kept += line + "\n";
+    if (entry.contains("step") && entry["step"] <= step) kept += line + "\n";
   }
   write_file(metrics_file(), kept);
 }
@@ -107,6 +120,7 @@ void RunDirectory::rewind(std::optional<uint64_t> step) {
 void RunDirectory::append_metrics(const Json& line) const { File::append_to(metrics_file()).write(to_text(line, -1)); }
 
 void RunDirectory::prune(size_t count, const TrainState& state) const {
+  fs::remove_all(overwritten());
   const std::vector<uint64_t> steps = checkpoint_steps();
   for (size_t i = 0; i + count < steps.size(); ++i) {
     if (!state.best || steps[i] != state.best->step) remove_checkpoint(steps[i]);

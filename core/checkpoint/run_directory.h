@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/log.h"
 #include "core/checkpoint/checkpoint.h"
 
 namespace rectool {
@@ -25,14 +26,18 @@ class RunDirectory {
 
   // Creates the directory and keeps other runs out of it for as long as this object lives.
   void lock();
-  // Removes what a run wrote after `step`, or all that it wrote. Other files are left alone.
-  void rewind(std::optional<uint64_t> step);
+  // Removes what a run wrote after `step`.
+  void rewind(uint64_t step);
+  // Makes way for a new run. One that is there is kept aside until the new one has a checkpoint, so that a
+  // bad row does not leave the user with no model at all. Other files are left alone.
+  void start_afresh(Log& log);
   void append_metrics(const Json& line) const;
   // Keeps the last `count` checkpoints, and the best.
   void prune(size_t count, const TrainState& state) const;
 
  private:
   Path metrics_file() const { return path_ / "metrics.jsonl"; }
+  Path overwritten() const { return path_ / "checkpoints" / "overwritten"; }
   void remove_checkpoint(uint64_t step) const;
 
   Path path_;

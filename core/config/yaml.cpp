@@ -153,7 +153,12 @@ Node parse_yaml(const std::string& text, const std::string& source, const Path& 
     // Not a loop: on some malformed input the parser finds empty documents for ever.
     if (parser.HandleNextDocument(builder)) parser.HandleNextDocument(builder);
   } catch (const YAML::Exception& error) {
-    throw ConfigError("{}: not valid YAML: {}", builder.origin(error.mark), printable(error.msg));
+    // Escaped, the line shows what an editor hides: tabs, no-break spaces, carriage returns.
+    std::istringstream lines(text);
+    std::string line;
+    for (int number = 0; number <= error.mark.line; ++number) std::getline(lines, line);
+    throw ConfigError("{}: not valid YAML: {}, in {}{}", builder.origin(error.mark), printable(error.msg), quote(line),
+                      line.starts_with('\t') ? "\n  indent with spaces, not tabs" : "");
   }
   return builder.take();
 }

@@ -27,9 +27,14 @@ class Survey {
         fields.clear();
         record.source->parser->split(record.text, fields);
         if (fields.malformed.empty()) note(fields);
-        if (unseen_ == 0 && labels_known()) return;
+        if (unseen_ == 0 && labels_known()) return finish();
       }
     }
+    finish();
+  }
+
+ private:
+  void finish() {
     // Without one well-formed row there is a better error to give than an absent name.
     for (size_t i = 0; i < seen_.size() && !names_.empty(); ++i) {
       if (!seen_[i]) dataset_.absent.push_back(dataset_.columns.all()[i]);
@@ -37,7 +42,6 @@ class Survey {
     dataset_.names_seen.assign(names_.begin(), names_.end());
   }
 
- private:
   void note(const Fields& fields) {
     for (const Field& field : fields.items) {
       if (names_.size() < kMaxNamesSeen && !names_.contains(field.name)) names_.emplace(field.name);

@@ -55,12 +55,17 @@ void split_cells(std::string_view record, char delimiter, Fields& fields) {
 
 }  // namespace
 
-size_t find_record_end(std::string_view text, char delimiter) {
+size_t find_record_end(std::string_view text, char delimiter, bool at_end) {
   const size_t line_end = text.find('\n');
   if (text.substr(0, line_end).find('"') == kNone) return line_end;
   for (size_t at = 0; at < text.size(); ++at) {
     at = skip_blanks(text, at, delimiter);
-    if (at < text.size() && text[at] == '"') at = closing_quote(text, at);
+    if (at < text.size() && text[at] == '"') {
+      const size_t close = closing_quote(text, at);
+      if (close == kNone) return at_end ? line_end : kNone;
+      at = skip_blanks(text, close + 1, delimiter);
+      if (at < text.size() && text[at] != delimiter && text[at] != '\n') return line_end;
+    }
     while (at < text.size() && text[at] != delimiter && text[at] != '\n') ++at;
     if (at >= text.size()) break;
     if (text[at] == '\n') return at;

@@ -26,7 +26,7 @@ class DelimitedParser final : public Parser {
 };
 
 // The place of the line break that ends the record at the start of `text`, passing over those in quotes; npos if
-// the text ends first.
-size_t find_record_end(std::string_view text, char delimiter);
+// the text ends first. A stray quote spoils only its own line. `at_end` says that no more text follows.
+size_t find_record_end(std::string_view text, char delimiter, bool at_end);
 
 }  // namespace rectool

@@ -15,12 +15,14 @@ namespace fs = std::filesystem;
 
 bool is_bookkeeping(const Path& path) { return path.filename().string().find_first_of("._") == 0; }
 
+bool is_run(const Path& path) { return fs::is_directory(path / "checkpoints") && fs::exists(path / ".lock"); }
+
 void add_files(const Path& path, std::vector<Path>& files) {
   if (fs::is_regular_file(path)) {
     files.push_back(path);
   } else if (fs::is_directory(path)) {
     for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-      if (!is_bookkeeping(entry.path())) add_files(entry.path(), files);
+      if (!is_bookkeeping(entry.path()) && !is_run(entry.path())) add_files(entry.path(), files);
     }
   } else if (fs::exists(path)) {
     throw DataError("{}: not a regular file, and data is read more than once\n  save it to a file first", shown(path));
@@ -74,6 +76,12 @@ std::vector<FileIdentity> identify(const std::vector<Path>& files) {
     identities.push_back({printable(path.filename().string()), file.size(), sample_digest(file)});
   }
   return identities;
+}
+
+uint64_t digest_of(const std::vector<FileIdentity>& files) {
+  uint64_t digest = 0;
+  for (const FileIdentity& file : files) digest = hash_text(file.digest, digest + file.bytes);
+  return digest;
 }
 
 }  // namespace rectool

@@ -21,5 +21,7 @@ struct FileIdentity {
 };
 
 std::vector<FileIdentity> identify(const std::vector<Path>& files);
+// Of the contents alone.
+uint64_t digest_of(const std::vector<FileIdentity>& files);
 
 }  // namespace rectool

@@ -14,11 +14,25 @@ namespace {
 constexpr uint64_t kSampleRows = 10'000;
 constexpr size_t kMaxColumns = 10'000;
 
+// "1,5", "1,234.5", "$12.50", "3.5 kg": a number to a person, but not an address or a version.
+bool looks_like_decimal(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789";
+  constexpr size_t kLongestUnit = 4;
+  const size_t first = text.find_first_of(kDigits);
+  if (first == std::string_view::npos) return false;
+  const std::string_view digits = text.substr(first, text.find_last_of(kDigits) + 1 - first);
+  const auto commas = std::ranges::count(digits, ',');
+  return text.size() - digits.size() <= kLongestUnit &&
+         digits.find_first_not_of("0123456789.,' ") == std::string_view::npos &&
+         (commas > 0 || std::ranges::count(digits, '.') == 1);
+}
+
 struct Evidence {
   std::string name;
-  uint64_t numbers = 0;
+
   uint64_t fractions = 0;
   uint64_t words = 0;
+  uint64_t decimal_words = 0;
   std::string first_word;             // with its place
   std::map<size_t, uint64_t> widths;  // rows, by how many values they gave
   size_t in_this_row = 0;
@@ -27,10 +41,10 @@ struct Evidence {
     ++in_this_row;
     if (is_missing_number(text)) return;
     if (const std::optional<double> number = parse_number(text)) {
-      ++numbers;
       if (std::isfinite(*number) && *number != std::floor(*number)) ++fractions;
-    } else if (words++ == 0) {
-      first_word = fmt::format("{} at {}", quote(text), record.place());
+    } else {
+      if (words++ == 0) first_word = fmt::format("{} at {}", quote(text), record.place());
+      if (looks_like_decimal(text)) ++decimal_words;
     }
   }
 
@@ -120,8 +134,10 @@ void infer_columns(const DataConfig& config, Node& data, Log& log) {
       continue;
     }
     data.child("sparse").set(column.name, Node::map());
-    if (column.fractions > column.words) {
-      log.warn("mixed_column", "{} is read as ids, not as a number, because of {}; if it is a number, correct that",
+    if (column.fractions + column.decimal_words > column.words - column.decimal_words) {
+      log.warn("mixed_column",
+               "{} is read as ids, not as a number, because of {}; if it is a number, write it plainly, with a decimal "
+               "point",
                quote(column.name), column.first_word);
     }
   }

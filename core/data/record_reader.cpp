@@ -71,6 +71,7 @@ void RecordReader::open_file() {
   source_ = std::make_shared<Source>(Source{.name = shown(path)});
   line_ = 1;
   records_ = 0;
+  header_.clear();
   unfinished_.clear();
   read_more(unfinished_);
   refuse_unreadable(source_->name, unfinished_);
@@ -96,7 +97,7 @@ bool RecordReader::read_more(std::string& text) {
 void RecordReader::cut_records(Block& block, bool at_end) {
   std::string_view rest = block.text;
   while (!rest.empty()) {
-    const size_t end = delimiter_ ? find_record_end(rest, *delimiter_) : rest.find('\n');
+    const size_t end = delimiter_ ? find_record_end(rest, *delimiter_, at_end) : rest.find('\n');
     const std::string_view text = rest.substr(0, end);
     if (text.size() > kMaxRecordBytes) {
       throw DataError("{}:{}: the row is longer than the limit of {}\n  look for a quote that is never closed",
@@ -104,7 +105,9 @@ void RecordReader::cut_records(Block& block, bool at_end) {
     }
     if (end == std::string_view::npos && !at_end) break;
     const bool blank = std::ranges::all_of(text, [&](char c) { return is_blank(c) || c == delimiter_; });
-    if (!blank && (source_->parser || !take_header(text))) block.records.push_back({text, source_.get(), line_});
+    // Files that were joined with `cat` repeat their header.
+    if (!blank && text != header_ && (source_->parser || !take_header(text)))
+      block.records.push_back({text, source_.get(), line_});
     const bool may_span_lines = delimiter_ && text.find('"') != std::string_view::npos;
     line_ += 1 + (may_span_lines ? std::ranges::count(text, '\n') : 0);
     rest.remove_prefix(std::min(text.size() + 1, rest.size()));
@@ -116,6 +119,7 @@ void RecordReader::cut_records(Block& block, bool at_end) {
 bool RecordReader::take_header(std::string_view record) {
   source_->header_line = line_;
   if (delimiter_) {
+    header_ = record;
     source_->parser = DelimitedParser::from_header(*delimiter_, record, fmt::format("{}:{}", source_->name, line_));
   } else if (source_->format == Format::kCriteo) {
     source_->parser = DelimitedParser::for_criteo(record);

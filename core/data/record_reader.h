@@ -59,7 +59,8 @@ class RecordReader {
   std::unique_ptr<ByteSource> bytes_;
   std::shared_ptr<Source> source_;
   std::optional<char> delimiter_;  // of a format with a header and quotes
-  std::string unfinished_;         // the start of a record whose end has not been read
+  std::string header_;
+  std::string unfinished_;  // the start of a record whose end has not been read
   uint64_t line_ = 1;
   uint64_t records_ = 0;
 };

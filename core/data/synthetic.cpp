@@ -1,6 +1,6 @@
 #include "core/data/synthetic.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -84,11 +84,12 @@ TensorId GraphBuilder::embed(const std::string& name, std::span<const size_t> sl
   return append(std::move(op));
 }
 
-TensorId GraphBuilder::linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu) {
+TensorId GraphBuilder::linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu,
+                              std::optional<Initializer> initializer) {
   // Before a ReLU, He et al. (2015), without which a deep stack starts with no signal; else Glorot and Bengio (2010).
   const Initializer spread{.bound = std::sqrt(6 / static_cast<float>(width(input) + (relu ? 0 : units)))};
   LinearOp op{.input = input, .relu = relu};
-  op.weight = parameter(name + ".weight", width(input), units, ParameterRole::kWeight, spread);
+  op.weight = parameter(name + ".weight", width(input), units, ParameterRole::kWeight, initializer.value_or(spread));
   if (bias) op.bias = parameter(name + ".bias", 1, units, ParameterRole::kBias);
   op.output = add({name, units, units, true});
   return append(op);

@@ -32,7 +32,8 @@ class GraphBuilder {
 
   TensorId dense(const std::string& name, std::span<const size_t> slots);
   TensorId embed(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
-  TensorId linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu = false);
+  TensorId linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu = false,
+                  std::optional<Initializer> initializer = {});
   TensorId combine(const std::string& name, std::vector<Term> terms, size_t field_dim);
   // A single input is returned as it is.
   TensorId concat(const std::string& name, std::span<const TensorId> inputs);

@@ -135,11 +135,12 @@ TensorId linear(LayerContext& c) {
   Finish finish(c.options);
   // Batch norm's shift does a bias's work. The bias's gradient would be rounding noise, which Adam amplifies.
   const bool bias = c.options.flag("bias", !finish.batch_norm);
+  const auto initializer = c.options.has("init_std") ? std::optional(read_spread(c.options)) : std::nullopt;
   const bool fused_relu = !finish.batch_norm && finish.activation == Activation::kRelu;
   if (fused_relu) finish.activation.reset();
   for (size_t level = 0; level < units.size(); ++level) {
     const std::string name = c.options.name() + (units.size() > 1 ? fmt::format(".{}", level) : "");
-    x = finish.apply(c.builder, name, c.builder.linear(name, x, units[level], bias, fused_relu));
+    x = finish.apply(c.builder, name, c.builder.linear(name, x, units[level], bias, fused_relu, initializer));
   }
   return x;
 }

@@ -74,7 +74,7 @@ class Sketch {
   const Schema& schema_;
 };
 
-// A weight for each key and each number.
+// A weight for each key and each number. They start at zero: with no symmetry to break, a random start is only error.
 Names linear_terms(Sketch& s) {
   const Label& label = s.only_label();
   Names terms;
@@ -82,7 +82,10 @@ Names linear_terms(Sketch& s) {
     terms.push_back(
         s.add("key_weights", "embedding", {}, {{"dim", label.outputs()}, {"merge", "sum"}, {"init_std", 0.0}}));
   }
-  if (!s.schema().dense.empty()) terms.push_back(s.logit("number_weights", s.numbers(), label, false));
+  if (!s.schema().dense.empty()) {
+    terms.push_back(s.logit("number_weights", s.numbers(), label, false));
+    s.layers.child(terms.back()).set("init_std", 0.0);
+  }
   return terms;
 }
 

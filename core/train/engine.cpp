@@ -49,7 +49,10 @@ ScoreTotals score(const Engine& engine, const DatasetPtr& data,
   const Share share = share_of(data, engine.batch_size, false, own_files ? DataSplit::kNone : DataSplit::kRows,
                                engine.group.rank(), engine.group.size());
   const size_t tables = data->schema.tables.size();
-  ScoreTotals totals{.keys = std::vector<uint64_t>(tables), .unseen = std::vector<uint64_t>(tables)};
+  const size_t sparse = data->schema.sparse.size();
+  ScoreTotals totals{.filled = std::vector<uint64_t>(sparse + data->schema.dense.size()),
+                     .keys = std::vector<uint64_t>(tables),
+                     .unseen = std::vector<uint64_t>(tables)};
   Part own;
   std::optional<BatchStream> batches;
   std::string failure;
@@ -62,6 +65,10 @@ ScoreTotals score(const Engine& engine, const DatasetPtr& data,
       require_finite(outputs, batch, engine, data->schema);
       take(batch, outputs);
       own = {own.rows + outputs.rows, own.skipped + batch->skipped(), batches->position()};
+      for (size_t slot = 0; slot < totals.filled.size(); ++slot) {
+        totals.filled[slot] +=
+            slot < sparse ? batch->sparse[slot].indices.size() : batch->rows - batch->dense_missing[slot - sparse];
+      }
       for (size_t table = 0; table < tables; ++table) {
         totals.keys[table] += batch->keys[table].size();
         totals.unseen[table] += parameters.unseen[table];
@@ -87,8 +94,7 @@ ScoreTotals score(const Engine& engine, const DatasetPtr& data,
         data->split != Split::kHoldout && too_many_skipped(data->bad_rows, totals.skipped, dealt, true);
     report_skipped(engine, data->bad_rows, totals.skipped, dealt, too_many, *batches);
   }
-  add_over_workers(engine.group, totals.keys);
-  add_over_workers(engine.group, totals.unseen);
+  for (auto* counts : {&totals.filled, &totals.keys, &totals.unseen}) add_over_workers(engine.group, *counts);
   return totals;
 }
 

@@ -26,6 +26,7 @@ struct Engine {
 struct ScoreTotals {
   uint64_t rows = 0;
   uint64_t skipped = 0;
+  std::vector<uint64_t> filled;  // by slot, sparse and then dense: how many values it had
   std::vector<uint64_t> keys;    // by table: the different keys of each batch, added up
   std::vector<uint64_t> unseen;  // those of them that had no row
 };

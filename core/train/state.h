@@ -38,7 +38,7 @@ struct TrainState {
   uint64_t epochs = 0;  // finished ones
   // Records of the current epoch already used: one count if the workers share the rows, else one each.
   std::vector<uint64_t> positions;
-  bool split_by_files = false;
+  std::string split;  // what they are places in: "rows", "files", or "none" and a hash of the workers' files
   uint64_t rows_trained = 0;
   EpochTotals current;
   EpochTotals previous;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/data/files.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -34,21 +35,44 @@ StopReason reason_to_stop(const TrainConfig& config, const TrainState& state) {
   }
   if (config.max_steps) return state.step >= *config.max_steps ? StopReason::kMaxSteps : StopReason::kNone;
   // Nothing else would ever end this run.
-  return !config.epochs && state.epochs > 0 && !state.best ? StopReason::kNoValidation : StopReason::kNone;
+  const bool monitored = state.best || (state.latest && state.latest->monitored);
+  return !config.epochs && state.epochs > 0 && !monitored ? StopReason::kNoValidation : StopReason::kNone;
 }
 
 Trainer::Trainer(const Engine& engine, TrainConfig config, DatasetPtr data, bool shuffle,
                  std::vector<Observer*> observers)
     : engine_(engine), config_(config), data_(std::move(data)), shuffle_(shuffle), observers_(std::move(observers)) {
-  if (config_.schedule.kind != Schedule::Kind::kLinear || config_.schedule.steps) return;
-  uint64_t steps = config_.max_steps.value_or(UINT64_MAX);
-  if (config_.epochs) {
-    const bool counts = engine.group.leads() || engine.cluster.data_split == DataSplit::kNone;
-    const std::vector<uint64_t> records = engine.group.gather_values<uint64_t>(counts ? count_records(data_) : 0);
-    steps = std::min(steps, *config_.epochs * ceil_div(std::accumulate(records.begin(), records.end(), uint64_t{0}),
-                                                       config_.batch_size));
+  if (config_.schedule.kind == Schedule::Kind::kLinear && !config_.schedule.steps) {
+    config_.schedule.steps = std::min(config_.max_steps.value_or(UINT64_MAX),
+                                      config_.epochs ? *config_.epochs * steps_per_epoch() : UINT64_MAX);
   }
-  config_.schedule.steps = steps;
+  if (engine.cluster.data_split == DataSplit::kFiles) split_ = "files";
+  if (engine.cluster.data_split == DataSplit::kNone) {
+    const std::vector<uint64_t> digests = engine.group.gather_values(digest_of(identify(data_->files)));
+    if (digests.size() > 1 && std::ranges::count(digests, digests.front()) == std::ssize(digests)) {
+      engine.log.warn("repeated_file",
+                      "all workers have the same data, so each row counts {} times; set cluster.data_split to rows",
+                      digests.size());
+    }
+    split_ = fmt::format("none {:016x}", std::accumulate(digests.begin(), digests.end(), uint64_t{0}, substream));
+  }
+}
+
+Share Trainer::own_share() const {
+  return share_of(data_, config_.batch_size, engine_.cluster.mode == ClusterMode::kSync, engine_.cluster.data_split,
+                  engine_.group.rank(), engine_.group.size());
+}
+
+uint64_t Trainer::steps_per_epoch() const {
+  if (engine_.cluster.data_split == DataSplit::kRows) {
+    return engine_.group.gather_values(engine_.group.leads() ? ceil_div(count_records(data_), config_.batch_size) : 0)
+        .front();
+  }
+  const Share share = own_share();
+  const std::vector<uint64_t> batches =
+      engine_.group.gather_values<uint64_t>(ceil_div(count_records(share.data), share.options.batch_size));
+  return engine_.cluster.mode == ClusterMode::kSync ? std::ranges::max(batches)
+                                                    : std::accumulate(batches.begin(), batches.end(), uint64_t{0});
 }
 
 void Trainer::enter(Stage stage) {
@@ -68,6 +92,11 @@ void Trainer::run(TrainState& state) {
   in_stage_.lap();
   state.stop_reason = reason_to_stop(config_, state);
   try {
+    // An earlier run may have taken its last step and then been stopped.
+    if (state.stop_reason == StopReason::kMaxSteps && state.position() > 0 &&
+        (!state.latest || state.latest->step != state.step)) {
+      review(&Observer::review_early_end, state);
+    }
     while (state.stop_reason == StopReason::kNone) run_epoch(state);
   } catch (const Interrupted& interrupted) {
     signal_ = interrupted.signal;
@@ -79,8 +108,7 @@ void Trainer::run(TrainState& state) {
 
 void Trainer::run_epoch(TrainState& state) {
   enter(Stage::kRead);
-  Share share = share_of(data_, config_.batch_size, engine_.cluster.mode == ClusterMode::kSync,
-                         engine_.cluster.data_split, engine_.group.rank(), engine_.group.size());
+  Share share = own_share();
   share.options.start = starting_position(state);
   if (shuffle_) share.options.shuffle_seed = substream(substream(config_.seed, kShuffleStream), state.epochs);
   BatchStream batches(share.data, share.options, engine_.pool);
@@ -104,7 +132,7 @@ void Trainer::run_epoch(TrainState& state) {
   engine_.store.drain();
   if (!more_rows_) return finish_epoch(state);
   if (signal_ != 0) throw Interrupted(signal_);
-  notify([&](Observer& observer) { observer.review_early_end(state); });
+  review(&Observer::review_early_end, state);
   state.stop_reason = StopReason::kMaxSteps;
 }
 
@@ -112,15 +140,15 @@ void Trainer::run_epoch(TrainState& state) {
 uint64_t Trainer::starting_position(TrainState& state) const {
   const bool shared = engine_.cluster.data_split == DataSplit::kRows;
   const size_t readers = shared ? 1 : engine_.group.size();
-  const bool by_files = engine_.cluster.data_split == DataSplit::kFiles;
-  if (state.positions.size() != readers || state.split_by_files != by_files) {
+
+  if (state.positions.size() != readers || state.split != split_) {
     if (state.position() > 0) {
       engine_.log.warn("epoch_restarted",
                        "epoch {} starts again, since its rows were split among the workers in another way",
                        state.epochs + 1);
     }
     state.positions.assign(readers, 0);
-    state.split_by_files = by_files;
+    state.split = split_;
     state.current = {};
   }
   return state.positions[shared ? 0 : engine_.group.rank()];
@@ -209,21 +237,26 @@ void Trainer::check_rows(const TrainState& state, const BatchStream& batches, bo
     report_skipped(engine_, data_->bad_rows, totals.skipped, read, too_many, batches);
 }
 
+// Bad validation data must not cost the training. A bad held-out row is the training data's, and fails the run as any
+// other.
+void Trainer::review(void (Observer::*hook)(TrainState&), TrainState& state) {
+  try {
+    notify([&](Observer& observer) { (observer.*hook)(state); });
+  } catch (const DataError&) {
+    if (data_->split == Split::kAll) notify([&](Observer& observer) { observer.after_run(state); });
+    throw;
+  }
+}
+
 void Trainer::finish_epoch(TrainState& state) {
   EpochTotals& totals = state.current;
   if (totals.weight == 0) {
     throw DataError("{}: nothing to train on: of {}, {} held out, {} skipped and {} of weight 0{}",
                     shown(data_->files.front()), count_of(totals.trained + totals.skipped + totals.held_out, "row"),
                     totals.held_out, totals.skipped, totals.trained,
-                    totals.held_out > 0 ? "\n  set train.epochs to train on all rows" : "");
+                    totals.held_out > 0 ? "\n  set train.epochs, and data.holdout to 0, to train on all rows" : "");
   }
-  try {
-    notify([&](Observer& observer) { observer.review_epoch(state); });
-  } catch (const DataError&) {
-    // A bad validation row must not cost the epoch. A bad held-out row would have stopped any other run before it.
-    if (data_->split == Split::kAll) notify([&](Observer& observer) { observer.after_run(state); });
-    throw;
-  }
+  review(&Observer::review_epoch, state);
   state.previous = std::exchange(totals, {});
   state.positions.clear();
   ++state.epochs;

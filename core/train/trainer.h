@@ -25,12 +25,15 @@ class Trainer {
  private:
   struct Tally;
 
+  Share own_share() const;
+  uint64_t steps_per_epoch() const;
   void run_epoch(TrainState& state);
   uint64_t starting_position(TrainState& state) const;
   Tally train_round(BatchStream& batches, const TrainState& state);
   void absorb(size_t rounds_left_open, TrainState& state);
   bool has_decision(const TrainState& state) const;
   void check_rows(const TrainState& state, const BatchStream& batches, bool closing);
+  void review(void (Observer::*hook)(TrainState&), TrainState& state);
   void finish_epoch(TrainState& state);
   [[noreturn]] void diverge(std::string_view what, const Batch& batch, uint64_t step) const;
 
@@ -45,6 +48,7 @@ class Trainer {
   DatasetPtr data_;
   bool shuffle_;
   std::vector<Observer*> observers_;
+  std::string split_ = "rows";
 
   size_t open_rounds_ = 0;
   // From the latest tallies.

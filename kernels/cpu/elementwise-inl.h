@@ -10,7 +10,7 @@ void multiply_rows(Product op, size_t rows, size_t cols) {
     float* to = out.row(out.rows == 1 ? 0 : r);
     const bool accumulate = op.out.accumulate || (out.rows == 1 && r > 0);
     const float factor = op.scale * (ScalarA ? *a : 1) * (ScalarB ? *b : 1);
-    const auto term = [&](auto d, size_t i) HWY_ATTR {
+    const auto term = [&](auto d, [[maybe_unused]] size_t i) HWY_ATTR {
       auto value = hn::Set(d, factor);
       if constexpr (!ScalarA) value = hn::Mul(value, hn::LoadU(d, a + i));
       if constexpr (!ScalarB) value = hn::Mul(value, hn::LoadU(d, b + i));

@@ -111,8 +111,12 @@ def test_nothing_is_overwritten_unasked():
     assert "already holds a run" in error(*job(), code=2)
     error(*job("data.label=absent"), "--overwrite", code=3)
     assert checkpoints() == [2, 4]
+    error(*job(), "--data", write("bad.csv", as_csv(clicks(9)) + "7,u1,1,1"), "--overwrite", code=3)
+    assert result("eval", "--run", "run/checkpoints/overwritten")["checkpoint"].endswith("step-000000004")
     result(*job("train.epochs=1"), "--overwrite")
-    assert checkpoints() == [2] and Path("run/notes.txt").exists()
+    assert [path.name for path in Path("run/checkpoints").iterdir()] == ["step-000000002"] and Path(
+        "run/notes.txt"
+    ).exists()
 
     write("mine/config.yaml", "precious")
     assert "was not written by a run" in error(*job(output="mine"), code=2)
@@ -124,13 +128,24 @@ def test_an_output_that_cannot_be_written_fails_before_training():
     assert "cannot create train.csv/run" in done.stderr and "epoch" not in done.stderr
 
 
-def test_a_bad_validation_row_does_not_cost_the_epoch():
+@pytest.mark.parametrize(("length", "rows"), [("train.epochs=1", 200), ("train.max_steps=2", 128)])
+def test_a_bad_validation_row_does_not_cost_the_training(length, rows):
     click_job(200)
     good = Path("valid.csv").read_text()
     write("valid.csv", good + "7,u1,1,1\n")
-    assert error(*job("train.epochs=1"), code=3).startswith("valid.csv:502:")
+    assert error(*job(length), code=3).startswith("valid.csv:502:")
     write("valid.csv", good)
-    assert result(*job("train.epochs=1"), "--resume")["rows_trained"] == 200
+    report = result(*job(length), "--resume")
+    assert report["rows_trained"] == rows and report["metrics"]["click"]["auc"] > 0
+
+
+def test_a_run_that_has_lost_its_best_checkpoint_finds_another():
+    click_job(200)
+    result(*job("train.min_delta=1", "train.max_steps=8"))
+    shutil.rmtree("run/checkpoints/step-000000004")
+    report = result(*job("train.min_delta=1"), "--resume")
+    assert (report["best_epoch"], report["epochs"], report["stop_reason"]) == (3, 6, "early_stopping")
+    assert result("eval", "--run", "run")["metrics"] == report["metrics"]
 
 
 def flip(data):

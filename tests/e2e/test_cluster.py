@@ -249,3 +249,12 @@ def test_ranks_of_srun_meet_despite_what_an_earlier_attempt_left(processes):
     abandoned.wait()
     second, first = rank(1), rank(0)
     assert finish(first)[0]["rows_trained"] == 300 and finish(second) == (None, "")
+
+
+def test_a_linear_schedule_lasts_as_long_as_the_worker_with_most_rows():
+    uneven_files()
+    found = result(*job("cluster.data_split=files", "train.schedule=linear"), *shape(2, 1))
+    given = result(
+        *job("cluster.data_split=files", "train.schedule={type: linear, steps: 18}", output="given"), *shape(2, 1)
+    )
+    assert found["steps"] == 18 and tensor_bytes(found) == tensor_bytes(given)

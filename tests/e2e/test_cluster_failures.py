@@ -281,3 +281,9 @@ def test_a_client_without_the_key_gets_nothing(processes):
 
     assert result(*command, env={"RECTOOL_KEY": KEY})["rows_trained"] == 100
     finish(server)
+
+
+def test_a_server_listed_twice_is_refused(processes):
+    click_job(100)
+    address = processes.server().address
+    assert "place in --servers is '2 of 2'" in error(*job(*JOB), "--servers", f"{address},{address}", code=5)

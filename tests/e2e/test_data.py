@@ -141,7 +141,7 @@ def test_an_unscaled_feature_is_shown_by_check_data_and_by_training():
     report = result("check-data", "-c", "job.yaml")
     assert report["slots"]["price"]["max"] == 9e8 and codes(report) == {"unscaled_dense"}
     assert not result("check-data", "-c", "job.yaml", "--strict", code=3)["ok"]
-    assert "saturated_predictions" in codes(result(*job()))
+    assert "saturated_predictions" in codes(result(*job("train.epochs=2")))
 
 
 def zstd(text):
@@ -161,6 +161,7 @@ FORMS = {
     "gzip_by_content.csv": gzip.compress(as_csv(ROWS).encode()),
     "two_frames.zst": zstd(as_slots(ROWS[:100])) + zstd(as_slots(ROWS[100:])),
     "windows.csv": "\ufeff" + as_csv(ROWS).replace("\n", "\r\n\r\n,,,\r\n").rstrip(),
+    "joined.csv": as_csv(ROWS[:100]) + as_csv(ROWS[100:]),
     "spaced.csv": as_csv(ROWS, " , "),
     "quoted.csv": as_csv({f'"{k}"': f'"{v}"' for k, v in row.items()} for row in ROWS),
     "reordered.csv": as_csv(dict(reversed(row.items())) | {"extra": "x"} for row in ROWS),
@@ -233,3 +234,15 @@ def test_raw_criteo_needs_only_its_path_and_no_label_to_be_scored():
     assert (len(data["dense"]), len(data["sparse"])) == (13, 26)
     write("test.txt", "".join(line[2:] for line in lines))
     assert predictions("--run", "run", "--data", "test.txt") == predictions("--run", "run", "--data", "day_0")
+
+
+@pytest.mark.parametrize(("value", "warns"), [("1,5", True), ("1,234.5", True), ("$2.50", True), ("10.0.0.1", False)])
+def test_inference_warns_of_numbers_that_it_cannot_read(value, warns):
+    report = result("check-data", "--data", write("a.tsv", f"label\tx\n1\t{value}\n0\t{value}\n"))
+    assert codes(report) == ({"mixed_column"} if warns else set())
+
+
+def test_a_stray_quote_spoils_only_its_own_line():
+    write("a.csv", 'label,x\n1,"stray\n0,a\n1,"b"\n0,"last\n1,c\n0,d\n')
+    report = result("check-data", "--data", "a.csv", code=3)
+    assert report["rows"] == 6 and [e["line"] for e in report["errors"]] == [2, 5]

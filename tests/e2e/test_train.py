@@ -192,3 +192,22 @@ def test_synth_is_seeded_and_its_signal_can_be_learnt():
 
     write("mine/config.yaml", "data: {}")
     assert "exists" in error("synth", "--shape", "criteo", "--output", "mine", code=2)
+
+
+def test_logistic_regression_starts_at_even_odds_whatever_the_numbers():
+    click_job(100)
+    assert result(*job("model.type=lr", "train.max_steps=1"))["train_loss"] == pytest.approx(math.log(2))
+
+
+def test_a_column_that_has_gone_empty_or_a_file_used_twice_is_a_warning():
+    click_job(200)
+    assert codes(result(*job("train.epochs=1", "data.valid=train.csv"))) == {"repeated_file"}
+    for column in ("user", "price"):
+        write("broken.csv", as_csv(row | {column: ""} for row in clicks(100)))
+        report = result("eval", "--run", "run", "--data", "broken.csv", "--set", "eval.metrics=[calibration]")
+        assert [w["message"] for w in report["warnings"]] == [f"slot '{column}' has no value in any evaluated row"]
+
+
+def test_columns_that_the_config_leaves_out_are_named():
+    click_job(100)
+    assert "not used: price, shop;" in run(*job("train.epochs=1", "data.sparse=[user]")).stderr
