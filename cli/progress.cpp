@@ -98,6 +98,7 @@ void Progress::close_epoch(const TrainState& state) {
   last_signs_ = epoch_.vital_signs();
   if (state.step > 1) health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
   if (state.step >= kStepsToLearn) health_.check_learning(last_signs_, state.step);
+  if (state.epochs == 1) health_.check_movement(*state.previous.mean_loss(), *state.current.mean_loss());
 }
 
 void Progress::after_epoch(const TrainState& state) {

@@ -99,6 +99,11 @@ void HealthWatch::check_learning(const MetricValues& signs, uint64_t steps) {
   }
 }
 
+void HealthWatch::check_movement(double first, double second) {
+  if (std::abs(first - second) > 1e-5 * first) return;
+  log_.warn("flat_loss", "the training loss has not moved from {:.4f} in two epochs; the rate may be too low", first);
+}
+
 void HealthWatch::check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows) {
   const Schema& schema = data.schema;
   for (size_t slot = 0; slot < totals.filled.size() && static_cast<double>(totals.rows) >= kEnoughRows; ++slot) {

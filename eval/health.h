@@ -19,6 +19,8 @@ class HealthWatch {
   void check_predictions(const MetricValues& signs, std::string_view rows);
   // For training that has had time to learn something.
   void check_learning(const MetricValues& signs, uint64_t steps);
+  // For the mean losses of the first two epochs, which catches a random start that happens to beat the average.
+  void check_movement(double first, double second);
   // For slots that have gone empty, and keys that the model does not know.
   void check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows);
 

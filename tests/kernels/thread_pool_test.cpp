@@ -15,7 +15,8 @@ TEST_CASE("a loop runs each task once, also inside a loop and beside jobs") {
     pool.parallel_for(tasks,
                       [&](size_t outer) { pool.parallel_for(3, [&](size_t inner) { ++runs[outer * 3 + inner]; }); });
     REQUIRE(std::ranges::all_of(runs, [](int count) { return count == 1; }));
-    REQUIRE(pool.await(std::move(job)) == tasks * 2);
+    const size_t doubled = pool.await(std::move(job));
+    REQUIRE(doubled == tasks * 2);
   }
 }
 
