@@ -15,6 +15,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Most of a small file's time goes on library headers and templates, so files are compiled some at a time.
+option(CMAKE_UNITY_BUILD "Compile several sources as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # GCC 12 raises it on plain string concatenation
@@ -37,6 +41,7 @@ find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
@@ -51,14 +56,18 @@ function(rectool_library folder)
 endfunction()
 
 rectool_library(kernels PUBLIC Threads::Threads PRIVATE Eigen3::Eigen PkgConfig::highway)
+set_target_properties(rectool_kernels PROPERTIES UNITY_BUILD OFF)  # Highway includes a source again by name
 # Only the multiply-adds that the kernels spell out are fused, so a vector's tail rounds as its body does.
 target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
+                PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
 rectool_library(eval PUBLIC rectool_core)
 rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
+
+# For GCC: the loops that add up rows are worth vectorizing, and a unity build makes private types look public.
+target_compile_options(rectool_net PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -Wno-subobject-linkage>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(rectool ${cli_sources})

@@ -6,12 +6,12 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
   libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
-  cppzmq-dev libsodium-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
+  cppzmq-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
 readonly TEST_PACKAGES=(catch2 python3-pytest openmpi-bin python3-yaml python3-zmq zstd)
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
-readonly PEERS=(numpy safetensors scikit-learn torch)
+readonly PEERS=(gensim numpy safetensors scikit-learn torch)
 
 usage() {
   cat <<'END'
@@ -109,8 +109,8 @@ lint() {
   build/venv-lint/bin/ruff format --check
   build/venv-lint/bin/ruff check
   sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --cache-dir=build/mypy
-  configure build -DRECTOOL_TESTS=ON
-  python3 .ci/tidy.py build
+  configure build/lint -DRECTOOL_TESTS=ON -DCMAKE_UNITY_BUILD=OFF
+  python3 .ci/tidy.py build/lint
 }
 
 format() {
@@ -122,7 +122,7 @@ format() {
 
 bench() {
   build
-  need openmpi-bin time
+  need openmpi-bin time zstd
   venv bench "${PEERS[@]}"
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }

@@ -36,13 +36,19 @@ void add_shorthands(CLI::App& app, ConfigFlags& flags) {
   add_text(app, "--valid", flags.valid, "PATH", "Validation data (data.valid)");
   add_text(app, "--label", flags.label, "COLUMN", "What to predict (data.label)");
   add_text(app, "--ignore", flags.ignore, "COLUMN", "Columns that are not features (data.ignore)");
-  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, ... (model.type)");
+  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, word2vec, ... (model.type)");
 }
 
 void add_run(CLI::App& app, RunFlags& flags) {
   add_text(app, "--run", flags.run, "DIR", "The directory that `train` wrote");
   add_text(app, "--checkpoint", flags.checkpoint, "WHICH", "best, last or a step");
   add_config(app, flags.config);
+}
+
+void add_table(CLI::App& app, TableFlags& flags) {
+  add_text(app, "--table", flags.table, "NAME",
+           "Whose vectors: a slot's table; for word2vec, input (default) or output");
+  add_text(app, "--layer", flags.layer, "NAME", "Which embedding layer of that table; by default the widest");
 }
 
 void add_access(CLI::App& app, AccessFlags& flags) {
@@ -93,10 +99,22 @@ Subcommand add_train(CLI::App& root, const Names& command_line) {
 
 Subcommand add_eval(CLI::App& root, const Names& command_line) {
   auto flags = std::make_shared<EvalFlags>();
-  CLI::App& app =
-      add_subcommand(root, "eval", "Measure a saved model", "  rectool eval --run runs/first --data test.csv");
+  CLI::App& app = add_subcommand(root, "eval", "Measure a saved model",
+                                 "  rectool eval --run runs/first --data test.csv\n  rectool eval --run runs/words "
+                                 "--questions questions-words.txt --similar paris");
   add_run(app, *flags);
   add_text(app, "--data", flags->data, "PATH", "Labelled data; by default the run's validation data");
+  VectorFlags& vectors = flags->vectors;
+  CLI::Option* questions = add_text(app, "--questions", vectors.questions, "FILE", "Word analogies to score");
+  add_text(app, "--scoring", vectors.scoring, "RULE", "Whose way of scoring them")
+      ->check(CLI::IsMember({"gensim", "paddle"}))
+      ->needs(questions)
+      ->capture_default_str();
+  add_count(app, "--commonest", vectors.commonest, "Use only so many words: 30,000 for gensim, all for paddle")
+      ->needs(questions);
+  CLI::Option* similar = add_text(app, "--similar", vectors.similar, "WORD", "List the nearest neighbours of these");
+  add_count(app, "--top", vectors.top, "How many")->needs(similar)->capture_default_str();
+  add_table(app, vectors);
   add_cluster(app, flags->cluster, command_line);
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { eval_command(*flags, log, report); }};
@@ -111,6 +129,45 @@ Subcommand add_predict(CLI::App& root) {
   add_text(app, "--keep", flags->keep, "COLUMN", "Columns to copy beside the scores");
   add_text(app, "--output", flags->output, "FILE", "Where to write; by default standard output");
   return {&app, [flags](Log& log, Report&) { predict_command(*flags, log); }};
+}
+
+Subcommand add_export(CLI::App& root) {
+  auto flags = std::make_shared<ExportFlags>();
+  CLI::App& app = add_subcommand(
+      root, "export", "Write a table's vectors for other tools",
+      "  rectool export --run runs/words --format word2vec --output words.bin\n"
+      "  rectool export --run runs/first --table user --data clicks.csv --format tsv --output users.tsv");
+  add_run(app, *flags);
+  add_text(app, "--format", flags->format, "FORMAT", "word2vec is the binary form")
+      ->required()
+      ->check(CLI::IsMember({"word2vec", "word2vec-text", "tsv"}));
+  add_text(app, "--output", flags->output, "FILE", "Where to write")->required();
+  add_table(app, *flags);
+  add_text(app, "--data", flags->data, "PATH", "Data from which to recover the names of hashed keys");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { export_command(*flags, log, report); }};
+}
+
+Subcommand add_bench(CLI::App& root) {
+  auto flags = std::make_shared<BenchFlags>();
+  CLI::App& app = add_subcommand(
+      root, "bench-w2v", "Measure word2vec's speed and accuracy, by mode and node count",
+      "  rectool bench-w2v\n"
+      "  rectool bench-w2v --corpus text.zst --questions questions-words.txt --modes local,geo --nodes 2,4\n"
+      "  mpirun -n 8 --map-by node --bind-to none rectool bench-w2v --corpus text.zst");
+  add_config(app, flags->config);
+  add_text(app, "--corpus", flags->config.data, "PATH", "The text; by default one is generated, with questions");
+  add_text(app, "--questions", flags->questions, "FILE", "Word analogies to score");
+  add_count(app, "--dim", flags->dim, "The vectors' dimension (300)");
+  add_count(app, "--epochs", flags->epochs, "Passes over the text (3)");
+  add_count(app, "--threads", flags->threads, "Of each node; by default the cores shared among the most nodes");
+  add_text(app, "--modes", flags->modes, "MODE,...", "By default all")
+      ->delimiter(',')
+      ->check(CLI::IsMember(flags->modes));
+  add_count(app, "--nodes", flags->nodes, "Node counts, such as 1,2,4 (the default); a launcher gives its own")
+      ->delimiter(',');
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { bench_command(*flags, log, report); }};
 }
 
 Subcommand add_check_data(CLI::App& root) {
@@ -143,10 +200,10 @@ Subcommand add_synth(CLI::App& root) {
                                  "  rectool synth --shape criteo --rows 100000 --output clicks");
   add_text(app, "--shape", flags->shape, "SHAPE", "The kind of data")
       ->required()
-      ->check(CLI::IsMember({"criteo", "towers"}));
+      ->check(CLI::IsMember({"criteo", "towers", "text"}));
   add_count(app, "--rows", flags->rows, "Training rows; validation gets a fifth as many")->capture_default_str();
   add_count(app, "--seed", flags->seed, "The same seed gives the same files")->capture_default_str();
-  add_text(app, "--output", flags->output, "DIR", "Gets train/, valid/ and config.yaml")->required();
+  add_text(app, "--output", flags->output, "DIR", "Gets the data and config.yaml")->required();
   add_json(app);
   return {&app, [flags](Log&, Report& report) { synth_command(*flags, report); }};
 }
@@ -164,8 +221,9 @@ Command parse_arguments(const Names& arguments) {
       "options.");
   root.set_version_flag("--version", "", "Show the version and what was built in");
   root.require_subcommand(0, 1);
-  const std::vector<Subcommand> subcommands{add_train(root, arguments), add_eval(root, arguments), add_predict(root),
-                                            add_check_data(root),       add_serve_ps(root),        add_synth(root)};
+  const std::vector<Subcommand> subcommands{
+      add_train(root, arguments), add_eval(root, arguments), add_predict(root), add_export(root),
+      add_check_data(root),       add_serve_ps(root),        add_bench(root),   add_synth(root)};
 
   Names names;
   for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());

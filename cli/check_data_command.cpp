@@ -2,6 +2,7 @@
 
 #include "cli/runtime.h"
 #include "core/base/text_table.h"
+#include "core/word2vec/corpus.h"
 #include "eval/data_profile.h"
 
 namespace rectool {
@@ -56,10 +57,26 @@ std::string describe(const DataErrorReport& error) {
   return error.line == 0 ? error.message : fmt::format("{}:{}: {}", error.file, error.line, error.message);
 }
 
+void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report) {
+  report.json = {{"ok", false}};
+  Solo alone;
+  const Corpus corpus(config, DataSplit::kRows, alone, log);
+  const bool ok = !strict || log.warnings().empty();
+  report.json = {{"ok", ok},
+                 {"rows", corpus.size()},
+                 {"bad_rows", 0},
+                 {"slots", Json::object()},
+                 {"errors", Json::array()},
+                 {"vocabulary", corpus.vocabulary()->words.size()}};
+  report.text = fmt::format("{}: {}\n", ok ? "ok" : "not ok", corpus.describe());
+  if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
+}
+
 }  // namespace
 
 void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
   Job job = read_job(gather_config(flags.config), log);
+  if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report);
   load_vocabularies(job.data.schema);
   const Schema& schema = job.data.schema;
   ThreadPool pool(thread_count(job));

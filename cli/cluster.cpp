@@ -32,6 +32,7 @@ Placement from_launcher(const LaunchedRank& launched, const ClusterFlags& flags)
 }  // namespace
 
 Placement find_placement(const ClusterFlags& flags) {
+  if (flags.alone) return {};
   if (flags.servers && flags.rendezvous) throw ConfigError("--servers and --rendezvous exclude each other");
   for (const std::optional<uint64_t>& count : {flags.workers, flags.server_count}) {
     if (count == 0U || count > kMaxWorkers)

@@ -33,6 +33,7 @@ struct ClusterFlags {
   std::optional<std::string> servers;
   std::optional<std::string> rendezvous;
   AccessFlags access;
+  bool alone = false;  // whatever a launcher says
   Names command_line;  // for the workers that this process starts
 };
 
@@ -53,8 +54,38 @@ struct RunFlags {
   Names data;
 };
 
+// Which of a model's vectors.
+struct TableFlags {
+  std::optional<std::string> table;
+  std::optional<std::string> layer;
+};
+
+struct VectorFlags : TableFlags {
+  std::optional<std::string> questions;
+  std::string scoring = "gensim";
+  std::optional<uint64_t> commonest;
+  Names similar;
+  uint64_t top = 10;
+};
+
 struct EvalFlags : RunFlags {
   ClusterFlags cluster;
+  VectorFlags vectors;
+};
+
+struct ExportFlags : RunFlags, TableFlags {
+  std::string format;
+  std::string output;
+};
+
+struct BenchFlags {
+  ConfigFlags config;
+  std::optional<std::string> questions;
+  std::optional<uint64_t> dim;
+  std::optional<uint64_t> epochs;
+  std::optional<uint64_t> threads;
+  Names modes{"local", "async", "geo"};
+  std::vector<uint64_t> nodes;
 };
 
 struct PredictFlags : RunFlags {
@@ -92,6 +123,8 @@ struct Report {
 void train_command(const TrainFlags& flags, Log& log, Report& report);
 void eval_command(const EvalFlags& flags, Log& log, Report& report);
 void predict_command(const PredictFlags& flags, Log& log);
+void export_command(const ExportFlags& flags, Log& log, Report& report);
+void bench_command(const BenchFlags& flags, Log& log, Report& report);
 void check_data_command(const CheckFlags& flags, Log& log, Report& report);
 void serve_command(const ServeFlags& flags, Log& log);
 void synth_command(const SynthFlags& flags, Report& report);

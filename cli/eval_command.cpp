@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/saved_model.h"
+#include "cli/vectors.h"
 #include "eval/evaluation.h"
 
 namespace rectool {
@@ -26,19 +26,26 @@ void eval_command(const EvalFlags& flags, Log& log, Report& report) {
   const Placement placement = find_placement(flags.cluster);
   if (placement.shares_terminal()) log.silence();
   const SavedModel model(flags, log);
+  if (model.job.word2vec || flags.vectors.questions || !flags.vectors.similar.empty()) {
+    report.silent = placement.rank > 0;  // this is quick, and rank 0 does it alone
+    if (!report.silent) eval_vectors(model, flags, log, report);
+    return;
+  }
+  if (flags.vectors.table || flags.vectors.layer)
+    throw ConfigError("--table and --layer need --similar or --questions");
   const DatasetPtr data = flags.data.empty() ? open_validation_data(model, log)
                                              : open_other_data(absolute_paths(flags.data), model.job, {}, log);
   Settings settings = settings_of(model.job);
   settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
-  add_files(settings, model.job, {{"--data", identify(data->files)}});
+  if (placement.kind != Placement::Kind::kAlone) add_files(settings, model.job, {{"--data", identify(data->files)}});
 
   EvalResult result;
   Cluster cluster(placement, flags.cluster, model.job.cluster, std::move(settings), model.run_directory(), log);
   cluster.take_part([&] {
-    const Runtime runtime(model.job, Access::kRead, cluster, log);
+    Runtime runtime(model.job, Access::kRead, cluster, log);
     model.load_into(runtime.engine());
     HealthWatch health(log);
-    result = evaluate(runtime.engine(), data, model.job.eval, health, "evaluated");
+    result = evaluate(runtime.engine(), runtime.model(), data, model.job.eval, health, "evaluated");
   });
   report.silent = placement.rank > 0;
   report.json = {{"rows", result.totals.rows},

@@ -32,12 +32,28 @@ void warn_of_repeated_files(const JobData& data, Log& log) {
   }
 }
 
+std::string model_type(Section& root) {
+  const Node* type = root.has("model") ? root.peek("model")->find("type") : nullptr;
+  return type != nullptr ? type->text : "";
+}
+
+Job read_word2vec_job(Section& root) {
+  Job job;
+  job.word2vec = read_word2vec_config(root, job.train, job.cluster);
+  job.model = {.type = "word2vec", .graph = std::make_shared<const Graph>(Graph{.layout = job.word2vec->layout()})};
+  job.output = root.path("output");
+  root.finish(job.model.type);
+  return job;
+}
+
+// A key whose file belongs to the model, and so is the same for all workers.
+bool names_vocabulary(std::string_view key) { return key.ends_with(".vocab") || key.starts_with("data.word_"); }
+
 // Reads every section but `model`, which needs the slots that inference may yet add.
 Job read_sections(Section& root) {
   Job job;
   Section train = root.section("train");
-  const Node* type = root.has("model") ? root.peek("model")->find("type") : nullptr;
-  job.train = read_train_config(train, type != nullptr && type->text == "lr");
+  job.train = read_train_config(train, model_type(root) == "lr");
   job.data = read_data_config(root.section("data"), !job.train.epochs);
   job.eval = read_eval_config(root.section("eval"), job.data.schema.labels);
   job.data.schema.group = job.eval.group_by;
@@ -47,7 +63,7 @@ Job read_sections(Section& root) {
     train.fail("schedule", "the plateau schedule needs validation data: set data.valid or data.holdout");
   }
   Section cluster = root.section("cluster");
-  job.cluster = read_cluster_config(cluster);
+  job.cluster = read_cluster_config(cluster, "sync");
   if (job.cluster.mode == ClusterMode::kGeo && !job.train.optimizers.sparse.lazy) {
     cluster.fail("mode", "geo exchanges only the rows that batches touch, so it needs train.sparse_optimizer.lazy");
   }
@@ -73,9 +89,24 @@ Node gather_config(const ConfigFlags& flags, Node base) {
   return config;
 }
 
+std::optional<Path> output_of(const Node& config) {
+  Node resolved;
+  return Section(config, resolved).path("output");
+}
+
+void erase_mode_keys(Node& config) {
+  for (const char* key : {"cluster.geo_step", "cluster.max_staleness", "cluster.prefetch"}) config.erase_dotted(key);
+}
+
 Job read_job(Node config, Log& log) {
   Node resolved = Node::map({{"data", {}}, {"model", {}}});  // in the order in which people read them
   Section root(config, resolved);
+  if (model_type(root) == "word2vec") {
+    Job job = read_word2vec_job(root);
+    job.model.as_graph = *resolved.find("model");
+    job.resolved = std::move(resolved);
+    return job;
+  }
   Job job = read_sections(root);
   if (job.data.infer) {
     infer_columns(job.data, config.child("data"), log);
@@ -104,6 +135,13 @@ Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log) {
 
 JobRecord record_of(const Job& job) {
   JobRecord record{.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)};
+  if (job.word2vec) {
+    const CorpusConfig& corpus = job.word2vec->corpus;
+    record.files["data.train"] = identify(list_data_files(corpus.patterns));
+    if (corpus.word_counts) record.files["data.word_counts"] = identify(list_data_files({*corpus.word_counts}));
+    if (corpus.word_ids) record.files["data.word_ids"] = identify(list_data_files({*corpus.word_ids}));
+    return record;
+  }
   record.files["data.train"] = identify(list_data_files(job.data.train));
   record.files["data.valid"] = identify(list_data_files(job.data.valid));
   for (const SparseSlot& slot : job.data.schema.sparse) {
@@ -117,7 +155,7 @@ Settings settings_of(const Job& job) {
   std::erase_if(settings, [](const auto& entry) {
     const std::string& key = entry.first;
     return key == "data.train" || key == "data.valid" || key == "output" || key == "train.threads" ||
-           key.ends_with(".vocab");
+           names_vocabulary(key);
   });
   // The order of slots and labels is part of a model.
   for (const auto& [key, names] : {std::pair("data.label", names_of(job.data.schema.labels)),
@@ -130,7 +168,7 @@ Settings settings_of(const Job& job) {
 
 void add_files(Settings& settings, const Job& job, const std::map<std::string, std::vector<FileIdentity>>& files) {
   for (const auto& [key, identities] : files) {
-    if (job.cluster.data_split == DataSplit::kNone && !key.ends_with(".vocab")) continue;
+    if (job.cluster.data_split == DataSplit::kNone && !names_vocabulary(key)) continue;
     uint64_t bytes = 0;
     for (const FileIdentity& file : identities) bytes += file.bytes;
     settings[key] = fmt::format("{}, {}, hash {:016x}", count_of(identities.size(), "file"), count_of(bytes, "byte"),

@@ -6,12 +6,14 @@
 #include "core/model/graph_reader.h"
 #include "core/train/cluster_config.h"
 #include "core/train/train_config.h"
+#include "core/word2vec/config.h"
 #include "eval/eval_config.h"
 
 namespace rectool {
 
 // A whole config, checked and typed.
 struct Job {
+  std::optional<Word2vecConfig> word2vec;  // with it, `data` and `eval` are empty and the graph is only a layout
   DataConfig data;
   ModelConfig model;
   TrainConfig train;
@@ -24,6 +26,10 @@ struct Job {
 
 // The config that the flags describe: the file (or else `base`), then the shorthands, then --set.
 Node gather_config(const ConfigFlags& flags, Node base = Node::map());
+
+std::optional<Path> output_of(const Node& config);
+// Removes the `cluster` keys that belong to one mode.
+void erase_mode_keys(Node& config);
 
 // Opens no data, unless there are slots to infer.
 Job read_job(Node config, Log& log);

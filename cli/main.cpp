@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cstdio>
 
 #include <nlohmann/json.hpp>
@@ -8,7 +10,16 @@
 namespace rectool {
 namespace {
 
+// By default glibc hands every message-sized block back to the kernel, which then has to zero it again for the next.
+void keep_freed_memory() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): there are no threads yet
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 int run(const Names& arguments) {
+  keep_freed_memory();
   Json json = Json::object();
   Report report{json};
   Log log;

@@ -1,23 +1,11 @@
 #include <fmt/format.h>
 
+#include "cli/destination.h"
 #include "cli/saved_model.h"
 #include "eval/health.h"
 
 namespace rectool {
 namespace {
-
-namespace fs = std::filesystem;
-
-// A spreadsheet would run a cell that starts like a formula, so such text gets the apostrophe that marks it as text.
-std::string csv_cell(std::string_view text) {
-  const bool formula = text.find_first_of("=+-@\t\r") == 0 && !parse_number(text);
-  std::string cell = (formula ? "'" : "") + std::string(text);
-  if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for_each_piece(cell, "\"", [&](std::string_view piece) { quoted.append(piece).append("\"\""); });
-  quoted.pop_back();
-  return quoted;
-}
 
 // Two classes have one score, the second's.
 size_t first_score(const Label& label) { return label.outputs() == 2 ? 1 : 0; }
@@ -55,49 +43,25 @@ std::string lines(const Batch& batch, const Outputs& outputs, size_t kept, const
   return text;
 }
 
-// A file appears whole or not at all. Standard output, a pipe or a device is written as the rows come.
-class Destination {
- public:
-  Destination(const std::optional<std::string>& path, const Dataset& input) {
-    if (!path) {
-      stream_ = File::standard_output();
-    } else if (fs::exists(*path) && !fs::is_regular_file(*path)) {
-      stream_ = File::append_to(*path);
-    } else if (fs::exists(*path) &&
-               std::ranges::any_of(input.files, [&](const Path& file) { return fs::equivalent(file, *path); })) {
-      throw ConfigError("--output: {} is one of the input files", shown(*path));
-    } else {
-      file_.emplace(fs::weakly_canonical(fs::absolute(*path)));
-    }
-  }
-
-  void write(std::string_view text) { file_ ? file_->write(text) : stream_->write(text); }
-  void commit() {
-    if (file_) file_->commit();
-  }
-
- private:
-  std::optional<File> stream_;
-  std::optional<AtomicFile> file_;
-};
-
 }  // namespace
 
 void predict_command(const PredictFlags& flags, Log& log) {
   const SavedModel model(flags, log);
+  if (model.job.word2vec) throw ConfigError("word2vec predicts nothing\n  get its vectors with `rectool export`");
   const Schema& schema = model.job.data.schema;
   const DatasetPtr data =
       open_other_data(absolute_paths(flags.data), model.job, {.labelled = false, .kept = flags.keep}, log);
 
   Cluster alone;
-  const Runtime runtime(model.job, Access::kRead, alone, log);
+  Runtime runtime(model.job, Access::kRead, alone, log);
   model.load_into(runtime.engine());
 
-  Destination destination(flags.output, *data);
+  Destination destination(flags.output, data->files, model);
   destination.write(header(flags.keep, schema));
-  const ScoreTotals totals = score(runtime.engine(), data, [&](const Batch& batch, const Outputs& outputs) {
-    destination.write(lines(batch, outputs, flags.keep.size(), schema));
-  });
+  const ScoreTotals totals =
+      score(runtime.engine(), runtime.model(), data, [&](const Batch& batch, const Outputs& outputs) {
+        destination.write(lines(batch, outputs, flags.keep.size(), schema));
+      });
   destination.commit();
   HealthWatch(log).check_inputs(*data, totals, "scored");
   log.info("scored {}", count_of(totals.rows, "row"));

@@ -13,19 +13,20 @@ constexpr uint64_t kFewestStepsJudged = 20;
 
 std::string summary_of(Evaluation& evaluation) {
   const std::optional<double> loss = evaluation.mean_loss();
-  return fmt::format("loss {}  {}", loss ? fmt::format("{:.4f}", *loss) : "undefined (no rows)",
-                     summarize(evaluation.report()));
+  return std::string(trim(fmt::format("loss {}  {}", loss ? fmt::format("{:.4f}", *loss) : "undefined (no rows)",
+                                      summarize(evaluation.report()))));
 }
 
 }  // namespace
 
 Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
-                   const RunDirectory& run, const Engine& engine)
+                   const RunDirectory& run, const Engine& engine, std::string_view unit)
     : train_(train),
       health_(health),
       run_(run),
       group_(engine.group),
       log_(engine.log),
+      unit_(unit),
       terminal_(group_.gather_values(log_.terminal_width()).front() > 0),
       fresh_(eval, Evaluation::Mode::kRunning),
       interval_(fresh_),
@@ -34,10 +35,10 @@ Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const Train
       start_step_(start.step),
       start_rows_(start.rows_trained) {}
 
-void Progress::after_step(const Batch& batch, const Outputs& outputs, double progress) {
-  fresh_.add(batch, outputs);
-  progress_ = progress;
-  if (!start_progress_) start_progress_ = progress;
+void Progress::after_step(const StepResult& step) {
+  fresh_.add(step.batch, step.outputs);
+  progress_ = step.progress;
+  if (!start_progress_) start_progress_ = progress_;
 }
 
 bool Progress::line_is_due(const TrainState& state) const {
@@ -93,7 +94,8 @@ void Progress::start_interval(const TrainState& state) {
 void Progress::close_epoch(const TrainState& state) {
   gather(state);
   if (!group_.leads() || !epoch_.mean_loss()) return;
-  log_.info("epoch {}  train  {}  rows {}  {}", state.epochs + 1, summary_of(epoch_), with_commas(rows_), speed());
+  log_.info("epoch {}  train  {}  {}s {}  {}", state.epochs + 1, summary_of(epoch_), unit_, with_commas(rows_),
+            speed());
   record("train", state, epoch_);
   last_signs_ = epoch_.vital_signs();
   if (state.step > 1) health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
@@ -132,7 +134,7 @@ std::string Progress::epoch_name(const TrainState& state) const {
 }
 
 std::string Progress::speed() const {
-  return with_commas(static_cast<uint64_t>(static_cast<double>(rows_) / since_start_.seconds())) + " rows/s";
+  return with_commas(static_cast<uint64_t>(static_cast<double>(rows_) / since_start_.seconds())) + " " + unit_ + "s/s";
 }
 
 // To the end of the run where that is known, else of the epoch.

@@ -13,9 +13,9 @@ namespace rectool {
 class Progress final : public Observer {
  public:
   Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
-           const RunDirectory& run, const Engine& engine);
+           const RunDirectory& run, const Engine& engine, std::string_view unit);
 
-  void after_step(const Batch& batch, const Outputs& outputs, double progress) override;
+  void after_step(const StepResult& step) override;
   bool is_due(const TrainState& state, double now) override;
   void on_due(const TrainState& state, double now) override;
   void review_epoch(TrainState& state) override { close_epoch(state); }
@@ -40,6 +40,7 @@ class Progress final : public Observer {
   const RunDirectory& run_;
   Collective& group_;
   Log& log_;
+  std::string unit_;
   bool terminal_;  // rank 0's
 
   Evaluation fresh_;     // since the last gather

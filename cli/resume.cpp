@@ -35,12 +35,7 @@ void require_same_job(const Job& saved, const Job& job) {
 // Without `train.epochs` the default holdout is another, and a resume may add or drop that key.
 void inherit_holdout(Node& config, const Node& saved) {
   if (config.find_dotted("data.holdout") != nullptr || config.find_dotted("data.valid") != nullptr) return;
-  config.set_dotted("data.holdout", *saved.find_dotted("data.holdout"));
-}
-
-std::optional<Path> output_of(const Node& config) {
-  Node resolved;
-  return Section(config, resolved).path("output");
+  if (const Node* holdout = saved.find_dotted("data.holdout")) config.set_dotted("data.holdout", *holdout);
 }
 
 }  // namespace
@@ -68,9 +63,7 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
     Node base = saved;
     base.erase_dotted("train.threads");
     if (config.find_dotted("train.epochs") != nullptr) base.erase_dotted("train.patience");
-    if (config.find_dotted("cluster.mode") != nullptr) {
-      for (const char* key : {"cluster.geo_step", "cluster.max_staleness", "cluster.prefetch"}) base.erase_dotted(key);
-    }
+    if (config.find_dotted("cluster.mode") != nullptr) erase_mode_keys(base);
     config = gather_config(flags.config, std::move(base));
   }
   inherit_holdout(config, saved);

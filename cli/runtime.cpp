@@ -59,12 +59,14 @@ std::unique_ptr<Backend> make_backend(ThreadPool& pool) {
   return make_cpu_backend(pool, sets[*find_named(sets, name)]);
 }
 
+size_t host_cores(const Placement& placement) {
+  return placement.kind == Placement::Kind::kHosting ? sysconf(_SC_NPROCESSORS_CONF) : usable_cores();
+}
+
 size_t thread_count(const Job& job, const Placement& placement) {
   // A launcher that has bound this process to some cores has done the sharing already.
-  const size_t share = static_cast<size_t>(sysconf(_SC_NPROCESSORS_CONF)) / placement.on_this_host;
-  const size_t cores = placement.kind == Placement::Kind::kHosting ? std::min(usable_cores(), share)
-                                                                   : usable_cores() / placement.on_this_host;
-  return job.train.threads.value_or(std::max<size_t>(cores, 1));
+  const size_t share = std::min(usable_cores(), host_cores(placement) / placement.on_this_host);
+  return job.train.threads.value_or(std::max<size_t>(share, 1));
 }
 
 Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
@@ -72,8 +74,9 @@ Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
       pool_(thread_count(job, cluster.placement())),
       backend_(make_backend(pool_)),
       store_(make_store(job, access, cluster_config_, cluster.client(), *backend_, pool_)),
-      model_(job.model.graph, *backend_, job.train.batch_size),
-      engine_{model_, *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {}
+      engine_{*backend_, *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {
+  if (!job.word2vec) model_.emplace(job.model.graph, *backend_, job.train.batch_size);
+}
 
 std::string Runtime::describe() const {
   return fmt::format("{}, {}", count_of(pool_.size(), "thread"), backend_->name());

@@ -13,6 +13,8 @@ class Runtime {
   Runtime(const Job& job, Access access, Cluster& cluster, Log& log);
 
   const Engine& engine() const { return engine_; }
+  // Not of word2vec.
+  Model& model() { return *model_; }
   // "2 threads, avx2".
   std::string describe() const;
 
@@ -21,12 +23,14 @@ class Runtime {
   ThreadPool pool_;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<ParameterStore> store_;
-  Model model_;
+  std::optional<Model> model_;
   Engine engine_;
 };
 
 // By default a worker takes its share of the cores.
 size_t thread_count(const Job& job, const Placement& placement = {});
+// Those that the workers on this machine have between them.
+size_t host_cores(const Placement& placement);
 std::unique_ptr<Backend> make_backend(ThreadPool& pool);
 
 // From now on, the first SIGINT or SIGTERM only sets Engine::stop_signal. A second ends the process.

@@ -17,9 +17,7 @@ constexpr std::array<std::string_view, 14> kOpenKeys{
 Checkpoint find_checkpoint(const RunFlags& flags) {
   if (flags.run)
     return RunDirectory(std::filesystem::absolute(*flags.run).lexically_normal()).checkpoint(flags.checkpoint);
-  Node resolved;
-  const Node config = gather_config(flags.config);
-  const std::optional<Path> output = Section(config, resolved).path("output");
+  const std::optional<Path> output = output_of(gather_config(flags.config));
   if (!output) throw ConfigError("name the run with --run DIR, or give a config that has `output`");
   return RunDirectory(*output).checkpoint(flags.checkpoint);
 }

@@ -7,17 +7,20 @@
 
 namespace rectool {
 
-StageReport::StageReport(const StageSeconds& own, uint64_t steps, Cluster& cluster, const Engine& engine)
-    : workers_(engine.group.gather_values(Worker{own, engine.group.traffic()})),
+StageReport::StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluster, const Engine& engine, bool word2vec)
+    : workers_(engine.group.gather_values(Worker{trainer.stages(), engine.group.traffic(), trainer.effort()})),
       rank_(engine.group.rank()),
       slowest_(std::ranges::max_element(workers_, {}, [](const Worker& worker) { return worker.stages.own_work(); }) -
                workers_.begin()),
       servers_(cluster.client() != nullptr ? cluster.client()->servers() : 0),
       steps_(std::max<uint64_t>(steps, 1)),
       crowded_(cluster.placement().on_this_host > usable_cores() &&
-               cluster.placement().kind == Placement::Kind::kParent) {
-  for (const Worker& worker : workers_)
+               cluster.placement().kind == Placement::Kind::kParent),
+      word2vec_(word2vec) {
+  for (const Worker& worker : workers_) {
     traffic_ = {traffic_.sent + worker.traffic.sent, traffic_.received + worker.traffic.received};
+    effort_ = {effort_.cpu_seconds + worker.effort.cpu_seconds, effort_.bytes_moved + worker.effort.bytes_moved};
+  }
 }
 
 // The others' waiting is the slowest worker's doing, so its largest cost is the job's.
@@ -34,7 +37,8 @@ std::string StageReport::advice() const {
            ? "put the files on a faster disk, or set cluster.data_split to files so that no worker reads them all"
            : "put the files on a faster disk, use zstd and not gzip, or add threads"},
       {stages.computing(), "in forward and backward passes",
-       "to go faster, add threads or workers, or narrow the network"},
+       word2vec_ ? "to go faster, add threads, or lower model.subsample, window or embedding_dim"
+                 : "to go faster, add threads or workers, or narrow the network"},
       {stages.exchanging(), "pulling and pushing parameters",
        servers_ > 0 ? "raise train.batch_size, add servers, or try cluster.mode geo"
                     : "to go faster, raise train.batch_size or lower the embedding's dimension"},
@@ -73,12 +77,16 @@ std::string StageReport::describe() const {
 void StageReport::write(Json& result) const {
   for (size_t stage = 0; stage < kStageNames.size(); ++stage)
     result["stages"][kStageNames[stage]] = workers_[rank_].stages.seconds[stage];
+  result["cpu_seconds"] = effort_.cpu_seconds;
   result["advice"] = advice();
   if (servers_ == 0) return;
-  result["cluster"] = {
-      {"workers", workers_.size()},          {"servers", servers_},
-      {"slowest_worker", slowest_},          {"bytes_sent", traffic_.sent},
-      {"bytes_received", traffic_.received}, {"bytes_per_step", (traffic_.sent + traffic_.received) / steps_}};
+  result["cluster"] = {{"workers", workers_.size()},
+                       {"servers", servers_},
+                       {"slowest_worker", slowest_},
+                       {"bytes_sent", traffic_.sent},
+                       {"bytes_received", traffic_.received},
+                       {"bytes_per_step", (traffic_.sent + traffic_.received) / steps_},
+                       {"bytes_in_training", effort_.bytes_moved}};
 }
 
 }  // namespace rectool

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "cli/runtime.h"
+#include "core/train/trainer.h"
 
 namespace rectool {
 
 // Where the time of a run went, over all its workers. Every worker makes one at the same point.
 class StageReport {
  public:
-  StageReport(const StageSeconds& own, uint64_t steps, Cluster& cluster, const Engine& engine);
+  StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluster, const Engine& engine, bool word2vec);
 
   // The table, and a sentence on what to change.
   std::string describe() const;
@@ -17,6 +18,7 @@ class StageReport {
   struct Worker {
     StageSeconds stages;
     Traffic traffic;
+    Effort effort;
   };
 
   std::string advice() const;
@@ -27,7 +29,9 @@ class StageReport {
   size_t servers_;  // 0 in a local run
   uint64_t steps_;
   Traffic traffic_;
+  Effort effort_;
   bool crowded_;
+  bool word2vec_;
 };
 
 }  // namespace rectool

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "core/base/error.h"
 #include "core/data/synthetic.h"
+#include "core/word2vec/synthetic_text.h"
 #include "eval/metric.h"
 
 namespace rectool {
@@ -14,7 +15,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kSignature = "# Written by `rectool synth`.";
 constexpr uint64_t kTrainParts = 4;
-constexpr size_t kFlushBytes = size_t{1} << 20;
 
 // Writes the rows, and tells `take` each one's true probability and its label.
 template <class Take>
@@ -41,10 +41,19 @@ void require_free(const Path& directory) {
   std::string first_line;
   std::getline(std::ifstream(directory / "config.yaml"), first_line);
   if (first_line.starts_with(kSignature)) return;
-  for (const char* name : {"config.yaml", "train", "valid"}) {
+  for (const char* name : {"config.yaml", "train", "valid", "text.txt", "questions.txt"}) {
     if (fs::exists(directory / name))
       throw ConfigError("{} exists\n  choose another --output", shown(directory / name));
   }
+}
+
+void synth_text(const SynthFlags& flags, const Path& directory, Report& report) {
+  const Path config = directory / "config.yaml";
+  write_file(config, fmt::format("{}\ndata:\n  train: text.txt\nmodel:\n  type: word2vec\n", kSignature));
+  write_synthetic_text(flags.rows, flags.seed, directory / "text.txt", directory / "questions.txt");
+  report.json = {{"config", config.string()}, {"train_rows", flags.rows}};
+  report.text = fmt::format("wrote {} and their analogies to {}\nnext: rectool train -c {}\n",
+                            count_of(flags.rows, "line"), shown(directory), shown(config));
 }
 
 }  // namespace
@@ -53,8 +62,9 @@ void synth_command(const SynthFlags& flags, Report& report) {
   if (flags.rows == 0) throw ConfigError("--rows: expected 1 or more");
   const Path directory = fs::absolute(flags.output).lexically_normal();
   require_free(directory);
-  const auto world = make_synthetic_log(flags.shape, flags.seed);
   fs::create_directories(directory);
+  if (flags.shape == "text") return synth_text(flags, directory, report);
+  const auto world = make_synthetic_log(flags.shape, flags.seed);
   write_file(directory / "config.yaml", fmt::format("{}\n{}", kSignature, world->config()));
 
   for (uint64_t part = 0; part < kTrainParts; ++part) {

@@ -5,7 +5,8 @@
 #include "cli/stage_report.h"
 #include "core/checkpoint/checkpointer.h"
 #include "core/config/yaml.h"
-#include "core/train/trainer.h"
+#include "core/train/graph_learner.h"
+#include "core/word2vec/word_learner.h"
 #include "eval/validator.h"
 
 namespace rectool {
@@ -56,8 +57,8 @@ void write_result(const TrainState& state, const RunDirectory& run, const StageS
   write_metrics(result_metrics(state), json);
 }
 
-std::string describe_result(const TrainState& state, const Json& result) {
-  std::string text = fmt::format("trained {} in {} and {}", count_of(state.rows_trained, "row"),
+std::string describe_result(const TrainState& state, std::string_view unit, const Json& result) {
+  std::string text = fmt::format("trained {} in {} and {}", count_of(state.rows_trained, unit),
                                  count_of(state.step, "step"), format_duration(result["seconds"]));
   if (result["rows_held_out"] > 0 || result["rows_skipped"] > 0) {
     text += fmt::format("; each epoch held out {} and skipped {}", with_commas(result["rows_held_out"]),
@@ -73,6 +74,7 @@ std::string describe_result(const TrainState& state, const Json& result) {
 }
 
 void print_graph(const Job& job, Report& report) {
+  if (job.word2vec) throw ConfigError("--print-graph: word2vec is one fused step, and has no layers");
   report.text = to_yaml(Node::map({{"model", job.model.as_graph}}));
   report.json["graph"] = report.text;
 }
@@ -98,52 +100,86 @@ TrainState take_up(const TrainPlan& plan, const JobRecord& record, RunDirectory&
   return state;
 }
 
-void describe_cluster(const Job& job, Cluster& cluster, Log& log) {
-  if (cluster.client() == nullptr) return;
-  const size_t workers = cluster.group().size();
-  const size_t batch = job.train.batch_size;
-  log.info("worker {} of {}, with {} in {} mode: {}", cluster.group().rank(), workers,
-           count_of(cluster.client()->servers(), "server"), job.resolved.find_dotted("cluster.mode")->text,
-           job.cluster.mode == ClusterMode::kSync
-               ? fmt::format("they share each batch of {} rows, about {} each", batch, ceil_div(batch, workers))
-               : fmt::format("each takes batches of {} rows", batch));
+// A job's run, from where its learner has been made.
+struct Training {
+  const Job& job;
+  const JobRecord& record;
+  RunDirectory& run;
+  Cluster& cluster;
+  Runtime& runtime;
+  const Stopwatch& wall_clock;
+
+  void describe(const Learner& learner) const {
+    Log& log = runtime.engine().log;
+    if (cluster.client() != nullptr) {
+      log.info("worker {} of {}, with {} in {} mode: {}", cluster.group().rank(), cluster.group().size(),
+               count_of(cluster.client()->servers(), "server"), job.resolved.find_dotted("cluster.mode")->text,
+               learner.describe_step());
+    }
+    log.info("training on {}; the full config is in {}", runtime.describe(), shown(run.config_file()));
+  }
+
+  // Only rank 0's report is complete.
+  void complete(Learner& learner, TrainState state, const Schema& schema, const DatasetPtr& valid,
+                Report& report) const {
+    const Engine& engine = runtime.engine();
+    describe(learner);
+    HealthWatch health(engine.log);
+    Progress progress(job.train, job.eval, state, health, run, engine, learner.unit());
+    std::optional<Validator> validator;
+    Checkpointer checkpointer(engine, run, schema, record, job.train, state.step);
+    std::vector<Observer*> observers{&progress};
+    if (valid) {
+      observers.push_back(
+          &validator.emplace(engine, runtime.model(), valid, job.train, job.eval, job.monitor, health, run));
+    }
+    observers.push_back(&checkpointer);
+
+    const TrainState before = state;
+    Trainer trainer(engine, job.train, learner, std::move(observers));
+    catch_stop_signals();
+    trainer.run(state);
+
+    if (state.stop_reason == StopReason::kNoValidation) {
+      engine.log.warn("no_validation",
+                      "stopped after one epoch, since nothing could say when to stop; set train.epochs");
+    }
+    const StageReport stages(trainer, state.step - before.step, cluster, engine, job.word2vec.has_value());
+    engine.log.info("{}", stages.describe());
+    if (state.stop_reason == StopReason::kInterrupted) report.exit_code = kSignalExit + trainer.signal();
+    write_result(state, run, trainer.stages(), state.rows_trained - before.rows_trained, wall_clock.seconds(),
+                 report.json);
+    stages.write(report.json);
+    report.text = describe_result(state, learner.unit(), report.json);
+  }
+};
+
+void train_graph(const TrainPlan& plan, const Training& training, const JobData& data, Report& report) {
+  const Job& job = plan.job;
+  const Engine& engine = training.runtime.engine();
+  engine.log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
+  const TrainState state = take_up(plan, training.record, training.run, engine);
+  GraphLearner learner(engine, training.runtime.model(), job.train, data.train, job.data.shuffle);
+  training.complete(learner, state, job.data.schema, data.valid, report);
 }
 
-void train(const TrainPlan& plan, const JobData& data, const JobRecord& record, RunDirectory& run, Cluster& cluster,
-           const Stopwatch& wall_clock, Log& log, Report& report) {
+void train_word2vec(const TrainPlan& plan, const Training& training, Report& report) {
   const Job& job = plan.job;
-  const Runtime runtime(job, Access::kTrain, cluster, log);
-  const Engine& engine = runtime.engine();
-  log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
-  TrainState state = take_up(plan, record, run, engine);
-  describe_cluster(job, cluster, log);
-  log.info("training on {}; the full config is in {}", runtime.describe(), shown(run.config_file()));
+  const Engine& engine = training.runtime.engine();
+  const Corpus corpus(*job.word2vec, engine.cluster.data_split, engine.group, engine.log);
+  engine.log.info("the text has {}", corpus.describe());
+  WordLearner learner(engine, corpus, *job.word2vec, job.train);
+  const TrainState state = take_up(plan, training.record, training.run, engine);
+  training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, nullptr, report);
 
-  HealthWatch health(log);
-  Progress progress(job.train, job.eval, state, health, run, engine);
-  Validator validator(engine, data.valid, job.train, job.eval, job.monitor, health, run);
-  Checkpointer checkpointer(engine, run, job.data.schema, record, job.train, state.step);
-  std::vector<Observer*> observers{&progress, &validator, &checkpointer};
-  if (!data.valid) std::erase(observers, &validator);
-
-  const TrainState before = state;
-  Trainer trainer(engine, job.train, data.train, job.data.shuffle, std::move(observers));
-  catch_stop_signals();
-  trainer.run(state);
-
-  if (state.stop_reason == StopReason::kNoValidation) {
-    log.warn("no_validation", "stopped after one epoch, since nothing could say when to stop; set train.epochs");
-  }
-  const StageReport stages(trainer.stages(), state.step - before.step, cluster, engine);
-  log.info("{}", stages.describe());
-  if (state.stop_reason == StopReason::kInterrupted) report.exit_code = kSignalExit + trainer.signal();
-  if (!engine.group.leads()) return;
-  write_result(state, run, trainer.stages(), state.rows_trained - before.rows_trained, wall_clock.seconds(),
-               report.json);
-  stages.write(report.json);
-  write_warnings(log, report.json);
-  write_file(run.result_file(), to_text(report.json));
-  report.text = describe_result(state, report.json);
+  const std::vector<uint64_t> kept = engine.group.gather_values(learner.words_kept());
+  Json& json = report.json;
+  json["vocabulary"] = corpus.vocabulary()->words.size();
+  json["words_per_second"] = json["kept_words_per_second"] = json["rows_per_second"];
+  if (json["rows_per_second"].is_null()) return;
+  const uint64_t words = json["rows_trained"].get<uint64_t>() - state.rows_trained;
+  json["kept_words_per_second"] = json["rows_per_second"].get<double>() *
+                                  std::accumulate(kept.begin(), kept.end(), 0.0) / static_cast<double>(words);
 }
 
 }  // namespace
@@ -158,7 +194,7 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   TrainPlan plan = plan_training(flags, leads, log);
   Job& job = plan.job;
   load_vocabularies(job.data.schema);
-  const JobData data = open_job_data(job, log);
+  const JobData data = job.word2vec ? JobData() : open_job_data(job, log);
   const JobRecord record = record_of(job);
   if (plan.resumed && leads) require_same_files(*plan.resumed, record);
 
@@ -171,7 +207,13 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   // Ranks that a launcher started cannot know the name of a new directory, so they meet beside it.
   const Path directory = placement.kind == Placement::Kind::kParent ? run.path() : job.output.value_or(runs);
   Cluster cluster(placement, flags.cluster, job.cluster, std::move(settings), directory, log);
-  cluster.take_part([&] { train(plan, data, record, run, cluster, wall_clock, log, report); });
+  cluster.take_part([&] {
+    Runtime runtime(job, Access::kTrain, cluster, log);
+    const Training training{job, record, run, cluster, runtime, wall_clock};
+    job.word2vec ? train_word2vec(plan, training, report) : train_graph(plan, training, data, report);
+    write_warnings(log, report.json);
+    if (leads) write_file(run.result_file(), to_text(report.json));
+  });
   report.silent = !leads;
 }
 

@@ -15,9 +15,11 @@ Evaluation::Evaluation(const EvalConfig& config, Mode mode) {
   clear();
 }
 
-void Evaluation::add(const Batch& batch, const Outputs& outputs) {
+void Evaluation::add(const Batch* batch, const Outputs& outputs) {
   for (Entry& entry : entries_) {
-    entry.metric->add({outputs.predictions[entry.label], batch->labels[entry.label], batch->weights, batch->groups},
+    if (batch == nullptr) break;
+    const BatchContents& rows = **batch;
+    entry.metric->add({outputs.predictions[entry.label], rows.labels[entry.label], rows.weights, rows.groups},
                       entry.state);
   }
   loss_ += outputs.loss;
@@ -70,11 +72,11 @@ std::optional<double> Evaluation::mean_loss() const {
   return weight_ > 0 ? std::optional(loss_ / weight_) : std::nullopt;
 }
 
-EvalResult evaluate(const Engine& engine, const DatasetPtr& data, const EvalConfig& config, HealthWatch& health,
-                    std::string_view rows) {
+EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
+                    HealthWatch& health, std::string_view rows) {
   Evaluation evaluation(config, Evaluation::Mode::kExact);
   const ScoreTotals totals =
-      score(engine, data, [&](const Batch& batch, const Outputs& outputs) { evaluation.add(batch, outputs); });
+      score(engine, model, data, [&](const Batch& batch, const Outputs& outputs) { evaluation.add(&batch, outputs); });
   evaluation.gather(engine.group);
   if (!engine.group.leads()) return {totals, read_metrics(parse_json(engine.group.broadcast({})))};
 

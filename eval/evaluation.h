@@ -12,7 +12,8 @@ class Evaluation {
 
   Evaluation(const EvalConfig& config, Mode mode);
 
-  void add(const Batch& batch, const Outputs& outputs);
+  // Without a batch, only the loss counts.
+  void add(const Batch* batch, const Outputs& outputs);
   // `other` must have been made with the same arguments.
   void merge(const Evaluation& other);
   // Gives rank 0 what all the workers have seen. They call it together.
@@ -44,7 +45,7 @@ struct EvalResult {
 };
 
 // The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.
-EvalResult evaluate(const Engine& engine, const DatasetPtr& data, const EvalConfig& config, HealthWatch& health,
-                    std::string_view rows);
+EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
+                    HealthWatch& health, std::string_view rows);
 
 }  // namespace rectool

@@ -4,9 +4,10 @@
 
 namespace rectool {
 
-Validator::Validator(const Engine& engine, DatasetPtr data, const TrainConfig& train, const EvalConfig& eval,
-                     Monitor monitor, HealthWatch& health, const RunDirectory& run)
+Validator::Validator(const Engine& engine, Model& model, DatasetPtr data, const TrainConfig& train,
+                     const EvalConfig& eval, Monitor monitor, HealthWatch& health, const RunDirectory& run)
     : engine_(engine),
+      model_(model),
       data_(std::move(data)),
       train_(train),
       eval_(eval),
@@ -15,7 +16,7 @@ Validator::Validator(const Engine& engine, DatasetPtr data, const TrainConfig& t
       run_(run) {}
 
 void Validator::validate(TrainState& state) {
-  const EvalResult result = evaluate(engine_, data_, eval_, health_, "validation");
+  const EvalResult result = evaluate(engine_, model_, data_, eval_, health_, "validation");
   const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
   const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
   state.latest = {state.epochs + 1, state.step, result.totals.skipped, monitored.value, result.metrics};

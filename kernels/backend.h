@@ -64,6 +64,9 @@ class Backend {
   virtual void update(const UpdateRule& rule, Matrix values, const float* gradient) = 0;
   // Each of `rows` is gradients.cols weights followed by the state, laid out as a packed `values`.
   virtual void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) = 0;
+
+  // Returns the summed loss. With more than one thread it is not repeatable.
+  virtual double skip_gram(const SkipGram& op) = 0;
 };
 
 // An array in a backend's memory that grows to the largest size asked of it, so a steady loop allocates nothing.

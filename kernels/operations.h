@@ -110,4 +110,48 @@ struct UpdateRule {
   float correction2 = 1;
 };
 
+// SGD on skip-gram with negative sampling (Mikolov et al. 2013), in place. Each word is the centre of a window, whose
+// context words share its negatives (Ji et al. 2016). That makes a window a small matrix product, taken in tiles: all
+// of a tile's scores come first, then each input row moves in turn, and then the output rows. A negative that is the
+// centre word is left out. Windows may be taken in any order and at once, racing for their rows.
+struct SkipGram {
+  static constexpr size_t kTileInputs = 16;
+  static constexpr size_t kTileOutputs = 6;
+
+  // How many of its neighbours in `words` a window has.
+  struct Reach {
+    uint8_t before = 0;
+    uint8_t after = 0;
+  };
+
+  size_t dim = 0;
+  size_t negatives = 0;
+  size_t window = 0;  // the longest reach
+  size_t count = 0;
+  const uint32_t* words = nullptr;
+  const Reach* reaches = nullptr;
+  const uint32_t* noise = nullptr;  // `negatives` words for each window
+  float* const* inputs = nullptr;   // by word: its row as a context
+  float* const* outputs = nullptr;  // by word: its row as a centre or a negative
+  float first_rate = 0;
+  float last_rate = 0;
+
+  constexpr float rate(size_t at) const {
+    return first_rate + (last_rate - first_rate) * (static_cast<float>(at) / static_cast<float>(count));
+  }
+  constexpr size_t contexts(size_t at) const { return reaches[at].before + reaches[at].after; }
+  constexpr uint32_t context(size_t at, size_t index) const {
+    return words[at - reaches[at].before + index + (index < reaches[at].before ? 0 : 1)];
+  }
+  // The centre, and then the negatives.
+  constexpr uint32_t target(size_t at, size_t index) const {
+    return index == 0 ? words[at] : noise[at * negatives + index - 1];
+  }
+  // The sign of the score that a target should have; 0 if it is left out, or past the last.
+  constexpr float sign(size_t at, size_t index) const {
+    if (index == 0) return 1;
+    return index > negatives || target(at, index) == words[at] ? 0 : -1;
+  }
+};
+
 }  // namespace rectool

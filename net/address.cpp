@@ -66,4 +66,16 @@ std::string host_name() {
   return name.data();
 }
 
+Address free_loopback_address() {
+  sockaddr_in address = look_up({"127.0.0.1"});
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t length = sizeof address;
+  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  address.sin_port = 0;
+  const bool bound = bind(probe, generic, length) == 0 && getsockname(probe, generic, &length) == 0;
+  close(probe);
+  if (!bound) throw ClusterError("this machine has no free port on its loopback address");
+  return {numeric_host(address), ntohs(address.sin_port)};
+}
+
 }  // namespace rectool

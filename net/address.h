@@ -22,5 +22,7 @@ struct Address {
 // This machine's address on the route to `peer`. Nothing is sent.
 std::string own_host_towards(const Address& peer);
 std::string host_name();
+// One that nothing listens on just now.
+Address free_loopback_address();
 
 }  // namespace rectool

@@ -7,6 +7,7 @@ namespace rectool {
 GeoStore::GeoStore(const ShardSetup& model, size_t geo_step, Client& client, Backend& backend, ThreadPool& pool)
     : LocalStore(model.layout, model.optimizers, model.seed, backend, pool), client_(client), geo_step_(geo_step) {
   set_up_servers(client, model);
+  for (const TableLayout& table : layout().tables) rows_before_.push_back(Table::for_copies(table));
   start_period();
 }
 
@@ -14,20 +15,23 @@ void GeoStore::start_period() {
   batches_ = 0;
   trained_ = false;
   dense_before_.assign(shard().dense().data, shard().dense().data + layout().dense_size());
-  rows_before_.clear();
-  for (const TableLayout& table : layout().tables) rows_before_.emplace_back(table, 0, 0);
+  for (Table& table : rows_before_) table.clear();
+}
+
+template <class RowOf>
+void GeoStore::remember(size_t table, std::span<const Key> keys, const RowOf& row_of) {
+  found_.resize(keys.size());
+  rows_before_[table].locate(keys, true, found_);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const bool is_new = std::exchange(Table::header(found_[i]).step, 1) == 0;
+    if (is_new) std::copy_n(row_of(i), rows_before_[table].width(), found_[i]);
+  }
 }
 
 Parameters& GeoStore::pull(const KeySets& keys, Access access) {
   Parameters& parameters = LocalStore::pull(keys, access);
   for (size_t table = 0; table < keys.size() && access == Access::kTrain; ++table) {
-    const Matrix weights = parameters.rows.weights(table);
-    found_.resize(weights.rows);
-    rows_before_[table].locate(keys[table], true, found_);
-    for (size_t i = 0; i < weights.rows; ++i) {
-      const bool is_new = std::exchange(Table::header(found_[i]).step, 1) == 0;
-      if (is_new) std::copy_n(weights.row(i), weights.cols, found_[i]);
-    }
+    remember(table, keys[table], [&](size_t i) { return parameters.rows.weights(table).row(i); });
   }
   return parameters;
 }
@@ -38,64 +42,103 @@ void GeoStore::push(const Update& update) {
   if (++batches_ == geo_step_) exchange();
 }
 
+void GeoStore::create_rows(const KeySets& keys) {
+  LocalStore::create_rows(keys);
+  size_t bytes = 0;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    bytes += keys[table].size() * layout().tables[table].width() * sizeof(float);
+  }
+  parts_per_server_ = ceil_div(bytes, kPartBytes * client_.servers());
+}
+
+std::span<float* const> GeoStore::borrow(const KeySets& keys) {
+  const std::span<float* const> rows = LocalStore::borrow(keys);
+  for (size_t table = 0, first = 0; table < keys.size(); first += keys[table++].size()) {
+    remember(table, keys[table], [&](size_t i) { return rows[first + i]; });
+  }
+  return rows;
+}
+
+void GeoStore::settle(float share) {
+  share_ = share;
+  if (++batches_ == geo_step_) exchange();
+}
+
 void GeoStore::drain() {
   if (batches_ > 0) exchange();
 }
 
 // Takes back this worker's own changes, and adds the merged ones: the same sums on every replica.
 void GeoStore::exchange() {
-  std::vector<float> dense_change(dense_before_.size());
-  float* const dense = shard().dense().data;
-  for (size_t i = 0; i < dense_change.size(); ++i)
-    dense_change[i] = std::exchange(dense[i], dense_before_[i]) - dense_before_[i];
-  BatchRows row_changes;
-  const Routing routing(rewind_rows(row_changes), client_.servers());
+  const size_t servers = client_.servers();
+  std::vector<Part> parts(servers * parts_per_server_, Part(rows_before_.size()));
+  for (size_t table = 0; table < rows_before_.size(); ++table) {
+    for (uint32_t number = 0; number < rows_before_[table].size(); ++number) {
+      // These divide each server's keys further.
+      parts[server_of(Table::header(rows_before_[table].row(number)).key, parts.size())][table].push_back(number);
+    }
+  }
 
-  std::vector<Client::Ticket> tickets;
-  for (size_t server = 0; server < client_.servers(); ++server) {
-    ByteWriter writer;
-    routing.put_change(writer.put<uint64_t>(trained_ ? 1 : 0), server, layout(), dense_change.data(), row_changes);
-    tickets.push_back(client_.send(server, MessageType::kExchange, writer.take()));
+  std::deque<Client::Ticket> tickets;
+  const auto receive_until = [&](size_t left) {
+    for (; tickets.size() > left; tickets.pop_front()) {
+      add_merged(client_.await(tickets.front()).reader(), dense_range_of(layout(), tickets.front().server, servers));
+    }
+  };
+  for (size_t part = 0; part < parts_per_server_; ++part) {
+    for (size_t server = 0; server < servers; ++server) {
+      tickets.push_back(
+          client_.send(server, share_ ? MessageType::kAddUp : MessageType::kExchange,
+                       take_back(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers))));
+    }
+    receive_until((kPartsInFlight - 1) * servers);
   }
-  for (const Client::Ticket ticket : tickets) {
-    add_merged(client_.await(ticket).reader(), dense_range_of(layout(), ticket.server, client_.servers()));
-  }
+  receive_until(0);
   start_period();
 }
 
-KeySets GeoStore::rewind_rows(BatchRows& changes) {
-  KeySets keys;
-  for (const Table& table : rows_before_) {
-    std::vector<Key>& touched = keys.emplace_back();
-    for (size_t i = 0; i < table.size(); ++i) touched.push_back(Table::header(table.row(i)).key);
+// Restores a part of the replica, and gives the message that says how it had changed.
+std::string GeoStore::take_back(const Part& part, DenseRange range) {
+  ByteWriter writer;
+  const auto put_change = [&, share = share_.value_or(1)](float* now, const float* before, size_t count) {
+    change_.resize(count);
+    for (size_t i = 0; i < count; ++i) change_[i] = share * (now[i] - before[i]);
+    std::copy_n(before, count, now);
+    writer.append(std::span(change_));
+  };
+  KeySets keys(part.size());
+  size_t floats = range.count;
+  for (size_t table = 0; table < part.size(); ++table) {
+    for (const uint32_t number : part[table]) keys[table].push_back(Table::header(rows_before_[table].row(number)).key);
+    floats += (keys[table].size() + 1) * (rows_before_[table].width() + 2);
   }
-  changes.reshape(layout(), keys);
-  for (size_t table = 0; table < keys.size(); ++table) {
-    const Matrix change = changes.gradients(table);
-    found_.resize(change.rows);
+  writer.reserve((floats + 4) * sizeof(float));
+  writer.put<uint64_t>(trained_ ? 1 : 0).put<uint64_t>(range.count);
+  put_change(shard().dense().data + range.first, dense_before_.data() + range.first, range.count);
+  put_keys(writer, keys);
+  for (size_t table = 0; table < part.size(); ++table) {
+    const Table& before = rows_before_[table];
+    found_.resize(keys[table].size());
     shard().table(table).locate(keys[table], false, found_);
-    for (size_t i = 0; i < change.rows; ++i) {
+    for (size_t i = 0; i < found_.size(); ++i) {
       // A row with momentum goes the rest of its way now, or it would drift on this replica alone.
-      optimizers().sparse.catch_up(found_[i], change.cols, UINT64_MAX);
-      const float* before = rows_before_[table].row(i);
-      for (size_t c = 0; c < change.cols; ++c) change(i, c) = std::exchange(found_[i][c], before[c]) - before[c];
+      optimizers().sparse.catch_up(found_[i], before.width(), UINT64_MAX);
+      put_change(found_[i], before.row(part[table][i]), before.width());
     }
   }
-  return keys;
+  return writer.take();
 }
 
 void GeoStore::add_merged(ByteReader reader, DenseRange range) {
-  ChangeSum merged;
-  merged.set({&reader, 1}, layout(), range);
-  for (size_t i = 0; i < range.count; ++i) shard().dense()(0, range.first + i) += merged.dense[i];
-  for (size_t table = 0; table < merged.keys.size(); ++table) {
-    const Matrix change = merged.rows.gradients(table);
-    found_.resize(change.rows);
-    shard().table(table).locate(merged.keys[table], true, found_);
-    for (size_t i = 0; i < change.rows; ++i) {
-      for (size_t c = 0; c < change.cols; ++c) found_[i][c] += change(i, c);
-    }
+  reader.expect_length(range.count);
+  add_floats(reader, {shard().dense().data + range.first, range.count});
+  const KeySets keys = get_keys(reader, layout());
+  for (size_t table = 0; table < keys.size(); ++table) {
+    found_.resize(keys[table].size());
+    shard().table(table).locate(keys[table], true, found_);
+    for (float* row : found_) add_floats(reader, {row, rows_before_[table].width()});
   }
+  reader.finish();
 }
 
 // Rank 0 has loaded a checkpoint, which may come from another mode, and passes it on a block at a time.

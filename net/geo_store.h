@@ -18,20 +18,34 @@ class GeoStore final : public LocalStore {
   void drain() override;
   void share_imported() override;
 
+  void create_rows(const KeySets& keys) override;
+  std::span<float* const> borrow(const KeySets& keys) override;
+  void settle(float share) override;
+  bool lends_for_good() const override { return false; }
+
  private:
+  // By table: the numbers, in `rows_before_`, of the rows of one message.
+  using Part = std::vector<std::vector<uint32_t>>;
+
   void start_period();
+  template <class RowOf>
+  void remember(size_t table, std::span<const Key> keys, const RowOf& row_of);
   void exchange();
-  KeySets rewind_rows(BatchRows& changes);
+  std::string take_back(const Part& part, DenseRange range);
   void add_merged(ByteReader reader, DenseRange range);
 
   Client& client_;
   size_t geo_step_;
   size_t batches_ = 0;  // in this period
   bool trained_ = false;
+  // A borrower says what its changes count for, and the servers only add them up, in several parts each.
+  std::optional<float> share_;
+  size_t parts_per_server_ = 1;
   // The weights at the start of the period: all the dense ones, and the rows touched since.
   std::vector<float> dense_before_;
   std::vector<Table> rows_before_;
   std::vector<float*> found_;
+  std::vector<float> change_;
 };
 
 }  // namespace rectool

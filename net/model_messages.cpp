@@ -1,5 +1,7 @@
 #include "net/model_messages.h"
 
+#include <cstring>
+
 #include "core/data/key_numbering.h"
 
 namespace rectool {
@@ -19,10 +21,6 @@ Optimizer get_optimizer(ByteReader& reader) {
   const OptimizerKind kind = reader.get_up_to(OptimizerKind::kFtrl);
   const auto [lr, l1, l2, beta1, beta2, epsilon] = reader.get<std::array<double, 6>>();
   return {kind, lr, l1, l2, beta1, beta2, epsilon, reader.get_up_to(true)};
-}
-
-void add(std::span<const float> addend, float* sum) {
-  for (size_t i = 0; i < addend.size(); ++i) sum[i] += addend[i];
 }
 
 }  // namespace
@@ -91,6 +89,15 @@ KeySets get_keys(ByteReader& reader, const Layout& layout) {
   return keys;
 }
 
+void add_floats(ByteReader& reader, std::span<float> sums) {
+  const char* bytes = reader.take_bytes(sums.size_bytes()).data();
+  for (size_t i = 0; i < sums.size(); ++i) {
+    float addend = 0;
+    std::memcpy(&addend, bytes + i * sizeof addend, sizeof addend);
+    sums[i] += addend;
+  }
+}
+
 void put_rows(ByteWriter& writer, const RowBlock& block) {
   writer.put_array(block.keys).put_array(block.steps).put_array(block.values);
 }
@@ -142,9 +149,8 @@ void ChangeSum::set(std::span<ByteReader> changes, const Layout& layout, DenseRa
   dense.resize(range.count);
   std::vector<KeySets> given;
   for (ByteReader& change : changes) {
-    addend_.resize(given.empty() ? 0 : range.count);
-    change.get_into(std::span(given.empty() ? dense : addend_));
-    add(addend_, dense.data());
+    change.expect_length(range.count);
+    given.empty() ? change.take(std::span(dense)) : add_floats(change, dense);
     given.push_back(get_keys(change, layout));
   }
 
@@ -165,10 +171,9 @@ void ChangeSum::set(std::span<ByteReader> changes, const Layout& layout, DenseRa
   for (size_t i = 0; i < changes.size(); ++i) {
     for (size_t table = 0; table < keys.size(); ++table) {
       const Matrix sums = rows.gradients(table);
-      addend_.resize(sums.cols);
+
       for (const uint64_t row : given[i][table]) {
-        changes[i].take(std::span(addend_));
-        add(addend_, sums.row(row));
+        add_floats(changes[i], {sums.row(row), sums.cols});
         ++counts[rows.first_row(table) + row];
       }
     }

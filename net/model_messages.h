@@ -35,6 +35,9 @@ void put_keys(ByteWriter& writer, const KeySets& keys);
 // Refuses keys whose rows would not fit in a message.
 KeySets get_keys(ByteReader& reader, const Layout& layout);
 
+// Adds the next floats of a message to `sums`.
+void add_floats(ByteReader& reader, std::span<float> sums);
+
 void put_rows(ByteWriter& writer, const RowBlock& block);
 RowBlock get_rows(ByteReader& reader, size_t row_floats);
 
@@ -64,9 +67,6 @@ class ChangeSum {
   KeySets keys;
   BatchRows rows;                // the sums are its `gradients`
   std::vector<uint32_t> counts;  // for each row, how many of the changes had it
-
- private:
-  std::vector<float> addend_;
 };
 
 }  // namespace rectool

@@ -64,21 +64,34 @@ Parameters& RemoteStore::pull(const KeySets& keys, Access access) {
   if (expected_ && (access != Access::kTrain || expected_->keys != keys)) drop_expected();
   Pull pull = expected_ ? *std::exchange(expected_, {}) : start_pull(keys, access);
 
-  lent_.rows.reshape(layout(), keys);
-  lent_.unseen.assign(keys.size(), 0);
+  finish_pull(pull, lent_.rows);
+  routing_ = std::move(pull.routing);
+  return lent_;
+}
+
+void RemoteStore::finish_pull(const Pull& pull, BatchRows& rows) {
+  rows.reshape(layout(), pull.keys);
+  lent_.unseen.assign(pull.keys.size(), 0);
   for (size_t server = 0; server < client_.servers(); ++server) {
     const Payload reply = client_.await(pull.tickets[server]);
     ByteReader reader = reply.reader();
     const DenseRange range = dense_range_of(layout(), server, client_.servers());
     dense_versions_[server] = reader.get<uint64_t>();
     reader.take(std::span(dense_).subspan(range.first, reader.get_up_to(range.count)));
-    reader.expect_length(keys.size());
+    reader.expect_length(pull.keys.size());
     for (uint64_t& unseen : lent_.unseen) unseen += reader.get<uint64_t>();
-    pull.routing.get_weights(reader, server, lent_.rows);
+    pull.routing.get_weights(reader, server, rows);
     reader.finish();
   }
-  routing_ = std::move(pull.routing);
-  return lent_;
+}
+
+RemoteStore::Tickets RemoteStore::start_push(const Update& update, double squares, const Routing& routing,
+                                             BatchRows& rows) {
+  ++pushes_sent_;
+  return ask_all(MessageType::kPush, [&](ByteWriter& writer, size_t server) {
+    writer.put(update.rate_factor).put(update.weight).put(squares);
+    routing.put_change(writer, server, layout(), lent_.dense_gradient, rows);
+  });
 }
 
 void RemoteStore::push(const Update& update) {
@@ -87,11 +100,59 @@ void RemoteStore::push(const Update& update) {
   const bool whole_gradient = !synchronous_ && optimizers().clip_norm;
   const double squares =
       whole_gradient ? gradient_squares(backend_, layout(), {0, dense_.size()}, lent_.dense_gradient, lent_.rows) : 0;
-  push_ = ask_all(MessageType::kPush, [&](ByteWriter& writer, size_t server) {
-    writer.put(update.rate_factor).put(update.weight).put(squares);
-    routing_->put_change(writer, server, layout(), lent_.dense_gradient, lent_.rows);
-  });
-  ++pushes_sent_;
+  push_ = start_push(update, squares, *routing_, lent_.rows);
+}
+
+// Each part has keys of one table.
+std::vector<KeySets> RemoteStore::cut_into_parts(const KeySets& keys) const {
+  std::vector<KeySets> parts;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    const size_t most = client_.servers() * ceil_div(kPartBytes, layout().tables[table].width() * sizeof(float));
+    for (size_t first = 0; first < keys[table].size(); first += most) {
+      const std::span<const Key> part =
+          std::span(keys[table]).subspan(first, std::min(most, keys[table].size() - first));
+      parts.emplace_back(keys.size())[table].assign(part.begin(), part.end());
+    }
+  }
+  return parts;
+}
+
+void RemoteStore::create_rows(const KeySets& keys) {
+  if (client_.leads()) {
+    for (const KeySets& part : cut_into_parts(keys)) pull(part, Access::kTrain);
+  }
+  client_.barrier();
+}
+
+std::span<float* const> RemoteStore::borrow(const KeySets& keys) {
+  const std::vector<KeySets> parts = cut_into_parts(keys);
+  open_loans_ = parts.size();
+  loans_.resize(std::max(loans_.size(), parts.size()));
+  borrowed_.clear();
+  for (size_t asked = 0, done = 0; done < parts.size(); ++done) {
+    for (; asked < std::min(parts.size(), done + kPartsInFlight); ++asked) {
+      loans_[asked].pull = start_pull(parts[asked], Access::kTrain);
+    }
+    BatchRows& rows = loans_[done].rows;
+    finish_pull(*loans_[done].pull, rows);
+    std::ranges::copy(rows.all_weights(), rows.all_gradients().data);
+    for (size_t table = 0; table < keys.size(); ++table) {
+      for (size_t i = 0; i < rows.weights(table).rows; ++i) borrowed_.push_back(rows.weights(table).row(i));
+    }
+  }
+  return borrowed_;
+}
+
+// To SGD with a rate of 1, a change is the gradient with its sign turned.
+void RemoteStore::settle(float share) {
+  std::deque<Tickets> pushes;
+  for (Loan& loan : std::span(loans_).first(std::exchange(open_loans_, 0))) {
+    const Matrix change = loan.rows.all_gradients();
+    backend_.copy(packed(loan.rows.all_weights().data(), 1, change.cols), add_to(change), -1);
+    pushes.push_back(start_push({.rate_factor = share, .weight = 1}, 0, loan.pull->routing, loan.rows));
+    for (; pushes.size() >= kPartsInFlight; pushes.pop_front()) await_all(pushes.front());
+  }
+  for (Tickets& tickets : pushes) await_all(tickets);
 }
 
 // Afterwards each server has the whole of the last step, ahead of this worker's next request.

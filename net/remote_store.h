@@ -21,6 +21,10 @@ class RemoteStore final : public ParameterStore {
   void drain() override;
   void share_imported() override;
 
+  void create_rows(const KeySets& keys) override;
+  std::span<float* const> borrow(const KeySets& keys) override;
+  void settle(float share) override;
+
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override;
   void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) override;
@@ -36,10 +40,19 @@ class RemoteStore final : public ParameterStore {
     Tickets tickets;
   };
 
+  // Some of the borrowed rows. Until they are settled, their `gradients` hold the weights as they were.
+  struct Loan {
+    std::optional<Pull> pull;
+    BatchRows rows;
+  };
+
   template <class Write>
   Tickets ask_all(MessageType type, const Write& write);
   void await_all(Tickets& tickets);
   Pull start_pull(const KeySets& keys, Access access);
+  void finish_pull(const Pull& pull, BatchRows& rows);
+  Tickets start_push(const Update& update, double squares, const Routing& routing, BatchRows& rows);
+  std::vector<KeySets> cut_into_parts(const KeySets& keys) const;
   void drop_expected();
   void finish_push();
   Payload fetch_rows(size_t server, size_t table, uint64_t first, size_t count);
@@ -59,6 +72,10 @@ class RemoteStore final : public ParameterStore {
   Tickets push_;
   Tickets apply_;
   uint64_t pushes_sent_ = 0;
+
+  std::vector<Loan> loans_;  // the first `open_loans_` are in use; the others keep their memory
+  size_t open_loans_ = 0;
+  std::vector<float*> borrowed_;
 };
 
 }  // namespace rectool

@@ -41,7 +41,7 @@ class Server {
   void handle(Request request) {
     const MessageType type = request.type;
     const bool together = type == MessageType::kGather || type == MessageType::kExchange ||
-                          (type == MessageType::kPush && setup_ && setup_->synchronous);
+                          type == MessageType::kAddUp || (type == MessageType::kPush && setup_ && setup_->synchronous);
     const size_t workers = listener_.workers();
     pushes_applied_.resize(workers);
     const std::vector<Request> requests =
@@ -87,7 +87,8 @@ class Server {
       case MessageType::kPull: return pull(reader);
       case MessageType::kPush: return push(requests);
       case MessageType::kApply: return apply(reader.get<double>());
-      case MessageType::kExchange: return exchange(requests);
+      case MessageType::kExchange:
+      case MessageType::kAddUp: return exchange(requests);
       case MessageType::kAudit: return ByteWriter().put(pushes_applied_[request.worker]).take();
       case MessageType::kExportDense: return export_dense();
       case MessageType::kExportRows: return export_rows(reader);
@@ -172,7 +173,7 @@ class Server {
     return {};
   }
 
-  // Merges the changes that geo workers have made to their replicas.
+  // Merges the changes that geo workers have made to their replicas, or only adds them up.
   std::string exchange(const std::vector<Request>& requests) {
     std::vector<ByteReader> changes;
     uint32_t trained = 0;
@@ -180,8 +181,10 @@ class Server {
     pushers_.clear();
     sum_.set(changes, setup().layout, setup().range());
 
-    if (!geo_) geo_.emplace(setup().layout, setup().range());
-    geo_->merge(sum_, trained);
+    if (requests.front().type == MessageType::kExchange) {
+      if (!geo_) geo_.emplace(setup().layout, setup().range());
+      geo_->merge(sum_, trained);
+    }
     ByteWriter writer;
     put_keys(writer.put_array(sum_.dense), sum_.keys);
     return writer.append(std::span(sum_.rows.all_gradients().data, sum_.rows.all_gradients().cols)).take();

@@ -12,6 +12,9 @@ namespace rectool {
 
 inline constexpr uint32_t kProtocolVersion = 1;
 inline constexpr size_t kMaxPayloadBytes = size_t{1} << 30;
+// Many rows travel in parts of about this size, which stay in the cache from one copy to the next.
+inline constexpr size_t kPartBytes = size_t{1} << 19;
+inline constexpr size_t kPartsInFlight = 4;
 inline constexpr size_t kMaxWorkers = 4096;
 
 enum class MessageType : uint32_t {
@@ -37,6 +40,7 @@ enum class MessageType : uint32_t {
   kExportRows = 30,
   kImportDense = 31,
   kImportRows = 32,
+  kAddUp = 33,
 };
 
 // The first of a message's two frames. The first two fields stay where they are in every version.

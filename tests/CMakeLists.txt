@@ -4,6 +4,7 @@ find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp core/*.cpp eval/*.cpp net/*.cpp support/*.cpp)
 add_executable(rectool_tests ${sources})
 target_link_libraries(rectool_tests PRIVATE rectool_eval Catch2::Catch2)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(rectool_tests PRIVATE -O0)  # the tests are quick to run and slow to compile
 
 add_test(NAME unit COMMAND rectool_tests)

@@ -83,9 +83,11 @@ class ByteReader {
   // More of an array whose length has been read.
   template <Plain T>
   void take(std::span<T> out) {
-    if (out.size_bytes() > rest_.size()) throw ClusterError("malformed message: it ends early");
-    std::copy_n(rest_.data(), out.size_bytes(), reinterpret_cast<char*>(out.data()));
-    rest_.remove_prefix(out.size_bytes());
+    std::ranges::copy(take_bytes(out.size_bytes()), reinterpret_cast<char*>(out.data()));
+  }
+  std::string_view take_bytes(size_t count) {
+    if (count > rest_.size()) throw ClusterError("malformed message: it ends early");
+    return std::exchange(rest_, rest_.substr(count)).substr(0, count);
   }
 
   void finish() const {

@@ -40,6 +40,15 @@ File File::create(const Path& path, unsigned permissions) { return {path, O_WRON
 File File::append_to(const Path& path) { return {path, O_WRONLY | O_CREAT | O_APPEND, 0666}; }
 File File::standard_output() { return {"standard output", dup(STDOUT_FILENO)}; }
 
+File File::temporary() {
+  const Path directory = std::filesystem::temp_directory_path();
+  std::string name = directory / "rectool-XXXXXX";
+  File file(directory / "(a temporary file; TMPDIR chooses the place)", mkostemp(name.data(), O_CLOEXEC));
+  if (file.descriptor_ < 0) file.fail("write");
+  unlink(name.c_str());
+  return file;
+}
+
 File::File(File&& other) noexcept : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
 File& File::operator=(File&& other) noexcept {
@@ -124,6 +133,20 @@ void write_file(const Path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(text);
   file.commit();
+}
+
+ScratchDirectory::ScratchDirectory() {
+  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path() / "rectool-XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) {
+    throw IoError("cannot create {}: {}\n  choose another place with TMPDIR", shown(name),
+                  std::generic_category().message(errno));
+  }
+  path_ = name;
+}
+
+ScratchDirectory::~ScratchDirectory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 }  // namespace rectool

@@ -13,6 +13,9 @@ using Path = std::filesystem::path;
 // A path as messages show it: escaped, and relative if it lies below the working directory.
 std::string shown(const Path& path);
 
+// How much text is worth collecting for one write.
+inline constexpr size_t kFlushBytes = size_t{1} << 20;
+
 // An open file. Every failure is an IoError with the path and the system's reason.
 class File {
  public:
@@ -20,6 +23,8 @@ class File {
   static File create(const Path& path, unsigned permissions = 0666);
   static File append_to(const Path& path);
   static File standard_output();
+  // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
+  static File temporary();
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -78,5 +83,21 @@ class AtomicFile {
 };
 
 void write_file(const Path& path, std::string_view text);
+
+// A directory that is removed, with all that it holds, when the object goes.
+class ScratchDirectory {
+ public:
+  // A new one in $TMPDIR.
+  ScratchDirectory();
+  explicit ScratchDirectory(Path path) : path_(std::move(path)) {}
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
+  ~ScratchDirectory();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
 
 }  // namespace rectool

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 #include <fstream>
 #include <limits>
 #include <sstream>
@@ -48,6 +49,8 @@ size_t usable_cores() {
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) cores = std::min(cores, std::ceil(quota / period));
   return static_cast<size_t>(cores);
 }
+
+double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 void require_memory(double bytes, std::string_view purpose, std::string_view advice) {
   const double available = available_memory();

@@ -1,17 +1,21 @@
 #include "core/base/text.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <nlohmann/json.hpp>
+#include <memory>
 #include <numeric>
 
 namespace rectool {
 namespace {
 
 constexpr size_t kLongestQuote = 80;
+
+const utf8proc_uint8_t* utf8_bytes(std::string_view text) {
+  return reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+}
 
 // Edits between two names, counting a swap of neighbours as one.
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -94,17 +98,24 @@ std::string format_duration(double seconds) {
 }
 
 bool is_utf8(std::string_view text) {
-  try {
-    return !nlohmann::json(text).dump().empty();
-  } catch (const nlohmann::json::type_error&) {
-    return false;
-  }
+  return utf8proc_decompose(utf8_bytes(text), std::ssize(text), nullptr, 0, utf8proc_option_t{}) >= 0;
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
+  utf8proc_uint8_t* folded = nullptr;
+  const ssize_t length = utf8proc_map(utf8_bytes(text), std::ssize(text), &folded, UTF8PROC_CASEFOLD);
+  const std::unique_ptr<void, void (*)(void*)> owner(folded, std::free);
+  return length < 0 ? std::string(text) : std::string(folded, folded + length);
+}
+
+std::string csv_cell(std::string_view text, char delimiter) {
+  const bool formula = text.find_first_of("=+-@\t\r") == 0 && !parse_number(text);
+  std::string cell = (formula ? "'" : "") + std::string(text);
+  if (cell.find_first_of(std::string{delimiter, '"', '\r', '\n'}) == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for_each_piece(cell, "\"", [&](std::string_view piece) { quoted.append(piece).append("\"\""); });
+  quoted.pop_back();
+  return quoted;
 }
 
 }  // namespace rectool

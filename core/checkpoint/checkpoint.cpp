@@ -101,6 +101,10 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
   }
 }
 
+std::vector<Path> Checkpoint::paths() const {
+  return {directory_ / kManifest, directory_ / kModelFile, directory_ / kOptimizerFile};
+}
+
 File Checkpoint::open_verified(const std::string& name) const {
   const Path path = directory_ / name;
   if (!files_.contains(name) || !fs::exists(path)) throw IoError("{} is missing\n  {}", shown(path), kUseAnother);
@@ -125,6 +129,12 @@ uint64_t Checkpoint::load_for_inference(ParameterStore& store) const {
 void Checkpoint::load_vocabularies(Schema& schema) const {
   if (std::ranges::none_of(schema.sparse, [](const SparseSlot& slot) { return slot.vocab_file.has_value(); })) return;
   read_vocabularies(SafetensorsReader(open_verified(kModelFile)), schema);
+}
+
+Vocabulary Checkpoint::load_words() const { return read_words(SafetensorsReader(open_verified(kModelFile))); }
+
+RowBlock Checkpoint::load_weights(const TableLayout& table) const {
+  return read_weights(SafetensorsReader(open_verified(kModelFile)), table);
 }
 
 }  // namespace rectool

@@ -30,6 +30,7 @@ class Checkpoint {
                    const TrainState& state);
 
   const Path& directory() const { return directory_; }
+  std::vector<Path> paths() const;
   const JobRecord& job() const { return job_; }
   const TrainState& state() const { return state_; }
 
@@ -37,6 +38,8 @@ class Checkpoint {
   uint64_t load_for_training(ParameterStore& store) const;
   uint64_t load_for_inference(ParameterStore& store) const;
   void load_vocabularies(Schema& schema) const;
+  Vocabulary load_words() const;
+  RowBlock load_weights(const TableLayout& table) const;
 
  private:
   File open_verified(const std::string& name) const;

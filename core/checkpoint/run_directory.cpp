@@ -76,7 +76,7 @@ void RunDirectory::lock() {
   make_directories(path_);
   const Path marker = path_ / ".lock";
   if (!fs::exists(marker) && !holds_run()) {
-    for (const Path& file : {config_file(), result_file(), metrics_file()}) {
+    for (const Path& file : records()) {
       if (!fs::exists(file)) continue;
       throw ConfigError("{} was not written by a run, and this one would replace it\n  choose another --output",
                         shown(file));
@@ -92,7 +92,7 @@ void RunDirectory::start_afresh(Log& log) {
     const RunDirectory old(overwritten());
     fs::remove_all(old.path_);
     make_directories(old.path_ / "checkpoints");
-    for (const Path& file : {config_file(), result_file(), metrics_file()}) {
+    for (const Path& file : records()) {
       if (fs::exists(file)) fs::rename(file, old.path_ / file.filename());
     }
     for (const uint64_t step : checkpoint_steps()) fs::rename(checkpoint_path(step), old.checkpoint_path(step));

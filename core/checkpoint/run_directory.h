@@ -15,6 +15,8 @@ class RunDirectory {
   const Path& path() const { return path_; }
   Path config_file() const { return path_ / "config.yaml"; }
   Path result_file() const { return path_ / "result.json"; }
+  // The files beside the checkpoints.
+  std::vector<Path> records() const { return {config_file(), result_file(), metrics_file()}; }
   Path checkpoint_path(uint64_t step) const;
 
   // Ascending.

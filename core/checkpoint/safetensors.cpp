@@ -14,10 +14,17 @@ namespace {
 
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the reference reader's limit
 
-const char* name_of(DataType type) { return type == DataType::kF32 ? "F32" : "U64"; }
+struct TypeName {
+  std::string_view name;
+  size_t bytes;
+};
+
+constexpr std::array<TypeName, 3> kTypes{{{"U8", 1}, {"F32", 4}, {"U64", 8}}};
+
+std::string_view name_of(DataType type) { return kTypes.at(static_cast<size_t>(type)).name; }
 
 uint64_t bytes_of(const TensorSpec& spec) {
-  uint64_t bytes = spec.type == DataType::kF32 ? sizeof(float) : sizeof(uint64_t);
+  uint64_t bytes = kTypes.at(static_cast<size_t>(spec.type)).bytes;
   for (const uint64_t length : spec.shape) {
     if (__builtin_mul_overflow(bytes, length, &bytes)) throw std::overflow_error("a tensor's size overflows");
   }
@@ -84,7 +91,8 @@ void SafetensorsReader::read_header() {
   for (const auto& item : header.items()) {
     if (item.key() == "__metadata__") continue;
     const std::string type = item.value().at("dtype");
-    const TensorSpec spec{item.key(), type == "F32" ? DataType::kF32 : DataType::kU64, item.value().at("shape")};
+    const TensorSpec spec{item.key(), static_cast<DataType>(find_named(kTypes, type).value_or(0)),
+                          item.value().at("shape")};
     const std::array<uint64_t, 2> range = item.value().at("data_offsets");
     if (type != name_of(spec.type) || spec.shape.empty() || range[0] > range[1] || range[1] > file_.size() - start ||
         range[1] - range[0] != bytes_of(spec)) {

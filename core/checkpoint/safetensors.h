@@ -11,7 +11,7 @@ namespace rectool {
 
 static_assert(std::endian::native == std::endian::little, "tensors are stored as they lie in memory");
 
-enum class DataType { kF32, kU64 };
+enum class DataType { kU8, kF32, kU64 };
 
 struct TensorSpec {
   std::string name;

@@ -1,5 +1,7 @@
 #include "core/checkpoint/tensors.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 namespace rectool {
@@ -41,6 +43,9 @@ struct TableTensors {
 TensorSpec vocabulary_tensor(const SparseSlot& slot, uint64_t size) {
   return {"vocab/" + slot.name, DataType::kU64, {size}};
 }
+
+TensorSpec words_tensor(uint64_t bytes) { return {"words/text", DataType::kU8, {bytes}}; }
+TensorSpec counts_tensor(uint64_t words) { return {"words/counts", DataType::kU64, {words}}; }
 
 void append_finite(SafetensorsWriter& file, const std::string& name, std::span<const float> values, uint64_t step) {
   if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); })) {
@@ -101,11 +106,20 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
   for (const SparseSlot& slot : schema.sparse) {
     if (slot.vocab_file) model_specs.push_back(vocabulary_tensor(slot, slot.vocab.size()));
   }
+  const Vocabulary* vocabulary = schema.vocabulary.get();
+  const std::string words = vocabulary != nullptr ? fmt::to_string(fmt::join(vocabulary->words, "\n")) : "";
+  if (vocabulary != nullptr) {
+    model_specs.insert(model_specs.end(), {words_tensor(words.size()), counts_tensor(vocabulary->counts.size())});
+  }
   SafetensorsWriter model(model_file, std::move(model_specs));
   SafetensorsWriter optimizer(optimizer_file, std::move(optimizer_specs));
 
   for (const SparseSlot& slot : schema.sparse) {
     if (slot.vocab_file) model.append(vocabulary_tensor(slot, 0).name, std::span(slot.vocab));
+  }
+  if (vocabulary != nullptr) {
+    model.append(words_tensor(0).name, std::span(words));
+    model.append(counts_tensor(0).name, std::span(vocabulary->counts));
   }
   const std::vector<float> planes = store.export_dense();
   for (const DenseParameter& parameter : layout.dense) {
@@ -179,6 +193,29 @@ void read_vocabularies(const SafetensorsReader& model, Schema& schema) {
     slot.vocab.resize(spec.shape.front());
     model.read(spec.name, 0, std::span(slot.vocab));
   }
+}
+
+Vocabulary read_words(const SafetensorsReader& model) {
+  std::string text(model.rows(words_tensor(0).name), '\0');
+  model.expect(words_tensor(text.size()));
+  model.read(words_tensor(0).name, 0, std::span(text));
+  Vocabulary vocabulary;
+  for_each_piece(text, "\n", [&](std::string_view word) { vocabulary.words.emplace_back(word); });
+  model.expect(counts_tensor(vocabulary.words.size()));
+  vocabulary.counts.resize(vocabulary.words.size());
+  model.read(counts_tensor(0).name, 0, std::span(vocabulary.counts));
+  return vocabulary;
+}
+
+RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table) {
+  const uint64_t rows = model.rows(TableTensors::name(table, "keys"));
+  const TableTensors tensors(table, {}, rows);
+  model.expect(tensors.keys);
+  model.expect(tensors.weights);
+  RowBlock block{.keys = std::vector<Key>(rows), .values = std::vector<float>(rows * tensors.width)};
+  model.read(tensors.keys.name, 0, std::span(block.keys));
+  model.read(tensors.weights.name, 0, std::span(block.values));
+  return block;
 }
 
 }  // namespace rectool

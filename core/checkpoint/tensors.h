@@ -16,5 +16,8 @@ uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* o
                       ParameterStore& store);
 
 void read_vocabularies(const SafetensorsReader& model, Schema& schema);
+Vocabulary read_words(const SafetensorsReader& model);
+// A whole table, without steps or state.
+RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table);
 
 }  // namespace rectool

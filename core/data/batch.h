@@ -33,6 +33,13 @@ struct Problem {
   std::string describe() const { return record.place() + ": " + message + (advice.empty() ? "" : "\n  " + advice); }
 };
 
+// A value as the data has it, and the key that it became.
+struct Spelling {
+  size_t table = 0;
+  Key key = 0;
+  std::string text;
+};
+
 // The records of one step, of which the valid ones became rows.
 struct BatchContents {
   size_t rows = 0;
@@ -49,6 +56,7 @@ struct BatchContents {
   std::vector<Record> records;  // rejected ones included
   std::vector<Problem> problems;
   std::vector<std::string> kept;                       // records by kept columns
+  std::vector<Spelling> spellings;                     // only if the dataset asks for them
   std::vector<std::shared_ptr<const Window>> windows;  // own the records' text
 
   size_t skipped() const { return records.size() - rows; }

@@ -178,6 +178,7 @@ void BatchBuilder::add_id(const Column& column, std::string_view text) {
                   fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
   }
   keys_[column.index].push_back(key);
+  if (dataset_.spelt) batch_.spellings.push_back({slot.table, key, std::string(text)});
 }
 
 void BatchBuilder::add_dense(const Column& column, std::string_view text) {

@@ -4,12 +4,26 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <array>
 #include <vector>
 
 #include "core/base/error.h"
 
 namespace rectool {
 namespace {
+
+struct Signature {
+  std::string_view start;
+  std::string_view kind;
+  std::string_view advice;
+};
+
+constexpr std::array<Signature, 6> kUnreadable{{{"\xff\xfe", "UTF-16 text", "save it as UTF-8"},
+                                                {"\xfe\xff", "UTF-16 text", "save it as UTF-8"},
+                                                {"PAR1\x15", "Parquet", "export it as CSV"},
+                                                {"PK\x03\x04", "a zip archive or a spreadsheet", "save it as CSV"},
+                                                {"BZh91AY", "compressed with bzip2", "use gzip or zstd"},
+                                                {"\xfd\x37zXZ", "compressed with xz", "use gzip or zstd"}}};
 
 [[noreturn]] void fail_archive(const Path& path, std::string_view kind, std::string_view reason) {
   throw DataError("{}: the {} data is damaged or cut off ({})\n  copy or compress the file again", shown(path), kind,
@@ -90,6 +104,15 @@ std::unique_ptr<ByteSource> open_bytes(const Path& path) {
     return std::make_unique<Zstd>(std::move(file));
   }
   return std::make_unique<GzipOrPlain>(file);
+}
+
+void refuse_unreadable(const std::string& name, std::string_view start) {
+  for (const Signature& signature : kUnreadable) {
+    if (start.starts_with(signature.start)) {
+      throw DataError("{}:1: the file is {}, which rectool does not read\n  {}", name, signature.kind,
+                      signature.advice);
+    }
+  }
 }
 
 }  // namespace rectool

@@ -24,4 +24,9 @@ class ByteSource {
 // Plain, gzip or zstd, by content and not by name.
 std::unique_ptr<ByteSource> open_bytes(const Path& path);
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// Throws DataError, naming the kind, if a file starts as one that is not plain text.
+void refuse_unreadable(const std::string& name, std::string_view start);
+
 }  // namespace rectool

@@ -94,6 +94,7 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
                                                    .text = config.text,
                                                    .schema = config.schema,
                                                    .labelled = options.labelled,
+                                                   .spelt = options.spelt,
                                                    .columns = Columns(config.schema, options.labelled, options.kept),
                                                    .bad_rows = config.bad_rows});
   Survey(*dataset).run();

@@ -20,6 +20,7 @@ struct Dataset {
   TextOptions text;
   Schema schema;
   bool labelled = true;
+  bool spelt = false;
   Columns columns;
   BadRowPolicy bad_rows;
   Split split = Split::kAll;
@@ -40,6 +41,7 @@ using DatasetPtr = std::shared_ptr<const Dataset>;
 struct DatasetOptions {
   bool labelled = true;
   Names kept;
+  bool spelt = false;  // whether batches have their `spellings`
 };
 
 // Lists the files and reads until every name has been met and every label's spelling is known: usually a few rows.

@@ -1,7 +1,6 @@
 #include "core/data/record_reader.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/base/error.h"
 #include "core/data/delimited_parser.h"
@@ -11,28 +10,8 @@ namespace rectool {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{256} << 10;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-struct Signature {
-  std::string_view start;
-  std::string_view kind;
-  std::string_view advice;
-};
-
-constexpr std::array<Signature, 6> kUnreadable{{{"\xff\xfe", "UTF-16 text", "save it as UTF-8"},
-                                                {"\xfe\xff", "UTF-16 text", "save it as UTF-8"},
-                                                {"PAR1\x15", "Parquet", "export it as CSV"},
-                                                {"PK\x03\x04", "a zip archive or a spreadsheet", "save it as CSV"},
-                                                {"BZh91AY", "compressed with bzip2", "use gzip or zstd"},
-                                                {"\xfd\x37zXZ", "compressed with xz", "use gzip or zstd"}}};
-
-void refuse_unreadable(const std::string& name, std::string_view start) {
-  for (const Signature& signature : kUnreadable) {
-    if (start.starts_with(signature.start)) {
-      throw DataError("{}:1: the file is {}, which rectool does not read\n  {}", name, signature.kind,
-                      signature.advice);
-    }
-  }
+void refuse_lone_returns(const std::string& name, std::string_view start) {
   if (trim(start).find('\r') != std::string_view::npos && trim(start).find('\n') == std::string_view::npos) {
     throw DataError("{}:1: the lines end with a carriage return alone\n  save the file with LF or CRLF line ends",
                     name);
@@ -75,6 +54,7 @@ void RecordReader::open_file() {
   unfinished_.clear();
   read_more(unfinished_);
   refuse_unreadable(source_->name, unfinished_);
+  refuse_lone_returns(source_->name, unfinished_);
   if (unfinished_.starts_with(kByteOrderMark)) unfinished_.erase(0, kByteOrderMark.size());
 
   source_->format = detect_format(path, unfinished_, options_);

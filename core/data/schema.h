@@ -51,6 +51,12 @@ struct Label {
   size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }
 };
 
+// word2vec's words, the commonest first. A word's place is its id in training, and its key is key_of(word).
+struct Vocabulary {
+  Names words;
+  std::vector<uint64_t> counts;
+};
+
 // What a row means, whatever format it comes in.
 struct Schema {
   std::vector<Label> labels;
@@ -58,7 +64,8 @@ struct Schema {
   std::vector<DenseSlot> dense;
   Names tables;  // each is named after the slot that owns it
   std::optional<std::string> weight;
-  std::optional<std::string> group;  // the column by which evaluators group rows
+  std::optional<std::string> group;              // the column by which evaluators group rows
+  std::shared_ptr<const Vocabulary> vocabulary;  // of word2vec, which has no slots
 
   size_t dense_width() const { return dense.empty() ? 0 : dense.back().column + dense.back().dim; }
 };

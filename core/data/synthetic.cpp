@@ -6,25 +6,10 @@
 #include <array>
 #include <vector>
 
+#include "core/data/zipf.h"
+
 namespace rectool {
 namespace {
-
-// Ranks from 0, with probability falling as rank^-1.15: the skew of real ids.
-class Zipf {
- public:
-  explicit Zipf(size_t count) {
-    double total = 0;
-    for (size_t rank = 1; rank <= count; ++rank)
-      cumulative_.push_back(total += std::pow(static_cast<double>(rank), -1.15));
-  }
-
-  uint64_t draw(Random& random) const {
-    return std::ranges::lower_bound(cumulative_, random.uniform() * cumulative_.back()) - cumulative_.begin();
-  }
-
- private:
-  std::vector<double> cumulative_;
-};
 
 // A fixed value of variance 1 for each id and purpose.
 double trait(uint64_t seed, uint64_t purpose, uint64_t id) {

@@ -109,7 +109,7 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
     throw ConfigError("data: there are no features\n  name some under data.sparse or data.dense, or ignore fewer");
   }
   Names types = preset_names();
-  types.emplace_back("graph");
+  types.insert(types.end(), {"graph", "word2vec"});  // the last never comes here, but belongs in the list of choices
   ModelConfig config{.type = types[model.choose("type", types, "deepfm")]};
   if (config.type == "graph") {
     config.graph = std::make_shared<const Graph>(GraphReader(model, schema).read());

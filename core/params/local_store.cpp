@@ -26,6 +26,15 @@ void LocalStore::push(const Update& update) {
   shard_.apply(update, lent_.dense_gradient, lent_.rows, squares);
 }
 
+std::span<float* const> LocalStore::borrow(const KeySets& keys) {
+  borrowed_.clear();
+  for (size_t table = 0; table < keys.size(); ++table) {
+    borrowed_.resize(borrowed_.size() + keys[table].size());
+    shard_.table(table).locate(keys[table], true, std::span(borrowed_).last(keys[table].size()));
+  }
+  return borrowed_;
+}
+
 std::vector<float> LocalStore::export_dense() {
   std::vector<float> planes(shard_.dense().rows * shard_.dense().cols);
   backend_.download(shard_.dense(), planes.data());

@@ -4,7 +4,7 @@
 
 namespace rectool {
 
-// All parameters in this process. It lends the dense weights themselves, and copies of the rows.
+// All parameters in this process. It lends the dense weights themselves, and to a pull copies of the rows.
 class LocalStore : public ParameterStore {
  public:
   LocalStore(Layout model_layout, const Optimizers& model_optimizers, uint64_t seed, Backend& backend,
@@ -12,6 +12,11 @@ class LocalStore : public ParameterStore {
 
   Parameters& pull(const KeySets& keys, Access access) override;
   void push(const Update& update) override;
+
+  void create_rows(const KeySets& keys) override { LocalStore::borrow(keys); }
+  std::span<float* const> borrow(const KeySets& keys) override;
+  void settle(float /*share*/) override {}
+  bool lends_for_good() const override { return true; }
 
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override { return shard_.table(table).size(); }
@@ -27,6 +32,7 @@ class LocalStore : public ParameterStore {
   Shard shard_;
   Buffer<float> dense_gradient_;
   Parameters lent_;
+  std::vector<float*> borrowed_;
 };
 
 }  // namespace rectool

@@ -1,5 +1,7 @@
 #include "core/params/table.h"
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <numeric>
 
@@ -11,8 +13,16 @@ namespace rectool {
 namespace {
 
 constexpr size_t kChunkBytes = size_t{1} << 20;
-// Asking the system how much is left costs about as much as filling a chunk.
-constexpr size_t kChunksPerMemoryCheck = 64;
+constexpr size_t kMostChunksPerSlab = 32;
+constexpr size_t kCacheLine = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
+// From this size on, rows start on a cache line, and the processor fetches the rest of one by itself.
+constexpr size_t kWideRow = 8 * kCacheLine;
+
+size_t bytes_of_row(size_t floats) {
+  const size_t bytes = sizeof(Table::Header) + floats * sizeof(float);
+  return round_up(bytes, bytes >= kWideRow ? kCacheLine : alignof(Table::Header));
+}
 
 }  // namespace
 
@@ -21,8 +31,14 @@ Table::Table(TableLayout layout, size_t state_size, uint64_t seed)
       seed_(hash_text(layout_.name, seed)),
       width_(layout_.width()),
       row_floats_(width_ * (1 + state_size)),
-      row_bytes_(sizeof(Header) + round_up(row_floats_ * sizeof(float), alignof(Header))),
+      row_bytes_(bytes_of_row(row_floats_)),
       chunk_bits_(std::countr_zero(std::bit_floor(ceil_div(kChunkBytes, row_bytes_)))) {}
+
+Table Table::for_copies(const TableLayout& layout) {
+  Table table(layout, 0, 0);
+  table.initialized_ = false;
+  return table;
+}
 
 // Three passes, so that the cache misses of different keys overlap: the index, then the rows, then the answer.
 void Table::locate(std::span<const Key> keys, bool create, std::span<float*> rows) {
@@ -32,7 +48,8 @@ void Table::locate(std::span<const Key> keys, bool create, std::span<float*> row
     rows[i] = likely == KeyIndex::kAbsent ? nullptr : row(likely);
     if (rows[i] == nullptr) continue;
     const auto* start = reinterpret_cast<const std::byte*>(&header(rows[i]));
-    for (size_t offset = 0; offset < row_bytes_; offset += 64) __builtin_prefetch(start + offset);
+    for (size_t offset = 0; offset < (row_bytes_ < kWideRow ? row_bytes_ : 1); offset += kCacheLine)
+      __builtin_prefetch(start + offset);
   }
   for (size_t i = 0; i < keys.size(); ++i) {
     if (rows[i] != nullptr && header(rows[i]).key == keys[i]) continue;
@@ -45,16 +62,30 @@ void Table::locate(std::span<const Key> keys, bool create, std::span<float*> row
   }
 }
 
-float* Table::create_row(Key key) {
-  if (size_ >> chunk_bits_ == chunks_.size()) {
-    const size_t bytes = row_bytes_ << chunk_bits_;
-    if (chunks_.size() % kChunksPerMemoryCheck == kChunksPerMemoryCheck - 1) {
-      require_memory(static_cast<double>(2 * kChunksPerMemoryCheck * bytes),
-                     fmt::format("growing table {} past {}", quote(layout_.name), count_of(size_, "row")),
-                     "bound the slot with `hash`, or lower the embedding's dimension");
-    }
-    chunks_.push_back(std::make_unique_for_overwrite<std::byte[]>(bytes));
+// Slabs double, so a small table stays small, and a large one lies on huge pages: random rows then miss the TLB less.
+void Table::grow() {
+  const size_t chunk_bytes = row_bytes_ << chunk_bits_;
+  const size_t chunks = std::clamp<size_t>(chunks_.size(), 1, kMostChunksPerSlab);
+  const size_t alignment = chunks_.empty() ? kCacheLine : kHugePage;
+  const size_t bytes = round_up(kCacheLine + chunks * chunk_bytes, alignment);
+  if (chunks == kMostChunksPerSlab) {
+    require_memory(static_cast<double>(4 * bytes),
+                   fmt::format("growing table {} past {}", quote(layout_.name), count_of(size_, "row")),
+                   "bound the slot with `hash`, or lower the embedding's dimension");
   }
+  auto* slab = static_cast<std::byte*>(slabs_.emplace_back(std::aligned_alloc(alignment, bytes), std::free).get());
+  if (slab == nullptr) throw std::bad_alloc();
+  if (alignment == kHugePage) madvise(slab, bytes, MADV_HUGEPAGE);
+  for (size_t i = 0; i < chunks; ++i) chunks_.push_back(slab + kCacheLine - sizeof(Header) + i * chunk_bytes);
+}
+
+void Table::clear() {
+  size_ = 0;
+  index_ = {};
+}
+
+float* Table::create_row(Key key) {
+  if (size_ >> chunk_bits_ == chunks_.size()) grow();
   if (size_ == KeyIndex::kAbsent) {
     throw ConfigError("table {} has reached the limit of {}\n  bound the slot with `hash`", quote(layout_.name),
                       count_of(size_, "row"));
@@ -62,6 +93,7 @@ float* Table::create_row(Key key) {
   index_.insert(key, size_);
   float* values = row(size_++);
   header(values) = {key, 0};
+  if (!initialized_) return values;
   Random random(substream(seed_, key));
   for (const TableSegment& segment : layout_.segments) {
     for (size_t i = 0; i < segment.dim; ++i) {

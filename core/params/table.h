@@ -6,6 +6,7 @@
 #include "core/data/schema.h"
 #include "core/params/key_index.h"
 #include "core/params/layout.h"
+#include "kernels/backend.h"
 
 namespace rectool {
 
@@ -20,6 +21,8 @@ class Table {
   };
 
   Table(TableLayout layout, size_t state_size, uint64_t seed);
+  // For copies of another's weights: its new rows have no values.
+  static Table for_copies(const TableLayout& layout);
 
   size_t size() const { return size_; }
   size_t width() const { return width_; }
@@ -31,16 +34,20 @@ class Table {
 
   // In order of creation.
   float* row(size_t number) const {
-    return reinterpret_cast<float*>(chunks_[number >> chunk_bits_].get() +
+    return reinterpret_cast<float*>(chunks_[number >> chunk_bits_] +
                                     (number & ((size_t{1} << chunk_bits_) - 1)) * row_bytes_ + sizeof(Header));
   }
   static Header& header(float* row) { return reinterpret_cast<Header*>(row)[-1]; }
+
+  // Keeps the memory.
+  void clear();
 
   // Row numbers by ascending key: an order that does not depend on history.
   std::vector<uint32_t> sorted() const;
 
  private:
   float* create_row(Key key);
+  void grow();
 
   TableLayout layout_;
   uint64_t seed_;
@@ -48,8 +55,10 @@ class Table {
   size_t row_floats_;
   size_t row_bytes_;
   int chunk_bits_;
+  bool initialized_ = true;
   size_t size_ = 0;
-  std::vector<std::unique_ptr<std::byte[]>> chunks_;
+  std::vector<Memory> slabs_;  // each holds a run of chunks
+  std::vector<std::byte*> chunks_;
   KeyIndex index_;
 };
 

@@ -8,10 +8,10 @@ constexpr size_t kGeoLead = 16;
 
 }  // namespace
 
-ClusterConfig read_cluster_config(Section cluster) {
+ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode) {
   constexpr Interval kSeconds{.low = 0.5, .high = 1e7};
   const Names modes{"sync", "async", "geo"};
-  const size_t mode = cluster.choose("mode", modes, "sync");
+  const size_t mode = cluster.choose("mode", modes, default_mode);
   ClusterConfig config{.mode = static_cast<ClusterMode>(mode)};
   if (config.mode == ClusterMode::kAsync) {
     config.max_lead = cluster.count("max_staleness", 2, {0, 256});

@@ -21,7 +21,7 @@ struct ClusterConfig {
 
 inline constexpr double kStartupTimeout = 600;
 
-ClusterConfig read_cluster_config(Section cluster);
+ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode);
 
 // What one worker reads of a dataset.
 struct Share {

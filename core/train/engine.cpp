@@ -16,12 +16,12 @@ struct Part {
   int64_t signal = 0;
 };
 
-void require_finite(const Outputs& outputs, const Batch& batch, const Engine& engine, const Schema& schema) {
+void require_finite(const Outputs& outputs, const Batch& batch, Model& model, const Schema& schema) {
   for (const std::vector<float>& predictions : outputs.predictions) {
     if (std::ranges::all_of(predictions, [](float x) { return std::isfinite(x); })) continue;
     throw DivergenceError(
         "a prediction is not finite: {}\n  look for extreme dense values there, or train with a lower rate",
-        engine.model.locate_overflow(batch, schema));
+        model.locate_overflow(batch, schema));
   }
 }
 
@@ -42,7 +42,7 @@ void add_over_workers(Collective& group, std::vector<uint64_t>& counts) {
 
 }  // namespace
 
-ScoreTotals score(const Engine& engine, const DatasetPtr& data,
+ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
                   const std::function<void(const Batch&, const Outputs&)>& take) {
   // Where all workers see the same files, rows share the work more evenly than files would.
   const bool own_files = engine.cluster.data_split == DataSplit::kNone;
@@ -61,8 +61,8 @@ ScoreTotals score(const Engine& engine, const DatasetPtr& data,
          !batches->done() && (own.signal = engine.stop_signal) == 0;) {
       const Batch batch = batches->next();
       Parameters& parameters = engine.store.pull(batch->keys, Access::kRead);
-      const Outputs& outputs = engine.model.forward(batch, parameters);
-      require_finite(outputs, batch, engine, data->schema);
+      const Outputs& outputs = model.forward(batch, parameters);
+      require_finite(outputs, batch, model, data->schema);
       take(batch, outputs);
       own = {own.rows + outputs.rows, own.skipped + batch->skipped(), batches->position()};
       for (size_t slot = 0; slot < totals.filled.size(); ++slot) {

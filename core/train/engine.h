@@ -12,7 +12,7 @@ namespace rectool {
 
 // What passes over data run on. Whoever makes one owns its parts.
 struct Engine {
-  Model& model;
+  Backend& backend;
   ParameterStore& store;
   Collective& group;
   ClusterConfig cluster;
@@ -33,7 +33,7 @@ struct ScoreTotals {
 
 // Predicts this worker's rows of `data`, in source order, and changes nothing. All workers call it together. A
 // prediction that is not finite is an error.
-ScoreTotals score(const Engine& engine, const DatasetPtr& data,
+ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
                   const std::function<void(const Batch&, const Outputs&)>& take);
 
 // Every row that was dealt out must have gone through a forward pass, or have been skipped as bad.

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "core/model/model.h"
-#include "core/train/stages.h"
-#include "core/train/state.h"
+#include "core/train/learner.h"
 
 namespace rectool {
 
@@ -25,8 +23,7 @@ class Observer {
   // The stage that its time is charged to.
   virtual Stage stage() const { return Stage::kEvaluate; }
 
-  // `progress` is the share of the epoch done.
-  virtual void after_step(const Batch& /*batch*/, const Outputs& /*outputs*/, double /*progress*/) {}
+  virtual void after_step(const StepResult& /*step*/) {}
   // Asked after each round; `on_due` follows a yes. `now` is in seconds, by a clock that all workers share.
   virtual bool is_due(const TrainState& /*state*/, double /*now*/) { return false; }
   virtual void on_due(const TrainState& /*state*/, double /*now*/) {}

@@ -21,21 +21,21 @@ double Schedule::at(uint64_t step, size_t cuts) const {
   return 1;
 }
 
-Schedule read_schedule(Section options) {
+Schedule read_schedule(Section options, std::string_view default_type, std::optional<size_t> exponential_steps) {
   using Kind = Schedule::Kind;
   constexpr std::array<Choice<Kind>, 4> kKinds{{{"constant", Kind::kConstant},
                                                 {"linear", Kind::kLinear},
                                                 {"exponential", Kind::kExponential},
                                                 {"plateau", Kind::kPlateau}}};
   constexpr Interval kShrinking{.high = 1, .open_low = true};
-  const auto& kind = options.choice("type", kKinds, "constant");
+  const auto& kind = options.choice("type", kKinds, default_type);
   Schedule schedule{.kind = kind.value, .warmup_steps = options.count("warmup_steps", 0, {})};
   if (kind.value == Kind::kLinear) {
     schedule.factor = options.number("factor", 0, {.high = 1});
     schedule.steps = options.count("steps", {1});
   } else if (kind.value == Kind::kExponential) {
     schedule.factor = options.number("factor", 0.9, kShrinking);
-    schedule.steps = options.count("steps", 1000, {1});
+    schedule.steps = exponential_steps ? options.count("steps", *exponential_steps, {1}) : options.count("steps", {1});
   } else if (kind.value == Kind::kPlateau) {
     schedule.factor = options.number("factor", 0.1, kShrinking);
     schedule.patience = options.count("patience", 1, {1});

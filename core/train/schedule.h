@@ -18,6 +18,7 @@ struct Schedule {
   double at(uint64_t step, size_t cuts) const;
 };
 
-Schedule read_schedule(Section options);
+// An exponential schedule has `exponential_steps` unless it says otherwise.
+Schedule read_schedule(Section options, std::string_view default_type, std::optional<size_t> exponential_steps);
 
 }  // namespace rectool

@@ -5,8 +5,6 @@
 namespace rectool {
 namespace {
 
-constexpr size_t kMaxBatchSize = size_t{1} << 24;
-
 Period read_period(Section& train, std::string_view key, const std::optional<std::string>& text) {
   if (!text) return {};
   if (const std::optional<uint64_t> steps = parse_canonical(*text); steps > 0U) return {.steps = *steps};
@@ -32,18 +30,22 @@ TrainConfig read_train_config(Section& train, bool linear_model) {
   config.min_delta = train.number("min_delta", 1e-4, kNonNegative);
   config.batch_size = train.count("batch_size", 256, {1, kMaxBatchSize});
   config.optimizers = read_optimizers(train, linear_model);
-  config.schedule = read_schedule(train.typed_section("schedule"));
+  config.schedule = read_schedule(train.typed_section("schedule"), "constant", 1000);
   if (config.schedule.kind == Schedule::Kind::kLinear && !config.schedule.steps && !config.epochs &&
       !config.max_steps) {
     train.fail("schedule", "a linear schedule needs an end: give it `steps`, or set train.epochs or train.max_steps");
   }
+  read_running_keys(train, config);
+  return config;
+}
+
+void read_running_keys(Section& train, TrainConfig& config) {
   config.threads = train.count("threads", {1, kMaxThreads});
   config.seed = train.count("seed", 1, {0, std::numeric_limits<uint64_t>::max()});
   train.choose("device", {"cpu"}, "cpu");
   config.log_every = read_period(train, "log_every", train.text("log_every", "10s"));
   config.checkpoint_every = read_period(train, "checkpoint_every", train.text("checkpoint_every"));
   config.keep_checkpoints = train.count("keep_checkpoints", 2, {1});
-  return config;
 }
 
 }  // namespace rectool

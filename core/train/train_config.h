@@ -6,6 +6,7 @@
 namespace rectool {
 
 inline constexpr size_t kMaxThreads = 1024;
+inline constexpr size_t kMaxBatchSize = size_t{1} << 24;
 
 // How often something is done: every so many steps, or seconds. With neither, never.
 struct Period {
@@ -36,5 +37,8 @@ struct TrainConfig {
 
 // Leaves the section open for `monitor`, which is read with the metrics.
 TrainConfig read_train_config(Section& train, bool linear_model);
+
+// The keys that mean the same for every model: from `threads` on.
+void read_running_keys(Section& train, TrainConfig& config);
 
 }  // namespace rectool

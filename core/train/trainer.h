@@ -7,46 +7,50 @@
 
 namespace rectool {
 
+// What a process has spent from the start to the last step of each epoch: without setting up, and the epoch's review.
+struct Effort {
+  double cpu_seconds = 0;
+  uint64_t bytes_moved = 0;
+};
+
 // The training loop, for one worker of any number. In a round each worker takes a batch and posts a tally of it. All
 // decisions (to report, save, stop, end the epoch) are made from everyone's tallies, so all workers make the same ones
 // in the same round. A worker may run `max_lead` rounds ahead of the tallies that it has seen, and no further: that is
 // the bound on staleness.
 class Trainer {
  public:
-  Trainer(const Engine& engine, TrainConfig config, DatasetPtr data, bool shuffle, std::vector<Observer*> observers);
+  Trainer(const Engine& engine, const TrainConfig& config, Learner& learner, std::vector<Observer*> observers);
 
   // Goes on from `state` until there is a reason to stop.
   void run(TrainState& state);
 
-  const StageSeconds& stages() const { return stages_; }
+  const StageSeconds& stages() const { return clock_.seconds(); }
+  const Effort& effort() const { return effort_; }
   // What interrupted the run, on whichever worker it arrived.
   int signal() const { return signal_; }
 
  private:
   struct Tally;
 
-  Share own_share() const;
-  uint64_t steps_per_epoch() const;
+  Effort spent() const;
   void run_epoch(TrainState& state);
   uint64_t starting_position(TrainState& state) const;
-  Tally train_round(BatchStream& batches, const TrainState& state);
+  Tally train_round(const TrainState& state);
   void absorb(size_t rounds_left_open, TrainState& state);
   bool has_decision(const TrainState& state) const;
-  void check_rows(const TrainState& state, const BatchStream& batches, bool closing);
+
   void review(void (Observer::*hook)(TrainState&), TrainState& state);
   void finish_epoch(TrainState& state);
-  [[noreturn]] void diverge(std::string_view what, const Batch& batch, uint64_t step) const;
 
   // The step that the run will have reached when the open rounds are in.
   uint64_t expected_step(const TrainState& state) const;
-  void enter(Stage stage);
+
   template <class Call>
   void notify(const Call& call);
 
   Engine engine_;
-  TrainConfig config_;
-  DatasetPtr data_;
-  bool shuffle_;
+  const TrainConfig& config_;
+  Learner& learner_;
   std::vector<Observer*> observers_;
   std::string split_ = "rows";
 
@@ -57,9 +61,8 @@ class Trainer {
   double agreed_time_ = 0;
 
   Stopwatch since_start_;
-  Stopwatch in_stage_;
-  Stage stage_ = Stage::kRead;
-  StageSeconds stages_;
+  StageClock clock_;
+  Effort effort_;
 };
 
 // Why a run in this state has no more to do, if so.

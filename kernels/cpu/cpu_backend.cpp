@@ -14,6 +14,7 @@ constexpr size_t kTaskElements = 8192;
 constexpr size_t kCacheLineFloats = 16;
 // What a transcendental function costs, in element-wise operations.
 constexpr size_t kSlowElement = 64;
+constexpr size_t kTaskWindows = 256;
 
 // A tile of the product: its rows of A stay in L2 while each panel of B, at most kTileDepth deep, passes through L1.
 constexpr size_t kTileRows = 8 * kGemmStripRows;
@@ -185,6 +186,14 @@ class CpuBackend final : public ReferenceBackend {
     });
   }
 
+  double skip_gram(const SkipGram& op) override {
+    partial_sums_.resize(ceil_div(op.count, kTaskWindows));
+    run_ranges(op.count, kTaskWindows, [&](size_t first, size_t count) {
+      partial_sums_[first / kTaskWindows] = simd_.skip_gram(op, first, count);
+    });
+    return std::accumulate(partial_sums_.begin(), partial_sums_.end(), 0.0);
+  }
+
  private:
   template <class Body>
   void run(size_t tasks, const Body& body) {
@@ -248,7 +257,7 @@ class CpuBackend final : public ReferenceBackend {
   std::string_view isa_;
   const SimdKernels& simd_;
   Buffer<float> panels_;
-  std::vector<float> partial_sums_;
+  std::vector<double> partial_sums_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "kernels/cpu/simd.h"
 
 #include <algorithm>
+#include <array>
 #include <type_traits>
 #include <utility>
 
@@ -12,6 +13,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
+// These two must follow it.
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -24,6 +27,7 @@ namespace rectool::HWY_NAMESPACE {
 #include "kernels/cpu/fields-inl.h"
 #include "kernels/cpu/normalize-inl.h"
 #include "kernels/cpu/optimizer-inl.h"
+#include "kernels/cpu/skip_gram-inl.h"
 // clang-format on
 
 constexpr SimdKernels kKernels{kPanelWidth,
@@ -44,7 +48,8 @@ constexpr SimdKernels kKernels{kPanelWidth,
                                normalize,
                                normalize_backward,
                                update,
-                               update_rows};
+                               update_rows,
+                               skip_gram};
 
 }  // namespace rectool::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -45,6 +45,7 @@ struct SimdKernels {
                              float* d_shift);
   void (*update)(const UpdateRule& rule, Matrix values, const float* gradient);
   void (*update_rows)(const UpdateRule& rule, float* const* rows, ConstMatrix gradients);
+  double (*skip_gram)(const SkipGram& op, size_t first, size_t count);
 };
 
 struct InstructionSet {

@@ -128,6 +128,32 @@ void update_weight(const UpdateRule& rule, double gradient, std::span<double, 3>
   }
 }
 
+double skip_gram_tile(const SkipGram& op, size_t at, size_t first_input, size_t first_output) {
+  const size_t inputs = std::min(SkipGram::kTileInputs, op.contexts(at) - first_input);
+  const size_t outputs = std::min(SkipGram::kTileOutputs, 1 + op.negatives - first_output);
+  const auto input = [&](size_t i) { return op.inputs[op.context(at, first_input + i)]; };
+  const auto output = [&](size_t o) { return op.outputs[op.target(at, first_output + o)]; };
+  double loss = 0;
+  std::array<std::array<double, SkipGram::kTileOutputs>, SkipGram::kTileInputs> steps{};
+  for (size_t i = 0; i < inputs; ++i) {
+    for (size_t o = 0; o < outputs; ++o) {
+      const double sign = op.sign(at, first_output + o);
+      const double margin = sign * sum(op.dim, [&](size_t c) { return double{input(i)[c]} * output(o)[c]; });
+      steps[i][o] = op.rate(at) * sign * sigmoid(-margin);
+      loss += sign * sign * (relu(-margin) + std::log1p(std::exp(-std::abs(margin))));
+    }
+  }
+  for (size_t c = 0; c < op.dim; ++c) {
+    std::array<double, SkipGram::kTileOutputs> moves{};
+    for (size_t i = 0; i < inputs; ++i) {
+      for (size_t o = 0; o < outputs; ++o) moves[o] += steps[i][o] * input(i)[c];
+      input(i)[c] += static_cast<float>(sum(outputs, [&](size_t o) { return steps[i][o] * output(o)[c]; }));
+    }
+    for (size_t o = 0; o < outputs; ++o) output(o)[c] += static_cast<float>(moves[o]);
+  }
+  return loss;
+}
+
 }  // namespace
 
 Memory ReferenceBackend::allocate(size_t bytes) {
@@ -309,6 +335,18 @@ void ReferenceBackend::update_rows(const UpdateRule& rule, std::span<float* cons
   for (size_t i = 0; i < rows.size(); ++i) {
     update(rule, packed(rows[i], 1 + state_size(rule.kind), gradients.cols), gradients.row(i));
   }
+}
+
+double ReferenceBackend::skip_gram(const SkipGram& op) {
+  double loss = 0;
+  for (size_t at = 0; at < op.count; ++at) {
+    for (size_t output = 0; output <= op.negatives; output += SkipGram::kTileOutputs) {
+      for (size_t input = 0; input < op.contexts(at); input += SkipGram::kTileInputs) {
+        loss += skip_gram_tile(op, at, input, output);
+      }
+    }
+  }
+  return loss;
 }
 
 }  // namespace rectool

@@ -34,6 +34,7 @@ class ReferenceBackend : public Backend {
   void loss(const Loss& op) override;
   void update(const UpdateRule& rule, Matrix values, const float* gradient) override;
   void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) override;
+  double skip_gram(const SkipGram& op) override;
 };
 
 }  // namespace rectool

@@ -8,7 +8,7 @@ from pathlib import Path
 
 RECTOOL = Path(__file__).resolve().parents[2] / "build" / "rectool"
 THREADS = 2
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
 
 def rectool(*arguments):

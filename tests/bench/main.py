@@ -7,6 +7,7 @@ import tempfile
 import agreement
 import cluster
 import speed
+import words
 
 BENCHMARKS = {
     f.__name__: f
@@ -17,6 +18,8 @@ BENCHMARKS = {
         agreement.scikit_learn,
         cluster.cluster_cost,
         cluster.cluster_quality,
+        words.word2vec,
+        words.word2vec_cluster,
     )
 }
 
@@ -24,6 +27,8 @@ if __name__ == "__main__":
     names = sys.argv[1:] or BENCHMARKS
     if set(names) - set(BENCHMARKS):
         sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
+    for variable in {"CORPUS", "QUESTIONS"} & set(os.environ):
+        os.environ[variable] = os.path.abspath(os.environ[variable])
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for name in names:

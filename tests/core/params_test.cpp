@@ -198,7 +198,7 @@ TEST_CASE("clipping bounds the norm of the whole gradient, and leaves a small on
 
 TEST_CASE("schedules") {
   const auto at = [](const std::string& yaml, uint64_t step, size_t cuts = 0) {
-    return read_schedule(Yaml(yaml).section()).at(step, cuts);
+    return read_schedule(Yaml(yaml).section(), "constant", 1000).at(step, cuts);
   };
   CHECK(at("{warmup_steps: 4}", 1) == 0.25);
   CHECK(at("{warmup_steps: 4}", 9) == 1);

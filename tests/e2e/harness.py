@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 RECTOOL = os.environ.get("RECTOOL", str(ROOT / "build" / "rectool"))
 SANITIZED = bool(os.environ.get("RECTOOL_SANITIZE"))
+ELEMENTS = {"U8": "B", "F32": "f", "U64": "Q"}
 SMALL = ["model.embedding_dim=4", "model.hidden=[8]"]
 
 
@@ -103,7 +104,7 @@ def tensors(checkpoint):
     return {
         name: list(
             struct.unpack_from(
-                f"<{math.prod(entry['shape'])}{'f' if entry['dtype'] == 'F32' else 'Q'}",
+                f"<{math.prod(entry['shape'])}{ELEMENTS[entry['dtype']]}",
                 data,
                 start + entry["data_offsets"][0],
             )

@@ -4,13 +4,15 @@ import contextlib
 import heapq
 import itertools
 import json
+import os
 import random
+import subprocess
 import threading
 import time
 from pathlib import Path
 
 import zmq
-from harness import SANITIZED, start
+from harness import RECTOOL, SANITIZED, start
 
 # Long enough that a busy machine is not a dead peer.
 TIMEOUT = 6 if SANITIZED else 2
@@ -49,6 +51,27 @@ def finish(process, code=0):
 
 def shape(workers, servers):
     return ["--worker-num", workers, "--server-num", servers]
+
+
+def mpirun(ranks, *arguments):
+    command = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+        "-n",
+        ranks,
+        RECTOOL,
+        *arguments,
+        "--json",
+    ]
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=250, stdin=subprocess.DEVNULL
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def rectools_here():

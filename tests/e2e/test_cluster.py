@@ -28,7 +28,7 @@ from harness import (
     wait_until,
     write,
 )
-from processes import finish, rectools_here, shape
+from processes import finish, mpirun, rectools_here, shape
 
 MOMENTUM = [*SMALL, "train.optimizer={type: momentum, lr: 0.1}", "model.dropout=0.2"]
 COUNTS = ["rows_trained", "rows_skipped", "rows_held_out", "steps"]
@@ -192,27 +192,6 @@ def test_traffic_follows_the_batch_and_not_the_table():
     assert (
         per_step[1] <= 1.1 * per_step[0] < 500 * 80
     )  # a key and a weight each way, and the row's share of the checkpoint
-
-
-def mpirun(ranks, *arguments):
-    command = [
-        "mpirun",
-        "--allow-run-as-root",
-        "--oversubscribe",
-        "--mca",
-        "oob_tcp_if_include",
-        "lo",
-        "-n",
-        ranks,
-        RECTOOL,
-        *arguments,
-        "--json",
-    ]
-    done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=250, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def test_under_mpirun_each_rank_is_a_worker_and_a_server():

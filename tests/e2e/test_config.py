@@ -100,7 +100,7 @@ def test_help_has_an_example_for_each_command_and_usage_errors_exit_2():
     commands = re.findall(r"^  ([a-z][a-z0-9-]+)  +[A-Z]", run("--help").stdout, re.MULTILINE)
     assert {"train", "eval", "predict", "check-data", "synth"} <= set(commands)
     for command in commands:
-        assert f"Example:\n  rectool {command} " in run(command, "--help").stdout
+        assert f"Example:\n  rectool {command}" in run(command, "--help").stdout
     assert "instruction sets" in run("--version").stdout
     assert "did you mean 'train'?" in error("trian", code=2)
     assert "--bogus" in error("train", "--bogus", code=2)
@@ -112,6 +112,17 @@ def test_help_has_an_example_for_each_command_and_usage_errors_exit_2():
 @pytest.mark.parametrize("config", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_config_trains(config):
     data = yaml.safe_load(config.read_text())["data"]
+    if config.stem.startswith("word2vec"):
+        text = write("text.txt", "0 1 2 3\n" * 500)
+        write("counts.txt", "a 9\nb 8\nc 7\nd 6\n")
+        dictionaries = ["data.word_counts=counts.txt"] if "word_counts" in data else []
+        assert (
+            result(*job("train.max_steps=1", "model.subsample=0", *dictionaries, config=config), "--data", text)[
+                "steps"
+            ]
+            == 1
+        )
+        return
     labels = [data["label"]] if isinstance(data["label"], str) else data["label"]
     rows = [
         {

@@ -6,20 +6,9 @@
 
 namespace rectool::test {
 
-Scratch::Scratch() {
-  std::string pattern = std::filesystem::temp_directory_path() / "rectool-test-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw IoError("cannot create {}", pattern);
-  path_ = pattern;
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 Path Scratch::write(const std::string& name, std::string_view text) const {
-  File::create(path_ / name).write(text);
-  return path_ / name;
+  File::create(path() / name).write(text);
+  return path() / name;
 }
 
 Yaml::Yaml(const std::string& text, const Path& base) : given_(parse_yaml(text, "job.yaml", base)) {}

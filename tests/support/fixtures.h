@@ -5,19 +5,9 @@
 
 namespace rectool::test {
 
-// A directory that is removed with the object.
-class Scratch {
+class Scratch : public ScratchDirectory {
  public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
-
-  const Path& path() const { return path_; }
   Path write(const std::string& name, std::string_view text) const;
-
- private:
-  Path path_;
 };
 
 // A config section from YAML.

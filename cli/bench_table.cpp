@@ -1,0 +1,65 @@
+#include "cli/bench_table.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/base/text_table.h"
+
+namespace rectool {
+namespace {
+
+// Against one node of the same mode or, failing that, the local run.
+std::optional<double> scaling_of(const BenchRun& run, const std::vector<BenchRun>& runs) {
+  for (const std::string& mode : {run.mode, std::string("local")}) {
+    const auto base =
+        std::ranges::find_if(runs, [&](const BenchRun& each) { return each.mode == mode && each.nodes == 1; });
+    if (base != runs.end()) return run.words_per_second / base->words_per_second;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> projection_of(const BenchRun& run) {
+  if (!run.crowded) return std::nullopt;
+  return static_cast<double>(run.nodes * run.threads) / run.cpu_seconds_per_word;
+}
+
+Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+std::string whole(double value) { return with_commas(static_cast<uint64_t>(value)); }
+
+}  // namespace
+
+void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& report) {
+  const bool crowded = std::ranges::any_of(runs, &BenchRun::crowded);
+  TextTable table("<>>>>>>>>>");
+  table.add({"mode", "nodes", "threads", "words/s", "kept words/s", "scaling", "CPU ns/word", "bytes/word", "accuracy",
+             crowded ? "projection" : ""});
+  report.json = {{"cores", cores}, {"runs", Json::array()}};
+  for (const BenchRun& run : runs) {
+    const std::optional<double> scaling = scaling_of(run, runs);
+    const std::optional<double> projection = projection_of(run);
+    table.add({run.mode, fmt::format("{}{}", run.crowded ? "* " : "", run.nodes), std::to_string(run.threads),
+               whole(run.words_per_second), whole(run.kept_words_per_second),
+               scaling ? fmt::format("{:.2f}", *scaling) : "-", whole(1e9 * run.cpu_seconds_per_word),
+               whole(run.bytes_per_word), run.accuracy ? fmt::format("{:.1f}%", 100 * *run.accuracy) : "-",
+               projection ? whole(*projection) : ""});
+    report.json["runs"].push_back({{"mode", run.mode},
+                                   {"nodes", run.nodes},
+                                   {"threads", run.threads},
+                                   {"words_per_second", run.words_per_second},
+                                   {"kept_words_per_second", run.kept_words_per_second},
+                                   {"scaling", or_null(scaling)},
+                                   {"cpu_seconds_per_word", run.cpu_seconds_per_word},
+                                   {"bytes_per_word", run.bytes_per_word},
+                                   {"analogy_accuracy", or_null(run.accuracy)},
+                                   {"projected_words_per_second", or_null(projection)}});
+  }
+  report.text = table.str() +
+                "\n\nWords are the text's. Kept words are those left by subsampling, which is what Paddle counts.\n";
+  if (!crowded) return;
+  report.text += fmt::format(
+      "* More threads than this machine's {}, so the speed shows overhead and not scaling. The projection is no\n"
+      "  measurement: it is nodes x threads / CPU seconds per word, as if each thread had a core and nobody waited.\n",
+      count_of(cores, "core"));
+}
+
+}  // namespace rectool

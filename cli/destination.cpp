@@ -1,0 +1,32 @@
+#include "cli/destination.h"
+
+#include "core/checkpoint/run_directory.h"
+
+namespace rectool {
+
+namespace fs = std::filesystem;
+
+Destination::Destination(const std::optional<std::string>& path, const std::vector<Path>& inputs,
+                         const SavedModel& model) {
+  if (!path) {
+    stream_ = File::standard_output();
+    return;
+  }
+  if (fs::exists(*path) && !fs::is_regular_file(*path)) {
+    stream_ = File::append_to(*path);
+    return;
+  }
+  const Path target = fs::weakly_canonical(fs::absolute(*path));
+  const auto is_target = [&](const Path& file) {
+    std::error_code absent;
+    return fs::equivalent(file, target, absent);
+  };
+  if (std::ranges::any_of(inputs, is_target)) throw ConfigError("--output: {} is one of the input files", shown(*path));
+  if (std::ranges::any_of(RunDirectory(model.run_directory()).records(), is_target) ||
+      std::ranges::any_of(model.checkpoint.paths(), is_target)) {
+    throw ConfigError("--output: {} is a part of the run", shown(*path));
+  }
+  file_.emplace(target);
+}
+
+}  // namespace rectool

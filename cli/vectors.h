@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/saved_model.h"
+#include "eval/named_vectors.h"
+
+namespace rectool {
+
+// The vectors of one embedding layer of a table. word2vec's have their words for names. Any other table's keys are
+// named by the values in `data` that became them, and else by their numbers.
+NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, const Names& data, Log& log);
+
+// `eval --questions` and `eval --similar`.
+void eval_vectors(const SavedModel& model, const EvalFlags& flags, Log& log, Report& report);
+
+}  // namespace rectool

@@ -1,0 +1,113 @@
+#include "core/train/graph_learner.h"
+
+#include <cmath>
+
+#include "kernels/random.h"
+
+namespace rectool {
+namespace {
+
+// The uses of the run's seed.
+enum : uint64_t { kShuffleStream, kDropoutStream };
+
+}  // namespace
+
+GraphLearner::GraphLearner(const Engine& engine, Model& model, const TrainConfig& config, DatasetPtr data, bool shuffle)
+    : engine_(engine),
+      model_(model),
+      schedule_(config.schedule),
+      seed_(config.seed),
+      data_(std::move(data)),
+      shuffle_(shuffle) {
+  if (schedule_.kind == Schedule::Kind::kLinear && !schedule_.steps) {
+    schedule_.steps = std::min(config.max_steps.value_or(UINT64_MAX),
+                               config.epochs ? *config.epochs * steps_per_epoch() : UINT64_MAX);
+  }
+}
+
+std::string GraphLearner::describe_step() const {
+  const size_t batch = engine_.batch_size;
+  if (engine_.cluster.mode != ClusterMode::kSync) return fmt::format("each takes batches of {} rows", batch);
+  return fmt::format("they share each batch of {} rows, about {} each", batch, ceil_div(batch, engine_.group.size()));
+}
+
+Share GraphLearner::own_share() const {
+  return share_of(data_, engine_.batch_size, engine_.cluster.mode == ClusterMode::kSync, engine_.cluster.data_split,
+                  engine_.group.rank(), engine_.group.size());
+}
+
+uint64_t GraphLearner::steps_per_epoch() const {
+  if (engine_.cluster.data_split == DataSplit::kRows) {
+    return engine_.group.gather_values(engine_.group.leads() ? ceil_div(count_records(data_), engine_.batch_size) : 0)
+        .front();
+  }
+  const Share share = own_share();
+  const std::vector<uint64_t> batches =
+      engine_.group.gather_values<uint64_t>(ceil_div(count_records(share.data), share.options.batch_size));
+  return engine_.cluster.mode == ClusterMode::kSync ? std::ranges::max(batches)
+                                                    : std::accumulate(batches.begin(), batches.end(), uint64_t{0});
+}
+
+void GraphLearner::start_epoch(uint64_t epoch, uint64_t position) {
+  Share share = own_share();
+  share.options.start = position;
+  if (shuffle_) share.options.shuffle_seed = substream(substream(seed_, kShuffleStream), epoch);
+  batch_.reset();
+  batches_.emplace(share.data, share.options, engine_.pool);
+}
+
+StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClock& clock) {
+  clock.enter(Stage::kRead);
+  const Batch& batch = batch_.emplace(batches_->next());
+  const Batch* following = batches_->peek();
+
+  clock.enter(Stage::kPull);
+  Parameters& parameters = engine_.store.pull(batch->keys, Access::kTrain);
+  if (following != nullptr) engine_.store.expect((*following)->keys);
+
+  clock.enter(Stage::kForward);
+  const Outputs& outputs = model_.forward(batch, parameters, substream(substream(seed_, kDropoutStream), number));
+  if (!std::isfinite(outputs.loss)) diverge("loss", number);
+
+  clock.enter(Stage::kBackward);
+  model_.backward();
+  if (!model_.gradient_is_finite()) diverge("gradient", number);
+
+  clock.enter(Stage::kPush);
+  engine_.store.push({schedule_.at(number, state.rate_cuts), outputs.weight});
+  return {.outputs = outputs,
+          .batch = &batch,
+          .skipped = batch->skipped(),
+          .position = batches_->position(),
+          .excluded = batches_->excluded(),
+          .progress = batches_->progress(),
+          .more_rows = !batches_->done()};
+}
+
+bool GraphLearner::skips_too_many(const EpochTotals& totals) const {
+  return too_many_skipped(data_->bad_rows, totals.skipped, totals.trained + totals.skipped, false);
+}
+
+void GraphLearner::check_skipped(const EpochTotals& totals, bool closing, bool finished) {
+  const uint64_t read = totals.trained + totals.skipped;
+  const bool too_many = too_many_skipped(data_->bad_rows, totals.skipped, read, finished);
+  if (totals.skipped > 0 && (too_many || closing)) {
+    report_skipped(engine_, data_->bad_rows, totals.skipped, read, too_many, *batches_);
+  }
+}
+
+std::string GraphLearner::explain_empty_epoch(const EpochTotals& totals) const {
+  return fmt::format("{}: nothing to train on: of {}, {} held out, {} skipped and {} of weight 0{}",
+                     shown(data_->files.front()), count_of(totals.trained + totals.skipped + totals.held_out, "row"),
+                     totals.held_out, totals.skipped, totals.trained,
+                     totals.held_out > 0 ? "\n  set train.epochs, and data.holdout to 0, to train on all rows" : "");
+}
+
+void GraphLearner::diverge(std::string_view what, uint64_t step) const {
+  throw DivergenceError(
+      "training diverged at step {}: the {} is not finite, and that step is not saved\n  {}\n  give large dense "
+      "features `transform: log1p`, lower train.optimizer.lr, or set train.clip_norm",
+      step, what, model_.locate_overflow(*batch_, data_->schema));
+}
+
+}  // namespace rectool

@@ -1,0 +1,93 @@
+#include "core/word2vec/block_planner.h"
+
+#include <numeric>
+
+namespace rectool {
+
+BlockPlanner::BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, ThreadPool& pool)
+    : corpus_(corpus),
+      config_(config),
+      pool_(pool),
+      subsampler_(corpus.vocabulary()->counts, config.subsample),
+      noise_(corpus.vocabulary()->counts) {}
+
+void BlockPlanner::start_epoch(uint64_t seed) {
+  seed_ = seed;
+  const uint64_t whole_pieces = corpus_.size() / kPieceWords;
+  if (!config_.corpus.shuffle || whole_pieces == 0) return;
+  // A stride of the golden section spreads every run of pieces evenly over the text.
+  stride_ = static_cast<uint64_t>(static_cast<double>(whole_pieces) / std::numbers::phi);
+  while (std::gcd(stride_, whole_pieces) != 1) ++stride_;
+  shift_ = Random(seed).below(whole_pieces);
+}
+
+// The short piece at the end stays there.
+uint64_t BlockPlanner::place_in_corpus(uint64_t position) const {
+  const uint64_t whole_pieces = corpus_.size() / kPieceWords;
+  const uint64_t nth = position / kPieceWords;
+  if (nth >= whole_pieces) return position;
+  const auto piece = static_cast<uint64_t>((__uint128_t{nth} * stride_ + shift_) % whole_pieces);
+  return piece * kPieceWords + position % kPieceWords;
+}
+
+const WordBlock& BlockPlanner::plan(uint64_t first, uint64_t end) {
+  const uint64_t first_piece = first / kPieceWords;
+  pieces_.resize(first < end ? ceil_div(end, kPieceWords) - first_piece : 0);
+  pool_.parallel_for(pieces_.size(), [&](size_t i) {
+    const uint64_t start = (first_piece + i) * kPieceWords;
+    subsample(std::max(first, start), std::min(end, start + kPieceWords), pieces_[i]);
+  });
+
+  size_t kept = 0;
+  for (Piece& piece : pieces_) piece.offset = std::exchange(kept, kept + piece.kept.size());
+  block_.words.resize(kept);
+  block_.reaches.resize(kept);
+  block_.noise.resize(kept * config_.negatives);
+  pool_.parallel_for(pieces_.size(), [&](size_t i) { draw_windows(pieces_[i]); });
+  block_.pairs = 0;
+  for (const Piece& piece : pieces_) block_.pairs += piece.pairs;
+  return block_;
+}
+
+// Without a branch on the draw, which no processor could predict.
+void BlockPlanner::subsample(uint64_t first, uint64_t end, Piece& piece) const {
+  piece.kept.resize(end - first);
+  corpus_.read(place_in_corpus(first), piece.kept);
+  Random random(substream(seed_, first));
+  size_t count = 0;
+  uint32_t line_start = 0;  // passes from a word that is dropped to the next
+  for (const uint32_t id : piece.kept) {
+    const uint32_t word = id & ~Corpus::kLineStart;
+    const uint32_t keeps = word != Corpus::kRare && subsampler_.keeps(word, random.next()) ? 1 : 0;
+    line_start |= id & Corpus::kLineStart;
+    piece.kept[count] = word | line_start;
+    count += keeps;
+    line_start *= 1 - keeps;
+  }
+  piece.kept.resize(count);
+  piece.random = random;
+}
+
+void BlockPlanner::draw_windows(Piece& piece) {
+  Random random = piece.random;
+  const std::span<const uint32_t> kept = piece.kept;
+  uint64_t pairs = 0;
+  for (size_t start = 0, end = 0; start < kept.size(); start = end) {
+    for (++end; end < kept.size() && (kept[end] & Corpus::kLineStart) == 0;) ++end;
+    for (size_t at = start; at < end; ++at) {
+      const size_t reach = 1 + random.below(config_.window);
+      const SkipGram::Reach cut{static_cast<uint8_t>(std::min(reach, at - start)),
+                                static_cast<uint8_t>(std::min(reach, end - 1 - at))};
+      block_.words[piece.offset + at] = kept[at] & ~Corpus::kLineStart;
+      block_.reaches[piece.offset + at] = cut;
+      pairs += cut.before + cut.after;
+    }
+  }
+  piece.pairs = pairs;
+  const size_t negatives = config_.negatives;
+  for (uint32_t& word : std::span(block_.noise).subspan(piece.offset * negatives, kept.size() * negatives)) {
+    word = noise_.draw(random.next());
+  }
+}
+
+}  // namespace rectool

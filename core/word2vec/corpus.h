@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/base/log.h"
+#include "core/word2vec/config.h"
+#include "core/word2vec/word_counts.h"
+
+namespace rectool {
+
+// A text, read once into a temporary file of four bytes a word. Memory follows its different words, not its length.
+class Corpus {
+ public:
+  static constexpr uint32_t kLineStart = 1U << 31;   // a flag on an id
+  static constexpr uint32_t kRare = kLineStart - 1;  // the id of all words outside the vocabulary
+
+  // All workers make theirs together. Unless they share the rows, each holds the words of its own files; the
+  // vocabulary is always the job's. A text that nothing can be learnt from is a DataError.
+  Corpus(const Word2vecConfig& config, DataSplit split, Collective& group, Log& log);
+
+  const std::vector<Path>& files() const { return files_; }
+  const std::shared_ptr<const Vocabulary>& vocabulary() const { return vocabulary_; }
+  // In words, the rare ones included.
+  uint64_t size() const { return size_; }
+  uint64_t job_size() const { return job_size_; }
+  std::string describe() const;
+
+  // Any number of threads may call it.
+  void read(uint64_t first, std::span<uint32_t> ids) const;
+
+ private:
+  void tokenise(const Path& path, const CorpusConfig& config, WordCounts& counts);
+  void choose_vocabulary(const WordCounts& counts, uint64_t min_count, Log& log);
+
+  std::vector<Path> files_;
+  File numbers_ = File::temporary();  // each word's number in order of arrival: its id is not known until the end
+  std::vector<uint32_t> ids_;         // by that number
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  uint64_t size_ = 0;
+  uint64_t job_size_ = 0;
+};
+
+}  // namespace rectool
