@@ -3,6 +3,7 @@ project(rectool VERSION 0.1.0 DESCRIPTION "Trains sparse recommendation models" 
 
 option(RECTOOL_TESTS "Build the tests" OFF)
 option(RECTOOL_WERROR "Treat warnings as errors" OFF)
+option(RECTOOL_CUDA "Build for NVIDIA GPUs, if there is a toolkit" ON)
 set(RECTOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,17 +20,18 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 option(CMAKE_UNITY_BUILD "Compile several sources as one" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+set(cxx_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict)  # GCC 12 raises it on plain string concatenation
+  list(APPEND cxx_options -Wno-restrict)  # GCC 12 raises it on plain string concatenation
 endif()
 if(RECTOOL_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND cxx_options -Werror)
 endif()
 if(RECTOOL_SANITIZE)
-  add_compile_options(-fsanitize=${RECTOOL_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  list(APPEND cxx_options -fsanitize=${RECTOOL_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${RECTOOL_SANITIZE})
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -50,13 +52,15 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 # Each folder is one library of all its sources. Includes point one way: cli -> {net, eval} -> core -> kernels.
 function(rectool_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/kernels/(no_)?cuda/[^/]*$")
   add_library(rectool_${folder} STATIC ${sources})
   target_include_directories(rectool_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(rectool_${folder} ${ARGN})
 endfunction()
 
-rectool_library(kernels PUBLIC Threads::Threads PRIVATE Eigen3::Eigen PkgConfig::highway)
-set_target_properties(rectool_kernels PROPERTIES UNITY_BUILD OFF)  # Highway includes a source again by name
+rectool_library(kernels PUBLIC Threads::Threads PRIVATE Eigen3::Eigen fmt::fmt PkgConfig::highway ${CMAKE_DL_LIBS})
+# Highway includes this one again by name.
+set_source_files_properties(kernels/cpu/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Only the multiply-adds that the kernels spell out are fused, so a vector's tail rounds as its body does.
 target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
@@ -69,11 +73,16 @@ rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq
 # For GCC: the loops that add up rows are worth vectorizing, and a unity build makes private types look public.
 target_compile_options(rectool_net PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -Wno-subobject-linkage>)
 
+include(cmake/gpu.cmake)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(rectool ${cli_sources})
-target_link_libraries(rectool PRIVATE rectool_eval rectool_net CLI11::CLI11)
-target_compile_options(rectool PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
-target_compile_definitions(rectool PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
+add_library(rectool_cli OBJECT ${cli_sources})
+target_link_libraries(rectool_cli PUBLIC rectool_eval rectool_net PRIVATE CLI11::CLI11)
+target_compile_options(rectool_cli PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
+target_compile_definitions(rectool_cli PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
+
+add_executable(rectool)
+target_link_libraries(rectool PRIVATE rectool_cli rectool_gpu)
 
 if(RECTOOL_TESTS)
   enable_testing()

@@ -24,6 +24,7 @@ usage: ./run.sh COMMAND
   lint       check formatting, and run the linters
   format     format all code
   bench      compare speed and results with other tools; more arguments choose the benchmarks
+  bundle     make build/bundle, which checks rectool on a GPU host where nothing can be installed
 END
 }
 
@@ -60,7 +61,8 @@ configure() {
   local directory=$1
   shift
   need "${BUILD_PACKAGES[@]}"
-  cmake -S . -B "$directory" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
+  cmake -S . -B "$directory" -G Ninja --log-level=WARNING \
+    -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
 }
 
 # Paths relative to the checkout let every clone share one cache.
@@ -82,7 +84,7 @@ test_build() {
 
 run_tests() {
   test_build build -DRECTOOL_WERROR="${CI:-OFF}"
-  test_build build/asan -DRECTOOL_SANITIZE=address,undefined
+  test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined
 }
 
 demo() {
@@ -104,18 +106,18 @@ need_linters() {
 
 lint() {
   need_linters
-  sources '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
+  sources '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
   sources '*.sh' .ci/run | xargs shellcheck
   build/venv-lint/bin/ruff format --check
   build/venv-lint/bin/ruff check
   sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --cache-dir=build/mypy
-  configure build/lint -DRECTOOL_TESTS=ON -DCMAKE_UNITY_BUILD=OFF
+  configure build/lint -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF -DCMAKE_UNITY_BUILD=OFF
   python3 .ci/tidy.py build/lint
 }
 
 format() {
   need_linters
-  sources '*.h' '*.cpp' | xargs clang-format -i
+  sources '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format -i
   build/venv-lint/bin/ruff check --quiet --select I --fix
   build/venv-lint/bin/ruff format
 }
@@ -127,12 +129,34 @@ bench() {
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }
 
+# The checkout's own layout, so that the scripts find the executable. glibc and NVIDIA's libraries are the host's.
+bundle() {
+  need patchelf "${TEST_PACKAGES[@]}"
+  configure build -DRECTOOL_TESTS=ON
+  if ! grep -q '^CMAKE_CUDA_ARCHITECTURES' build/CMakeCache.txt; then
+    echo "The bundle needs a build with CUDA: put nvcc on the PATH, and remove build/." >&2
+    exit 1
+  fi
+  compile build rectool rectool_gpu_tests
+  local directory=build/bundle
+  rm -rf "$directory"
+  mkdir -p "$directory"/{build,lib,tests}
+  install --strip build/rectool build/rectool_gpu_tests "$directory/build"
+  ldd "$directory"/build/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv)\.so/ { print $3 }' | sort -u |
+    xargs cp -L -t "$directory/lib"
+  # An RPATH, unlike a RUNPATH, also serves the libraries' own needs.
+  patchelf --force-rpath --set-rpath "\$ORIGIN/../lib" "$directory"/build/*
+  sources configs tests/bench | xargs cp --parents -t "$directory"
+  cp tests/gpu/check.sh "$directory"
+  echo "Copy $directory ($(du -sm "$directory" | cut -f1) MiB) to the host, and run its check.sh"
+}
+
 case ${1:-} in
-  demo | build | lint | format) "$1" ;;
+  demo | build | bundle | lint | format) "$1" ;;
   test) run_tests ;;
   test-all)
     run_tests
-    TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_SANITIZE=thread
+    TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
     need iproute2
     pytest-3 -q -p no:cacheprovider tests/slow
     ;;

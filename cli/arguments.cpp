@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/gpu_probes.h"
 #include "cli/runtime.h"
 #include "core/base/error.h"
 
@@ -194,6 +195,25 @@ Subcommand add_serve_ps(CLI::App& root) {
   return {&app, [flags](Log& log, Report&) { serve_command(*flags, log); }};
 }
 
+Subcommand add_diagnose(CLI::App& root) {
+  auto flags = std::make_shared<DiagnoseFlags>(DiagnoseFlags{.timeout_s = kProbeSeconds});
+  CLI::App& app =
+      add_subcommand(root, "diagnose-cuda", "Say why the GPU does or does not work, or what an NVIDIA error means",
+                     "  rectool diagnose-cuda\n  rectool diagnose-cuda --explain cublas:13\n  rectool diagnose-cuda "
+                     "--explain-log train.log");
+  CLI::Option* explain =
+      add_text(app, "--explain", flags->explain, "CODE", "A number, LIBRARY:NUMBER, or a symbolic name");
+  CLI::Option* log_file =
+      add_text(app, "--explain-log", flags->explain_log, "FILE", "A log of any framework")->excludes(explain);
+  add_count(app, "--device", flags->device, "The GPU to try")->capture_default_str()->excludes(explain, log_file);
+  add_text(app, "--timeout", flags->timeout_s, "SECONDS", "After which a probe counts as hung")
+      ->check(CLI::PositiveNumber.description(""))
+      ->capture_default_str();
+  app.add_option("--probe", flags->probe)->group("");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { diagnose_command(*flags, log, report); }};
+}
+
 Subcommand add_synth(CLI::App& root) {
   auto flags = std::make_shared<SynthFlags>();
   CLI::App& app = add_subcommand(root, "synth", "Generate data with a planted signal, and its config",
@@ -222,8 +242,8 @@ Command parse_arguments(const Names& arguments) {
   root.set_version_flag("--version", "", "Show the version and what was built in");
   root.require_subcommand(0, 1);
   const std::vector<Subcommand> subcommands{
-      add_train(root, arguments), add_eval(root, arguments), add_predict(root), add_export(root),
-      add_check_data(root),       add_serve_ps(root),        add_bench(root),   add_synth(root)};
+      add_train(root, arguments), add_eval(root, arguments), add_predict(root),  add_export(root), add_check_data(root),
+      add_serve_ps(root),         add_bench(root),           add_diagnose(root), add_synth(root)};
 
   Names names;
   for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());

@@ -2,6 +2,7 @@
 
 #include "cli/bench_table.h"
 #include "cli/vectors.h"
+#include "core/base/machine.h"
 #include "core/config/yaml.h"
 #include "core/word2vec/synthetic_text.h"
 #include "eval/analogies.h"
@@ -10,6 +11,7 @@ namespace rectool {
 namespace {
 
 constexpr uint64_t kGeneratedLines = 50'000;
+constexpr double kSecondsToStart = 60;
 constexpr double kSecondsToExit = 10;
 
 // A config file brings `train`'s defaults, and not the benchmark's.
@@ -57,18 +59,18 @@ class Bench {
   }
 
   void run(Report& report) {
+    report.silent = placement_.rank > 0;
     std::vector<BenchRun> done;
     for (BenchRun run : grid_) {
       if (run.mode == "local" && placement_.rank > 0) continue;
       run.threads = threads_;
       const size_t here = launched() ? std::min(run.nodes, placement_.on_this_host) : run.nodes;
-      run.crowded = here * run.threads > host_cores(placement_);
+      run.crowded = here * run.threads > host_cores(placement_) || run.threads > usable_cores();
       log_.info("{} on {} of {}", run.mode, count_of(run.nodes, "node"), count_of(run.threads, "thread"));
       if (report.exit_code = measure(run); report.exit_code != 0) break;
       done.push_back(run);
+      report_bench(done, host_cores(placement_), report);  // what is done is shown even if a later run fails
     }
-    report_bench(done, host_cores(placement_), report);
-    report.silent = placement_.rank > 0;
   }
 
  private:
@@ -94,6 +96,9 @@ class Bench {
     Node config = config_;
     config.set("output", output.string());
     config.set_dotted("train.threads", run.threads);
+    if (!launched() && config.find_dotted("cluster.startup_timeout_s") == nullptr) {
+      config.set_dotted("cluster.startup_timeout_s", kSecondsToStart);
+    }
     if (run.mode != "local") {
       const Node* given = config.find_dotted("cluster.mode");
       if ((given != nullptr ? given->text : "geo") != run.mode) erase_mode_keys(config);
@@ -118,11 +123,13 @@ class Bench {
                                    "--worker-num", std::to_string(run.nodes), "--rank", std::to_string(rank)});
       }
     }
+    others.watch([this](const Error& death) { log_.info("{}", death.what()); });
     Log quiet;
     quiet.silence();
     Json result;
     Report report{result};
     train_command(flags, quiet, report);
+    release_stop_signals();
     others.wait(kSecondsToExit);
     for (const Warning& warning : quiet.warnings()) log_.warn(warning.code, "{}", warning.message);
     if (report.exit_code != 0 || placement_.rank > 0) return report.exit_code;

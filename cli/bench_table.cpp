@@ -57,9 +57,9 @@ void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& repor
                 "\n\nWords are the text's. Kept words are those left by subsampling, which is what Paddle counts.\n";
   if (!crowded) return;
   report.text += fmt::format(
-      "* More threads than this machine's {}, so the speed shows overhead and not scaling. The projection is no\n"
-      "  measurement: it is nodes x threads / CPU seconds per word, as if each thread had a core and nobody waited.\n",
-      count_of(cores, "core"));
+      "* More threads than the cores they may use, of {} here, so the speed shows overhead and not scaling. The\n"
+      "  projection is no measurement: it is nodes x threads / CPU seconds per word, as if each thread had a core.\n",
+      cores);
 }
 
 }  // namespace rectool

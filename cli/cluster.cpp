@@ -25,8 +25,12 @@ Placement from_launcher(const LaunchedRank& launched, const ClusterFlags& flags)
         "--server-num",
         launched.size);
   }
-  return {flags.servers ? Kind::kJoining : Kind::kHosting, launched.rank, launched.size, launched.on_this_host,
-          launched.job_id};
+  return {flags.servers ? Kind::kJoining : Kind::kHosting,
+          launched.rank,
+          launched.size,
+          launched.on_this_host,
+          launched.job_id,
+          launched.local_rank};
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ struct Placement {
   size_t rank = 0;
   size_t workers = 1;
   size_t on_this_host = 1;
-  std::string job_id;  // given by a launcher
+  std::string job_id;                // given by a launcher
+  std::optional<size_t> local_rank;  // likewise
 
   // A launcher shows all ranks' output together, and they would all say the same.
   bool shares_terminal() const { return rank > 0 && !job_id.empty(); }

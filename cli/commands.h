@@ -105,6 +105,14 @@ struct ServeFlags {
   double startup_timeout_s = 0;
 };
 
+struct DiagnoseFlags {
+  std::optional<std::string> explain;
+  std::optional<std::string> explain_log;
+  uint64_t device = 0;
+  double timeout_s = 0;
+  std::optional<std::string> probe;  // given by the parent of a probe's process
+};
+
 struct SynthFlags {
   std::string shape;
   uint64_t rows = 100'000;
@@ -127,6 +135,7 @@ void export_command(const ExportFlags& flags, Log& log, Report& report);
 void bench_command(const BenchFlags& flags, Log& log, Report& report);
 void check_data_command(const CheckFlags& flags, Log& log, Report& report);
 void serve_command(const ServeFlags& flags, Log& log);
+void diagnose_command(const DiagnoseFlags& flags, Log& log, Report& report);
 void synth_command(const SynthFlags& flags, Report& report);
 
 void write_warnings(const Log& log, Json& object);

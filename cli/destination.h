@@ -8,7 +8,7 @@ namespace rectool {
 // the text comes.
 class Destination {
  public:
-  // Refuses to replace one of the `inputs`, or a file of the model's run.
+  // Refuses to replace one of the `inputs`, a file that the model was trained on, or one of its run.
   Destination(const std::optional<std::string>& path, const std::vector<Path>& inputs, const SavedModel& model);
 
   void write(std::string_view text) { file_ ? file_->write(text) : stream_->write(text); }

@@ -25,7 +25,7 @@ void make_single_words(Names& names, Log& log) {
     if (!seen.insert(name).second)
       throw DataError("two names would both be written as {}\n  use --format tsv", quote(name));
   }
-  log.warn("names_changed", "this format cannot hold some names, and has {}; --format tsv keeps them", example);
+  log.warn("names_changed", "this format cannot hold some names, and has {}; --format tsv keeps white space", example);
 }
 
 void write_vectors(const NamedVectors& vectors, std::string_view format, Destination& destination) {
@@ -45,17 +45,11 @@ void write_vectors(const NamedVectors& vectors, std::string_view format, Destina
   destination.write(text);
 }
 
-std::vector<Path> input_files(const ExportFlags& flags, const Job& job) {
-  std::vector<Path> files = job.word2vec ? job.word2vec->corpus.patterns : job.data.train;
-  std::ranges::copy(list_data_files(absolute_paths(flags.data)), std::back_inserter(files));
-  return files;
-}
-
 }  // namespace
 
 void export_command(const ExportFlags& flags, Log& log, Report& report) {
   const SavedModel model(flags, log);
-  Destination destination(flags.output, input_files(flags, model.job), model);
+  Destination destination(flags.output, list_data_files(absolute_paths(flags.data)), model);
   NamedVectors vectors = load_vectors(model, flags, flags.data, log);
   if (flags.format != "tsv") make_single_words(vectors.names, log);
   write_vectors(vectors, flags.format, destination);

@@ -95,7 +95,12 @@ std::optional<Path> output_of(const Node& config) {
 }
 
 void erase_mode_keys(Node& config) {
-  for (const char* key : {"cluster.geo_step", "cluster.max_staleness", "cluster.prefetch"}) config.erase_dotted(key);
+  for (const char* key : {"cluster.geo_step", "cluster.max_staleness", "cluster.prefetch", "cluster.nccl"})
+    config.erase_dotted(key);
+}
+
+void erase_gpu_keys(Node& config) {
+  for (const char* key : {"train.table_device", "train.table_memory_gib", "train.precision"}) config.erase_dotted(key);
 }
 
 Job read_job(Node config, Log& log) {
@@ -133,20 +138,25 @@ Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log) {
   return job;
 }
 
-JobRecord record_of(const Job& job) {
-  JobRecord record{.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)};
+std::map<std::string, std::vector<Path>> inputs_of(const Job& job) {
+  std::map<std::string, std::vector<Path>> inputs;
   if (job.word2vec) {
     const CorpusConfig& corpus = job.word2vec->corpus;
-    record.files["data.train"] = identify(list_data_files(corpus.patterns));
-    if (corpus.word_counts) record.files["data.word_counts"] = identify(list_data_files({*corpus.word_counts}));
-    if (corpus.word_ids) record.files["data.word_ids"] = identify(list_data_files({*corpus.word_ids}));
-    return record;
+    inputs["data.train"] = corpus.patterns;
+    if (corpus.word_counts) inputs["data.word_counts"] = {*corpus.word_counts};
+    if (corpus.word_ids) inputs["data.word_ids"] = {*corpus.word_ids};
+    return inputs;
   }
-  record.files["data.train"] = identify(list_data_files(job.data.train));
-  record.files["data.valid"] = identify(list_data_files(job.data.valid));
+  inputs = {{"data.train", job.data.train}, {"data.valid", job.data.valid}};
   for (const SparseSlot& slot : job.data.schema.sparse) {
-    if (slot.vocab_file) record.files["data.sparse." + slot.name + ".vocab"] = identify({*slot.vocab_file});
+    if (slot.vocab_file) inputs["data.sparse." + slot.name + ".vocab"] = {*slot.vocab_file};
   }
+  return inputs;
+}
+
+JobRecord record_of(const Job& job) {
+  JobRecord record{.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)};
+  for (const auto& [key, patterns] : inputs_of(job)) record.files[key] = identify(list_data_files(patterns));
   return record;
 }
 
@@ -157,7 +167,8 @@ Settings settings_of(const Job& job) {
     return key == "data.train" || key == "data.valid" || key == "output" || key == "train.threads" ||
            names_vocabulary(key);
   });
-  // The order of slots and labels is part of a model.
+  if (job.train.gpu) settings["train.device"] = "cuda";  // each worker may name its own card
+                                                         // The order of slots and labels is part of a model.
   for (const auto& [key, names] : {std::pair("data.label", names_of(job.data.schema.labels)),
                                    std::pair("data.sparse", names_of(job.data.schema.sparse)),
                                    std::pair("data.dense", names_of(job.data.schema.dense))}) {

@@ -30,6 +30,8 @@ Node gather_config(const ConfigFlags& flags, Node base = Node::map());
 std::optional<Path> output_of(const Node& config);
 // Removes the `cluster` keys that belong to one mode.
 void erase_mode_keys(Node& config);
+// And those that belong to `train.device: cuda`.
+void erase_gpu_keys(Node& config);
 
 // Opens no data, unless there are slots to infer.
 Job read_job(Node config, Log& log);
@@ -38,6 +40,8 @@ Job read_job(Node config, Log& log);
 Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log);
 Node saved_config(const Checkpoint& checkpoint);
 
+// The files, directories and globs that a job reads, by config key.
+std::map<std::string, std::vector<Path>> inputs_of(const Job& job);
 JobRecord record_of(const Job& job);
 
 using Settings = std::map<std::string, std::string>;

@@ -12,6 +12,7 @@ struct LaunchedRank {
   size_t rank = 0;
   size_t size = 1;
   size_t on_this_host = 1;
+  size_t local_rank = 0;
   std::string job_id;  // the same for all ranks, and never empty
 };
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 
+#include "cli/child_process.h"
 #include "core/base/stopwatch.h"
 
 namespace rectool {
@@ -42,22 +43,8 @@ Path LocalProcesses::log_of(std::string_view role, size_t index) const {
 
 void LocalProcesses::start(std::string_view role, size_t index, const Names& arguments, int output) {
   const File log = File::append_to(log_of(role, index));
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::vector<char*> argv{const_cast<char*>(program.c_str())};
-  for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
-  argv.push_back(nullptr);
-
-  const pid_t parent = getpid();
-  const pid_t pid = fork();
+  const pid_t pid = start_self(arguments, output >= 0 ? output : log.descriptor(), log.descriptor());
   if (pid < 0) throw ClusterError("cannot start {} {}: {}", role, index, std::generic_category().message(errno));
-  if (pid == 0) {
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(output >= 0 ? output : log.descriptor(), STDOUT_FILENO);
-    dup2(log.descriptor(), STDERR_FILENO);
-    if (getppid() == parent) execv(argv[0], argv.data());
-    _exit(1);
-  }
   children_.push_back({fmt::format("{} {}", role, index), log.path(), pid});
 }
 

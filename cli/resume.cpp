@@ -10,9 +10,10 @@ namespace {
 constexpr std::string_view kStartAfresh = "undo the change, or start again with --overwrite or another --output";
 
 // The length of training, and how it is run and watched.
-constexpr std::array<std::string_view, 7> kFreeKeys{
-    "train.epochs",    "train.max_steps",        "train.patience",        "train.device",
-    "train.log_every", "train.checkpoint_every", "train.keep_checkpoints"};
+constexpr std::array<std::string_view, 10> kFreeKeys{
+    "train.table_device",     "train.table_memory_gib", "train.precision", "train.epochs",
+    "train.max_steps",        "train.patience",         "train.device",    "train.log_every",
+    "train.checkpoint_every", "train.keep_checkpoints"};
 
 void require_same_job(const Job& saved, const Job& job) {
   const Settings before = settings_of(saved);
@@ -63,6 +64,8 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
     Node base = saved;
     base.erase_dotted("train.threads");
     if (config.find_dotted("train.epochs") != nullptr) base.erase_dotted("train.patience");
+    if (const Node* device = config.find_dotted("train.device"); device != nullptr && device->text == "cpu")
+      erase_gpu_keys(base);
     if (config.find_dotted("cluster.mode") != nullptr) erase_mode_keys(base);
     config = gather_config(flags.config, std::move(base));
   }

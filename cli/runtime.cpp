@@ -1,11 +1,14 @@
 #include "cli/runtime.h"
 
-#include <unistd.h>
-
 #include <csignal>
+#include <set>
 
+#include "cli/gpu_probes.h"
 #include "cli/launcher.h"
 #include "core/base/machine.h"
+#include "core/gpu/mirrored_store.h"
+#include "core/gpu/nccl_collective.h"
+#include "core/gpu/resident_store.h"
 #include "core/params/local_store.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/reference/reference_backend.h"
@@ -32,12 +35,14 @@ ClusterConfig effective_config(const Job& job, Access access, Cluster& cluster) 
   return access == Access::kTrain ? job.cluster : ClusterConfig{.data_split = job.cluster.data_split};
 }
 
-std::unique_ptr<ParameterStore> make_store(const Job& job, Access access, const ClusterConfig& config, Client* client,
-                                           Backend& backend, ThreadPool& pool) {
-  ShardSetup model{.layout = job.model.graph->layout,
-                   .optimizers = access == Access::kTrain ? job.train.optimizers : Optimizers(),
-                   .seed = job.train.seed,
-                   .synchronous = config.mode == ClusterMode::kSync};
+// Workers on one host take its cards in turn.
+std::unique_ptr<GpuBackend> open_chosen_gpu(const GpuConfig& config, const Placement& placement) {
+  const size_t count = require_gpu(config.device.value_or(0));
+  return open_gpu(config.device.value_or(placement.local_rank.value_or(placement.rank) % count), config.precision);
+}
+
+std::unique_ptr<ParameterStore> make_host_store(ShardSetup model, const ClusterConfig& config, Client* client,
+                                                Backend& backend, ThreadPool& pool) {
   if (client == nullptr) return std::make_unique<LocalStore>(model.layout, model.optimizers, model.seed, backend, pool);
   if (config.mode == ClusterMode::kGeo)
     return std::make_unique<GeoStore>(model, config.geo_step, *client, backend, pool);
@@ -60,7 +65,7 @@ std::unique_ptr<Backend> make_backend(ThreadPool& pool) {
 }
 
 size_t host_cores(const Placement& placement) {
-  return placement.kind == Placement::Kind::kHosting ? sysconf(_SC_NPROCESSORS_CONF) : usable_cores();
+  return placement.kind == Placement::Kind::kHosting ? machine_cores() : usable_cores();
 }
 
 size_t thread_count(const Job& job, const Placement& placement) {
@@ -72,14 +77,47 @@ size_t thread_count(const Job& job, const Placement& placement) {
 Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
     : cluster_config_(effective_config(job, access, cluster)),
       pool_(thread_count(job, cluster.placement())),
-      backend_(make_backend(pool_)),
-      store_(make_store(job, access, cluster_config_, cluster.client(), *backend_, pool_)),
-      engine_{*backend_, *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {
-  if (!job.word2vec) model_.emplace(job.model.graph, *backend_, job.train.batch_size);
+      host_(make_backend(pool_)),
+      gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement()) : nullptr),
+      model_(job.word2vec ? std::nullopt : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
+      store_(make_store(job, access, cluster, log)),
+      engine_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {}
+
+std::unique_ptr<ParameterStore> Runtime::make_store(const Job& job, Access access, Cluster& cluster, Log& log) {
+  const ShardSetup model{.layout = job.model.graph->layout,
+                         .optimizers = access == Access::kTrain ? job.train.optimizers : Optimizers(),
+                         .seed = job.train.seed,
+                         .synchronous = cluster_config_.mode == ClusterMode::kSync};
+  if (!gpu_) return make_host_store(model, cluster_config_, cluster.client(), *host_, pool_);
+  if (cluster.client() == nullptr && !job.train.gpu->tables_on_host) {
+    return std::make_unique<ResidentStore>(model.layout, model.optimizers, model.seed, job.train.gpu->table_bytes,
+                                           *gpu_, pool_);
+  }
+  ShardSetup elsewhere = model;
+  if (keeps_dense_on_gpu(job, access, cluster.group(), log)) elsewhere.layout.dense.clear();
+  return std::make_unique<MirroredStore>(model.layout, model.optimizers, model.seed,
+                                         make_host_store(elsewhere, cluster_config_, cluster.client(), *host_, pool_),
+                                         nccl_ ? *nccl_ : cluster.group(), *gpu_, pool_);
+}
+
+// Joins NCCL if that is what it takes. Clipping needs the whole gradient in one place.
+bool Runtime::keeps_dense_on_gpu(const Job& job, Access access, Collective& group, Log& log) {
+  if (access == Access::kRead) return true;
+  if (cluster_config_.mode != ClusterMode::kSync || job.train.optimizers.clip_norm) return false;
+  if (group.size() == 1) return true;
+  if (!cluster_config_.nccl) return false;
+  const Collective::Parts cards = group.gather(gpu_->identity());
+  if (std::set(cards.begin(), cards.end()).size() < cards.size()) {
+    log.info("some workers share a GPU, which NCCL does not allow, so the servers sum the dense gradients");
+    return false;
+  }
+  nccl_ = std::make_unique<NcclCollective>(group, *gpu_, cluster_config_);
+  log.info("NCCL sums the dense gradients of {}", count_of(group.size(), "GPU"));
+  return true;
 }
 
 std::string Runtime::describe() const {
-  return fmt::format("{}, {}", count_of(pool_.size(), "thread"), backend_->name());
+  return fmt::format("{}, {}", count_of(pool_.size(), "thread"), backend().name());
 }
 
 void catch_stop_signals() {
@@ -90,11 +128,19 @@ void catch_stop_signals() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
+void release_stop_signals() {
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
+}
+
 std::string describe_build() {
+  const std::optional<CudaBuild> cuda = cuda_build();
   return fmt::format(
-      "rectool {}\n  instruction sets: {} (this machine: {})\n  devices: cpu\n  compression: gzip, zstd\n  checkpoint "
+      "rectool {}\n  instruction sets: {} (this machine: {})\n  devices: cpu{}\n  compression: gzip, zstd\n  "
+      "checkpoint "
       "format: {}\n  cluster protocol: {}\n",
       RECTOOL_VERSION, list_names(names_of(instruction_sets())), supported_instruction_sets().front(),
+      cuda ? fmt::format(", cuda (CUDA {}, architectures {})", cuda_version(cuda->runtime), cuda->architectures) : "",
       kCheckpointFormat, kProtocolVersion);
 }
 

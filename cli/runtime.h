@@ -19,11 +19,17 @@ class Runtime {
   std::string describe() const;
 
  private:
+  Backend& backend() const { return gpu_ ? *gpu_ : *host_; }
+  std::unique_ptr<ParameterStore> make_store(const Job& job, Access access, Cluster& cluster, Log& log);
+  bool keeps_dense_on_gpu(const Job& job, Access access, Collective& group, Log& log);
+
   ClusterConfig cluster_config_;
   ThreadPool pool_;
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Backend> host_;
+  std::unique_ptr<GpuBackend> gpu_;
+  std::optional<Model> model_;  // before the store, whose tables take what is left of a GPU
+  std::unique_ptr<Collective> nccl_;
   std::unique_ptr<ParameterStore> store_;
-  std::optional<Model> model_;
   Engine engine_;
 };
 
@@ -35,6 +41,7 @@ std::unique_ptr<Backend> make_backend(ThreadPool& pool);
 
 // From now on, the first SIGINT or SIGTERM only sets Engine::stop_signal. A second ends the process.
 void catch_stop_signals();
+void release_stop_signals();
 
 // For --version.
 std::string describe_build();

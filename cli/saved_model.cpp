@@ -8,11 +8,12 @@ namespace rectool {
 namespace {
 
 // How new data is read and judged, and on what. The rest of the config is the model's own.
-constexpr std::array<std::string_view, 14> kOpenKeys{
+constexpr std::array<std::string_view, 17> kOpenKeys{
     "cluster.data_split", "cluster.timeout_s", "cluster.startup_timeout_s", "data.format",
     "data.delimiter",     "data.on_bad_row",   "data.max_bad_fraction",     "eval.metrics",
     "eval.group_by",      "eval.threshold",    "eval.positive_label",       "train.batch_size",
-    "train.threads",      "train.device"};
+    "train.threads",      "train.device",      "train.table_device",        "train.table_memory_gib",
+    "train.precision"};
 
 Checkpoint find_checkpoint(const RunFlags& flags) {
   if (flags.run)
@@ -40,7 +41,10 @@ Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags) {
   clear_with("eval.metrics", {"eval.group_by", "eval.threshold"});
   config.erase_dotted("train.monitor");
   config.erase_dotted("cluster.data_split");
-  config.erase_dotted("train.threads");  // those of the machine that trained
+  // These were of the machine that trained.
+  config.erase_dotted("train.threads");
+  config.erase_dotted("train.device");
+  erase_gpu_keys(config);
   for (const std::string_view key : kOpenKeys) {
     if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
   }

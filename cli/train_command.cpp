@@ -168,6 +168,12 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
   const Engine& engine = training.runtime.engine();
   const Corpus corpus(*job.word2vec, engine.cluster.data_split, engine.group, engine.log);
   engine.log.info("the text has {}", corpus.describe());
+  // Where each worker has its own files, only rank 0's have been compared with the checkpoint's.
+  if (plan.resumed && engine.group.leads() && plan.resumed->load_words().words != corpus.vocabulary()->words) {
+    throw ConfigError(
+        "cannot resume: the workers' files give another vocabulary than the checkpoint's\n  give them the same text "
+        "between them as before");
+  }
   WordLearner learner(engine, corpus, *job.word2vec, job.train);
   const TrainState state = take_up(plan, training.record, training.run, engine);
   training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, nullptr, report);

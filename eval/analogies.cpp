@@ -86,7 +86,7 @@ void answer(std::span<Question> questions, const NamedVectors& vectors, const Sp
 std::vector<QuestionSection> read_questions(const Path& path) {
   std::vector<QuestionSection> sections;
   size_t count = 0;
-  read_word_lines(list_data_files({path}).front(), [&](const Names& words, const std::string& place) {
+  read_word_lines(only_file(path), [&](const Names& words, const std::string& place) {
     if (words.front().starts_with(':')) {
       sections.push_back({std::string(trim(fmt::to_string(fmt::join(words, " ")).substr(1)))});
       return;

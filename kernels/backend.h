@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -22,10 +23,24 @@ class Backend {
 
   virtual std::string name() const = 0;
 
+  // In bytes, of a device with memory of its own.
+  virtual std::optional<double> free_memory() { return std::nullopt; }
   // Zeroed, and aligned to a cache line.
   virtual Memory allocate(size_t bytes) = 0;
   virtual void upload(const void* host, void* device, size_t bytes) = 0;
-  virtual void download(ConstMatrix device, float* packed_host) = 0;
+  // Where this batch's operations can read an array that stays as it is meanwhile. Null if it is empty.
+  template <class T>
+  const T* stage(std::span<T> host) {
+    return static_cast<const T*>(stage_bytes(std::as_bytes(host)));
+  }
+  virtual const void* stage_bytes(std::span<const std::byte> host) = 0;
+  // The values are there after `finish_downloads`.
+  virtual void start_download(ConstMatrix device, float* packed_host) = 0;
+  virtual void finish_downloads() {}
+  void download(ConstMatrix device, float* packed_host) {
+    start_download(device, packed_host);
+    finish_downloads();
+  }
 
   virtual void zero(Matrix out) = 0;
   virtual void gemm(const Gemm& op) = 0;
@@ -65,7 +80,7 @@ class Backend {
   // Each of `rows` is gradients.cols weights followed by the state, laid out as a packed `values`.
   virtual void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) = 0;
 
-  // Returns the summed loss. With more than one thread it is not repeatable.
+  // Returns the summed loss. With more than one thread it is not repeatable. Only the rows are in the backend's memory.
   virtual double skip_gram(const SkipGram& op) = 0;
 };
 
@@ -79,11 +94,6 @@ class Buffer {
       capacity_ = capacity_ == 0 ? count : count + count / 4;
       memory_ = backend.allocate(capacity_ * sizeof(T));
     }
-    return data();
-  }
-
-  T* upload(Backend& backend, std::span<const T> host) {
-    backend.upload(host.data(), reserve(backend, host.size()), host.size_bytes());
     return data();
   }
 

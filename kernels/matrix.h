@@ -12,18 +12,19 @@ struct View {
   size_t cols = 0;
   size_t stride = 0;  // elements from one row to the next
 
-  T* row(size_t index) const { return data + index * stride; }
-  T& operator()(size_t row_index, size_t col) const { return row(row_index)[col]; }
-  View row_range(size_t first, size_t count) const { return {row(first), count, cols, stride}; }
-  View columns(size_t first, size_t count) const { return {data + first, rows, count, stride}; }
-  operator View<const T>() const { return {data, rows, cols, stride}; }
+  constexpr T* row(size_t index) const { return data + index * stride; }
+  constexpr T& operator()(size_t row_index, size_t col) const { return row(row_index)[col]; }
+  constexpr View row_range(size_t first, size_t count) const { return {row(first), count, cols, stride}; }
+  constexpr View columns(size_t first, size_t count) const { return {data + first, rows, count, stride}; }
+  constexpr bool is_packed() const { return stride == cols || rows <= 1; }
+  constexpr operator View<const T>() const { return {data, rows, cols, stride}; }
 };
 
 using Matrix = View<float>;
 using ConstMatrix = View<const float>;
 
 template <class T>
-View<T> packed(T* data, size_t rows, size_t cols) {
+constexpr View<T> packed(T* data, size_t rows, size_t cols) {
   return {data, rows, cols, cols};
 }
 
@@ -32,8 +33,8 @@ struct Target {
   Matrix matrix;
   bool accumulate = false;
 
-  Target row_range(size_t first, size_t count) const { return {matrix.row_range(first, count), accumulate}; }
-  Target columns(size_t first, size_t count) const { return {matrix.columns(first, count), accumulate}; }
+  constexpr Target row_range(size_t first, size_t count) const { return {matrix.row_range(first, count), accumulate}; }
+  constexpr Target columns(size_t first, size_t count) const { return {matrix.columns(first, count), accumulate}; }
 };
 
 inline Target assign(Matrix matrix) { return {matrix, false}; }

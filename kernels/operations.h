@@ -46,15 +46,19 @@ struct Bag {
   const float* values = nullptr;      // a factor per entry, or null
   bool mean = false;                  // divide by the number of entries
   ConstMatrix rows;
-  Matrix gradients;   // shaped as `rows`
-  size_t table = 0;   // bags of one table share `gradients`
-  size_t column = 0;  // where the pooled vector goes in the output
+  Matrix gradients;    // shaped as `rows`
+  size_t table = 0;    // bags of one table share `gradients`
+  size_t column = 0;   // where the pooled vector goes in the output: a multiple of its width, which all bags share
+  size_t entries = 0;  // in all
 
-  float factor(size_t row, size_t entry) const {
+  constexpr float factor(size_t row, size_t entry) const {
     const float value = values != nullptr ? values[entry] : 1.0F;
     return mean ? value / static_cast<float>(offsets[row + 1] - offsets[row]) : value;
   }
 };
+
+// The place of the pair of fields i < j among pairwise_dots.
+constexpr size_t pair_index(size_t i, size_t j, size_t fields) { return i * (2 * fields - i - 1) / 2 + (j - i - 1); }
 
 // y = gain (x - mean) / sqrt(variance + epsilon) + shift, with one value of each per column.
 struct Normalization {
@@ -108,6 +112,14 @@ struct UpdateRule {
   float epsilon = 0;      // also FTRL's beta
   float correction1 = 1;  // Adam's 1 / (1 - beta^step)
   float correction2 = 1;
+  bool clippable = true;  // by GpuBackend::guard_updates
+};
+
+// What idle steps do to a row with momentum: its weights move by `distance` times its velocity, which shrinks by
+// `decay`.
+struct Coast {
+  float distance = 0;
+  float decay = 1;
 };
 
 // SGD on skip-gram with negative sampling (Mikolov et al. 2013), in place. Each word is the centre of a window, whose
@@ -135,6 +147,7 @@ struct SkipGram {
   float* const* outputs = nullptr;  // by word: its row as a centre or a negative
   float first_rate = 0;
   float last_rate = 0;
+  size_t vocabulary = 0;  // the length of `inputs` and `outputs`
 
   constexpr float rate(size_t at) const {
     return first_rate + (last_rate - first_rate) * (static_cast<float>(at) / static_cast<float>(count));

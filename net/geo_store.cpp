@@ -7,7 +7,7 @@ namespace rectool {
 GeoStore::GeoStore(const ShardSetup& model, size_t geo_step, Client& client, Backend& backend, ThreadPool& pool)
     : LocalStore(model.layout, model.optimizers, model.seed, backend, pool), client_(client), geo_step_(geo_step) {
   set_up_servers(client, model);
-  for (const TableLayout& table : layout().tables) rows_before_.push_back(Table::for_copies(table));
+  for (const TableLayout& table : layout().tables) rows_before_.push_back(Table::uninitialized(table));
   start_period();
 }
 

@@ -45,7 +45,7 @@ std::string encode(const Error& error) {
 
 Error decode_error(const Payload& payload) {
   ByteReader reader = payload.reader();
-  const ErrorKind kind = std::max(reader.get_up_to(ErrorKind::kCluster), ErrorKind::kIo);
+  const ErrorKind kind = std::max(reader.get_up_to(ErrorKind::kGpu), ErrorKind::kIo);
   return {kind, get_shown_text(reader)};
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/base/text.h"
+#include "kernels/nvidia/check.h"
 
 namespace rectool {
 
@@ -11,6 +12,8 @@ Error current_error() {
     throw;
   } catch (const Error& error) {
     return error;
+  } catch (const GpuError& error) {
+    return {ErrorKind::kGpu, error.what()};
   } catch (const std::filesystem::filesystem_error& error) {
     return IoError("{}: {}", printable(error.path1().string()), error.code().message());
   } catch (const std::bad_alloc&) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +47,12 @@ File File::temporary() {
   File file(directory / "(a temporary file; TMPDIR chooses the place)", mkostemp(name.data(), O_CLOEXEC));
   if (file.descriptor_ < 0) file.fail("write");
   unlink(name.c_str());
+  return file;
+}
+
+File File::in_memory() {
+  File file("a file in memory", memfd_create("rectool", MFD_CLOEXEC));
+  if (file.descriptor_ < 0) file.fail("create");
   return file;
 }
 

@@ -25,6 +25,7 @@ class File {
   static File standard_output();
   // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
   static File temporary();
+  static File in_memory();
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;

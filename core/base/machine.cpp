@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -41,22 +42,27 @@ double available_memory() {
 
 }  // namespace
 
-size_t usable_cores() {
-  cpu_set_t mask;
-  double cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : 1;
+size_t machine_cores() {
+  auto cores = static_cast<double>(sysconf(_SC_NPROCESSORS_CONF));
   double quota = 0;
   double period = 0;
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) cores = std::min(cores, std::ceil(quota / period));
   return static_cast<size_t>(cores);
 }
 
+size_t usable_cores() {
+  cpu_set_t mask;
+  return std::min<size_t>(machine_cores(), sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : 1);
+}
+
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
-void require_memory(double bytes, std::string_view purpose, std::string_view advice) {
-  const double available = available_memory();
+void require_memory(double bytes, std::string_view purpose, std::string_view advice,
+                    std::optional<double> free_on_gpu) {
+  const double available = free_on_gpu ? *free_on_gpu : available_memory();
   if (bytes > available) {
-    throw ConfigError("{} needs {} of memory, and {} is available\n  {}", purpose, format_bytes(bytes),
-                      format_bytes(available), advice);
+    throw ConfigError("{} needs {} of {}memory, and {} is available\n  {}", purpose, format_bytes(bytes),
+                      free_on_gpu ? "GPU " : "", format_bytes(available), advice);
   }
 }
 

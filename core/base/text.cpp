@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <memory>
 #include <numeric>
 
@@ -102,6 +103,12 @@ bool is_utf8(std::string_view text) {
 }
 
 std::string lower_case(std::string_view text) {
+  // Parsers call this for many cells, nearly all short and ASCII, and those need no allocation.
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) {
+    std::string lower(text);
+    for (char& c : lower) c = static_cast<char>(std::tolower(c));
+    return lower;
+  }
   utf8proc_uint8_t* folded = nullptr;
   const ssize_t length = utf8proc_map(utf8_bytes(text), std::ssize(text), &folded, UTF8PROC_CASEFOLD);
   const std::unique_ptr<void, void (*)(void*)> owner(folded, std::free);

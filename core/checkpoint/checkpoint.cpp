@@ -101,8 +101,10 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
   }
 }
 
-std::vector<Path> Checkpoint::paths() const {
-  return {directory_ / kManifest, directory_ / kModelFile, directory_ / kOptimizerFile};
+bool Checkpoint::is_part(const Path& file) {
+  const Path name = file.filename();
+  return (name == kManifest || name == kModelFile || name == kOptimizerFile) &&
+         fs::exists(file.parent_path() / kManifest) && fs::exists(file.parent_path() / kModelFile);
 }
 
 File Checkpoint::open_verified(const std::string& name) const {

@@ -29,8 +29,11 @@ class Checkpoint {
   static void save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
                    const TrainState& state);
 
+  // Whether the file belongs to some checkpoint.
+  static bool is_part(const Path& file);
+
   const Path& directory() const { return directory_; }
-  std::vector<Path> paths() const;
+
   const JobRecord& job() const { return job_; }
   const TrainState& state() const { return state_; }
 

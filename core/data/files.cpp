@@ -69,6 +69,12 @@ std::vector<Path> list_data_files(const std::vector<Path>& patterns) {
   return files;
 }
 
+Path only_file(const Path& pattern) {
+  const std::vector<Path> files = list_data_files({pattern});
+  if (files.size() > 1) throw DataError("{}: expected one file, found {}", shown(pattern), files.size());
+  return files.front();
+}
+
 std::vector<FileIdentity> identify(const std::vector<Path>& files) {
   std::vector<FileIdentity> identities;
   for (const Path& path : files) {

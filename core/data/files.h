@@ -11,6 +11,9 @@ namespace rectool {
 // "_" are not data. Throws DataError for an entry that gives no file.
 std::vector<Path> list_data_files(const std::vector<Path>& patterns);
 
+// For a setting that takes one.
+Path only_file(const Path& pattern);
+
 // Tells whether a file is the one that an earlier run read, wherever it has moved, without reading all of it.
 struct FileIdentity {
   std::string name;

@@ -10,7 +10,6 @@ namespace {
 
 using Term = GraphBuilder::Term;
 
-constexpr Count kUnits{1, 1 << 20};
 constexpr double kEmbeddingStd = 0.01;
 
 constexpr std::array<Choice<std::optional<Activation>>, 5> kActivations{{{"none", std::nullopt},

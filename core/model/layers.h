@@ -8,6 +8,9 @@
 
 namespace rectool {
 
+// Of a layer's width.
+inline constexpr Count kUnits{1, 1 << 20};
+
 // What a layer of the config is built with.
 struct LayerContext {
   Section& options;

@@ -30,7 +30,7 @@ Model::Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_ro
   outputs_.predictions.resize(graph_->heads.size());
 }
 
-const Outputs& Model::forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed) {
+void Model::start_forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed) {
   parameters_ = &parameters;
   has_gradients_ = false;
   work_.begin(batch, parameters, dropout_seed);
@@ -40,15 +40,18 @@ const Outputs& Model::forward(const Batch& batch, Parameters& parameters, std::o
 
   outputs_.rows = work_.rows();
   outputs_.weight = work_.total_weight();
-  outputs_.loss = 0;
-  losses_.resize(batch->rows);
+  losses_.resize(batch->rows * graph_->heads.size());
   for (size_t label = 0; label < graph_->heads.size(); ++label) {
     const Matrix predictions = work_.value(graph_->heads[label].predictions);
     outputs_.predictions[label].resize(predictions.rows * predictions.cols);
-    work_.backend().download(predictions, outputs_.predictions[label].data());
-    work_.backend().download(work_.value(graph_->heads[label].losses), losses_.data());
-    outputs_.loss = std::accumulate(losses_.begin(), losses_.end(), outputs_.loss);
+    work_.backend().start_download(predictions, outputs_.predictions[label].data());
+    work_.backend().start_download(work_.value(graph_->heads[label].losses), losses_.data() + label * batch->rows);
   }
+}
+
+const Outputs& Model::outputs() {
+  work_.backend().finish_downloads();
+  outputs_.loss = std::accumulate(losses_.begin(), losses_.end(), 0.0);
   return outputs_;
 }
 

@@ -18,7 +18,14 @@ class Model {
   Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows);
 
   // With a seed for dropout it is a training pass. The batch and parameters must stay as they are until `backward`.
-  const Outputs& forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed = {});
+  const Outputs& forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed = {}) {
+    start_forward(batch, parameters, dropout_seed);
+    return outputs();
+  }
+  // The same in two halves. A GPU goes on with whatever is queued between them, while the host waits for the outputs.
+  void start_forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
+  const Outputs& outputs();
+  double weight() const { return work_.total_weight(); }
   // Writes the gradient of Outputs::loss to the parameters.
   void backward();
 
@@ -34,7 +41,7 @@ class Model {
   Workspace work_;
   Parameters* parameters_ = nullptr;
   Outputs outputs_;
-  std::vector<float> losses_;
+  std::vector<float> losses_;  // by label and row
   bool has_gradients_ = false;
 };
 

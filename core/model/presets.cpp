@@ -2,13 +2,14 @@
 
 #include <array>
 
+#include "core/model/layers.h"
+
 namespace rectool {
 namespace {
 
 using Sizes = std::vector<size_t>;
 using Options = std::initializer_list<std::pair<std::string, Node>>;
 
-constexpr Count kUnits{1, 1 << 20};
 constexpr Count kFew{1, 64};
 
 Names operator+(Names a, const Names& b) {

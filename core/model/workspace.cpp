@@ -10,12 +10,12 @@ Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows)
     : graph_(graph), backend_(backend), values_(graph.tensors.size()), gradients_(graph.tensors.size()) {
   const auto floats = [&](TensorId id) {
     const Tensor& tensor = graph.tensors[id];
-    return tensor.parameter ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
+    return tensor.parameter || id == graph.dense_input ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
   };
   double bytes = 0;
   for (TensorId id = 0; id < values_.size(); ++id) bytes += 2.0 * sizeof(float) * static_cast<double>(floats(id));
   require_memory(bytes, fmt::format("a batch of {}", count_of(max_rows, "row")),
-                 "lower train.batch_size, or make the layers narrower");
+                 "lower train.batch_size, or make the layers narrower", backend.free_memory());
   for (TensorId id = 0; id < values_.size(); ++id) {
     values_[id].reserve(backend, floats(id));
     if (trainable(id)) gradients_[id].reserve(backend, floats(id));
@@ -42,17 +42,18 @@ void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<
   rows_ = batch->rows;
   total_weight_ = std::accumulate(batch->weights.begin(), batch->weights.end(), 0.0);
 
-  slots_.resize(batch->sparse.size());
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    slots_[slot].offsets.upload(backend_, batch->sparse[slot].offsets);
-    slots_[slot].indices.upload(backend_, batch->sparse[slot].indices);
-    slots_[slot].values.upload(backend_, batch->sparse[slot].values);
+  slots_.clear();
+  for (const SlotEntries& slot : batch->sparse) {
+    slots_.push_back({.offsets = backend_.stage(std::span(slot.offsets)),
+                      .indices = backend_.stage(std::span(slot.indices)),
+                      .values = backend_.stage(std::span(slot.values)),
+                      .entries = slot.indices.size()});
   }
-  labels_.resize(batch->labels.size());
-  for (size_t label = 0; label < labels_.size(); ++label) labels_[label].upload(backend_, batch->labels[label]);
-  values_[graph_.dense_input].upload(backend_, batch->dense);
-  weights_.upload(backend_, batch->weights);
-  positions_.upload(backend_, batch->positions);
+  labels_.clear();
+  for (const std::vector<float>& labels : batch->labels) labels_.push_back(backend_.stage(std::span(labels)));
+  dense_input_ = const_cast<float*>(backend_.stage(std::span(batch->dense)));
+  weights_ = backend_.stage(std::span(batch->weights));
+  positions_ = backend_.stage(std::span(batch->positions));
 }
 
 void Workspace::begin_backward() {
@@ -74,12 +75,11 @@ Target Workspace::gradient_target(TensorId id, size_t column, size_t width) {
 }
 
 Bag Workspace::bag(size_t slot, size_t table) const {
-  return {.offsets = slots_[slot].offsets.data(),
-          .indices = slots_[slot].indices.data(),
-          .values = slots_[slot].values.data(),
-          .rows = parameters_->rows.weights(table),
-          .gradients = parameters_->rows.gradients(table),
-          .table = table};
+  Bag bag = slots_[slot];
+  bag.rows = parameters_->rows.weights(table);
+  bag.gradients = parameters_->rows.gradients(table);
+  bag.table = table;
+  return bag;
 }
 
 }  // namespace rectool

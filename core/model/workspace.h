@@ -13,7 +13,7 @@ class Workspace {
   // Refuses a size that does not fit in memory.
   Workspace(const Graph& graph, Backend& backend, size_t max_rows);
 
-  // Uploads the batch. A seed for dropout makes it a training pass.
+  // Stages the batch. A seed for dropout makes it a training pass.
   void begin(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
   void begin_backward();
 
@@ -23,26 +23,22 @@ class Workspace {
   size_t rows() const { return rows_; }
   double total_weight() const { return total_weight_; }
 
-  Matrix value(TensorId id) const { return view(id, parameters_->dense, values_[id].data()); }
+  Matrix value(TensorId id) const {
+    return view(id, parameters_->dense, id == graph_.dense_input ? dense_input_ : values_[id].data());
+  }
   Matrix gradient(TensorId id) const { return view(id, parameters_->dense_gradient, gradients_[id].data()); }
   bool trainable(TensorId id) const { return graph_.tensors[id].trainable; }
   // Where a consumer puts its share of a gradient: the first overwrites, and the others add.
   Target gradient_target(TensorId id);
   Target gradient_target(TensorId id, size_t column, size_t width);
 
-  const float* labels(size_t label) const { return labels_[label].data(); }
-  const float* weights() const { return weights_.data(); }
-  const uint32_t* positions() const { return positions_.data(); }
+  const float* labels(size_t label) const { return labels_[label]; }
+  const float* weights() const { return weights_; }
+  const uint32_t* positions() const { return positions_; }
   // A slot's entries, over whole rows of its table.
   Bag bag(size_t slot, size_t table) const;
 
  private:
-  struct SlotBuffers {
-    Buffer<uint32_t> offsets;
-    Buffer<uint32_t> indices;
-    Buffer<float> values;
-  };
-
   Matrix view(TensorId id, float* dense, float* own) const;
   size_t stride(TensorId id) const;
 
@@ -56,10 +52,11 @@ class Workspace {
   std::optional<uint64_t> dropout_seed_;
   size_t rows_ = 0;
   double total_weight_ = 0;
-  std::vector<SlotBuffers> slots_;
-  std::vector<Buffer<float>> labels_;
-  Buffer<float> weights_;
-  Buffer<uint32_t> positions_;
+  std::vector<Bag> slots_;
+  std::vector<const float*> labels_;
+  float* dense_input_ = nullptr;  // only read
+  const float* weights_ = nullptr;
+  const uint32_t* positions_ = nullptr;
 };
 
 }  // namespace rectool

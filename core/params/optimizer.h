@@ -22,6 +22,7 @@ struct Optimizer {
 
   // Whether a row keeps moving while no batch touches it. Its stored weights then lag behind its true ones.
   bool coasts() const { return kind == OptimizerKind::kMomentum && lazy; }
+  Coast coast(uint64_t idle_steps) const;
   // The true weights of a stored row (weights, then state) that has been idle for some steps.
   void read(const float* row, uint64_t idle_steps, std::span<float> weights) const;
   // Makes the stored row true.

@@ -17,9 +17,10 @@ DenseRange DenseRange::overlap(const DenseParameter& parameter) const {
   return {from - first, std::clamp(parameter.offset + parameter.size(), from, first + count) - from};
 }
 
-void require_dense_memory(size_t parameters, size_t arrays) {
+void require_dense_memory(size_t parameters, size_t arrays, std::optional<double> free_on_gpu) {
   require_memory(static_cast<double>(parameters) * static_cast<double>(arrays * sizeof(float)),
-                 fmt::format("a network of {}", count_of(parameters, "dense parameter")), "make its layers narrower");
+                 fmt::format("a network of {}", count_of(parameters, "dense parameter")), "make its layers narrower",
+                 free_on_gpu);
 }
 
 double gradient_squares(Backend& backend, const Layout& layout, DenseRange range, const float* dense_gradient,
@@ -38,18 +39,20 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
     : layout_(layout), optimizers_(optimizers), range_(range), backend_(backend), pool_(pool) {
   const size_t planes = 1 + state_size(optimizers.dense.kind);
   // Beside the planes: a gradient, and a copy of them while saving.
-  require_dense_memory(range.count, 2 * planes + 1);
+  require_dense_memory(range.count, 2 * planes + 1, backend.free_memory());
   const size_t stride = round_up(range.count + 1, 16);
   dense_ = {dense_memory_.reserve(backend, planes * stride), planes, range.count, stride};
 
+  std::vector<float> initial(range.count);
   for (const DenseParameter& parameter : layout.dense) {
     const DenseRange part = range_.overlap(parameter);
     const uint64_t stream = hash_text(parameter.name, seed);
     for (size_t i = part.first; i < part.first + part.count; ++i) {
       Random random(substream(stream, range.first + i - parameter.offset));
-      dense_(0, i) = parameter.initializer.center + random.symmetric(parameter.initializer.bound);
+      initial[i] = parameter.initializer.center + random.symmetric(parameter.initializer.bound);
     }
   }
+  backend.upload(initial.data(), dense_.data, initial.size() * sizeof(float));
   for (const TableLayout& table : layout.tables) tables_.emplace_back(table, state_size(optimizers.sparse.kind), seed);
 }
 
@@ -99,7 +102,8 @@ void Shard::apply(const Update& update, const float* dense_gradient, BatchRows& 
 void Shard::update_dense(const UpdateRule& rule, double weight, const float* gradient) {
   UpdateRule unpenalized = rule;
   unpenalized.l1 = unpenalized.l2 = 0;
-  const UpdateRule averaging{.rate = kStatisticRate, .gradient_scale = static_cast<float>(1 / weight)};
+  const UpdateRule averaging{
+      .rate = kStatisticRate, .gradient_scale = static_cast<float>(1 / weight), .clippable = false};
   for (const DenseParameter& parameter : layout_.dense) {
     const DenseRange part = range_.overlap(parameter);
     const Matrix values = dense_.columns(part.first, part.count);
@@ -118,15 +122,9 @@ void Shard::update_rows(const UpdateRule& rule, BatchRows& rows) {
       optimizers_.sparse.catch_up(row, tables_[table].width(), step_ - 1 - last);
     }
   });
-  // Neighbouring tables of one width are one matrix of gradients.
-  for (size_t table = 0; table < tables_.size();) {
-    const size_t first_row = rows.first_row(table);
-    Matrix gradients = rows.gradients(table);
-    while (++table < tables_.size() && tables_[table].width() == gradients.cols) {
-      gradients.rows += rows.gradients(table).rows;
-    }
+  rows.for_each_width([&](size_t first_row, Matrix /*weights*/, Matrix gradients) {
     backend_.update_rows(rule, std::span(selected_).subspan(first_row, gradients.rows), gradients);
-  }
+  });
   if (optimizers_.sparse.lazy) return;
   for (Table& table : tables_) update_idle_rows(rule, table);
 }

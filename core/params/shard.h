@@ -17,13 +17,14 @@ struct DenseRange {
 };
 
 // Refuses a network if that many arrays of its parameters do not fit.
-void require_dense_memory(size_t parameters, size_t arrays);
+void require_dense_memory(size_t parameters, size_t arrays, std::optional<double> free_on_gpu = {});
 
 // The squared norm of the part of a gradient that is in `range` and `rows`.
 double gradient_squares(Backend& backend, const Layout& layout, DenseRange range, const float* dense_gradient,
                         BatchRows& rows);
 
-// Parameters in host memory, with their optimizers: some of the dense ones, and the rows of whichever keys it is given.
+// Parameters with their optimizers: some of the dense ones, and the rows of whichever keys it is given. Rows are in
+// host memory, so on a GPU's backend the layout must have no tables.
 class Shard {
  public:
   // The arguments must outlive the shard.

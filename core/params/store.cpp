@@ -3,6 +3,11 @@
 namespace rectool {
 
 void BatchRows::reshape(const Layout& layout, const KeySets& keys) {
+  own_.resize(2 * measure(layout, keys));
+  place(own_.data(), own_.data() + floats_);
+}
+
+size_t BatchRows::measure(const Layout& layout, const KeySets& keys) {
   tables_.clear();
   count_ = 0;
   size_t values = 0;
@@ -11,8 +16,7 @@ void BatchRows::reshape(const Layout& layout, const KeySets& keys) {
     count_ += tables_.back().rows;
     values += tables_.back().rows * tables_.back().width;
   }
-  weights_.resize(values);
-  gradients_.resize(values);
+  return floats_ = values;
 }
 
 void RowBlock::append(const RowBlock& other, size_t row, size_t row_floats) {

@@ -12,15 +12,35 @@ namespace rectool {
 // Copies of the rows that one batch uses, and their gradients: all tables back to back, in the order of the keys.
 class BatchRows {
  public:
-  // Leaves the values unspecified.
+  BatchRows() = default;
+  BatchRows(BatchRows&&) = default;
+  BatchRows& operator=(BatchRows&&) = default;
+
+  // In memory of its own, on the host. Leaves the values unspecified.
   void reshape(const Layout& layout, const KeySets& keys);
+  // Or in the caller's: `measure` gives the floats that the weights need, and the gradients too.
+  size_t measure(const Layout& layout, const KeySets& keys);
+  void place(float* weights, float* gradients) {
+    weights_ = weights;
+    gradients_ = gradients;
+  }
 
   size_t count() const { return count_; }
   size_t first_row(size_t table) const { return tables_[table].first_row; }
   Matrix weights(size_t table) { return view(weights_, table); }
   Matrix gradients(size_t table) { return view(gradients_, table); }
-  std::span<const float> all_weights() const { return weights_; }
-  Matrix all_gradients() { return packed(gradients_.data(), 1, gradients_.size()); }
+  std::span<const float> all_weights() const { return {weights_, floats_}; }
+  Matrix all_gradients() { return packed(gradients_, 1, floats_); }
+
+  // Calls take(first_row, weights, gradients) for each run of tables of one width, which is one matrix.
+  template <class Take>
+  void for_each_width(const Take& take) {
+    for (size_t first = 0, end = 0; first < tables_.size(); first = end) {
+      size_t rows = 0;
+      for (; end < tables_.size() && tables_[end].width == tables_[first].width; ++end) rows += tables_[end].rows;
+      take(first_row(first), weights(first).row_range(0, rows), gradients(first).row_range(0, rows));
+    }
+  }
 
  private:
   struct Extent {
@@ -30,14 +50,16 @@ class BatchRows {
     size_t width;
   };
 
-  Matrix view(std::vector<float>& values, size_t table) const {
-    return packed(values.data() + tables_[table].first_value, tables_[table].rows, tables_[table].width);
+  Matrix view(float* values, size_t table) const {
+    return packed(values + tables_[table].first_value, tables_[table].rows, tables_[table].width);
   }
 
   std::vector<Extent> tables_;
   size_t count_ = 0;
-  std::vector<float> weights_;
-  std::vector<float> gradients_;
+  size_t floats_ = 0;
+  float* weights_ = nullptr;
+  float* gradients_ = nullptr;
+  std::vector<float> own_;
 };
 
 // What a store lends to a model for one batch. Gradients are sums over the rows, each times its weight.
@@ -84,6 +106,8 @@ class ParameterStore {
   virtual void expect(const KeySets& /*keys*/) {}
   // Takes one optimizer step with the gradients written to the last pull. It may complete later.
   virtual void push(const Update& update) = 0;
+  // If so, it never applies a gradient that is not finite, and throws DivergenceError by the next `drain`.
+  virtual bool checks_gradients() const { return false; }
   // All workers call it together. Afterwards every push has been applied, and all see the same parameters.
   virtual void drain() {}
 

@@ -26,17 +26,26 @@ size_t bytes_of_row(size_t floats) {
 
 }  // namespace
 
+void RowInitializer::operator()(Key key, float* weights) const {
+  Random random(substream(seed_, key));
+  for (const TableSegment& segment : segments_) {
+    for (size_t i = 0; i < segment.dim; ++i) {
+      weights[segment.column + i] = segment.initializer.center + random.symmetric(segment.initializer.bound);
+    }
+  }
+}
+
 Table::Table(TableLayout layout, size_t state_size, uint64_t seed)
     : layout_(std::move(layout)),
-      seed_(hash_text(layout_.name, seed)),
+      initializer_(std::in_place, layout_, seed),
       width_(layout_.width()),
       row_floats_(width_ * (1 + state_size)),
       row_bytes_(bytes_of_row(row_floats_)),
       chunk_bits_(std::countr_zero(std::bit_floor(ceil_div(kChunkBytes, row_bytes_)))) {}
 
-Table Table::for_copies(const TableLayout& layout) {
+Table Table::uninitialized(const TableLayout& layout) {
   Table table(layout, 0, 0);
-  table.initialized_ = false;
+  table.initializer_.reset();
   return table;
 }
 
@@ -93,13 +102,8 @@ float* Table::create_row(Key key) {
   index_.insert(key, size_);
   float* values = row(size_++);
   header(values) = {key, 0};
-  if (!initialized_) return values;
-  Random random(substream(seed_, key));
-  for (const TableSegment& segment : layout_.segments) {
-    for (size_t i = 0; i < segment.dim; ++i) {
-      values[segment.column + i] = segment.initializer.center + random.symmetric(segment.initializer.bound);
-    }
-  }
+  if (!initializer_) return values;
+  (*initializer_)(key, values);
   std::fill(values + width_, values + row_floats_, 0.0F);
   return values;
 }

@@ -10,6 +10,18 @@
 
 namespace rectool {
 
+// A row's first weights, which depend only on the seed, the table's name and the key.
+class RowInitializer {
+ public:
+  RowInitializer(const TableLayout& layout, uint64_t seed)
+      : segments_(layout.segments), seed_(hash_text(layout.name, seed)) {}
+  void operator()(Key key, float* weights) const;
+
+ private:
+  std::vector<TableSegment> segments_;
+  uint64_t seed_;
+};
+
 // The rows of one embedding table. A row is its weights followed by their optimizer state, so an update touches one
 // place in memory. Rows live in fixed chunks and never move. Not thread-safe.
 class Table {
@@ -21,15 +33,14 @@ class Table {
   };
 
   Table(TableLayout layout, size_t state_size, uint64_t seed);
-  // For copies of another's weights: its new rows have no values.
-  static Table for_copies(const TableLayout& layout);
+  // Its new rows have no values.
+  static Table uninitialized(const TableLayout& layout);
 
   size_t size() const { return size_; }
   size_t width() const { return width_; }
   size_t row_floats() const { return row_floats_; }
 
-  // Sets rows[i] to the row of keys[i]. An absent key gives null or, with `create`, a new row whose weights depend only
-  // on the seed, the table's name and the key.
+  // Sets rows[i] to the row of keys[i]. An absent key gives null or, with `create`, a new row.
   void locate(std::span<const Key> keys, bool create, std::span<float*> rows);
 
   // In order of creation.
@@ -50,12 +61,12 @@ class Table {
   void grow();
 
   TableLayout layout_;
-  uint64_t seed_;
+  std::optional<RowInitializer> initializer_;
   size_t width_;
   size_t row_floats_;
   size_t row_bytes_;
   int chunk_bits_;
-  bool initialized_ = true;
+
   size_t size_ = 0;
   std::vector<Memory> slabs_;  // each holds a run of chunks
   std::vector<std::byte*> chunks_;

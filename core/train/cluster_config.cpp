@@ -13,6 +13,7 @@ ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode
   const Names modes{"sync", "async", "geo"};
   const size_t mode = cluster.choose("mode", modes, default_mode);
   ClusterConfig config{.mode = static_cast<ClusterMode>(mode)};
+  if (config.mode == ClusterMode::kSync && cluster.has("nccl")) config.nccl = cluster.flag("nccl", true);
   if (config.mode == ClusterMode::kAsync) {
     config.max_lead = cluster.count("max_staleness", 2, {0, 256});
     config.prefetch = cluster.flag("prefetch", false);

@@ -79,6 +79,11 @@ class Collective {
     return values;
   }
 
+  // Replaces values on a GPU with their sums over all workers. Only a group that NCCL joins can, or one of one.
+  virtual void sum(float* /*values*/, size_t /*count*/) {
+    if (size() > 1) throw std::logic_error("these workers cannot sum");
+  }
+
   // This worker's bytes so far, parameters included.
   virtual Traffic traffic() const { return {}; }
   WorkerStatus& status() { return status_; }

@@ -66,16 +66,25 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   if (following != nullptr) engine_.store.expect((*following)->keys);
 
   clock.enter(Stage::kForward);
-  const Outputs& outputs = model_.forward(batch, parameters, substream(substream(seed_, kDropoutStream), number));
-  if (!std::isfinite(outputs.loss)) diverge("loss", number);
+  model_.start_forward(batch, parameters, substream(substream(seed_, kDropoutStream), number));
 
   clock.enter(Stage::kBackward);
   model_.backward();
-  if (!model_.gradient_is_finite()) diverge("gradient", number);
+  const auto require_finite_loss = [&] {
+    if (!std::isfinite(model_.outputs().loss)) diverge("loss", number);
+  };
+  if (!engine_.store.checks_gradients()) {
+    require_finite_loss();
+    if (!model_.gradient_is_finite()) diverge("gradient", number);
+  }
 
   clock.enter(Stage::kPush);
-  engine_.store.push({schedule_.at(number, state.rate_cuts), outputs.weight});
-  return {.outputs = outputs,
+  engine_.store.push({schedule_.at(number, state.rate_cuts), model_.weight()});
+
+  // On a GPU this is the step's only wait, and the backward pass and the update are still to run.
+  clock.enter(Stage::kForward);
+  require_finite_loss();
+  return {.outputs = model_.outputs(),
           .batch = &batch,
           .skipped = batch->skipped(),
           .position = batches_->position(),

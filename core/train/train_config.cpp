@@ -16,6 +16,28 @@ Period read_period(Section& train, std::string_view key, const std::optional<std
   return {.seconds = count * std::pow(60, unit)};
 }
 
+std::optional<GpuConfig> read_device(Section& train) {
+  constexpr std::string_view kNumbered = "cuda:";
+  constexpr uint64_t kMostGpus = 1024;
+  const std::string device = train.text("device", "cpu");
+  if (device == "cpu") {
+    if (train.has("table_device")) train.choose("table_device", {"cpu"});
+    for (const char* key : {"table_memory_gib", "precision"}) {
+      if (train.has(key)) train.fail(key, "applies only with train.device: cuda");
+    }
+    return std::nullopt;
+  }
+  GpuConfig gpu;
+  if (device.starts_with(kNumbered)) gpu.device = parse_canonical(device.substr(kNumbered.size()));
+  if (device != "cuda" && gpu.device.value_or(kMostGpus) >= kMostGpus)
+    train.fail("device", "expected cpu, cuda or cuda:N, found {}", quote(device));
+  gpu.tables_on_host = train.choose("table_device", {"cuda", "cpu"}, "cuda") == 1;
+  if (const std::optional<double> gib = train.number("table_memory_gib", kPositive))
+    gpu.table_bytes = std::ldexp(*gib, 30);
+  gpu.precision = static_cast<Precision>(train.choose("precision", {"fp32", "tf32", "bf16"}, "fp32"));
+  return gpu;
+}
+
 }  // namespace
 
 TrainConfig read_train_config(Section& train, bool linear_model) {
@@ -42,7 +64,7 @@ TrainConfig read_train_config(Section& train, bool linear_model) {
 void read_running_keys(Section& train, TrainConfig& config) {
   config.threads = train.count("threads", {1, kMaxThreads});
   config.seed = train.count("seed", 1, {0, std::numeric_limits<uint64_t>::max()});
-  train.choose("device", {"cpu"}, "cpu");
+  config.gpu = read_device(train);
   config.log_every = read_period(train, "log_every", train.text("log_every", "10s"));
   config.checkpoint_every = read_period(train, "checkpoint_every", train.text("checkpoint_every"));
   config.keep_checkpoints = train.count("keep_checkpoints", 2, {1});

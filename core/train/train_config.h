@@ -2,6 +2,7 @@
 
 #include "core/params/optimizer.h"
 #include "core/train/schedule.h"
+#include "kernels/gpu.h"
 
 namespace rectool {
 
@@ -19,6 +20,14 @@ struct Period {
   }
 };
 
+// With `device: cuda`.
+struct GpuConfig {
+  std::optional<size_t> device;  // absent: by the worker's place on its host
+  bool tables_on_host = false;
+  std::optional<double> table_bytes;
+  Precision precision = Precision::kFloat32;
+};
+
 // The `train` section.
 struct TrainConfig {
   std::optional<size_t> epochs;  // absent: until validation stops improving
@@ -30,6 +39,7 @@ struct TrainConfig {
   Schedule schedule;
   std::optional<size_t> threads;
   uint64_t seed = 0;
+  std::optional<GpuConfig> gpu;
   Period log_every;
   Period checkpoint_every;
   size_t keep_checkpoints = 0;

@@ -15,10 +15,12 @@ void BlockPlanner::start_epoch(uint64_t seed) {
   seed_ = seed;
   const uint64_t whole_pieces = corpus_.size() / kPieceWords;
   if (!config_.corpus.shuffle || whole_pieces == 0) return;
-  // A stride of the golden section spreads every run of pieces evenly over the text.
-  stride_ = static_cast<uint64_t>(static_cast<double>(whole_pieces) / std::numbers::phi);
+  // A stride near the golden section spreads every run of pieces over the text.
+  Random random(seed);
+  stride_ =
+      static_cast<uint64_t>(static_cast<double>(whole_pieces) * (1 / std::numbers::phi + random.symmetric(0.01F)));
   while (std::gcd(stride_, whole_pieces) != 1) ++stride_;
-  shift_ = Random(seed).below(whole_pieces);
+  shift_ = random.below(whole_pieces);
 }
 
 // The short piece at the end stays there.

@@ -52,6 +52,8 @@ TrainConfig read_train(Section train, Word2vecConfig& word2vec) {
     train.fail("schedule", "word2vec has no validation to stall; use linear, exponential or constant");
   }
   read_running_keys(train, config);
+  if (config.gpu && word2vec.dim > kWidestGpuVector)
+    train.fail("device", "on a GPU, word2vec's embedding_dim is at most {}", kWidestGpuVector);
   train.finish(kSubject);
   return config;
 }

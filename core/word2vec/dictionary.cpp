@@ -9,7 +9,7 @@ namespace {
 // "word number" lines. The numbers become the counts.
 WordCounts read_pairs(const Path& path, std::string_view what) {
   WordCounts pairs;
-  read_word_lines(list_data_files({path}).front(), [&](const Names& words, const std::string& place) {
+  read_word_lines(only_file(path), [&](const Names& words, const std::string& place) {
     const std::optional<uint64_t> number = words.size() == 2 ? parse_canonical(words[1]) : std::nullopt;
     if (!number) throw DataError("{}: expected a word and its {}, found {}", place, what, list_names(words, 4));
     const size_t before = pairs.size();
@@ -17,6 +17,18 @@ WordCounts read_pairs(const Path& path, std::string_view what) {
   });
   if (pairs.size() == 0) throw DataError("{}: the dictionary is empty", shown(path));
   return pairs;
+}
+
+// The two dictionaries look alike, and no text has a word that comes 0 times, one that comes once, one twice, ...
+WordCounts read_counts(const Path& path) {
+  WordCounts counted = read_pairs(path, "count");
+  std::vector<bool> taken(counted.size());
+  for (uint32_t number = 0; number < counted.size(); ++number) {
+    if (counted.count(number) >= taken.size() || taken[counted.count(number)]) return counted;
+    taken[counted.count(number)] = true;
+  }
+  throw DataError("{}: the counts are 0 to {}, once each, so they are ids\n  give this file as data.word_ids",
+                  shown(path), taken.size() - 1);
 }
 
 WordCounts read_ids(const Path& path) {
@@ -39,11 +51,11 @@ WordCounts read_ids(const Path& path) {
 }  // namespace
 
 WordCounts read_dictionaries(const CorpusConfig& config) {
-  if (!config.word_ids) return read_pairs(*config.word_counts, "count");
+  if (!config.word_ids) return read_counts(*config.word_counts);
   WordCounts words = read_ids(*config.word_ids);
   if (!config.word_counts) return words;
 
-  const WordCounts counted = read_pairs(*config.word_counts, "count");
+  const WordCounts counted = read_counts(*config.word_counts);
   const size_t listed = words.size();
   for (uint32_t number = 0; number < counted.size(); ++number) words.add(counted.word(number), counted.count(number));
   for (uint32_t id = 0; id < words.size(); ++id) {

@@ -127,7 +127,8 @@ StepResult WordLearner::step(uint64_t number, const TrainState& /*state*/, Stage
                                                  .inputs = rows_[kInputTable].data(),
                                                  .outputs = rows_[kOutputTable].data(),
                                                  .first_rate = rate_at(start),
-                                                 .last_rate = rate_at(position_)});
+                                                 .last_rate = rate_at(position_),
+                                                 .vocabulary = keys_.size()});
   outputs_ = {.rows = end - first, .loss = loss, .weight = static_cast<double>(block.pairs)};
   require_sound(number);
 

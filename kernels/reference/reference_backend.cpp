@@ -8,6 +8,7 @@
 #include <new>
 
 #include "kernels/random.h"
+#include "kernels/row_loss.h"
 
 namespace rectool {
 namespace {
@@ -35,17 +36,9 @@ double sum(size_t count, const Term& term) {
 double relu(double x) { return x < 0 ? 0 : x; }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-double log_sum_exp(const float* x, size_t count) {
-  const double top = *std::max_element(x, x + count);
-  return top + std::log(sum(count, [&](size_t i) { return std::exp(x[i] - top); }));
-}
-
 double dot(const float* a, const float* b, size_t count) {
   return sum(count, [&](size_t i) { return double{a[i]} * b[i]; });
 }
-
-// The place of the pair of fields i < j.
-size_t pair_index(size_t i, size_t j, size_t fields) { return i * (2 * fields - i - 1) / 2 + (j - i - 1); }
 
 Eigen::MatrixXd to_eigen(ConstMatrix x, bool transpose) {
   Eigen::MatrixXd result(x.rows, x.cols);
@@ -62,40 +55,6 @@ double broadcast(ConstMatrix x, size_t r, size_t c) {
 
 double inverse_deviation(const Normalization& norm, size_t c) {
   return 1 / std::sqrt(double{norm.variance[c]} + Normalization::kEpsilon);
-}
-
-// Writes one row's predictions and scaled gradient, and returns its loss.
-double row_loss(const Loss& op, size_t r, double scale) {
-  const double x = op.input(r, 0);
-  const double y = op.labels[r];
-  const auto emit = [&](size_t c, double prediction, double slope) {
-    op.predictions(r, c) = static_cast<float>(prediction);
-    op.gradient(r, c) = static_cast<float>(scale * slope);
-  };
-  switch (op.kind) {
-    case LossKind::kLogistic: {
-      const double p = sigmoid(x);
-      emit(0, p, p - y);
-      return relu(x) - x * y + std::log1p(std::exp(-std::abs(x)));
-    }
-    case LossKind::kProbability: {
-      constexpr double kFloor = 1e-12;  // a float probability can be exactly 0 or 1
-      emit(0, x, (x - y) / std::max(x * (1 - x), kFloor));
-      return -std::log(std::max(y > 0 ? x : 1 - x, kFloor));
-    }
-    case LossKind::kSoftmax: {
-      const double normalizer = log_sum_exp(op.input.row(r), op.input.cols);
-      const auto label = static_cast<size_t>(y);
-      for (size_t c = 0; c < op.input.cols; ++c) {
-        const double p = std::exp(op.input(r, c) - normalizer);
-        emit(c, p, c == label ? p - 1 : p);
-      }
-      return normalizer - op.input(r, label);
-    }
-    case LossKind::kSquaredError: break;
-  }
-  emit(0, x, 2 * (x - y));
-  return (x - y) * (x - y);
 }
 
 // `v` is a weight and its state.
@@ -165,7 +124,7 @@ void ReferenceBackend::upload(const void* host, void* device, size_t bytes) {
   std::copy_n(static_cast<const std::byte*>(host), bytes, static_cast<std::byte*>(device));
 }
 
-void ReferenceBackend::download(ConstMatrix device, float* packed_host) {
+void ReferenceBackend::start_download(ConstMatrix device, float* packed_host) {
   for (size_t r = 0; r < device.rows; ++r) std::copy_n(device.row(r), device.cols, packed_host + r * device.cols);
 }
 
@@ -316,10 +275,7 @@ void ReferenceBackend::normalize_backward(const Normalization& norm, ConstMatrix
 }
 
 void ReferenceBackend::loss(const Loss& op) {
-  for (size_t r = 0; r < op.input.rows; ++r) {
-    const double scale = double{op.scale} * op.weights[r];
-    op.losses[r] = static_cast<float>(scale * row_loss(op, r, scale));
-  }
+  for (size_t r = 0; r < op.input.rows; ++r) take_row_loss(op, r);
 }
 
 void ReferenceBackend::update(const UpdateRule& rule, Matrix values, const float* gradient) {

@@ -12,7 +12,8 @@ class ReferenceBackend : public Backend {
 
   Memory allocate(size_t bytes) override;
   void upload(const void* host, void* device, size_t bytes) override;
-  void download(ConstMatrix device, float* packed_host) override;
+  const void* stage_bytes(std::span<const std::byte> host) override { return host.empty() ? nullptr : host.data(); }
+  void start_download(ConstMatrix device, float* packed_host) override;
 
   void zero(Matrix out) override;
   void gemm(const Gemm& op) override;

@@ -6,8 +6,13 @@ import statistics
 import subprocess
 from pathlib import Path
 
-RECTOOL = Path(__file__).resolve().parents[2] / "build" / "rectool"
+ROOT = Path(__file__).resolve().parents[2]
+RECTOOL = os.environ.get("RECTOOL", ROOT / "build" / "rectool")
 THREADS = 2
+# The shape of `synth --shape criteo`, and of the models that are timed on it.
+SLOTS, DENSE, IDS = 26, 13, 1_000_000
+DIM, HIDDEN = 10, 400
+DLRM_BOTTOM, DLRM_TOP = [512, 256, 128], [1024, 1024, 512, 256]
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
 

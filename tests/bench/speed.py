@@ -1,14 +1,13 @@
 """DeepFM at Criteo's shape: rectool reading slot text, against PyTorch with its data already in tensors."""
 
 import subprocess
-import time
 from pathlib import Path
 
+import peers
 import torch
-from common import RECTOOL, THREADS, in_turn, rectool, verdict
-from torch import nn
+from common import DIM, HIDDEN, RECTOOL, THREADS, in_turn, rectool, verdict
 
-ROWS, BATCH, SLOTS, DIM, DENSE, IDS, HIDDEN = 200_000, 512, 26, 10, 13, 1_000_000, 400
+ROWS, BATCH = 200_000, 512
 
 
 def deepfm_job(*settings):
@@ -21,60 +20,14 @@ def deepfm_job(*settings):
     ]
 
 
-class DeepFM(nn.Module):
-    """One table and one lookup serve all slots, for both the weight and the vector."""
-
-    def __init__(self):
-        super().__init__()
-        self.table = nn.Embedding(IDS, 1 + DIM, sparse=True)
-        nn.init.normal_(self.table.weight, std=0.01)
-        layers = []
-        for width in (SLOTS * DIM + DENSE, HIDDEN, HIDDEN):
-            layers += [nn.Linear(width, HIDDEN), nn.ReLU(inplace=True)]
-        self.network = nn.ModuleDict(
-            {"wide": nn.Linear(DENSE, 1), "deep": nn.Sequential(*layers, nn.Linear(HIDDEN, 1))}
-        )
-
-    def forward(self, ids, dense):
-        weights, vectors = self.table(ids).split([1, DIM], dim=2)
-        pairs = (vectors.sum(1).square().sum(1) - vectors.square().sum((1, 2))) / 2
-        deep = self.network["deep"](torch.cat([vectors.flatten(1), dense], 1))
-        return weights.sum((1, 2)) + pairs + (self.network["wide"](dense) + deep).squeeze(1)
-
-
-def load_batches():
-    lines = [line for part in sorted(Path("criteo/train").iterdir()) for line in part.read_text().splitlines()]
-    values = torch.tensor([[float(token.partition(":")[2]) for token in line.split()] for line in lines])
-    columns = values[:, 1 + DENSE :].long(), values[:, 1 : 1 + DENSE].contiguous(), values[:, 0].contiguous()
-    return list(zip(*(column.split(BATCH) for column in columns), strict=True))
-
-
-def pytorch_rows_per_second(batches):
-    model = DeepFM()
-    optimizers = (
-        torch.optim.SparseAdam(model.table.parameters()),
-        torch.optim.Adam(model.network.parameters(), fused=True),
-    )
-
-    def train(part):
-        for ids, dense, labels in part:
-            nn.functional.binary_cross_entropy_with_logits(model(ids, dense), labels).backward()
-            for optimizer in optimizers:
-                optimizer.step()
-                optimizer.zero_grad()
-
-    train(batches[:10])  # the optimizers' state is allocated outside the timing
-    start = time.perf_counter()
-    train(batches)
-    return ROWS / (time.perf_counter() - start)
-
-
 def deepfm():
     torch.set_num_threads(THREADS)
     torch.set_flush_denormal(True)
     job = deepfm_job()
-    batches = load_batches()
-    ours, theirs, ratio = in_turn(lambda: rectool(*job)["rows_per_second"], lambda: pytorch_rows_per_second(batches))
+    batches = peers.load_batches("criteo/train", BATCH)
+    ours, theirs, ratio = in_turn(
+        lambda: rectool(*job)["rows_per_second"], lambda: peers.rows_per_second(peers.DeepFM(), batches)
+    )
     yield f"DeepFM: {ours:,.0f} rows/s against {theirs:,.0f} for PyTorch {torch.__version__}: {ratio:.2f} x, at least 1.3: {verdict(ratio >= 1.3)}"
 
 

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import gensim
-from common import RECTOOL, ROUNDS, THREADS, rectool, verdict
+from common import ROOT, ROUNDS, THREADS, rectool, verdict
 
 EPOCHS = 3
-CONFIG = RECTOOL.parents[1] / "configs" / "word2vec.yaml"
+CONFIG = ROOT / "configs" / "word2vec.yaml"
 
 
 def files():

@@ -34,9 +34,9 @@ def result(*arguments, **options):
     return json.loads(run(*arguments, "--json", **options).stdout)
 
 
-def error(*arguments, code):
+def error(*arguments, code, env=None):
     """The message of a command that must fail, which --json and stderr must agree on."""
-    done = run(*arguments, "--json", code=code)
+    done = run(*arguments, "--json", code=code, env=env)
     message = json.loads(done.stdout)["error"]
     assert message in done.stderr
     return message

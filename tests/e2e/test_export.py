@@ -60,6 +60,12 @@ def test_values_that_share_a_bucket_share_its_vector():
     assert all(vector in buckets.values() for vector in named.values())
 
 
+def test_a_part_of_the_training_directory_is_not_replaced():
+    write("parts/0", "a b c\n" * 9)
+    result("train", "--model", "word2vec", "--data", "parts", "--output", "run", "--set", "model.subsample=0")
+    assert "one of the input files" in error(*export("input", output="parts/0"), code=2)
+
+
 def test_names_that_a_format_would_merge_are_refused():
     write("rows.csv", as_csv({"click": i % 2, "city": ["a b", "a_b"][i % 2]} for i in range(9)))
     result("train", "--data", "rows.csv", "--label", "click", "--output", "run", "--set", "train.epochs=1")

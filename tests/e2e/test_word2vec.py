@@ -149,6 +149,7 @@ def test_paddles_ids_give_the_model_of_their_text(names):
         ("counts.txt", "the 5\ncat\n", "counts.txt:2: expected a word and its count"),
         ("counts.txt", "the 5\nthe 4\n", "counts.txt:2: 'the' is listed twice"),
         ("counts.txt", "the 5\n", "counts.txt: 'sat' is missing, though ids.txt has it"),
+        ("counts.txt", "the 0\ncat 2\nsat 1\n", "give this file as data.word_ids"),
         ("ids.txt", "the 0\ncat 2\n", "'cat' has id 2, and 2 words must have the ids 0 to 1"),
     ],
 )

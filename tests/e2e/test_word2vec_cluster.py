@@ -34,6 +34,15 @@ def test_workers_with_their_own_files_share_one_vocabulary():
     assert list(vectors()) == ["c", "d", "a", "b"]
 
 
+def test_a_resume_without_another_workers_words_is_refused(processes):
+    write("job.yaml", "data: {train: '0'}\nmodel: {type: word2vec, subsample: 0}\ncluster: {data_split: none}\n")
+    server = processes.server()
+    texts = [write("0", "a b\n" * 9), write("1", "c d\n" * 9)]
+    for worker in [processes.worker([*job(), "--data", text], [server.address], int(text), 2) for text in texts]:
+        finish(worker)
+    assert "another vocabulary" in error(*job("train.epochs=6"), "--resume", code=2)
+
+
 def test_a_bad_id_on_one_worker_ends_the_job_with_its_place():
     write("parts/0", "0 1\n")
     write("parts/1", "0 1\n1 2\n")

@@ -1,62 +1,14 @@
-// Every operation of the tuned backend against the reference, on each instruction set that this machine has.
-#include <deque>
+// Every operation of the backends under test, against the reference.
+#include <algorithm>
 #include <numeric>
 
-#include "kernels/cpu/cpu_backend.h"
 #include "kernels/reference/reference_backend.h"
+#include "tests/support/backends.h"
 #include "tests/support/catch.h"
 #include "tests/support/fixtures.h"
 
 namespace rectool::test {
 namespace {
-
-// Random matrices, padded so that a write outside a view shows up as a difference.
-class Arena {
- public:
-  explicit Arena(uint64_t seed) : random(seed) {}
-
-  Matrix matrix(size_t rows, size_t cols) {
-    const size_t stride = cols + random.below(3);
-    return {storage_.emplace_back(random_floats(rows * stride, random)).data(), rows, cols, stride};
-  }
-  float* vector(size_t count) { return matrix(1, count).data; }
-  Target target(size_t rows, size_t cols) { return {matrix(rows, cols), coin()}; }
-  // Mostly small, to meet every remainder; sometimes large enough to be split into tasks.
-  size_t size(size_t large = 150) { return 1 + random.below(random.below(3) == 0 ? large : 20); }
-  bool coin() { return random.below(2) == 1; }
-
-  std::vector<float> contents() const {
-    std::vector<float> all;
-    for (const auto& block : storage_) all.insert(all.end(), block.begin(), block.end());
-    return all;
-  }
-
-  Random random;
-
- private:
-  std::deque<std::vector<float>> storage_;
-};
-
-void check_against_reference(const std::function<void(Backend&, Arena&)>& operation, double tolerance = 2e-5) {
-  ThreadPool one(1);
-  ThreadPool three(3);
-  for (uint64_t seed = 0; seed < 30; ++seed) {
-    const auto run = [&](Backend& backend) {
-      Arena arena(seed);
-      operation(backend, arena);
-      return arena.contents();
-    };
-    ReferenceBackend reference;
-    const std::vector<float> expected = run(reference);
-    for (const InstructionSet& isa : instruction_sets()) {
-      if (!isa.supported) continue;
-      CAPTURE(isa.name, seed);
-      const std::vector<float> actual = run(*make_cpu_backend(one, isa));
-      REQUIRE(distance(actual, expected) < tolerance);
-      REQUIRE(distance(actual, run(*make_cpu_backend(three, isa))) == 0);
-    }
-  }
-}
 
 TEST_CASE("gemm") {
   check_against_reference(
@@ -93,7 +45,7 @@ TEST_CASE("multiply broadcasts and reduces along either axis") {
 TEST_CASE("sum_squares") {
   check_against_reference([](Backend& backend, Arena& arena) {
     const Matrix x = arena.matrix(arena.coin() ? 1 : 2, arena.size(80'000));
-    *arena.vector(1) = static_cast<float>(backend.sum_squares(x));
+    arena.place(std::vector{static_cast<float>(backend.sum_squares(x))});
   });
 }
 
@@ -108,7 +60,7 @@ TEST_CASE("activations and dropout") {
     backend.activate_backward(function, y, x, arena.target(rows, cols));
     std::vector<uint32_t> positions(rows);
     for (uint32_t& position : positions) position = arena.random.below(1000);
-    backend.dropout({0.3F, arena.random.next(), positions.data()}, x, arena.target(rows, cols));
+    backend.dropout({0.3F, arena.random.next(), arena.place(positions)}, x, arena.target(rows, cols));
   });
 }
 
@@ -128,8 +80,8 @@ TEST_CASE("embedding bags") {
         offsets[slot].push_back(indices[slot].size());
       }
       const float* values = arena.coin() ? arena.vector(indices[slot].size()) : nullptr;
-      bags.push_back({offsets[slot].data(), indices[slot].data(), values, arena.coin(), tables[slot % 2],
-                      gradients[slot % 2], slot % 2, slot / 2 * dim});
+      bags.push_back({arena.place(offsets[slot]), arena.place(indices[slot]), values, arena.coin(), tables[slot % 2],
+                      gradients[slot % 2], slot % 2, slot / 2 * dim, indices[slot].size()});
     }
     backend.embed(bags, arena.matrix(rows, 2 * dim));
     backend.embed_backward(bags, arena.matrix(rows, 2 * dim));
@@ -173,8 +125,8 @@ TEST_CASE("losses") {
     for (float& label : labels) label = static_cast<float>(arena.random.below(2));
     for (const LossKind kind : {LossKind::kLogistic, LossKind::kSoftmax, LossKind::kSquaredError}) {
       const size_t cols = kind == LossKind::kSoftmax ? 3 : 1;
-      backend.loss({kind, arena.matrix(rows, cols), labels.data(), arena.vector(rows), 0.5F, arena.matrix(rows, cols),
-                    arena.vector(rows), arena.matrix(rows, cols)});
+      backend.loss({kind, arena.matrix(rows, cols), arena.place(labels), arena.vector(rows), 0.5F,
+                    arena.matrix(rows, cols), arena.vector(rows), arena.matrix(rows, cols)});
     }
   });
 }
@@ -199,22 +151,17 @@ TEST_CASE("optimizer steps") {
 }
 
 TEST_CASE("ReLU passes NaN on, and an overflowing square is infinite") {
-  ThreadPool pool(1);
-  for (const InstructionSet& isa : instruction_sets()) {
-    if (!isa.supported) continue;
-    const auto backend = make_cpu_backend(pool, isa);
-    std::vector<float> x(19, NAN);
-    std::vector<float> y(19);
-    const float one = 1;
-    const auto is_nan = [](float value) { return std::isnan(value); };
-    backend->activate(Activation::kRelu, packed(x.data(), 1, 19), packed(y.data(), 1, 19));
-    CHECK(std::ranges::all_of(y, is_nan));
-    backend->gemm(
-        {.a = packed(&one, 1, 1), .b = packed(x.data(), 1, 19), .out = assign(packed(y.data(), 1, 19)), .relu = true});
-    CHECK(std::ranges::all_of(y, is_nan));
-    const float huge = 1e20F;
-    CHECK(std::isinf(backend->sum_squares(packed(&huge, 1, 1))));
-  }
+  for_each_backend([](Backend& backend, Backend& /*twin*/) {
+    constexpr size_t kWidth = 19;
+    Arena given(backend, 0);
+    Arena results(backend, 0);
+    const Matrix x = packed(given.place(std::vector<float>(kWidth, NAN)), 1, kWidth);
+    const auto result = [&] { return packed(results.place(std::vector<float>(kWidth)), 1, kWidth); };
+    backend.activate(Activation::kRelu, x, result());
+    backend.gemm({.a = given.matrix(1, 1), .b = x, .out = assign(result()), .relu = true});
+    CHECK(std::ranges::all_of(results.contents(), [](float value) { return std::isnan(value); }));
+    CHECK(std::isinf(backend.sum_squares(packed(given.place(std::vector{1e20F}), 1, 1))));
+  });
 }
 
 TEST_CASE("dropout drops its share and keeps the mean") {

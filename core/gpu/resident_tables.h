@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/params/store.h"
+#include "core/params/table.h"
+#include "kernels/gpu.h"
+#include "kernels/thread_pool.h"
+
+namespace rectool {
+
+// Tables whose rows are on the GPU, in one block that is reserved at the start. Their keys stay on the host: there each
+// has a Table, in which a row holds only the address of the real one.
+class ResidentTables {
+ public:
+  // The rows of some keys, all tables back to back.
+  struct Selection {
+    std::vector<float*> rows;  // on the GPU; null for a key that has none
+    std::vector<Table::Header*> headers;
+    std::vector<uint64_t> unseen;  // by table
+  };
+
+  // The arguments must outlive the tables.
+  ResidentTables(const Layout& layout, size_t state_size, uint64_t seed, std::optional<double> budget_bytes,
+                 GpuBackend& gpu, ThreadPool& pool);
+
+  size_t size(size_t table) const { return directories_[table].size(); }
+
+  const Selection& select(const KeySets& keys, Access access);
+  const Selection& selection() const { return selection_; }
+  // Notes that the selected rows were touched at `step`.
+  void stamp(uint64_t step);
+  std::vector<float*> idle_rows(size_t table, uint64_t step) const;
+
+  void export_rows(size_t table, const std::function<void(const RowBlock&)>& take);
+  void import_rows(size_t table, const RowBlock& block);
+
+ private:
+  size_t row_floats(size_t table) const { return layout_.tables[table].width() * (1 + state_size_); }
+  float* claim(size_t floats);
+  void create_rows(const std::vector<size_t>& sizes_before);
+
+  const Layout& layout_;
+  size_t state_size_;
+  GpuBackend& gpu_;
+  ThreadPool& pool_;
+  std::vector<Table> directories_;
+  std::vector<RowInitializer> initializers_;
+
+  Buffer<float> memory_;
+  size_t capacity_ = 0;  // in floats
+  size_t used_ = 0;
+
+  Selection selection_;
+  std::vector<float> new_values_;
+  Buffer<float> exported_;
+};
+
+}  // namespace rectool

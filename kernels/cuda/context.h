@@ -1,0 +1,57 @@
+#pragma once
+
+#include "kernels/cuda/transfers.h"
+
+namespace rectool::cuda {
+
+// One GPU, and the stream on which all its work is queued. One thread uses it.
+class Context {
+ public:
+  explicit Context(size_t device);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  Checker& checker() { return checker_; }
+  // Work that is queued on it from now on sees all that has been staged.
+  cudaStream_t stream() {
+    uploads_.flush();
+    return stream_.get();
+  }
+
+  // Zeroed.
+  Memory allocate(size_t bytes);
+  // These two last until the next batch.
+  template <class T>
+  const T* stage(std::span<T> host) {
+    return host.empty() ? nullptr : static_cast<const T*>(uploads_.stage(host.data(), host.size_bytes()));
+  }
+  template <class T>
+  T* temporary(size_t count) {
+    return reinterpret_cast<T*>(temporaries_.take(count * sizeof(T)));
+  }
+  Matrix temporary_matrix(size_t rows, size_t cols) { return packed(temporary<float>(rows * cols), rows, cols); }
+  void next_batch();
+
+  void start_download(ConstMatrix device, float* packed_host);
+  void finish_downloads() { downloads_.finish(); }
+  // Waits for everything.
+  void finish();
+  template <class T>
+  std::vector<T> fetch(const T* device, size_t count) {
+    std::vector<T> host(count);
+    copy(host.data(), device, count * sizeof(T), cudaMemcpyDeviceToHost);
+    return host;
+  }
+  // To or from ordinary memory, and so it waits.
+  void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind);
+
+ private:
+  Checker checker_;
+  Stream stream_;
+  Uploads uploads_;
+  Downloads downloads_;
+  Arena temporaries_;
+};
+
+}  // namespace rectool::cuda

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+// All that the kernels use of a GPU's execution model. The tests put a file of their own in this one's place, and so
+// run the same kernels on a CPU.
+namespace rectool::cuda {
+
+inline constexpr unsigned kWarpLanes = 32;
+inline constexpr unsigned kSharedFloats = 96;  // for each warp
+inline constexpr unsigned kBlockWarps = 4;
+inline constexpr unsigned kBlockThreads = kBlockWarps * kWarpLanes;
+
+// A variable of which each lane has its own.
+template <class T>
+struct PerLane {
+  T value;
+  __device__ T& operator[](unsigned /*lane*/) { return value; }
+};
+
+// Code that is given a Warp is the same for all its lanes, and stores nothing, except within `each`.
+class Warp {
+ public:
+  __device__ Warp(unsigned lane, float* shared) : lane_(lane), shared_(shared) {}
+
+  __device__ float* shared() const { return shared_; }
+
+  template <class Body>
+  __device__ void each(const Body& body) const {
+    body(lane_);
+    __syncwarp();
+  }
+
+  // Of term(lane), in a fixed order.
+  template <class Term>
+  __device__ auto sum(const Term& term) const {
+    auto total = term(lane_);
+    for (unsigned distance = kWarpLanes / 2; distance > 0; distance /= 2)
+      total += __shfl_xor_sync(~0U, total, distance);
+    __syncwarp();
+    return total;
+  }
+
+ private:
+  unsigned lane_;
+  float* shared_;
+};
+
+// Past this multiprocessor's own cache, for memory that others write meanwhile.
+__device__ inline float load_fresh(const float* address) { return __ldcg(address); }
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads) run_threads(size_t count, Body body) {
+  const size_t index = size_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  if (index < count) body(index);
+}
+
+// The 1 leaves a warp all the registers that it can use.
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads, 1) run_warps(size_t count, Body body) {
+  __shared__ float shared[kBlockWarps][kSharedFloats];
+  const unsigned warp = threadIdx.x / kWarpLanes;
+  const size_t index = size_t{blockIdx.x} * kBlockWarps + warp;
+  if (index < count) body(index, Warp(threadIdx.x % kWarpLanes, shared[warp]));
+}
+
+template <class Body>
+void start_threads(cudaStream_t stream, size_t count, const Body& body) {
+  run_threads<<<(count + kBlockThreads - 1) / kBlockThreads, kBlockThreads, 0, stream>>>(count, body);
+}
+
+template <class Body>
+void start_warps(cudaStream_t stream, size_t count, const Body& body) {
+  run_warps<<<(count + kBlockWarps - 1) / kBlockWarps, kBlockThreads, 0, stream>>>(count, body);
+}
+
+}  // namespace rectool::cuda

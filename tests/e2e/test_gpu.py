@@ -1,0 +1,210 @@
+"""train.device: cuda, through the CUDA sources on the emulated GPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import harness
+import pytest
+from harness import (
+    ROOT,
+    SMALL,
+    as_slots,
+    checkpoints,
+    click_job,
+    error,
+    job,
+    predictions,
+    result,
+    run,
+    tensor_bytes,
+    tensors,
+    write,
+)
+from processes import shape
+from words import accuracy, text_job
+
+pytestmark = pytest.mark.usefixtures("emulated")
+GPU = "train.device=cuda"
+MOMENTUM = ["train.epochs=2", "train.optimizer=momentum", *SMALL]
+
+
+def assert_same_model(first, second, tolerance=1e-4):
+    a, b = tensors(first["checkpoint"]), tensors(second["checkpoint"])
+    assert list(a) == list(b) and first["rows_trained"] == second["rows_trained"]
+    for name, values in a.items():
+        assert b[name] == (values if name.endswith("keys") else pytest.approx(values, abs=tolerance)), name
+    assert second["train_loss"] == pytest.approx(first["train_loss"], abs=tolerance)
+
+
+def test_every_preset_reaches_the_cpus_auc_by_the_bundles_script():
+    variables = os.environ | {"RECTOOL": harness.RECTOOL, "ROWS": "1000"}
+    done = subprocess.run(
+        [sys.executable, ROOT / "tests/bench/gpu.py", "agreement"],
+        env=variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0 and done.stdout.count("within 0.002: ok") == 12, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["train.optimizer={type: momentum, l2: 0.01}", "model.dropout=0.2"],
+        ["train.optimizer={type: ftrl, l1: 0.001}"],
+        ["train.optimizer={type: adagrad, l2: 0.1}", "train.sparse_optimizer.lazy=false"],
+        ["train.optimizer=sgd", "train.clip_norm=0.05", "model.batch_norm=true"],
+        ["train.optimizer=momentum", "train.table_device=cpu"],
+        ["train.optimizer=sgd", "train.clip_norm=0.05", "train.table_device=cpu"],
+    ],
+    ids=" ".join,
+)
+def test_the_weights_are_the_cpus(settings):
+    click_job(129)  # the last batch has one row
+    common = ["train.epochs=2", "train.batch_size=16", *SMALL, *settings]
+    assert_same_model(result(*job(*common, output="cpu")), result(*job(*common, GPU)))
+
+
+def test_bags_that_are_weighted_empty_or_share_a_table():
+    rows = [{"y": i % 3, "a": f"{i % 7}:0.5|{i % 2}:2", **({"b": i % 5} if i % 4 else {})} for i in range(200)]
+    write("rows.txt", as_slots(rows))
+    write(
+        "job.yaml",
+        'data: {train: rows.txt, label: {y: {classes: 3}}, sparse: {a: {separator: "|", weighted: true}, b: {table: a}}}',
+    )
+    settings = [*MOMENTUM, "model.type=dnn", "train.batch_size=96"]
+    assert_same_model(result(*job(*settings, output="cpu")), result(*job(*settings, GPU)))
+
+
+def test_a_run_repeats_resumes_and_moves_between_devices():
+    click_job(300)
+    straight = result(*job(*MOMENTUM, GPU, output="straight"))
+    result(*job(*MOMENTUM, GPU, "train.max_steps=3"))
+    assert tensor_bytes(result(*job(*MOMENTUM, GPU), "--resume")) == tensor_bytes(straight)
+    result(*job(*MOMENTUM, "train.max_steps=2", output="moved"))
+    resume = ["train", "--output", "moved", "--resume", "--set"]
+    result(*resume, GPU, "train.max_steps=4")
+    result(*resume, "train.table_device=cpu", "train.max_steps=7")
+    assert_same_model(straight, result(*resume, "train.device=cpu", "train.max_steps="))
+
+
+def test_eval_and_predict_use_the_gpu_only_when_asked():
+    click_job(40)  # so that some keys of the validation data are unseen
+    trained = result(*job(*MOMENTUM, GPU))
+    no_gpu = {"STAND_IN_GPUS": "0"}
+    assert result("eval", "--run", "run", env=no_gpu)["metrics"]["click"] == pytest.approx(
+        trained["metrics"]["click"], abs=1e-5
+    )
+    assert "no_device" in error("eval", "--run", "run", "--set", GPU, code=6, env=no_gpu)
+    assert result("eval", "--run", "run", "--set", GPU)["metrics"] == trained["metrics"]
+    assert result("eval", "--run", "run", "--set", GPU, *shape(2, 1))["metrics"]["click"] == pytest.approx(
+        trained["metrics"]["click"]
+    )
+    cpu, gpu = (predictions("--run", "run", "--data", "valid.csv", *more) for more in ([], ["--set", GPU]))
+    assert [float(row["click_score"]) for row in gpu] == pytest.approx(
+        [float(row["click_score"]) for row in cpu], abs=1e-5
+    )
+
+
+def test_a_steady_step_allocates_nothing_and_never_waits_for_all_the_gpus_work():
+    click_job(64 * 30)
+
+    def events(steps):
+        trace = Path(f"trace-{steps}")
+        result(*job(*SMALL, GPU, f"train.max_steps={steps}", output=f"run-{steps}"), env={"STAND_IN_TRACE": str(trace)})
+        return [trace.read_text().split().count(event) for event in ("allocate", "wait_for_all", "launch")]
+
+    short, long = events(8), events(28)
+    assert short[:2] == long[:2] and long[2] > short[2]
+
+
+def test_a_bad_id_is_the_same_error_on_both_devices():
+    write("rows.txt", "label:0 shop:1\nlabel:1 shop:40\n")
+    write("job.yaml", "data: {train: rows.txt, sparse: {shop: {size: 2}}}\ntrain: {epochs: 1}")
+    message = error(*job(), code=3)
+    assert "rows.txt:2: slot 'shop': id 40 is outside [0, 2)" in message and error(*job(GPU), code=3) == message
+
+
+@pytest.mark.parametrize(
+    ("price", "model", "message"),
+    [
+        ("3e38", "{type: fm, embed_dense: true}", "rows.txt:3"),
+        ("1e25", "{type: lr}", "step 3: the gradient is not finite"),
+    ],
+    ids=["loss", "gradient"],
+)
+@pytest.mark.parametrize("rows_after", [0, 5])
+def test_divergence_is_reported_and_never_saved(price, model, message, rows_after):
+    fine = "label:0 a:1 b:1\n"
+    write("rows.txt", fine * 2 + f"label:1 a:{price} b:{price}\n" + fine * rows_after)
+    write(
+        "job.yaml",
+        f"data: {{train: rows.txt, dense: [a, b], shuffle: false}}\nmodel: {model}\ntrain: {{epochs: 1, batch_size: 1}}",
+    )
+    assert message in error(*job(GPU, "train.checkpoint_every=2", "train.optimizer={type: sgd, lr: 10}"), code=4)
+    assert checkpoints() == [2]
+
+
+def test_what_does_not_fit_the_card_is_refused_with_the_way_out():
+    click_job(200)
+    assert "set train.table_device to cpu" in error(*job(GPU, "train.table_memory_gib=1e-6"), code=2)
+    assert "needs 1.0 GiB of GPU memory" in error(*job(GPU, "train.table_memory_gib=1"), code=2)
+    assert "of GPU memory" in error(*job(GPU, "train.batch_size=1000000"), code=2)
+    assert "only with train.device: cuda" in error(*job("train.precision=tf32"), code=2)
+    assert "expected cpu, cuda or cuda:N" in error(*job("train.device=gpu"), code=2)
+
+
+def test_tensor_cores_change_the_rounding_and_little_else():
+    click_job(300)
+    exact, rounded = (result(*job(*MOMENTUM, GPU, f"train.precision={name}", output=name)) for name in ("fp32", "bf16"))
+    assert tensor_bytes(exact) != tensor_bytes(rounded)
+    assert rounded["train_loss"] == pytest.approx(exact["train_loss"], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "settings", "by_nccl"),
+    [(3, [], True), (2, [], False), (3, ["cluster.nccl=false"], False), (3, ["train.clip_norm=0.05"], False)],
+)
+def test_several_gpus_take_the_local_step(gpus, settings, by_nccl, monkeypatch):
+    monkeypatch.setenv("STAND_IN_GPUS", str(gpus))
+    click_job(129)  # the last batch leaves two workers without a row
+    common = [*MOMENTUM, *settings]
+    result(*job(*common, GPU, "train.max_steps=2"), *shape(3, 2))
+    assert_same_model(result(*job(*common, output="cpu")), result(*job(*common, GPU), "--resume", *shape(3, 2)))
+    assert bool(list(Path().glob(".nccl-*"))) == by_nccl
+    assert f"cuda:{2 % gpus} (stand-in)" in Path("run/logs/worker-2.log").read_text()
+
+
+def test_a_sum_that_never_ends_fails_by_its_deadline():
+    click_job(500)
+    lost = {"STAND_IN_GPUS": "2", "STAND_IN_lost_sum": "1", "STAND_IN_lost_sum_AFTER": "2"}
+    assert "ncclAllReduce did not finish within 4s" in error(
+        *job(*MOMENTUM, GPU, "cluster.timeout_s=4"), *shape(2, 1), code=6, env=lost
+    )
+
+
+@pytest.mark.parametrize("mode", ["async", "geo"])
+def test_one_worker_in_any_mode_is_the_cpus(mode):
+    click_job(300)
+    common = [*MOMENTUM, f"cluster.mode={mode}"]
+    assert_same_model(result(*job(*common, output="cpu"), *shape(1, 2)), result(*job(*common, GPU), *shape(1, 2)))
+
+
+@pytest.mark.parametrize(
+    "where", [[], shape(1, 1), ["--set", "train.table_device=cpu"]], ids=["gpu", "servers", "host"]
+)
+def test_word2vec_takes_the_cpus_steps(where):
+    text_job(100)
+    small = ["train.epochs=1", "train.batch_size=60", "model.min_count=1", "model.subsample=0"]  # a step is one warp's
+    result(*job(*small, GPU, "train.max_steps=9"), *where)
+    assert_same_model(result(*job(*small, output="cpu")), result(*job(*small, GPU), "--resume", *where))
+
+
+@pytest.mark.skipif(harness.SANITIZED, reason="the emulated warps are too slow under a sanitizer")
+def test_word2vec_learns_with_many_warps():
+    text_job()
+    run(*job(GPU))
+    assert accuracy() > 0.75
