@@ -21,6 +21,7 @@ usage: ./run.sh COMMAND
   build      build the executable, build/rectool
   test       run all tests on the release build, and under ASan and UBSan
   test-all   the same, and the slow checks
+  fuzz       run libFuzzer on each parser, for as many seconds as the next argument says (120)
   lint       check formatting, and run the linters
   format     format all code
   bench      compare speed and results with other tools; more arguments choose the benchmarks
@@ -85,6 +86,19 @@ test_build() {
 run_tests() {
   test_build build -DRECTOOL_WERROR="${CI:-OFF}"
   test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined
+}
+
+# fuzz SECONDS. An input that breaks a parser is left in build/fuzz.
+fuzz() {
+  need clang libclang-rt-dev
+  configure build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DRECTOOL_FUZZ=ON -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined
+  compile build/fuzz rectool_fuzzer
+  (
+    cd build/fuzz
+    ./rectool_fuzzer 2>/dev/null
+    basename -a corpus/* | xargs -P "$(nproc)" -I{} env FUZZ_TARGET={} ./rectool_fuzzer corpus/{} \
+      -max_total_time="$1" -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix={}-
+  )
 }
 
 demo() {
@@ -159,7 +173,9 @@ case ${1:-} in
     TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
     need iproute2
     pytest-3 -q -p no:cacheprovider tests/slow
+    fuzz 20
     ;;
+  fuzz) fuzz "${2:-120}" ;;
   bench) bench "${@:2}" ;;
   *)
     usage >&2

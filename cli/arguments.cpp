@@ -27,13 +27,15 @@ CLI::Option* add_text(CLI::App& app, const char* name, T& value, const char* typ
 void add_json(CLI::App& app) { app.add_flag("--json")->description("Print the result as one JSON object"); }
 
 void add_config(CLI::App& app, ConfigFlags& flags) {
-  add_text(app, "-c,-m,--config", flags.file, "FILE", "A YAML config");
-  add_text(app, "-o,--set", flags.overrides, "KEY=VALUE", "Set config keys, such as train.epochs=3; later ones win");
+  add_text(app, "-c,-m,--config,--config_yaml", flags.file, "FILE", "A YAML config: rectool's or PaddleRec's");
+  add_text(app, "-o,--set,--opt", flags.overrides, "KEY=VALUE",
+           "Set config keys, such as train.epochs=3; later ones win");
 }
 
 void add_shorthands(CLI::App& app, ConfigFlags& flags) {
   add_config(app, flags);
-  add_text(app, "--data", flags.data, "PATH", "Training data: files, directories or globs (data.train)");
+  add_text(app, "--data", flags.data, "PATH",
+           "Training data: files, directories, globs, or - for standard input (data.train)");
   add_text(app, "--valid", flags.valid, "PATH", "Validation data (data.valid)");
   add_text(app, "--label", flags.label, "COLUMN", "What to predict (data.label)");
   add_text(app, "--ignore", flags.ignore, "COLUMN", "Columns that are not features (data.ignore)");
@@ -59,10 +61,12 @@ void add_access(CLI::App& app, AccessFlags& flags) {
 
 void add_cluster(CLI::App& app, ClusterFlags& flags, const Names& command_line) {
   flags.command_line = command_line;
-  add_count(app, "--worker-num", flags.workers,
+  add_count(app, "--worker-num,--worker_num", flags.workers,
             "Workers in the job; without --servers or --rendezvous, starts them here");
-  add_count(app, "--server-num", flags.server_count, "Parameter servers to start here");
+  add_count(app, "--server-num,--server_num", flags.server_count, "Parameter servers to start here");
   add_text(app, "--servers", flags.servers, "HOST:PORT,...", "Running servers to work with");
+  add_text(app, "--workers", flags.worker_addresses, "HOST:PORT,...",
+           "As fleetrun's: with --servers, starts this host's entries of both");
   add_text(app, "--rendezvous", flags.rendezvous, "HOST:PORT",
            "Where ranks that each host a server meet: an address of rank 0");
   add_count(app, "--rank", flags.rank, "This worker's number, from 0; mpirun and srun give it themselves");
@@ -177,6 +181,7 @@ Subcommand add_check_data(CLI::App& root) {
       add_subcommand(root, "check-data", "Validate and profile data without training",
                      "  rectool check-data -c job.yaml\n  rectool check-data --data clicks.csv --label click");
   add_shorthands(app, flags->config);
+  add_text(app, "--write-config", flags->write_config, "FILE", "Write a commented config for this data");
   app.add_flag("--strict", flags->strict, "Exit 3 on warnings too");
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { check_data_command(*flags, log, report); }};

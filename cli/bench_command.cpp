@@ -15,10 +15,10 @@ constexpr double kSecondsToStart = 60;
 constexpr double kSecondsToExit = 10;
 
 // A config file brings `train`'s defaults, and not the benchmark's.
-Node bench_config(const BenchFlags& flags) {
+Node bench_config(const BenchFlags& flags, Log& log) {
   const Node model = Node::map({{"embedding_dim", size_t{300}}, {"subsample", 1e-4}});
   Node config =
-      gather_config(flags.config, Node::map({{"model", model}, {"train", Node::map({{"epochs", size_t{3}}})}}));
+      gather_config(flags.config, log, Node::map({{"model", model}, {"train", Node::map({{"epochs", size_t{3}}})}}));
   if (const Node* type = config.find_dotted("model.type"); type != nullptr && type->text != "word2vec") {
     throw ConfigError("{}: model.type: bench-w2v measures word2vec, not {}", type->origin, quote(type->text));
   }
@@ -38,7 +38,8 @@ Node bench_config(const BenchFlags& flags) {
 // This process is node 0 of every run, or the node that a launcher made it.
 class Bench {
  public:
-  Bench(const BenchFlags& flags, Log& log) : log_(log), placement_(find_placement({})), config_(bench_config(flags)) {
+  Bench(const BenchFlags& flags, Log& log)
+      : log_(log), placement_(find_placement({})), config_(bench_config(flags, log)) {
     if (placement_.shares_terminal()) log.silence();
     choose_grid(flags);
     std::optional<Path> questions = flags.questions;
@@ -93,6 +94,10 @@ class Bench {
   }
 
   Path write_config(const BenchRun& run, const Path& output) const {
+    if (const Node* data = config_.find_dotted("data.train");
+        !data->items.empty() && is_standard_input(data->items.front().text)) {
+      throw ConfigError("--corpus: each run reads it again, so it cannot be standard input");
+    }
     Node config = config_;
     config.set("output", output.string());
     config.set_dotted("train.threads", run.threads);

@@ -26,13 +26,6 @@ std::optional<int> wait_for(pid_t pid, double seconds) {
   return status;
 }
 
-std::string end_of(const File& file) {
-  const uint64_t size = file.size();
-  std::string text(std::min(size, kMostOutputKept), '\0');
-  file.read_at(size - text.size(), std::span(text));
-  return text;
-}
-
 }  // namespace
 
 pid_t start_self(const Names& arguments, int output, int errors) {
@@ -62,7 +55,7 @@ ChildOutcome run_self(const Names& arguments, double seconds) {
     kill(pid, SIGKILL);
     wait_for(pid, kSecondsToDie);
   }
-  return {end_of(output), end_of(errors), status};
+  return {output.read_end(kMostOutputKept), errors.read_end(kMostOutputKept), status};
 }
 
 }  // namespace rectool

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/fleet.h"
 #include "cli/launcher.h"
 #include "core/base/hash.h"
 
@@ -14,8 +15,20 @@ constexpr uint64_t kMaxKeyBytes = 4096;
 
 std::vector<Address> parse_servers(std::string_view list) {
   std::vector<Address> servers;
-  for_each_piece(list, ",", [&](std::string_view text) { servers.push_back(Address::parse(trim(text), "--servers")); });
+  for (const std::string& text : addresses_in(list)) servers.push_back(Address::parse(text, "--servers"));
   return servers;
+}
+
+Placement place_in_fleet(const ClusterFlags& flags) {
+  const Names workers = addresses_in(*flags.worker_addresses);
+  const auto is_neighbour = [&](const std::string& other) {
+    return Address::parse(other, "--workers").host == Address::parse(workers.at(*flags.rank), "--workers").host;
+  };
+  return {.kind = Kind::kJoining,
+          .rank = *flags.rank,
+          .workers = workers.size(),
+          .on_this_host = static_cast<size_t>(std::ranges::count_if(workers, is_neighbour)),
+          .local_rank = std::ranges::count_if(std::span(workers).first(*flags.rank), is_neighbour)};
 }
 
 Placement from_launcher(const LaunchedRank& launched, const ClusterFlags& flags) {
@@ -60,8 +73,16 @@ Placement find_placement(const ClusterFlags& flags) {
   // Workers of servers on loopback can only be on this machine.
   const Address first =
       flags.servers ? parse_servers(*flags.servers).front() : Address::parse(*flags.rendezvous, "--rendezvous");
+  if (flags.worker_addresses) return place_in_fleet(flags);
   const bool here = first.host.starts_with("127.") || first.host == "localhost";
   return {flags.servers ? Kind::kJoining : Kind::kHosting, flags.rank.value_or(0), workers, here ? workers : 1};
+}
+
+void require_own_input(const std::vector<Path>& data, const Placement& placement) {
+  if (placement.workers > 1 && std::ranges::any_of(data, is_standard_input)) {
+    throw ConfigError("standard input cannot be shared among {} workers\n  save it to a file, or use data.pipe_command",
+                      placement.workers);
+  }
 }
 
 std::optional<JobKey> find_key(const AccessFlags& flags) {
@@ -80,6 +101,7 @@ Cluster::Cluster(const Placement& placement, const ClusterFlags& flags, const Cl
     options.servers = start_processes(flags, directory, log);
   } else if (placement.kind == Kind::kJoining) {
     options.servers = parse_servers(*flags.servers);
+    start_own_entries(flags, directory);
   } else {
     RendezvousOptions where{placement.rank, greeting_, options.key, flags.access.insecure};
     if (flags.rendezvous) where.address = Address::parse(*flags.rendezvous, "--rendezvous");
@@ -106,14 +128,7 @@ Cluster::~Cluster() {
 std::vector<Address> Cluster::start_processes(const ClusterFlags& flags, const Path& directory, Log& log) {
   processes_.emplace(directory / "logs");
   log.copy_to(processes_->log_of("worker", 0));
-  Names serve{"serve-ps",
-              "--listen",
-              "127.0.0.1:0",
-              "--threads",
-              "1",
-              "--startup-timeout",
-              fmt::format("{}", greeting_.startup_timeout_s)};
-  if (flags.access.key_file) serve.insert(serve.end(), {"--key-file", *flags.access.key_file});
+  const Names serve = server_arguments("127.0.0.1:0", flags.access, greeting_.startup_timeout_s, true);
   std::vector<Address> servers;
   Names addresses;
   for (size_t index = 0; index < flags.server_count.value_or(1); ++index) {
@@ -126,6 +141,21 @@ std::vector<Address> Cluster::start_processes(const ClusterFlags& flags, const P
     processes_->start_worker(rank, work);
   }
   return servers;
+}
+
+void Cluster::start_own_entries(const ClusterFlags& flags, const Path& directory) {
+  if (flags.own_servers.empty() && flags.own_ranks.empty()) return;
+  processes_.emplace(directory / "logs");
+  const Names all = addresses_in(*flags.servers);
+  for (const std::string& address : flags.own_servers) {
+    processes_->start_server(std::ranges::find(all, address) - all.begin(),
+                             server_arguments(address, flags.access, greeting_.startup_timeout_s, true));
+  }
+  for (const size_t rank : flags.own_ranks) {
+    Names work = flags.command_line;
+    work.insert(work.end(), {"--rank", std::to_string(rank)});
+    processes_->start_worker(rank, work);
+  }
 }
 
 void Cluster::take_part(const std::function<void()>& work) {

@@ -29,6 +29,9 @@ struct Placement {
 
 Placement find_placement(const ClusterFlags& flags);
 
+// Standard input cannot be shared among workers.
+void require_own_input(const std::vector<Path>& data, const Placement& placement);
+
 std::optional<JobKey> find_key(const AccessFlags& flags);
 
 // This worker's membership of its job, and the processes and servers that it owns.
@@ -53,6 +56,7 @@ class Cluster {
 
  private:
   std::vector<Address> start_processes(const ClusterFlags& flags, const Path& directory, Log& log);
+  void start_own_entries(const ClusterFlags& flags, const Path& directory);
 
   Placement placement_;
   Greeting greeting_;

@@ -32,7 +32,11 @@ struct ClusterFlags {
   std::optional<uint64_t> rank;
   std::optional<std::string> servers;
   std::optional<std::string> rendezvous;
+  std::optional<std::string> worker_addresses;  // fleetrun's --workers
   AccessFlags access;
+  // What falls to this process of a fleet: servers to start, and the other workers of its host.
+  Names own_servers;
+  std::vector<size_t> own_ranks;
   bool alone = false;  // whatever a launcher says
   Names command_line;  // for the workers that this process starts
 };
@@ -96,6 +100,7 @@ struct PredictFlags : RunFlags {
 struct CheckFlags {
   ConfigFlags config;
   bool strict = false;
+  std::optional<std::string> write_config;
 };
 
 struct ServeFlags {
@@ -103,6 +108,7 @@ struct ServeFlags {
   AccessFlags access;
   std::optional<uint64_t> threads;
   double startup_timeout_s = 0;
+  bool prints_address = true;
 };
 
 struct DiagnoseFlags {

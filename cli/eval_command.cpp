@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/fleet.h"
 #include "cli/vectors.h"
 #include "eval/evaluation.h"
 
@@ -8,6 +9,8 @@ namespace {
 
 DatasetPtr open_validation_data(const SavedModel& model, Log& log) {
   const Job& job = model.job;
+  model.require_readable_data();
+  if (!model.request.data.empty()) return open_other_data(model.request.data, job, {}, log);
   if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {}, log);
   if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
   DatasetPtr data = open_job_data(job, log).valid;
@@ -23,7 +26,9 @@ DatasetPtr open_validation_data(const SavedModel& model, Log& log) {
 }  // namespace
 
 void eval_command(const EvalFlags& flags, Log& log, Report& report) {
-  const Placement placement = find_placement(flags.cluster);
+  const ClusterFlags cluster_flags = resolve_fleet(flags.cluster);
+  if (serve_if_no_worker(cluster_flags, log, report)) return;
+  const Placement placement = find_placement(cluster_flags);
   if (placement.shares_terminal()) log.silence();
   const SavedModel model(flags, log);
   if (model.job.word2vec || flags.vectors.questions || !flags.vectors.similar.empty()) {
@@ -35,12 +40,13 @@ void eval_command(const EvalFlags& flags, Log& log, Report& report) {
     throw ConfigError("--table and --layer need --similar or --questions");
   const DatasetPtr data = flags.data.empty() ? open_validation_data(model, log)
                                              : open_other_data(absolute_paths(flags.data), model.job, {}, log);
+  require_own_input(data->files, placement);
   Settings settings = settings_of(model.job);
   settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
   if (placement.kind != Placement::Kind::kAlone) add_files(settings, model.job, {{"--data", identify(data->files)}});
 
   EvalResult result;
-  Cluster cluster(placement, flags.cluster, model.job.cluster, std::move(settings), model.run_directory(), log);
+  Cluster cluster(placement, cluster_flags, model.job.cluster, std::move(settings), model.run_directory(), log);
   cluster.take_part([&] {
     Runtime runtime(model.job, Access::kRead, cluster, log);
     model.load_into(runtime.engine());

@@ -60,7 +60,11 @@ void report_neighbours(const NamedVectors& vectors, const std::string& word, siz
 }  // namespace
 
 void eval_vectors(const SavedModel& model, const EvalFlags& flags, Log& log, Report& report) {
-  const VectorFlags& asked = flags.vectors;
+  VectorFlags asked = flags.vectors;
+  if (!asked.questions && asked.similar.empty() && !model.request.data.empty()) {
+    asked.questions = model.request.data.front();
+    asked.scoring = "paddle";
+  }
   if (!asked.questions && asked.similar.empty()) {
     throw ConfigError("word2vec has no labels to be measured by\n  give --questions FILE or --similar WORD");
   }

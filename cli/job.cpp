@@ -6,13 +6,6 @@
 namespace rectool {
 namespace {
 
-Node typed_by_user(Node node, const std::string& flag) {
-  node.origin = flag;
-  node.base = std::filesystem::current_path();
-  for (Node& item : node.items) item = typed_by_user(item, flag);
-  return node;
-}
-
 void note_unused_columns(const Dataset& data, const Names& ignored, Log& log) {
   Names unused = data.names_seen;
   std::erase_if(unused, [&](const std::string& name) {
@@ -49,14 +42,23 @@ Job read_word2vec_job(Section& root) {
 // A key whose file belongs to the model, and so is the same for all workers.
 bool names_vocabulary(std::string_view key) { return key.ends_with(".vocab") || key.starts_with("data.word_"); }
 
+void require_one_pass(const TrainConfig& config, const Section& train) {
+  if (config.epochs != 1U) train.fail("epochs", "standard input is read once\n  for more epochs, save it to a file");
+  if (config.schedule.kind == Schedule::Kind::kLinear && !config.schedule.steps) {
+    train.fail("schedule", "the length of standard input is not known, so give the linear schedule its `steps`");
+  }
+}
+
 // Reads every section but `model`, which needs the slots that inference may yet add.
 Job read_sections(Section& root) {
   Job job;
   Section train = root.section("train");
   job.train = read_train_config(train, model_type(root) == "lr");
   job.data = read_data_config(root.section("data"), !job.train.epochs);
+  if (std::ranges::any_of(job.data.train, is_standard_input)) require_one_pass(job.train, train);
   job.eval = read_eval_config(root.section("eval"), job.data.schema.labels);
   job.data.schema.group = job.eval.group_by;
+  if (job.eval.group_by) job.data.text.expected.all.push_back(*job.eval.group_by);
   job.monitor = read_monitor(train, job.eval);
   train.finish();
   if (job.train.schedule.kind == Schedule::Kind::kPlateau && job.data.valid.empty() && job.data.holdout == 0) {
@@ -74,21 +76,6 @@ Job read_sections(Section& root) {
 
 }  // namespace
 
-Node gather_config(const ConfigFlags& flags, Node base) {
-  Node config = flags.file ? load_yaml(*flags.file) : std::move(base);
-  const auto set = [&](std::string_view key, Node value, const std::string& flag) {
-    config.set_dotted(key, typed_by_user(std::move(value), flag));
-  };
-  if (!flags.data.empty()) set("data.train", flags.data, "--data");
-  if (!flags.valid.empty()) set("data.valid", flags.valid, "--valid");
-  if (!flags.label.empty()) set("data.label", flags.label, "--label");
-  if (!flags.ignore.empty()) set("data.ignore", flags.ignore, "--ignore");
-  if (flags.model) set("model.type", *flags.model, "--model");
-  if (flags.output) set("output", *flags.output, "--output");
-  for (const std::string& assignment : flags.overrides) apply_override(config, assignment);
-  return config;
-}
-
 std::optional<Path> output_of(const Node& config) {
   Node resolved;
   return Section(config, resolved).path("output");
@@ -103,7 +90,20 @@ void erase_gpu_keys(Node& config) {
   for (const char* key : {"train.table_device", "train.table_memory_gib", "train.precision"}) config.erase_dotted(key);
 }
 
-Job read_job(Node config, Log& log) {
+void announce_command(const Job& job, Log& log) {
+  if (const std::optional<PipeCommand>& pipe = job.data.text.pipe) {
+    log.info("each data file goes through a shell command, in {}: {}", shown(pipe->directory), printable(pipe->line));
+  }
+}
+
+static Job read_job(Node config, Log& log, bool announces) {
+  const Node* data = config.find_dotted("data.train");
+  const bool piped_in =
+      data != nullptr && is_standard_input(data->items.empty() ? data->text : data->items.front().text);
+  const Node* type = config.find_dotted("model.type");
+  if (piped_in && config.find_dotted("train.epochs") == nullptr && (type == nullptr || type->text != "word2vec")) {
+    config.set_dotted("train.epochs", size_t{1});
+  }
   Node resolved = Node::map({{"data", {}}, {"model", {}}});  // in the order in which people read them
   Section root(config, resolved);
   if (model_type(root) == "word2vec") {
@@ -113,9 +113,10 @@ Job read_job(Node config, Log& log) {
     return job;
   }
   Job job = read_sections(root);
+  if (announces) announce_command(job, log);
   if (job.data.infer) {
     infer_columns(job.data, config.child("data"), log);
-    job = read_job(std::move(config), log);
+    job = read_job(std::move(config), log, false);
     log.info("inferred from the first rows (to correct a slot, name it in the config and set data.infer: true):\n{}",
              describe(job.data.schema));
     return job;
@@ -125,6 +126,8 @@ Job read_job(Node config, Log& log) {
   return job;
 }
 
+Job read_job(Node config, Log& log) { return read_job(std::move(config), log, true); }
+
 Node saved_config(const Checkpoint& checkpoint) {
   return parse_yaml(checkpoint.job().config, "the run's config", checkpoint.directory());
 }
@@ -132,7 +135,7 @@ Node saved_config(const Checkpoint& checkpoint) {
 Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log) {
   const Node model = *config.find("model");
   config.set("model", parse_yaml(checkpoint.job().graph, "the run's graph", checkpoint.directory()));
-  Job job = read_job(std::move(config), log);
+  Job job = read_job(std::move(config), log, false);
   job.resolved.set("model", model);
   checkpoint.load_vocabularies(job.data.schema);
   return job;
@@ -164,11 +167,12 @@ Settings settings_of(const Job& job) {
   Settings settings = job.resolved.flatten();
   std::erase_if(settings, [](const auto& entry) {
     const std::string& key = entry.first;
-    return key == "data.train" || key == "data.valid" || key == "output" || key == "train.threads" ||
-           names_vocabulary(key);
+    return key == "data.train" || key == "data.valid" || key == "output" || key == "data.pipe_directory" ||
+           key == "train.threads" || names_vocabulary(key);
   });
   if (job.train.gpu) settings["train.device"] = "cuda";  // each worker may name its own card
-                                                         // The order of slots and labels is part of a model.
+  if (!job.data.text.columns.empty()) settings["data.columns"] = list_names(job.data.text.columns, SIZE_MAX);
+  // The order of slots and labels is part of a model.
   for (const auto& [key, names] : {std::pair("data.label", names_of(job.data.schema.labels)),
                                    std::pair("data.sparse", names_of(job.data.schema.sparse)),
                                    std::pair("data.dense", names_of(job.data.schema.dense))}) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/config_flags.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/data/dataset.h"
 #include "core/model/graph_reader.h"
@@ -24,9 +24,6 @@ struct Job {
   Node resolved;  // with every default and inferred slot written out
 };
 
-// The config that the flags describe: the file (or else `base`), then the shorthands, then --set.
-Node gather_config(const ConfigFlags& flags, Node base = Node::map());
-
 std::optional<Path> output_of(const Node& config);
 // Removes the `cluster` keys that belong to one mode.
 void erase_mode_keys(Node& config);
@@ -38,6 +35,8 @@ Job read_job(Node config, Log& log);
 
 // The job of a checkpoint, with `config` in place of its own. Its vocabularies come from the checkpoint.
 Job read_saved_job(const Checkpoint& checkpoint, Node config, Log& log);
+// Says so if the job runs a command.
+void announce_command(const Job& job, Log& log);
 Node saved_config(const Checkpoint& checkpoint);
 
 // The files, directories and globs that a job reads, by config key.

@@ -57,7 +57,12 @@ Address LocalProcesses::start_server(size_t index, const Names& arguments) {
   pollfd readable{ends[0], POLLIN};
   const ssize_t length = poll(&readable, 1, kServerStartMs) > 0 ? read(ends[0], line.data(), line.size()) : 0;
   close(ends[0]);
-  if (length <= 0) throw ClusterError("server {} did not start\n  see {}", index, shown(children_.back().log));
+  if (length <= 0) {
+    constexpr uint64_t kLastWords = 400;
+    std::string said = File::open(children_.back().log).read_end(kLastWords);
+    said.erase(said.find_last_not_of('\n') + 1);
+    throw ClusterError("server {} did not start; {} ends with\n  {}", index, shown(children_.back().log), said);
+  }
   return Address::parse({line.data(), static_cast<size_t>(length - 1)}, "a server's address");
 }
 

@@ -20,6 +20,8 @@ void keep_freed_memory() {
 
 int run(const Names& arguments) {
   keep_freed_memory();
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no threads yet
+  setenv("NCCL_DEBUG_FILE", "/dev/stderr", 0);  // or NCCL would log among the results
   Json json = Json::object();
   Report report{json};
   Log log;

@@ -42,7 +42,7 @@ void inherit_holdout(Node& config, const Node& saved) {
 }  // namespace
 
 TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
-  Node config = gather_config(flags.config);
+  Node config = gather_config(flags.config, log);
   const std::optional<Path> output = output_of(config);
   const bool resuming = flags.resume || flags.resume_or_start;
   if (resuming && !output) throw ConfigError("nothing to resume: name the run's directory with --output");
@@ -67,7 +67,7 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
     if (const Node* device = config.find_dotted("train.device"); device != nullptr && device->text == "cpu")
       erase_gpu_keys(base);
     if (config.find_dotted("cluster.mode") != nullptr) erase_mode_keys(base);
-    config = gather_config(flags.config, std::move(base));
+    config = gather_config(flags.config, log, std::move(base));
   }
   inherit_holdout(config, saved);
 
@@ -103,6 +103,11 @@ void require_same_files(const Checkpoint& checkpoint, const JobRecord& now) {
     // A validation file that has had no say yet may be corrected.
     if (key == "data.valid" && !checkpoint.state().best) continue;
     const std::vector<FileIdentity> after = now.files.contains(key) ? now.files.at(key) : std::vector<FileIdentity>();
+    if (!before.empty() && is_standard_input(before.front().name)) {
+      throw ConfigError(
+          "cannot resume: the run read standard input, which is not known to be the same again\n  start again with "
+          "--overwrite or another --output");
+    }
     const auto [was, is] = std::ranges::mismatch(before, after);
     if (was == before.end() && is == after.end()) continue;
     const bool removed = was != before.end() && !find_named(after, was->name);

@@ -8,35 +8,61 @@ namespace rectool {
 namespace {
 
 // How new data is read and judged, and on what. The rest of the config is the model's own.
-constexpr std::array<std::string_view, 17> kOpenKeys{
-    "cluster.data_split", "cluster.timeout_s", "cluster.startup_timeout_s", "data.format",
-    "data.delimiter",     "data.on_bad_row",   "data.max_bad_fraction",     "eval.metrics",
-    "eval.group_by",      "eval.threshold",    "eval.positive_label",       "train.batch_size",
-    "train.threads",      "train.device",      "train.table_device",        "train.table_memory_gib",
-    "train.precision"};
+constexpr std::array<std::string_view, 22> kOpenKeys{"data.columns",
+                                                     "data.decimal",
+                                                     "data.skip_lines",
+                                                     "data.pipe_command",
+                                                     "data.pipe_directory",
+                                                     "cluster.data_split",
+                                                     "cluster.timeout_s",
+                                                     "cluster.startup_timeout_s",
+                                                     "data.format",
+                                                     "data.delimiter",
+                                                     "data.on_bad_row",
+                                                     "data.max_bad_fraction",
+                                                     "eval.metrics",
+                                                     "eval.group_by",
+                                                     "eval.threshold",
+                                                     "eval.positive_label",
+                                                     "train.batch_size",
+                                                     "train.threads",
+                                                     "train.device",
+                                                     "train.table_device",
+                                                     "train.table_memory_gib",
+                                                     "train.precision"};
 
-Checkpoint find_checkpoint(const RunFlags& flags) {
+Path run_of(const Checkpoint& checkpoint) {
+  const Path parent = checkpoint.directory().parent_path();
+  return parent.filename() == "checkpoints" ? parent.parent_path() : checkpoint.directory();
+}
+
+Checkpoint find_checkpoint(const RunFlags& flags, const Node& given) {
   if (flags.run)
     return RunDirectory(std::filesystem::absolute(*flags.run).lexically_normal()).checkpoint(flags.checkpoint);
-  const std::optional<Path> output = output_of(gather_config(flags.config));
+  const std::optional<Path> output = output_of(given);
   if (!output) throw ConfigError("name the run with --run DIR, or give a config that has `output`");
   return RunDirectory(*output).checkpoint(flags.checkpoint);
 }
 
-Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags) {
-  for (const auto& entry : gather_config({.overrides = flags.overrides}).flatten()) {
-    if (std::ranges::count(kOpenKeys, entry.first) > 0 || entry.first == "output") continue;
+Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags, const Node& given) {
+  for (const auto& entry : typed_settings(flags).flatten()) {
+    if (entry.first.starts_with("data.columns.") || std::ranges::count(kOpenKeys, entry.first) > 0 ||
+        entry.first == "output")
+      continue;
     const Names open(kOpenKeys.begin(), kOpenKeys.end());
     throw ConfigError("--set: {} cannot be set for a saved model{}\n  these can: {}", quote(entry.first),
                       suggestion(entry.first, open), list_names(open));
   }
   Node config = saved_config(checkpoint);
-  const Node given = gather_config(flags);
+
   const auto clear_with = [&](std::string_view key, const Names& dependents) {
     if (given.find_dotted(key) == nullptr) return;
     for (const std::string& dependent : dependents) config.erase_dotted(dependent);
   };
-  clear_with("data.format", {"data.delimiter"});
+  clear_with("data.format", {"data.delimiter", "data.decimal", "data.columns", "data.skip_lines"});
+  // Whoever wrote the run directory must not get to run commands here.
+  config.erase_dotted("data.pipe_command");
+  config.erase_dotted("data.pipe_directory");
   clear_with("data.on_bad_row", {"data.max_bad_fraction"});
   clear_with("eval.metrics", {"eval.group_by", "eval.threshold"});
   config.erase_dotted("train.monitor");
@@ -45,17 +71,48 @@ Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags) {
   config.erase_dotted("train.threads");
   config.erase_dotted("train.device");
   erase_gpu_keys(config);
+  if (const Node* command = given.find_dotted("data.pipe_command");
+      command != nullptr && command->origin != "--set" &&
+      std::filesystem::equivalent(command->base, run_of(checkpoint))) {
+    throw ConfigError(
+        "{}: data.pipe_command: a command from a run directory is never run\n  if you trust it, give it with --set",
+        command->origin);
+  }
   for (const std::string_view key : kOpenKeys) {
     if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
   }
   return config;
 }
 
+std::optional<std::string> withheld_command(const SavedModel& model) {
+  const Node saved = saved_config(model.checkpoint);
+  const Node* command = saved.find_dotted("data.pipe_command");
+  return command == nullptr || model.job.data.text.pipe ? std::nullopt : std::optional(command->text);
+}
+
 }  // namespace
 
 SavedModel::SavedModel(const RunFlags& flags, Log& log)
-    : checkpoint(find_checkpoint(flags)),
-      job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags.config), log)) {}
+    : request(gather_run_request(flags.config)),
+      checkpoint(find_checkpoint(flags, request.config)),
+      job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags.config, request.config), log)) {
+  announce_command(job, log);
+  if (const std::optional<std::string> command = withheld_command(*this); command && !flags.data.empty()) {
+    log.info("the data is read as it is; the run's own went through {}, which --set data.pipe_command would run",
+             quote(*command));
+  }
+}
+
+Path SavedModel::run_directory() const { return run_of(checkpoint); }
+
+void SavedModel::require_readable_data() const {
+  if (const std::optional<std::string> command = withheld_command(*this)) {
+    throw ConfigError(
+        "the run's data goes through the command {}, and a command from a run directory is never run\n  if you trust "
+        "it, give it with --set data.pipe_command=... or -c; or name other data with --data",
+        quote(*command));
+  }
+}
 
 void SavedModel::load_into(const Engine& engine) const {
   if (engine.group.leads()) {
@@ -70,7 +127,8 @@ std::vector<Path> absolute_paths(const Names& arguments) {
   std::vector<Path> paths;
   for (const std::string& argument : arguments) {
     if (argument.empty()) throw ConfigError("--data: a path must not be empty");
-    paths.push_back(std::filesystem::absolute(argument).lexically_normal());
+    paths.push_back(is_standard_input(argument) ? Path(argument)
+                                                : std::filesystem::absolute(argument).lexically_normal());
   }
   return paths;
 }

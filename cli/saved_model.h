@@ -12,11 +12,12 @@ struct SavedModel {
   void load_into(const Engine& engine) const;
 
   // Or the checkpoint's own, if it has been taken out of its run.
-  Path run_directory() const {
-    const Path parent = checkpoint.directory().parent_path();
-    return parent.filename() == "checkpoints" ? parent.parent_path() : checkpoint.directory();
-  }
+  Path run_directory() const;
 
+  // Refuses the run's own data if it needs a command that the user has not given.
+  void require_readable_data() const;
+
+  RunRequest request;
   Checkpoint checkpoint;
   Job job;
 };

@@ -13,7 +13,7 @@ void serve_command(const ServeFlags& flags, Log& log) {
                      flags.startup_timeout_s},
                     log);
   log.info("listening on {}", listener.address().str());
-  File::standard_output().write(listener.address().str() + "\n");
+  if (flags.prints_address) File::standard_output().write(listener.address().str() + "\n");
 
   // A scheduler signals a whole job at once, and the workers need their servers to save. So once there is a job, the
   // first signal leaves it to them to end it.

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/fleet.h"
 #include "cli/progress.h"
 #include "cli/resume.h"
 #include "cli/stage_report.h"
@@ -191,14 +192,17 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
 }  // namespace
 
 void train_command(const TrainFlags& flags, Log& log, Report& report) {
-  if (flags.print_graph) return print_graph(read_job(gather_config(flags.config), log), report);
+  if (flags.print_graph) return print_graph(read_job(gather_config(flags.config, log), log), report);
   const Stopwatch wall_clock;
-  const Placement placement = find_placement(flags.cluster);
+  const ClusterFlags cluster_flags = resolve_fleet(flags.cluster);
+  if (serve_if_no_worker(cluster_flags, log, report)) return;
+  const Placement placement = find_placement(cluster_flags);
   const bool leads = placement.rank == 0;
   if (placement.shares_terminal()) log.silence();
 
   TrainPlan plan = plan_training(flags, leads, log);
   Job& job = plan.job;
+  require_own_input(inputs_of(job).at("data.train"), placement);
   load_vocabularies(job.data.schema);
   const JobData data = job.word2vec ? JobData() : open_job_data(job, log);
   const JobRecord record = record_of(job);
@@ -212,7 +216,7 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   add_files(settings, job, record.files);
   // Ranks that a launcher started cannot know the name of a new directory, so they meet beside it.
   const Path directory = placement.kind == Placement::Kind::kParent ? run.path() : job.output.value_or(runs);
-  Cluster cluster(placement, flags.cluster, job.cluster, std::move(settings), directory, log);
+  Cluster cluster(placement, cluster_flags, job.cluster, std::move(settings), directory, log);
   cluster.take_part([&] {
     Runtime runtime(job, Access::kTrain, cluster, log);
     const Training training{job, record, run, cluster, runtime, wall_clock};

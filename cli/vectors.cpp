@@ -46,7 +46,7 @@ std::set<std::pair<Key, std::string>> spellings_in(const Names& patterns, const 
   for (BatchStream batches(data, {.batch_size = job.train.batch_size}, pool); !batches.done();) {
     const Batch batch = batches.next();
     for (const Spelling& spelling : batch->spellings) {
-      if (spelling.table == table) found.emplace(spelling.key, spelling.text);
+      if (job.data.schema.sparse[spelling.slot].table == table) found.emplace(spelling.key, spelling.text);
     }
   }
   return found;

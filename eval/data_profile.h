@@ -3,8 +3,23 @@
 #include <limits>
 
 #include "core/data/batch_stream.h"
+#include "eval/key_sample.h"
 
 namespace rectool {
+
+struct Moments {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+
+  void add(double value) {
+    ++count;
+    sum += value;
+    squares += value * value;
+  }
+  // The sum of squared distances from the mean.
+  double scatter() const { return count > 0 ? squares - sum * sum / count : 0; }
+};
 
 // What `check-data` learns of one slot or label.
 struct ColumnProfile {
@@ -12,12 +27,25 @@ struct ColumnProfile {
   uint64_t rows = 0;    // valid rows that have a value
   uint64_t values = 0;  // in those rows
   uint64_t errors = 0;  // rows rejected because of it
-  std::optional<uint64_t> largest_id;
+
+  // Of numbers.
   double min = std::numeric_limits<double>::infinity();
   double max = -std::numeric_limits<double>::infinity();
   double sum = 0;
+  bool varies = false;            // from row to row
+  std::vector<uint64_t> classes;  // of a label that has them: rows by class
 
   void note(double value);
+};
+
+// And of a sparse slot's keys. For a hashed slot they are the values' whole hashes, not their buckets.
+struct SlotProfile {
+  std::optional<uint64_t> largest_id;
+  uint64_t most_in_a_row = 0;
+  KeySample<std::vector<Moments>> keys;  // the labels of each key's rows
+  std::vector<Moments> when_present;     // the labels of the rows that have any
+  KeySample<uint64_t> validation_keys;   // as the table has them
+  Names first_values;
 };
 
 struct DataErrorReport {
@@ -27,32 +55,56 @@ struct DataErrorReport {
   std::string message;
 };
 
-// Everything in some datasets, read by the code that training uses.
+// Everything in a job's data, read once by the code that training uses, in memory that does not grow with it.
 class DataProfile {
  public:
   static constexpr size_t kErrorsListed = 20;
 
   explicit DataProfile(const Schema& schema);
 
-  // Reads all of it, whatever is wrong with its rows. Returns their number.
-  uint64_t add(const Dataset& dataset, ThreadPool& pool);
+  // These read all of it, whatever is wrong with its rows, and return their number. A random `holdout` of the training
+  // rows stands in for validation data.
+  uint64_t add_training(const Dataset& dataset, double holdout, ThreadPool& pool);
+  uint64_t add_validation(const Dataset& dataset, ThreadPool& pool);
   void add_error(DataErrorReport error);
-  // Of slots that are always empty, features that need scaling and labels of one class.
-  void warn(Log& log) const;
 
+  const Schema& schema() const { return schema_; }
+  uint64_t valid_rows() const { return rows - bad_rows; }
   // The size that a slot's table needs, over all the slots that share it.
   std::optional<uint64_t> largest_id(const SparseSlot& slot) const;
+  // Of a hashed slot: the share of its different values that find their bucket taken.
+  std::optional<double> collision_share(size_t slot) const;
+  std::optional<double> unseen_share(size_t slot) const {
+    return slots[slot].validation_keys.share_not_in(trained_keys[schema_.sparse[slot].table]);
+  }
 
   uint64_t rows = 0;  // bad ones included
   uint64_t bad_rows = 0;
+  uint64_t text_bytes = 0;
   uint64_t error_count = 0;
-  std::vector<ColumnProfile> columns;
   std::vector<DataErrorReport> errors;  // the first few
+  std::map<std::string, std::string> unknown_names;
+
+  std::vector<ColumnProfile> columns;
+  std::vector<SlotProfile> slots;
+  std::vector<Moments> labels;
+  std::vector<KeySample<uint64_t>> trained_keys;  // by table
+  KeySample<uint64_t> training_rows;              // by a hash of each; how often it comes
+  KeySample<uint64_t> validation_rows;
+  // A random few of the rows: each its dense values, and then its labels.
+  std::vector<std::vector<float>> sampled_rows;
 
  private:
-  void add(const Batch& batch);
+  uint64_t read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool);
+  void note_first_values(const Dataset& dataset, const Batch& batch);
+  void note_problems(const Batch& batch);
+  void add_slot(const Batch& batch, ColumnProfile& profile, const std::vector<bool>& validates);
+  void add_numbers(const Batch& batch, ColumnProfile& profile) const;
+  void add_rows(const Batch& batch, KeySample<uint64_t>& row_hashes);
 
   const Schema& schema_;
+  std::vector<float> first_dense_;
+  uint64_t rows_offered_ = 0;  // to `sampled_rows`
 };
 
 }  // namespace rectool

@@ -66,16 +66,24 @@ std::string host_name() {
   return name.data();
 }
 
-Address free_loopback_address() {
-  sockaddr_in address = look_up({"127.0.0.1"});
+// Binding tells both, and sends nothing.
+static std::optional<uint16_t> free_port_on(const std::string& host) {
+  sockaddr_in address = look_up({host});
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t length = sizeof address;
   const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   address.sin_port = 0;
   const bool bound = bind(probe, generic, length) == 0 && getsockname(probe, generic, &length) == 0;
   close(probe);
-  if (!bound) throw ClusterError("this machine has no free port on its loopback address");
-  return {numeric_host(address), ntohs(address.sin_port)};
+  return bound ? std::optional(ntohs(address.sin_port)) : std::nullopt;
+}
+
+bool Address::is_own() const { return free_port_on(host).has_value(); }
+
+Address free_loopback_address() {
+  const std::optional<uint16_t> port = free_port_on("127.0.0.1");
+  if (!port) throw ClusterError("this machine has no free port on its loopback address");
+  return {"127.0.0.1", *port};
 }
 
 }  // namespace rectool

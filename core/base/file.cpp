@@ -27,6 +27,7 @@ File create_draft(const Path& path, unsigned permissions) {
 }  // namespace
 
 std::string shown(const Path& path) {
+  if (is_standard_input(path)) return "standard input";
   const Path relative = path.lexically_relative(std::filesystem::current_path());
   return printable((relative.empty() || *relative.begin() == ".." ? path : relative).string());
 }
@@ -39,6 +40,7 @@ File::File(Path path, int flags, unsigned permissions)
 File File::open(const Path& path) { return {path, O_RDONLY, 0}; }
 File File::create(const Path& path, unsigned permissions) { return {path, O_WRONLY | O_CREAT | O_TRUNC, permissions}; }
 File File::append_to(const Path& path) { return {path, O_WRONLY | O_CREAT | O_APPEND, 0666}; }
+File File::standard_input() { return {"standard input", dup(STDIN_FILENO)}; }
 File File::standard_output() { return {"standard output", dup(STDOUT_FILENO)}; }
 
 File File::temporary() {
@@ -82,6 +84,13 @@ void File::read_bytes(uint64_t offset, std::span<std::byte> out) const {
     offset += count;
     out = out.subspan(count);
   }
+}
+
+std::string File::read_end(uint64_t most) const {
+  const uint64_t length = size();
+  std::string text(std::min(length, most), '\0');
+  read_at(length - text.size(), std::span(text));
+  return text;
 }
 
 void File::seek(uint64_t offset) {

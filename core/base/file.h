@@ -10,6 +10,9 @@ namespace rectool {
 
 using Path = std::filesystem::path;
 
+// Stands for standard input among data files.
+inline bool is_standard_input(const Path& path) { return path.native() == "-"; }
+
 // A path as messages show it: escaped, and relative if it lies below the working directory.
 std::string shown(const Path& path);
 
@@ -22,6 +25,7 @@ class File {
   static File open(const Path& path);
   static File create(const Path& path, unsigned permissions = 0666);
   static File append_to(const Path& path);
+  static File standard_input();
   static File standard_output();
   // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
   static File temporary();
@@ -45,6 +49,8 @@ class File {
     seek(offset);
     write({reinterpret_cast<const char*>(data.data()), data.size_bytes()});
   }
+  // The last bytes, up to `most`.
+  std::string read_end(uint64_t most) const;
   void write(std::string_view text);
   void sync();
   // False if another process holds the lock. It is released when the file closes, however the process ends.

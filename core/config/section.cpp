@@ -189,7 +189,9 @@ std::vector<Path> Section::paths(std::string_view key) {
   if (node == nullptr) return {};
   Names values;
   for (const Node* item : scalars(key, *node)) {
-    values.push_back(std::filesystem::absolute(item->base / item->text).lexically_normal());
+    values.push_back(is_standard_input(item->text) && key != "output"
+                         ? item->text
+                         : std::filesystem::absolute(item->base / item->text).lexically_normal().string());
   }
   resolved_->set(key, values.size() == 1 ? Node(values.front()) : Node(values));
   return {values.begin(), values.end()};

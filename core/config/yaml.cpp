@@ -143,6 +143,16 @@ void emit(YAML::Emitter& out, const Node& node, size_t depth) {
   }
 }
 
+// What breaks a file and cannot be seen in it. The parser blames a later line, or none.
+std::string hidden_cause(std::string_view text) {
+  if (const size_t at = text.find(":\u00a0"); at != std::string_view::npos) {
+    return fmt::format("\n  line {} has a no-break space after its colon; type a plain one",
+                       1 + std::ranges::count(text.substr(0, at), '\n'));
+  }
+  const bool returns_only = text.find('\r') != std::string_view::npos && text.find('\n') == std::string_view::npos;
+  return returns_only ? "\n  its lines end in carriage returns; save it with LF or CRLF" : "";
+}
+
 }  // namespace
 
 Node parse_yaml(const std::string& text, const std::string& source, const Path& base) {
@@ -158,7 +168,7 @@ Node parse_yaml(const std::string& text, const std::string& source, const Path& 
     std::string line;
     for (int number = 0; number <= error.mark.line; ++number) std::getline(lines, line);
     throw ConfigError("{}: not valid YAML: {}, in {}{}", builder.origin(error.mark), printable(error.msg), quote(line),
-                      line.starts_with('\t') ? "\n  indent with spaces, not tabs" : "");
+                      line.starts_with('\t') ? "\n  indent with spaces, not tabs" : hidden_cause(text));
   }
   return builder.take();
 }
@@ -172,7 +182,8 @@ Node load_yaml(const Path& file) {
   }
   Node config = parse_yaml(text, shown(file), std::filesystem::absolute(file).parent_path());
   if (config.kind != Node::Kind::kMap) {
-    throw ConfigError("{}: expected lines of `key: value`, such as `data: {{train: clicks.csv}}`", shown(file));
+    throw ConfigError("{}: expected lines of `key: value`, such as `data: {{train: clicks.csv}}`{}", shown(file),
+                      hidden_cause(text));
   }
   return config;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -35,7 +36,7 @@ struct Problem {
 
 // A value as the data has it, and the key that it became.
 struct Spelling {
-  size_t table = 0;
+  size_t slot = 0;
   Key key = 0;
   std::string text;
 };
@@ -56,7 +57,8 @@ struct BatchContents {
   std::vector<Record> records;  // rejected ones included
   std::vector<Problem> problems;
   std::vector<std::string> kept;                       // records by kept columns
-  std::vector<Spelling> spellings;                     // only if the dataset asks for them
+  std::vector<Spelling> spellings;                     // these two only if the dataset asks for them
+  std::map<std::string, std::string> unknown_names;    // a few, each with its first place
   std::vector<std::shared_ptr<const Window>> windows;  // own the records' text
 
   size_t skipped() const { return records.size() - rows; }

@@ -11,6 +11,8 @@ namespace {
 // Offsets and indices are 32 bits, and a slot's entries are bounded by the bytes that spell them.
 constexpr size_t kMaxBatchBytes = std::numeric_limits<uint32_t>::max();
 
+constexpr size_t kMostUnknownNames = 100;
+
 // Inline, as names are a few bytes: a call to memcmp would cost more than the comparison.
 bool same_name(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
@@ -66,6 +68,8 @@ void BatchBuilder::add_record(const Record& record) {
   const size_t problems = batch_.problems.size();
   const Parser& parser = *record.source->parser;
   names_its_fields_ = parser.columns() == nullptr;
+  repeats_names_ = parser.repeats_names();
+  values_ = 0;
   counts_.assign(dataset_.columns.all().size(), 0);
   missing_.assign(schema_.dense.size(), false);
   fields_.clear();
@@ -91,7 +95,12 @@ void BatchBuilder::add_record(const Record& record) {
 const Column* BatchBuilder::find_column(size_t place, std::string_view name) {
   if (place == guesses_.size()) guesses_.emplace_back();
   Guess& guess = guesses_[place];
-  if (!same_name(guess.name, name)) guess = {name, dataset_.columns.find(name)};
+  if (same_name(guess.name, name)) return guess.column;
+  guess = {name, dataset_.columns.find(name)};
+  if (dataset_.profiled && guess.column == nullptr && names_its_fields_ &&
+      batch_.unknown_names.size() < kMostUnknownNames) {
+    batch_.unknown_names.try_emplace(std::string(name), batch_.records[record_].place());
+  }
   return guess.column;
 }
 
@@ -123,7 +132,7 @@ void BatchBuilder::add_field(const Column& column, std::string_view text) {
       const DenseSlot& slot = schema_.dense[column.index];
       if (slot.separator.empty()) {
         add_dense(column, text);
-      } else if (names_its_fields_ || !is_missing_number(text)) {
+      } else if (repeats_names_ || !is_missing_number(text)) {
         for_each_piece(text, slot.separator, [&](std::string_view piece) { add_dense(column, trim(piece)); });
       }
       break;
@@ -140,7 +149,13 @@ void BatchBuilder::add_field(const Column& column, std::string_view text) {
   }
 }
 
+bool BatchBuilder::has_room() {
+  if (++values_ == kMaxRowValues + 1) reject(nullptr, Fields::too_many_values());
+  return values_ <= kMaxRowValues;
+}
+
 void BatchBuilder::add_id(const Column& column, std::string_view text) {
+  if (!has_room()) return;
   const SparseSlot& slot = schema_.sparse[column.index];
   SlotEntries& entries = batch_.sparse[column.index];
   if (slot.weighted) {
@@ -178,10 +193,11 @@ void BatchBuilder::add_id(const Column& column, std::string_view text) {
                   fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
   }
   keys_[column.index].push_back(key);
-  if (dataset_.spelt) batch_.spellings.push_back({slot.table, key, std::string(text)});
+  if (dataset_.spelt) batch_.spellings.push_back({column.index, key, std::string(text)});
 }
 
 void BatchBuilder::add_dense(const Column& column, std::string_view text) {
+  if (!has_room()) return;
   const DenseSlot& slot = schema_.dense[column.index];
   const uint32_t place = counts_[&column - dataset_.columns.all().data()]++;
   float value = 0;
@@ -223,7 +239,9 @@ std::optional<float> BatchBuilder::finite_number(const Column& column, std::stri
   const std::optional<double> number = parse_number(text);
   if (number && std::abs(*number) <= std::numeric_limits<float>::max()) return static_cast<float>(*number);
   reject(&column, quote(text) + (number ? " is not a finite 32-bit number" : " is not a number"),
-         column.role == Role::kDense ? "write decimals with a point, and a missing value as NA or nothing" : "");
+         column.role == Role::kDense ? "write it plainly, without units or thousands separators, and a missing value "
+                                       "as NA or nothing; for decimal commas in CSV, set data.decimal to \",\""
+                                     : "");
   return std::nullopt;
 }
 

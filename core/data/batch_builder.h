@@ -25,6 +25,7 @@ class BatchBuilder {
   void add_record(const Record& record);
   const Column* find_column(size_t place, std::string_view name);
   void add_field(const Column& column, std::string_view text);
+  bool has_room();
   void add_id(const Column& column, std::string_view text);
   void add_dense(const Column& column, std::string_view text);
   void add_label(const Column& column, std::string_view text);
@@ -45,6 +46,8 @@ class BatchBuilder {
   // The row being read.
   size_t record_ = 0;
   bool names_its_fields_ = false;
+  bool repeats_names_ = false;
+  size_t values_ = 0;
   Fields fields_;
   std::vector<uint32_t> counts_;  // values met, by column
   std::vector<bool> missing_;     // by dense slot

@@ -18,12 +18,17 @@ struct Signature {
   std::string_view advice;
 };
 
-constexpr std::array<Signature, 6> kUnreadable{{{"\xff\xfe", "UTF-16 text", "save it as UTF-8"},
-                                                {"\xfe\xff", "UTF-16 text", "save it as UTF-8"},
-                                                {"PAR1\x15", "Parquet", "export it as CSV"},
-                                                {"PK\x03\x04", "a zip archive or a spreadsheet", "save it as CSV"},
-                                                {"BZh91AY", "compressed with bzip2", "use gzip or zstd"},
-                                                {"\xfd\x37zXZ", "compressed with xz", "use gzip or zstd"}}};
+constexpr std::array<Signature, 10> kUnreadable{
+    {{"\x28\xb5\x2f\xfd", "zstd data in a pipe or within another archive", "put `zstd -d` before rectool"},
+     {"\x1f\x8b", "gzip data from a command or within another archive", "unpack it with `gzip -d`"},
+     {"\xd0\xcf\x11\xe0", "an old spreadsheet", "save it as CSV"},
+     {"\x80\x04\x95", "a Python pickle", "export it as CSV"},
+     {"\xff\xfe", "UTF-16 text", "save it as UTF-8"},
+     {"\xfe\xff", "UTF-16 text", "save it as UTF-8"},
+     {"PAR1\x15", "Parquet", "export it as CSV"},
+     {"PK\x03\x04", "a zip archive or a spreadsheet", "save it as CSV"},
+     {"BZh91AY", "compressed with bzip2", "use gzip or zstd"},
+     {"\xfd\x37zXZ", "compressed with xz", "use gzip or zstd"}}};
 
 [[noreturn]] void fail_archive(const Path& path, std::string_view kind, std::string_view reason) {
   throw DataError("{}: the {} data is damaged or cut off ({})\n  copy or compress the file again", shown(path), kind,
@@ -94,9 +99,34 @@ class Zstd final : public ByteSource {
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 
+class StandardInput final : public ByteSource {
+ public:
+  size_t read(std::span<char> out) override {
+    // The process has one, so all readers share what has been taken from it.
+    static GzipOrPlain stream(File::standard_input());
+    static std::string kept;
+    static uint64_t taken = 0;
+    const size_t replayed = offset_ < kept.size() ? kept.copy(out.data(), out.size(), offset_) : 0;
+    if (replayed < out.size() && offset_ + replayed < taken) {
+      throw DataError("standard input: it has been read, and cannot be read again\n  save it to a file");
+    }
+    const size_t fresh = replayed < out.size() ? stream.read(out.subspan(replayed)) : 0;
+    kept.append(out.data() + replayed, std::min(fresh, kReplayedBytes - kept.size()));
+    taken += fresh;
+    offset_ += replayed + fresh;
+    return replayed + fresh;
+  }
+
+  uint64_t file_offset() const override { return 0; }
+
+ private:
+  uint64_t offset_ = 0;
+};
+
 }  // namespace
 
 std::unique_ptr<ByteSource> open_bytes(const Path& path) {
+  if (is_standard_input(path)) return std::make_unique<StandardInput>();
   File file = File::open(path);
   uint32_t magic = 0;
   if (file.size() >= sizeof magic) file.read_at(0, std::span(&magic, 1));
@@ -107,6 +137,9 @@ std::unique_ptr<ByteSource> open_bytes(const Path& path) {
 }
 
 void refuse_unreadable(const std::string& name, std::string_view start) {
+  // UTF-16 without its mark: every other byte of ASCII text is NUL.
+  const auto nul_at = [&](size_t at) { return start.size() >= 4 && start[at] == 0 && start[at + 2] == 0; };
+  if (nul_at(0) != nul_at(1)) start = "\xff\xfe";
   for (const Signature& signature : kUnreadable) {
     if (start.starts_with(signature.start)) {
       throw DataError("{}:1: the file is {}, which rectool does not read\n  {}", name, signature.kind,

@@ -21,8 +21,20 @@ class ByteSource {
   virtual uint64_t file_offset() const = 0;
 };
 
+// So much of standard input is kept, so that its start can be looked at before the one real pass.
+inline constexpr size_t kReplayedBytes = size_t{128} << 20;
+
 // Plain, gzip or zstd, by content and not by name.
 std::unique_ptr<ByteSource> open_bytes(const Path& path);
+
+// A shell line, and where it runs.
+struct PipeCommand {
+  std::string line;
+  Path directory;
+};
+
+// What the command prints when it reads the file. If it fails, that is a DataError with the end of its stderr.
+std::unique_ptr<ByteSource> open_piped(const Path& path, const PipeCommand& command);
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 

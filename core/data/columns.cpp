@@ -46,7 +46,7 @@ void Columns::require_in(const Source& source) const {
   for (const Column& column : columns_) {
     if (present.contains(column.name)) continue;
     throw DataError("{}:{}: no column for {}{}", source.name, source.header_line, describe(column),
-                    advice_on_absent(column, *header));
+                    advice_on_absent(column, *header, true));
   }
 }
 
@@ -59,9 +59,12 @@ std::string describe(const Column& column) {
   }
 }
 
-std::string advice_on_absent(const Column& column, const Names& found) {
+std::string advice_on_absent(const Column& column, const Names& found, bool header) {
   std::string advice = suggestion(column.name, found) + "\n  the data has " + list_names(found);
-  if (found.size() == 1) return advice + "\n  if that is several columns, set data.delimiter; if a title, remove it";
+  if (header && found.size() == 1)
+    return advice + "\n  if that is several columns, set data.delimiter; if a title, data.skip_lines";
+  if (std::ranges::any_of(found, [](const std::string& name) { return parse_number(name).has_value(); }) && header)
+    advice += "\n  if the file has no header, set data.columns";
   if (column.role == Role::kLabel) advice += "\n  name the label with --label or data.label";
   return advice;
 }

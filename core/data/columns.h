@@ -50,6 +50,6 @@ class Columns {
 std::string describe(const Column& column);
 
 // The end of a message about a name that the data lacks: a likely spelling, the names found, and the next step.
-std::string advice_on_absent(const Column& column, const Names& found);
+std::string advice_on_absent(const Column& column, const Names& found, bool header = false);
 
 }  // namespace rectool

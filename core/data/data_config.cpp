@@ -7,16 +7,34 @@ namespace rectool {
 namespace {
 
 constexpr size_t kMaxClasses = 100'000;
+constexpr size_t kMostSkippedLines = 1000;
 constexpr size_t kMaxDenseDim = 1'000'000;
 constexpr Count kAnyKeyCount{1, std::numeric_limits<uint64_t>::max()};
 
-constexpr std::array<Choice<Format>, 5> kFormats{{{"auto", Format::kAuto},
+constexpr std::array<Choice<Format>, 9> kFormats{{{"auto", Format::kAuto},
                                                   {"csv", Format::kCsv},
                                                   {"tsv", Format::kTsv},
                                                   {"criteo", Format::kCriteo},
-                                                  {"slot", Format::kSlot}}};
+                                                  {"slot", Format::kSlot},
+                                                  {"feasign", Format::kFeasign},
+                                                  {"libsvm", Format::kLibsvm},
+                                                  {"libffm", Format::kLibffm},
+                                                  {"multislot", Format::kMultislot}}};
 constexpr std::array<Choice<LabelKind>, 3> kLabelKinds{
     {{"binary", LabelKind::kBinary}, {"class", LabelKind::kClass}, {"number", LabelKind::kNumber}}};
+
+// A list of names, or a map from each to the number of columns that it has.
+Names read_columns(Section& data) {
+  const Node* given = data.peek("columns");
+  if (given == nullptr || given->kind != Node::Kind::kMap) return data.has("columns") ? data.names("columns") : Names();
+  Section counts = data.section("columns");
+  Names columns;
+  for (const Node& item : given->items) {
+    columns.insert(columns.end(), counts.count(item.key, 1, {1, kMaxRowValues}), item.key);
+    if (columns.size() > kMaxRowValues) data.fail("columns", "{}", Fields::too_many_values());
+  }
+  return columns;
+}
 
 TextOptions read_text_options(Section& data) {
   TextOptions options{.format = data.choice("format", kFormats, "auto").value};
@@ -29,7 +47,47 @@ TextOptions read_text_options(Section& data) {
     }
     options.delimiter = delimiter->front();
   }
+  const bool delimited =
+      options.format == Format::kAuto || options.format == Format::kCsv || options.format == Format::kTsv;
+  if (data.has("decimal")) {
+    if (!delimited) data.fail("decimal", "applies only to the csv and tsv formats");
+    options.decimal = data.choose("decimal", {".", ","}) == 0 ? '.' : ',';
+  }
+  options.skip_lines = data.count("skip_lines", {0, kMostSkippedLines}).value_or(0);
+  options.columns = read_columns(data);
+  if (options.format == Format::kMultislot) {
+    data.require("columns", "multislot data has no names, so list them in its order");
+  } else if (!delimited && !options.columns.empty()) {
+    data.fail("columns", "applies only to the csv, tsv and multislot formats");
+  }
+  if (const std::optional<std::string> line = data.text("pipe_command")) {
+    const Path written_in = std::filesystem::absolute(data.peek("pipe_command")->base / ".").lexically_normal();
+    options.pipe = {*line, data.has("pipe_directory") ? *data.path("pipe_directory")
+                                                      : Path(data.text("pipe_directory", written_in))};
+  }
   return options;
+}
+
+ExpectedNames expected_names(const DataConfig& config) {
+  const Schema& schema = config.schema;
+  ExpectedNames expected{.all = config.ignore};
+  for (const Label& label : schema.labels) {
+    expected.all.push_back(label.name);
+    if (label.kind == LabelKind::kNumber) expected.numbers.push_back(label.name);
+  }
+  for (const SparseSlot& slot : schema.sparse) {
+    expected.all.push_back(slot.name);
+    if (slot.separator.find(',') != std::string::npos) expected.comma_lists.push_back(slot.name);
+  }
+  for (const DenseSlot& slot : schema.dense) {
+    expected.all.push_back(slot.name);
+    (slot.separator.find(',') == std::string::npos ? expected.numbers : expected.comma_lists).push_back(slot.name);
+  }
+  if (schema.weight) {
+    expected.all.push_back(*schema.weight);
+    expected.numbers.push_back(*schema.weight);
+  }
+  return expected;
 }
 
 Label read_label(Section options) {
@@ -144,6 +202,14 @@ DataConfig read_data_config(Section data, bool stops_early) {
   }
   data.finish();
   check_one_role_each(data, config);
+  config.text.expected = expected_names(config);
+  const bool piped_in = std::ranges::any_of(config.train, is_standard_input);
+  if (piped_in && config.holdout > 0)
+    data.fail("holdout", "standard input is read once, so none of it can be held out; give data.valid");
+  if (piped_in && config.text.pipe)
+    data.fail("pipe_command", "does not apply to standard input; put the command before rectool");
+  if (std::ranges::any_of(config.valid, is_standard_input))
+    data.fail("valid", "is read after each epoch, so it cannot be standard input");
   return config;
 }
 

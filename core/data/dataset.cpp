@@ -3,6 +3,7 @@
 #include <bit>
 #include <set>
 
+#include "core/data/delimited_parser.h"
 #include "core/data/files.h"
 #include "kernels/random.h"
 
@@ -29,6 +30,7 @@ class Survey {
         if (fields.malformed.empty()) note(fields);
         if (unseen_ == 0 && labels_known()) return finish();
       }
+      if (!reader.can_look_further()) break;
     }
     finish();
   }
@@ -74,7 +76,14 @@ std::vector<Key> read_vocabulary(const Path& file) {
   std::vector<Key> keys;
   RecordReader reader({file}, {.format = Format::kSlot});  // whose records are plain lines
   while (const auto block = reader.next()) {
-    for (const Record& record : block->records) keys.push_back(key_of(trim(record.text)));
+    for (const Record& record : block->records) {
+      const std::string_view value = trim(record.text);
+      keys.push_back(key_of(value));
+      // A spreadsheet quotes a value that has a comma in it, and so does the data, where the quotes are dropped.
+      Fields cells;
+      if (value.starts_with('"')) split_cells(value, ',', cells);
+      if (cells.items.size() == 1 && cells.malformed.empty()) keys.push_back(key_of(cells.items.front().text));
+    }
   }
   if (keys.empty()) throw DataError("{}: the vocabulary is empty\n  give one value per line", shown(file));
   std::ranges::sort(keys);
@@ -97,6 +106,8 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
                                                    .spelt = options.spelt,
                                                    .columns = Columns(config.schema, options.labelled, options.kept),
                                                    .bad_rows = config.bad_rows});
+  Names& expected = dataset->text.expected.all;
+  expected.insert(expected.end(), options.kept.begin(), options.kept.end());
   Survey(*dataset).run();
   return dataset;
 }
@@ -125,7 +136,7 @@ std::string describe_absent(const Dataset& dataset, const Column& column) {
 
 void load_vocabularies(Schema& schema) {
   for (SparseSlot& slot : schema.sparse) {
-    if (slot.vocab_file) slot.vocab = read_vocabulary(list_data_files({*slot.vocab_file}).front());
+    if (slot.vocab_file) slot.vocab = read_vocabulary(only_file(*slot.vocab_file));
   }
 }
 

@@ -21,6 +21,7 @@ struct Dataset {
   Schema schema;
   bool labelled = true;
   bool spelt = false;
+  bool profiled = false;  // whether batches have their `unknown_names`
   Columns columns;
   BadRowPolicy bad_rows;
   Split split = Split::kAll;

@@ -24,11 +24,13 @@ size_t closing_quote(std::string_view text, size_t open) {
 
 std::string_view unquote(std::string_view inside, Fields& fields) {
   if (inside.find('"') == kNone) return inside;
-  std::string& text = fields.unquoted.emplace_front();
+  std::string& text = fields.rewritten.emplace_front();
   for_each_piece(inside, "\"\"", [&](std::string_view piece) { text.append(piece).push_back('"'); });
   text.pop_back();
   return text;
 }
+
+}  // namespace
 
 void split_cells(std::string_view record, char delimiter, Fields& fields) {
   if (const size_t nul = record.find('\0'); nul != kNone) {
@@ -39,7 +41,7 @@ void split_cells(std::string_view record, char delimiter, Fields& fields) {
     const size_t start = at = skip_blanks(record, at, delimiter);
     if (start == record.size() || record[start] != '"') {
       while (at < record.size() && record[at] != delimiter) ++at;
-      fields.items.push_back({.text = trim(record.substr(start, at - start))});
+      if (!fields.add({}, trim(record.substr(start, at - start)))) return;
       continue;
     }
     const size_t close = closing_quote(record, start);
@@ -49,11 +51,9 @@ void split_cells(std::string_view record, char delimiter, Fields& fields) {
                                      close == kNone ? "is never closed" : "closes before the field ends");
       return;
     }
-    fields.items.push_back({.text = trim(unquote(record.substr(start + 1, close - start - 1), fields))});
+    if (!fields.add({}, trim(unquote(record.substr(start + 1, close - start - 1), fields)))) return;
   }
 }
-
-}  // namespace
 
 size_t find_record_end(std::string_view text, char delimiter, bool at_end) {
   const size_t line_end = text.find('\n');
@@ -73,7 +73,7 @@ size_t find_record_end(std::string_view text, char delimiter, bool at_end) {
   return kNone;
 }
 
-std::unique_ptr<Parser> DelimitedParser::from_header(char delimiter, std::string_view header, std::string_view place) {
+Names read_header(std::string_view header, char delimiter, std::string_view place) {
   Fields fields;
   split_cells(header, delimiter, fields);
   if (!fields.malformed.empty()) throw DataError("{}: in the header, {}", place, fields.malformed);
@@ -81,12 +81,56 @@ std::unique_ptr<Parser> DelimitedParser::from_header(char delimiter, std::string
   std::set<std::string_view> seen;
   for (const Field& field : fields.items) {
     if (!field.text.empty() && !seen.insert(field.text).second) {
-      throw DataError("{}: the header has {} twice\n  the first line must give each column a name of its own", place,
-                      quote(field.text));
+      throw DataError(
+          "{}: the header has {} twice\n  the first line must give each column a name of its own; if the file has no "
+          "header, set data.columns",
+          place, quote(field.text));
     }
     columns.emplace_back(field.text);
   }
-  return std::make_unique<DelimitedParser>(delimiter, std::move(columns));
+  return columns;
+}
+
+bool is_decimal(std::string_view text, char mark) {
+  constexpr std::string_view kDigits = "0123456789";
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  const size_t at = text.find_first_not_of(kDigits);
+  if (at == 0 || at == kNone || text[at] != mark || text.find_first_of(kDigits, at) != at + 1) return false;
+  const size_t end = text.find_first_not_of(kDigits, at + 1);
+  return end == kNone || (text[end] != '.' && parse_number(text.substr(end - 1)));  // an exponent
+}
+
+DelimitedParser::DelimitedParser(char delimiter, Names columns, bool decimal_comma, const ExpectedNames& expected)
+    : delimiter_(delimiter), columns_(std::move(columns)) {
+  std::set<std::string_view> seen;
+  repeats_names_ = std::ranges::any_of(
+      columns_, [&](const std::string& name) { return !name.empty() && !seen.insert(name).second; });
+  if (!decimal_comma) return;
+  const std::set<std::string_view> numbers(expected.numbers.begin(), expected.numbers.end());
+  const std::set<std::string_view> lists(expected.comma_lists.begin(), expected.comma_lists.end());
+  for (const std::string& name : columns_) {
+    commas_.push_back(lists.contains(name)     ? Commas::kSeparate
+                      : numbers.contains(name) ? Commas::kDecimalOnly
+                                               : Commas::kDecimal);
+  }
+}
+
+void DelimitedParser::read_decimal_commas(Fields& fields) const {
+  for (size_t i = 0; i < commas_.size(); ++i) {
+    std::string_view& text = fields.items[i].text;
+    if (commas_[i] == Commas::kDecimalOnly && text.find('.') != kNone) {
+      fields.malformed = fmt::format(
+          "{} of {} has a point, and the file's decimal mark is a comma; remove thousands separators, or set "
+          "data.decimal",
+          quote(text), quote(columns_[i]));
+      return;
+    }
+    const bool numbers = commas_[i] == Commas::kDecimalOnly && text.find(',') != kNone;  // perhaps a vector of them
+    if (!numbers && (commas_[i] == Commas::kSeparate || !is_decimal(text, ','))) continue;
+    std::string& pointed = fields.rewritten.emplace_front(text);
+    std::ranges::replace(pointed, ',', '.');
+    text = pointed;
+  }
 }
 
 std::unique_ptr<Parser> DelimitedParser::for_criteo(std::string_view first_record) {
@@ -106,6 +150,7 @@ void DelimitedParser::split(std::string_view record, Fields& fields) const {
     return;
   }
   for (size_t i = 0; i < columns_.size(); ++i) fields.items[i].name = columns_[i];
+  read_decimal_commas(fields);
 }
 
 }  // namespace rectool

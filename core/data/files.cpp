@@ -25,7 +25,10 @@ void add_files(const Path& path, std::vector<Path>& files) {
       if (!is_bookkeeping(entry.path()) && !is_run(entry.path())) add_files(entry.path(), files);
     }
   } else if (fs::exists(path)) {
-    throw DataError("{}: not a regular file, and data is read more than once\n  save it to a file first", shown(path));
+    throw DataError(
+        "{}: not a regular file, and data is read more than once\n  save it to a file first, or pipe it in with --data "
+        "-",
+        shown(path));
   } else {
     throw DataError("{}: a link to a file that does not exist", shown(path));
   }
@@ -61,6 +64,10 @@ std::string sample_digest(const File& file) {
 std::vector<Path> list_data_files(const std::vector<Path>& patterns) {
   std::vector<Path> files;
   for (const Path& pattern : patterns) {
+    if (is_standard_input(pattern)) {
+      if (patterns.size() > 1) throw ConfigError("standard input cannot be one of several files");
+      return patterns;
+    }
     const size_t before = files.size();
     for (const Path& match : expand(pattern)) add_files(match, files);
     if (files.size() == before) throw DataError("{}: holds no data files", shown(pattern));
@@ -78,6 +85,7 @@ Path only_file(const Path& pattern) {
 std::vector<FileIdentity> identify(const std::vector<Path>& files) {
   std::vector<FileIdentity> identities;
   for (const Path& path : files) {
+    if (is_standard_input(path)) return {{.name = path}};
     const File file = File::open(path);
     identities.push_back({printable(path.filename().string()), file.size(), sample_digest(file)});
   }

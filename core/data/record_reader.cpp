@@ -4,24 +4,23 @@
 
 #include "core/base/error.h"
 #include "core/data/delimited_parser.h"
-#include "core/data/slot_parser.h"
+#include "core/data/token_parsers.h"
 
 namespace rectool {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{256} << 10;
 
-void refuse_lone_returns(const std::string& name, std::string_view start) {
-  if (trim(start).find('\r') != std::string_view::npos && trim(start).find('\n') == std::string_view::npos) {
-    throw DataError("{}:1: the lines end with a carriage return alone\n  save the file with LF or CRLF line ends",
-                    name);
-  }
-}
-
 }  // namespace
 
-RecordReader::RecordReader(std::vector<Path> files, TextOptions options) : files_(std::move(files)), options_(options) {
-  for (const Path& file : files_) total_bytes_ += std::filesystem::file_size(file);
+RecordReader::RecordReader(std::vector<Path> files, TextOptions options)
+    : files_(std::move(files)), options_(std::move(options)) {
+  for (const Path& file : files_) total_bytes_ += is_standard_input(file) ? 0 : std::filesystem::file_size(file);
+}
+
+// One block may take three times the longest record.
+bool RecordReader::can_look_further() const {
+  return files_.empty() || !is_standard_input(files_.front()) || bytes_read_ + 4 * kMaxRecordBytes < kReplayedBytes;
 }
 
 std::shared_ptr<const Block> RecordReader::next() {
@@ -46,21 +45,39 @@ std::shared_ptr<const Block> RecordReader::next() {
 
 void RecordReader::open_file() {
   const Path& path = files_[file_];
-  bytes_ = open_bytes(path);
+  bytes_ = options_.pipe ? open_piped(path, *options_.pipe) : open_bytes(path);
   source_ = std::make_shared<Source>(Source{.name = shown(path)});
   line_ = 1;
   records_ = 0;
   header_.clear();
   unfinished_.clear();
+  returns_end_lines_ = false;
   read_more(unfinished_);
   refuse_unreadable(source_->name, unfinished_);
-  refuse_lone_returns(source_->name, unfinished_);
   if (unfinished_.starts_with(kByteOrderMark)) unfinished_.erase(0, kByteOrderMark.size());
+  returns_end_lines_ =
+      trim(unfinished_).find('\r') != std::string_view::npos && unfinished_.find('\n') == std::string::npos;
+  if (returns_end_lines_) std::ranges::replace(unfinished_, '\r', '\n');
+  skip_lines();
 
   source_->format = detect_format(path, unfinished_, options_);
-  delimiter_.reset();
-  if (source_->format == Format::kCsv) delimiter_ = options_.delimiter.value_or(',');
-  if (source_->format == Format::kTsv) delimiter_ = '\t';
+  dialect_.reset();
+  if (source_->format == Format::kCsv || source_->format == Format::kTsv) {
+    dialect_ = detect_dialect(unfinished_, source_->format, options_, source_->name, line_);
+    drop_start(dialect_->title_bytes);
+  }
+}
+
+void RecordReader::drop_start(size_t bytes) {
+  line_ += std::ranges::count(std::string_view(unfinished_).substr(0, bytes), '\n');
+  unfinished_.erase(0, bytes);
+}
+
+void RecordReader::skip_lines() {
+  for (bool more = true; line_ <= options_.skip_lines && !unfinished_.empty();) {
+    drop_start(std::min(unfinished_.find('\n'), unfinished_.size() - 1) + 1);
+    if (more && unfinished_.size() < kBlockBytes / 2) more = read_more(unfinished_);
+  }
 }
 
 bool RecordReader::read_more(std::string& text) {
@@ -70,27 +87,35 @@ bool RecordReader::read_more(std::string& text) {
   text.resize(before + wanted);
   const size_t count = bytes_->read(std::span(text).subspan(before));
   text.resize(before + count);
+  bytes_read_ += count;
+  if (returns_end_lines_) std::ranges::replace(std::span(text).subspan(before), '\r', '\n');
   if (count < wanted) text.shrink_to_fit();  // a window may hold thousands of small files
   return count == wanted;
 }
 
 void RecordReader::cut_records(Block& block, bool at_end) {
+  const std::optional<char> delimiter = dialect_ ? std::optional(dialect_->delimiter) : std::nullopt;
+  const bool has_comments = source_->format == Format::kLibsvm || source_->format == Format::kLibffm;
   std::string_view rest = block.text;
   while (!rest.empty()) {
-    const size_t end = delimiter_ ? find_record_end(rest, *delimiter_, at_end) : rest.find('\n');
-    const std::string_view text = rest.substr(0, end);
+    const size_t end = delimiter ? find_record_end(rest, *delimiter, at_end) : rest.find('\n');
+    const std::string_view line = rest.substr(0, end);
+    // Files that were joined with `cat` repeat their mark and their header.
+    const std::string_view text = line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
     if (text.size() > kMaxRecordBytes) {
-      throw DataError("{}:{}: the row is longer than the limit of {}\n  look for a quote that is never closed",
-                      source_->name, line_, format_bytes(kMaxRecordBytes));
+      throw DataError(
+          "{}:{}: the row is longer than the limit of {}\n  look for a quote that is never closed, or for missing line "
+          "breaks",
+          source_->name, line_, format_bytes(kMaxRecordBytes));
     }
     if (end == std::string_view::npos && !at_end) break;
-    const bool blank = std::ranges::all_of(text, [&](char c) { return is_blank(c) || c == delimiter_; });
-    // Files that were joined with `cat` repeat their header.
-    if (!blank && text != header_ && (source_->parser || !take_header(text)))
+    const bool blank = std::ranges::all_of(text, [&](char c) { return is_blank(c) || c == delimiter; });
+    if (!blank && !(has_comments && trim(text).starts_with('#')) && trim(text) != header_ &&
+        (source_->parser || !take_header(text)))
       block.records.push_back({text, source_.get(), line_});
-    const bool may_span_lines = delimiter_ && text.find('"') != std::string_view::npos;
+    const bool may_span_lines = delimiter && text.find('"') != std::string_view::npos;
     line_ += 1 + (may_span_lines ? std::ranges::count(text, '\n') : 0);
-    rest.remove_prefix(std::min(text.size() + 1, rest.size()));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   unfinished_ = rest;
 }
@@ -98,15 +123,22 @@ void RecordReader::cut_records(Block& block, bool at_end) {
 // Makes the file's parser from its first record, and says whether that record was a header.
 bool RecordReader::take_header(std::string_view record) {
   source_->header_line = line_;
-  if (delimiter_) {
-    header_ = record;
-    source_->parser = DelimitedParser::from_header(*delimiter_, record, fmt::format("{}:{}", source_->name, line_));
-  } else if (source_->format == Format::kCriteo) {
-    source_->parser = DelimitedParser::for_criteo(record);
-  } else {
-    source_->parser = std::make_unique<SlotParser>();
+  if (!dialect_) {
+    source_->parser = source_->format == Format::kCriteo ? DelimitedParser::for_criteo(record)
+                                                         : make_token_parser(source_->format, options_.columns);
+    return false;
   }
-  return delimiter_.has_value();
+  Names columns = options_.columns;
+  if (columns.empty()) {
+    header_ = trim(record);
+    columns = read_header(record, dialect_->delimiter, fmt::format("{}:{}", source_->name, line_));
+    adopt_spellings(columns, options_.expected.all);
+    // Later files may spell these otherwise, while the schema is still being inferred from them.
+    if (file_ == 0) options_.expected.all.insert(options_.expected.all.end(), columns.begin(), columns.end());
+  }
+  source_->parser = std::make_unique<DelimitedParser>(dialect_->delimiter, std::move(columns), dialect_->decimal_comma,
+                                                      options_.expected);
+  return options_.columns.empty();
 }
 
 }  // namespace rectool

@@ -3,8 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/data/byte_source.h"
-#include "core/data/format.h"
+#include "core/data/dialect.h"
 
 namespace rectool {
 
@@ -36,7 +35,8 @@ struct Block {
   double progress = 0;          // the share of all the files that has been read by its end
 };
 
-// Finds the records in a list of files, without parsing them. Blank lines and headers are not records.
+// Finds the records in a list of files, without parsing them. Blank lines, titles, headers and comments are not
+// records.
 class RecordReader {
  public:
   RecordReader(std::vector<Path> files, TextOptions options);
@@ -44,8 +44,13 @@ class RecordReader {
   // Null at the end.
   std::shared_ptr<const Block> next();
 
+  // For a look at the first rows: whether all that `next` reads can still be read again.
+  bool can_look_further() const;
+
  private:
   void open_file();
+  void skip_lines();
+  void drop_start(size_t bytes);
   bool read_more(std::string& text);
   void cut_records(Block& block, bool at_end);
   bool take_header(std::string_view record);
@@ -58,7 +63,9 @@ class RecordReader {
   size_t file_ = 0;
   std::unique_ptr<ByteSource> bytes_;
   std::shared_ptr<Source> source_;
-  std::optional<char> delimiter_;  // of a format with a header and quotes
+  std::optional<Dialect> dialect_;  // of a format with quotes
+  bool returns_end_lines_ = false;  // as on old Macs
+  uint64_t bytes_read_ = 0;
   std::string header_;
   std::string unfinished_;  // the start of a record whose end has not been read
   uint64_t line_ = 1;

@@ -59,14 +59,14 @@ constexpr Phrase kPhrases[] = {{"out of memory", Library::kRuntime, 2},
                                {"duplicate gpu detected", Library::kNccl, 5},
                                {"remote process exited", Library::kNccl, 6}};
 
-// Without the terminal's colours, and with a space for whatever no status has in its name or phrase.
+// Without the terminal's colours, and with a space for each character that no status has in its name or phrase.
 std::string plain_ascii(std::string_view line) {
   std::string plain;
   for (size_t at = 0; at < line.size(); ++at) {
     if (line.substr(at).starts_with("\x1b[")) {
       at = std::min(line.find_first_not_of("0123456789;", at + 2), line.size());
-    } else {
-      plain += static_cast<unsigned char>(line[at]) < 0x80 ? line[at] : ' ';
+    } else if (const auto byte = static_cast<unsigned char>(line[at]); byte < 0x80 || byte >= 0xc0) {
+      plain += byte < 0x80 ? line[at] : ' ';
     }
   }
   return plain;

@@ -141,16 +141,38 @@ void deepfm(Sketch& s) {
   s.add_up(terms + fields.pairs + deep_logit(s, fields.all));
 }
 
+// Version 2's mixture of low-rank experts, which are not linear within their subspace.
+std::string mixed_cross(Sketch& s, const std::string& features, size_t depth, size_t experts, size_t rank) {
+  const size_t width = s.schema().sparse.size() * s.dim() + s.schema().dense_width();
+  std::string x = features;
+  for (size_t level = 1; level <= depth; ++level) {
+    const auto name = [&](std::string_view part) { return fmt::format("cross_{}_{}", level, part); };
+    Names outputs;
+    for (size_t expert = 1; expert <= experts; ++expert) {
+      const std::string narrow = s.add(name(fmt::format("narrow_{}", expert)), "linear", {x},
+                                       {{"units", Sizes{rank, rank}}, {"bias", false}, {"activation", "tanh"}});
+      outputs.push_back(
+          s.add(name(fmt::format("expert_{}", expert)), "linear", {narrow}, {{"units", width}, {"bias", false}}));
+    }
+    const std::string mixed =
+        s.add(name("shifted"), "add", {s.add(name("mixture"), "mixture", outputs, {{"gate", x}})}, {{"bias", true}});
+    x = s.add(name("output"), "add", {x, s.add(name("product"), "multiply", {features, mixed})});
+  }
+  return x;
+}
+
 // Wang et al. (2017), and version 2 of Wang et al. (2021).
 template <int Version>
 void dcn(Sketch& s) {
   const std::string features = s.features();
-  const std::string cross =
-      s.add("cross", "cross", {features},
-            {{"depth", s.options.count("cross_layers", 2, kFew)}, {"form", Version == 1 ? "vector" : "matrix"}});
+  const size_t depth = s.options.count("cross_layers", 2, kFew);
   const bool stacked = Version == 2 && s.options.choose("structure", {"parallel", "stacked"}, "parallel") == 1;
-  if (const auto rank = Version == 2 ? s.options.count("rank", kUnits) : std::nullopt)
-    s.layers.child(cross).set("rank", *rank);
+  const auto rank = Version == 2 ? s.options.count("rank", kUnits) : std::nullopt;
+  const auto experts = rank ? s.options.count("experts", {2, kFew.most}) : std::nullopt;
+  const std::string cross =
+      experts ? mixed_cross(s, features, depth, *experts, *rank)
+              : s.add("cross", "cross", {features}, {{"depth", depth}, {"form", Version == 1 ? "vector" : "matrix"}});
+  if (rank && !experts) s.layers.child(cross).set("rank", *rank);
   const std::string deep = s.mlp("deep", {stacked ? cross : features}, s.hidden());
   s.add("output", "head", {s.logit("logit", stacked ? Names{deep} : Names{cross, deep}, s.only_label())});
 }

@@ -43,8 +43,22 @@ class CudaBackend final : public GpuBackend {
   void finish() override { context_.finish(); }
 
   void zero(Matrix out) override { fill_zeros(context_, out); }
+  // cuBLAS's fastest kernels need matrices that start on 16 bytes. A parameter and its gradient start where the last
+  // one ended, and are small beside the batch, so they are passed through a copy.
   void gemm(const Gemm& op) override {
-    blas_.gemm(op);
+    const auto is_askew = [](ConstMatrix x) {
+      return reinterpret_cast<uintptr_t>(x.data) % 16 != 0 && x.cols % 4 == 0;
+    };
+    Gemm aligned = op;
+    if (is_askew(op.b)) {
+      const Matrix b = context_.temporary_matrix(op.b.rows, op.b.cols);
+      copy(op.b, assign(b));
+      aligned.b = b;
+    }
+    if (is_askew(op.out.matrix))
+      aligned.out = assign(context_.temporary_matrix(op.out.matrix.rows, op.out.matrix.cols));
+    blas_.gemm(aligned);
+    if (is_askew(op.out.matrix)) copy(aligned.out.matrix, op.out);
     if (op.bias != nullptr || op.relu) add_bias(context_, op.bias, op.relu, op.out.matrix);
   }
   void multiply(const Product& op) override { cuda::multiply(context_, op); }

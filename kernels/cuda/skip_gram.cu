@@ -1,6 +1,8 @@
 // word2vec's fused step. A warp takes a run of windows in turn, each lane with every 32nd column. A tile's output rows
 // stay in registers and its steps in shared memory; its input rows, which the next windows use too, stay in the cache.
-// Warps race for rows with plain stores: atomic sums of so many stale changes would overshoot on the common words.
+// Warps race for rows, and the changes that several make to one are all from the same stale value, and add up. So the
+// smaller the vocabulary, the fewer warps run at once.
+#include <algorithm>
 #include <numeric>
 
 #include "kernels/cuda/kernels.h"
@@ -10,7 +12,9 @@
 namespace rectool::cuda {
 namespace {
 
-constexpr size_t kWindowsPerWarp = 64;
+constexpr size_t kWindowsPerWarp = 64;  // at least
+constexpr size_t kWordsPerWarp = 32;    // of the vocabulary
+
 constexpr unsigned kTileInputs = SkipGram::kTileInputs;
 constexpr unsigned kTileOutputs = SkipGram::kTileOutputs;
 static_assert(kTileInputs * kTileOutputs <= kSharedFloats);
@@ -37,15 +41,20 @@ class Tile {
   }
 
  private:
+  // The columns that a lane loads before it waits for any, as far as its registers go.
+  static constexpr unsigned kSlice = kDepth <= 12 ? 4 : 2;
+
   __device__ float* input(unsigned i) const { return op_.inputs[op_.context(at_, first_input_ + i)]; }
   __device__ float* output(unsigned o) const {
     return op_.outputs[op_.target(at_, first_output_ + o < op_.negatives ? first_output_ + o : op_.negatives)];
   }
 
-  __device__ void load(const float* row, unsigned lane, float (&values)[kDepth]) const {
+  // Every 32nd value from `column` on; zeros past the row's end.
+  template <unsigned kCount>
+  __device__ void load(const float* row, unsigned column, float (&values)[kCount]) const {
 #pragma unroll
-    for (unsigned k = 0; k < kDepth; ++k)
-      values[k] = k * kWarpLanes + lane < op_.dim ? load_fresh(row + k * kWarpLanes + lane) : 0;
+    for (unsigned k = 0; k < kCount; ++k, column += kWarpLanes)
+      values[k] = column < op_.dim ? load_fresh(row + column) : 0;
   }
 
   __device__ void score(unsigned i) {
@@ -80,24 +89,35 @@ class Tile {
 
   __device__ void move_rows(unsigned lane) {
 #pragma unroll
-    for (unsigned k = 0; k < kDepth; ++k) {
-      const unsigned column = k * kWarpLanes + lane;
-      if (column >= op_.dim) continue;
-      float moves[kTileOutputs] = {};
+    for (unsigned first = 0; first < kDepth; first += kSlice) {
+      const unsigned column = first * kWarpLanes + lane;
+      float moves[kTileOutputs][kSlice] = {};
       for (unsigned i = 0; i < inputs_; ++i) {
-        float* value = input(i) + column;
-        const float x = load_fresh(value);
-        float moved = x;
+        change(input(i), column, [&](unsigned k, float x) {
+          float moved = x;
 #pragma unroll
-        for (unsigned o = 0; o < kTileOutputs; ++o) {
-          const float step = warp_.shared()[i * kTileOutputs + o];
-          moves[o] += step * x;
-          moved += step * held_[lane][o][k];
-        }
-        *value = moved;
+          for (unsigned o = 0; o < kTileOutputs; ++o) {
+            const float step = warp_.shared()[i * kTileOutputs + o];
+            moves[o][k] += step * x;
+            moved += step * held_[lane][o][first + k];
+          }
+          return moved;
+        });
       }
 #pragma unroll
-      for (unsigned o = 0; o < kTileOutputs; ++o) output(o)[column] = load_fresh(output(o) + column) + moves[o];
+      for (unsigned o = 0; o < kTileOutputs; ++o)
+        change(output(o), column, [&](unsigned k, float y) { return y + moves[o][k]; });
+    }
+  }
+
+  // Replaces a slice of the row with formula(k, value).
+  template <class Formula>
+  __device__ void change(float* row, unsigned column, const Formula& formula) const {
+    float values[kSlice];
+    load(row, column, values);
+#pragma unroll
+    for (unsigned k = 0; k < kSlice; ++k) {
+      if (column + k * kWarpLanes < op_.dim) row[column + k * kWarpLanes] = formula(k, values[k]);
     }
   }
 
@@ -112,9 +132,10 @@ class Tile {
 
 template <unsigned kDepth>
 void train_windows(Context& context, const SkipGram& op, size_t runs, double* losses) {
+  const size_t length = ceil_div(op.count, runs);
   for_each_warp(context, "skip_gram", runs, [=] __device__(size_t run, const Warp& warp) {
     double loss = 0;
-    for (size_t at = run * kWindowsPerWarp; at < op.count && at < (run + 1) * kWindowsPerWarp; ++at) {
+    for (size_t at = run * length; at < op.count && at < (run + 1) * length; ++at) {
       for (size_t output = 0; output <= op.negatives; output += kTileOutputs) {
         for (size_t input = 0; input < op.contexts(at); input += kTileInputs)
           loss += Tile<kDepth>(op, warp, at, input, output).train();
@@ -129,11 +150,11 @@ void train_windows(Context& context, const SkipGram& op, size_t runs, double* lo
 }  // namespace
 
 double skip_gram(Context& context, const SkipGram& op) {
-  const size_t runs = ceil_div(op.count, kWindowsPerWarp);
+  const size_t runs = std::max<size_t>(1, std::min(ceil_div(op.count, kWindowsPerWarp), op.vocabulary / kWordsPerWarp));
   auto* losses = context.temporary<double>(runs);
   const size_t depth = ceil_div(op.dim, kWarpLanes);
   const auto train = depth <= 4    ? train_windows<4>
-                     : depth <= 10 ? train_windows<10>
+                     : depth <= 12 ? train_windows<12>
                                    : train_windows<kWidestGpuVector / kWarpLanes>;
   train(context, op, runs, losses);
   const std::vector<double> fetched = context.fetch(losses, runs);

@@ -54,13 +54,15 @@ def pytorch_on_gpu():
 
 
 def click_speed(peers, name, batch, settings):
-    # The rows come several times in one epoch, so that starting up is a small part of it.
-    job = ["-c", "criteo/config.yaml", "--data", *["criteo/train"] * COPIES, "--set", "data.valid=", "train.epochs=1"]
+    job = ["-c", "criteo/config.yaml", "--set", "data.valid=", "train.epochs=1"]
     job += [f"model.type={name.lower()}", f"train.batch_size={batch}", "train.optimizer=adam", *settings]
     job += ["train.device=cuda", "train.precision=tf32", "train.table_memory_gib=4"]
 
     def ours():
-        return train(*job)["rows_per_second"]
+        """Of the rows after the first copy, which creates the tables' rows and warms the libraries up, as PyTorch is."""
+        short, long = (train(*job, "--data", *["criteo/train"] * copies) for copies in (1, 1 + COPIES))
+        seconds = [run["rows_trained"] / run["rows_per_second"] for run in (short, long)]
+        return COPIES * TIMED_ROWS / (seconds[1] - seconds[0])
 
     if peers is None:
         speed = statistics.median(ours() for _ in range(ROUNDS))

@@ -44,6 +44,7 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("---\ntrain: {}", "a second starts here"),
         ("train: {epochs: [1", "not valid YAML"),
         ("train:\n\tepochs: 1", "indent with spaces"),
+        ("train:\n  seed:\u00a01\n  epochs: 1", "has a no-break space after its colon"),
         ("x: &x [*x]", "an alias refers to the value that holds it"),
         ("x: " + "[" * 600 + "]" * 600, "nested deeper than the limit"),
         (BOMB, "more than the limit of 200,000 values"),

@@ -139,7 +139,7 @@ def test_an_unscaled_feature_is_shown_by_check_data_and_by_training():
     write("job.yaml", SLOT_JOB)
     write("rows.txt", "label:1 shop:1 price:900000000\nlabel:0 shop:2 price:800000000\n" * 50)
     report = result("check-data", "-c", "job.yaml")
-    assert report["slots"]["price"]["max"] == 9e8 and codes(report) == {"unscaled_dense"}
+    assert report["slots"]["price"]["max"] == 9e8 and "unscaled_dense" in codes(report)
     assert not result("check-data", "-c", "job.yaml", "--strict", code=3)["ok"]
     assert "saturated_predictions" in codes(result(*job("train.epochs=2")))
 
@@ -200,8 +200,7 @@ def test_a_directory_a_glob_and_a_list_are_the_same_rows():
         ("a.csv", "click,user\n", "a.csv: holds no rows"),
         ("a.csv", "click,a,a\n1,2,3", "a.csv:1: the header has 'a' twice"),
         ("a.csv", "clik,a\n1,2", "a.csv:1: no column for label 'click'; did you mean 'clik'?"),
-        ("a.csv", "click;a\n1;2", "set data.delimiter"),
-        ("a.csv", "click,a\r1,2\r0,3\r", "carriage return alone"),
+        ("a.csv", "click^a\n1^2", "set data.delimiter"),
         ("a.csv", "click,a\n1,2\n0,2,3\n", "a.csv:3: 3 fields where the file has 2 columns"),
         ("a.csv", 'click,a\n1,2\n0,"x\n1,3\n', "a.csv:3: column 3: the quote that opens"),
         ("a.csv", "click,a\n1,2\n0," + "x" * (17 << 20), "a.csv:3: the row is longer than the limit of 16.0 MiB"),

@@ -82,6 +82,7 @@ def test_the_catalogue_has_every_status_of_the_installed_headers(library, header
         ("cuDNN error: CUDNN_STATUS_MAPPING_ERROR", ["CUDNN_STATUS_INTERNAL_ERROR_TEXTURE_CREATION_FAILED"]),
         ("\x1b[31mCUDA error 4242\x1b[0m", ["no known name"]),
         (b"caf\xe9 CUDA error: an illegal memory access was encountered", ["cudaErrorIllegalAddress"]),
+        ("CUDA\u00a0error:\u00a0out\u00a0of\u00a0memory", ["cudaErrorMemoryAllocation"]),
         ("using cuda:0, CUDA 12.4, cuDNN 9; error rate 35; cudaSuccess; cuda status 0", []),
         ("the host is out of memory, says a document", []),
     ],

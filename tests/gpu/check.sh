@@ -33,12 +33,17 @@ stage() {
 }
 
 usable=no
-timeout 60 build/rectool diagnose-cuda
-case $? in
-  0) usable=yes && note passed diagnose-cuda ;;
-  6) note skipped "diagnose-cuda found no usable GPU" ;;
-  *) note FAILED diagnose-cuda ;;
-esac
+verdict=$(timeout 65 build/rectool diagnose-cuda --timeout 15)
+code=$?
+echo "$verdict"
+if ((code == 0)); then
+  usable=yes
+  note passed diagnose-cuda
+elif [[ $verdict =~ used\ \((no_driver|stub_driver|driver_too_old|no_device|device_hidden|library_missing)\) ]]; then
+  note skipped "diagnose-cuda: ${BASH_REMATCH[1]}"
+else
+  note FAILED diagnose-cuda
+fi
 stage "backend tests" 40 build/rectool_gpu_tests
 stage "backend tests under compute-sanitizer" 100 compute-sanitizer --error-exitcode 1 build/rectool_gpu_tests
 stage "every preset against the CPU" 80 python3 tests/bench/gpu.py agreement

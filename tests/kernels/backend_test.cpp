@@ -19,7 +19,8 @@ TEST_CASE("gemm") {
         Gemm op{.transpose_a = arena.coin(), .transpose_b = arena.coin(), .relu = arena.coin()};
         op.a = op.transpose_a ? arena.matrix(k, m) : arena.matrix(m, k);
         op.b = op.transpose_b ? arena.matrix(n, k) : arena.matrix(k, n);
-        op.out = arena.target(m, n);
+        op.out = arena.target(m, n + 1).columns(arena.random.below(2), n);
+        if (!op.transpose_b) op.b = arena.matrix(k, n + 1).columns(arena.random.below(2), n);
         if (arena.coin()) op.bias = arena.vector(n);
         backend.gemm(op);
       },

@@ -26,7 +26,7 @@ double train(Backend& backend, const Windows& windows, Matrix rows, float first_
 // Few words, so that windows repeat contexts and negatives, and draw their own centre.
 void train_at_random(Backend& backend, Arena& arena, size_t count, size_t dim, float rate) {
   Random& random = arena.random;
-  const size_t vocabulary = 2 + random.below(40);
+  const size_t vocabulary = 2 + random.below(rate == 0 ? 400 : 40);
   const size_t negatives = 1 + random.below(13);
   const size_t window = 1 + random.below(12);
   Windows windows;

@@ -73,13 +73,26 @@ bool holds(const Blocks& blocks, const void* pointer, size_t bytes) {
   return block != blocks.begin() && (--block, start + bytes <= block->first + block->second);
 }
 
+// With a gap after it.
+size_t span_of(size_t bytes) { return (bytes / kPage + 2) * kPage; }
+
 cudaError_t status() { return static_cast<cudaError_t>(card().sticky_error); }
+
+// Block by block, as freed addresses are many and would make it slow.
+void protect(int access) {
+  for (auto block = card().device.begin(); block != card().device.end();) {
+    const char* const start = block->first;
+    const char* end = start;
+    for (; block != card().device.end() && block->first == end; ++block) end += span_of(block->second);
+    mprotect(const_cast<char*>(start), end - start, access);
+  }
+}
 
 bool try_until(cudaStream_t stream, uint64_t mark) {
   if (stream == nullptr || stream->done >= mark) return true;
-  mprotect(card().base, card().addresses_used, PROT_READ | PROT_WRITE);
+  protect(PROT_READ | PROT_WRITE);
   const bool reached = stream->run_until(mark);
-  mprotect(card().base, card().addresses_used, PROT_NONE);
+  protect(PROT_NONE);
   return reached;
 }
 
@@ -146,9 +159,8 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
-  using emulator::kPage;
   emulator::trace("allocate");
-  const size_t span = (bytes / kPage + 2) * kPage;
+  const size_t span = emulator::span_of(bytes);
   if (bytes > emulator::kCardBytes - card().bytes_used || span > emulator::kAddressBytes - card().addresses_used)
     return cudaErrorMemoryAllocation;
   char* block = card().base + std::exchange(card().addresses_used, card().addresses_used + span);
@@ -166,7 +178,7 @@ cudaError_t cudaFree(void* memory) {
   const size_t bytes = card().device.at(static_cast<char*>(memory));
   card().device.erase(static_cast<char*>(memory));
   card().bytes_used -= bytes;
-  madvise(memory, bytes, MADV_DONTNEED);
+  madvise(memory, emulator::span_of(bytes), MADV_DONTNEED);
   ASAN_POISON_MEMORY_REGION(memory, bytes);
   return emulator::status();
 }

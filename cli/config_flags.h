@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/commands.h"
+#include "core/config/node.h"
+
+namespace rectool {
+
+// The config that the flags describe: the file (or else `base`), then the shorthands, then --set.
+// A file of PaddleRec's is translated first.
+Node gather_config(const ConfigFlags& flags, Log& log, Node base = Node::map(), bool for_training = true);
+
+// The same for the commands that use a saved model.
+struct RunRequest {
+  Node config;
+  std::vector<Path> data;  // what a file of PaddleRec's is to be evaluated on
+};
+RunRequest gather_run_request(const ConfigFlags& flags);
+
+// The shorthands and --set alone, without those that are for a file of PaddleRec's.
+Node typed_settings(const ConfigFlags& flags);
+
+}  // namespace rectool

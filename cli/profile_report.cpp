@@ -1,0 +1,193 @@
+#include "cli/profile_report.h"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "core/base/text_table.h"
+#include "core/config/yaml.h"
+
+namespace rectool {
+namespace {
+
+constexpr std::array kRoleNames{"", "sparse", "dense", "label", "weight"};
+constexpr std::string_view kWrittenBy = "# Written by `rectool check-data`.";
+constexpr size_t kClassesShown = 8;
+// A row's header, and its entry in an index that is about half full.
+constexpr double kBytesPerKey = 32;
+
+double ratio(uint64_t part, uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+// One column's figures, as JSON and as a phrase.
+struct Facts {
+  Json json;
+  Names phrases;
+
+  std::string text() const { return fmt::format("{}", fmt::join(phrases, "; ")); }
+};
+
+void add_sparse_facts(const ColumnProfile& column, const DataProfile& profile, Facts& facts) {
+  const size_t index = column.column.index;
+  const SparseSlot& slot = profile.schema().sparse[index];
+  const SlotProfile& found = profile.slots[index];
+  facts.json.update({{"distinct", found.keys.distinct()},
+                     {"distinct_is_exact", found.keys.is_exact()},
+                     {"ids_per_row", ratio(column.values, column.rows)},
+                     {"max_ids_per_row", found.most_in_a_row}});
+  facts.phrases.push_back(
+      fmt::format("{}{} distinct", found.keys.is_exact() ? "" : "about ", with_commas(found.keys.distinct())));
+  if (found.most_in_a_row > 1)
+    facts.phrases.push_back(
+        fmt::format("{:.1f} a row, at most {}", ratio(column.values, column.rows), found.most_in_a_row));
+  if (const std::optional<uint64_t> largest = profile.largest_id(slot)) {
+    facts.json.update({{"size", *slot.size},
+                       {"max_id", *largest},
+                       {"size_needed", *largest == UINT64_MAX ? Json() : Json(*largest + 1)}});
+    facts.phrases.push_back(
+        fmt::format("largest id {}: needs size {}, has {}", *largest, __uint128_t{*largest} + 1, *slot.size));
+  }
+  if (const std::optional<double> share = profile.collision_share(index)) {
+    facts.json["collision_share"] = *share;
+    facts.phrases.push_back(fmt::format("{:.1f}% collide", 100 * *share));
+  }
+  if (const std::optional<double> share = profile.unseen_share(index)) {
+    facts.json["unseen_share"] = *share;
+    if (*share > 0) facts.phrases.push_back(fmt::format("{:.1f}% of validation keys unseen", 100 * *share));
+  }
+}
+
+void add_balance(const ColumnProfile& column, const Label& label, Facts& facts) {
+  if (label.kind == LabelKind::kBinary) {
+    facts.json["positive_share"] = ratio(column.classes[1], column.rows);
+    facts.phrases.push_back(fmt::format("{:.3g}% positive", 100 * ratio(column.classes[1], column.rows)));
+    return;
+  }
+  for (size_t i = 0; i < column.classes.size(); ++i) {
+    facts.json["classes"][label.classes[i]] = column.classes[i];
+    if (i < kClassesShown)
+      facts.phrases.push_back(
+          fmt::format("{} {:.3g}%", printable(label.classes[i]), 100 * ratio(column.classes[i], column.rows)));
+  }
+  if (column.classes.size() > kClassesShown) facts.phrases.emplace_back("...");
+}
+
+Facts facts_of(const ColumnProfile& column, const DataProfile& profile) {
+  const Role role = column.column.role;
+  Facts facts{{{"kind", kRoleNames.at(static_cast<size_t>(role))},
+               {"rows", column.rows},
+               {"coverage", ratio(column.rows, profile.valid_rows())},
+               {"values", column.values},
+               {"errors", column.errors}}};
+  if (role == Role::kSparse) add_sparse_facts(column, profile, facts);
+  if (column.min > column.max) return facts;
+  const double mean = column.sum / static_cast<double>(column.values);
+  facts.json.update({{"min", column.min}, {"max", column.max}, {"mean", mean}});
+  if (!column.classes.empty()) {
+    add_balance(column, profile.schema().labels[column.column.index], facts);
+    return facts;
+  }
+  facts.phrases.push_back(fmt::format("{:g} to {:g}, mean {:.4g}", column.min, column.max, mean));
+  const uint64_t missing = profile.valid_rows() - column.rows;
+  if (role == Role::kDense) facts.json["missing"] = missing;
+  if (missing > 0) facts.phrases.push_back(with_commas(missing) + " missing");
+  return facts;
+}
+
+void report_memory(const DataProfile& profile, const Job& job, Report& report) {
+  const Graph& graph = *job.model.graph;
+  const Optimizers& optimizers = job.train.optimizers;
+  double tables = 0;
+  for (size_t table = 0; table < graph.layout.tables.size(); ++table) {
+    const size_t floats = graph.layout.tables[table].width() * (1 + state_size(optimizers.sparse.kind));
+    tables += static_cast<double>(profile.trained_keys[table].distinct()) *
+              (kBytesPerKey + static_cast<double>(sizeof(float) * floats));
+  }
+  // Beside the weights and their state: the gradient, and a copy while saving.
+  const auto dense =
+      static_cast<double>(sizeof(float) * graph.layout.dense_size() * (3 + 2 * state_size(optimizers.dense.kind)));
+  double batch = 0;
+  for (const Tensor& tensor : graph.tensors) {
+    if (!tensor.parameter)
+      batch += static_cast<double>(2 * sizeof(float) * tensor.width * tensor.fixed_rows.value_or(job.train.batch_size));
+  }
+  // The window in use, and the one being read.
+  const double window = std::min(
+      static_cast<double>(std::min<uint64_t>(profile.rows, Window::kRecords)) * ratio(profile.text_bytes, profile.rows),
+      double{Window::kBytes});
+  const double reading = window * (profile.rows > Window::kRecords ? 2 : 1);
+  const double total = tables + dense + batch + reading;
+  const auto whole = [](double bytes) { return static_cast<uint64_t>(bytes); };
+  report.json["memory"] = {{"tables", whole(tables)},
+                           {"dense", whole(dense)},
+                           {"batch", whole(batch)},
+                           {"reading", whole(reading)},
+                           {"total", whole(total)}};
+  report.text += fmt::format("training {} will need about {}: tables {}, dense weights {}, a batch {}, reading {}\n",
+                             job.model.type, format_bytes(total), format_bytes(tables), format_bytes(dense),
+                             format_bytes(batch), format_bytes(reading));
+}
+
+}  // namespace
+
+void report_profile(const DataProfile& profile, const Job& job, Report& report) {
+  TextTable table("<<>>><");
+  table.add({"slot", "kind", "rows", "coverage", "errors", "values"});
+  report.json["slots"] = Json::object();
+  for (const ColumnProfile& column : profile.columns) {
+    const Facts facts = facts_of(column, profile);
+    report.json["slots"][column.column.name] = facts.json;
+    table.add({printable(column.column.name), facts.json["kind"], with_commas(column.rows),
+               fmt::format("{:.1f}%", 100 * ratio(column.rows, profile.valid_rows())), with_commas(column.errors),
+               facts.text()});
+  }
+  report.text += table.str() + "\n\n";
+  report_memory(profile, job, report);
+}
+
+void write_commented_config(const Path& path, const DataProfile& profile, const Job& job, const Log& log) {
+  std::string first_line;
+  std::getline(std::ifstream(path), first_line);
+  if (std::filesystem::exists(path) && !first_line.starts_with(kWrittenBy)) {
+    throw ConfigError("--write-config: {} exists\n  choose another name", shown(path));
+  }
+  Node config = job.resolved;
+  for (const SparseSlot& slot : profile.schema().sparse) {
+    const std::optional<uint64_t> largest = profile.largest_id(slot);
+    const bool owns_table = profile.schema().tables[slot.table] == slot.name;
+    if (owns_table && largest && *largest >= *slot.size && *largest < UINT64_MAX)
+      config.child("data").child("sparse").child(slot.name).set("size", *largest + 1);
+  }
+
+  std::string text = fmt::format("{} Train with: rectool train -c FILE\n# The comments describe {}.\n", kWrittenBy,
+                                 count_of(profile.rows, "row"));
+  for (const Warning& warning : log.warnings()) {
+    for_each_piece("Warning: " + warning.message, "\n",
+                   [&](std::string_view line) { text += fmt::format("# {}\n", line); });
+  }
+  // Below each of these keys comes a line for each column of that role, in order.
+  const std::map<std::string_view, Role> lists{
+      {"  label:", Role::kLabel}, {"  sparse:", Role::kSparse}, {"  dense:", Role::kDense}};
+  const std::map<std::string_view, const char*> sections{{"model:", "see docs/models.md"},
+                                                         {"train:", "see docs/config.md and docs/training.md"},
+                                                         {"eval:", "see docs/metrics.md"},
+                                                         {"cluster:", "a local run ignores this"}};
+  auto column = profile.columns.end();
+  for_each_piece(trim(to_yaml(config)), "\n", [&](std::string_view line) {
+    std::string comment = sections.contains(line) ? sections.at(line) : "";
+    if (lists.contains(line)) {
+      column = std::ranges::find(profile.columns, lists.at(line),
+                                 [](const ColumnProfile& each) { return each.column.role; });
+    } else if (!line.starts_with("    ")) {
+      column = profile.columns.end();
+    } else if (column != profile.columns.end() && line.ends_with('}')) {
+      comment = facts_of(*column++, profile).text();
+    }
+    if (!line.empty()) text += fmt::format("{}{}{}\n", line, comment.empty() ? "" : "  # ", comment);
+  });
+  write_file(path, text);
+}
+
+}  // namespace rectool

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/job.h"
+#include "eval/data_profile.h"
+
+// A data profile as `check-data` shows it.
+namespace rectool {
+
+// Adds `slots` and `memory` to the JSON, and their tables to the text.
+void report_profile(const DataProfile& profile, const Job& job, Report& report);
+
+// The job's config with the sizes that its data needs, and with the profile and the warnings as comments. It replaces
+// only a file that it wrote.
+void write_commented_config(const Path& path, const DataProfile& profile, const Job& job, const Log& log);
+
+}  // namespace rectool

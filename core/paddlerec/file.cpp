@@ -1,0 +1,76 @@
+#include "core/paddlerec/file.h"
+
+#include "core/config/yaml.h"
+
+namespace rectool {
+
+PaddleRecFile::PaddleRecFile(const Path& path, Node config, const Names& overrides)
+    : name_(shown(path)),
+      directory_(std::filesystem::absolute(path).lexically_normal().parent_path()),
+      config_(std::move(config)),
+      written_(config_.flatten()) {
+  for (const std::string& assignment : overrides) {
+    if (owns(assignment)) apply_override(config_, assignment);
+  }
+}
+
+const Node* PaddleRecFile::find(std::string_view key) {
+  asked_.emplace(key);
+  return config_.find_dotted(key);
+}
+
+const Node& PaddleRecFile::require(std::string_view key) {
+  const Node* node = find(key);
+  if (node == nullptr) refuse(key, "required for this model\n  if it is another, say which with --model");
+  return *node;
+}
+
+std::string PaddleRecFile::text(std::string_view key, const std::string& fallback) {
+  const Node* node = find(key);
+  return node != nullptr ? node->text : fallback;
+}
+
+uint64_t PaddleRecFile::count(std::string_view key) {
+  const std::optional<uint64_t> value = parse_canonical(require(key).text);
+  if (!value) refuse(key, "expected a whole number, found {}", quote(require(key).text));
+  return *value;
+}
+
+double PaddleRecFile::number(std::string_view key) {
+  const std::optional<double> value = parse_number(require(key).text);
+  if (!value) refuse(key, "expected a number, found {}", quote(require(key).text));
+  return *value;
+}
+
+bool PaddleRecFile::flag(std::string_view key, bool fallback) {
+  const std::string word = lower_case(text(key, fallback ? "1" : "0"));
+  if (word != "true" && word != "false" && word != "1" && word != "0")
+    refuse(key, "expected True or False, found {}", quote(word));
+  return word == "true" || word == "1";
+}
+
+Node PaddleRecFile::data_path(std::string_view key) {
+  Node path = require(key);
+  if (path.kind != Node::Kind::kScalar)
+    refuse(key, "expected one directory; a list is for streaming, which rectool does not do");
+  path.text = (directory_ / path.text).lexically_normal();
+  return path;
+}
+
+Names PaddleRecFile::unused() const {
+  Names keys;
+  for (const auto& entry : config_.flatten()) {
+    const std::string& key = entry.first;
+    if (asked_.contains(key)) continue;
+    // The prefixes make all keys look alike, so it is their last parts that are compared.
+    const auto last_part = [](const std::string& text) { return text.substr(text.rfind('.') + 1); };
+    for (const std::string& known : asked_) {
+      if (written_.contains(key) || suggestion(last_part(key), Names{last_part(known)}).empty()) continue;
+      refuse(key, "unknown key; did you mean {}?", quote(known));
+    }
+    keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace rectool

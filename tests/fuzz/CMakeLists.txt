@@ -1,0 +1,12 @@
+# With clang. Only the sources that read input are built, since instrumenting them is slow.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/core/base/*.cpp ${PROJECT_SOURCE_DIR}/core/config/*.cpp
+     ${PROJECT_SOURCE_DIR}/core/data/*.cpp ${PROJECT_SOURCE_DIR}/core/gpu/log_scan.cpp
+     ${PROJECT_SOURCE_DIR}/core/word2vec/word_reader.cpp ${PROJECT_SOURCE_DIR}/kernels/nvidia/*.cpp
+     ${PROJECT_SOURCE_DIR}/kernels/thread_pool.cpp)
+add_executable(rectool_fuzzer ${sources})
+get_target_property(libraries rectool_core LINK_LIBRARIES)
+list(REMOVE_ITEM libraries rectool_kernels)
+target_link_libraries(rectool_fuzzer PRIVATE ${libraries} PkgConfig::highway)
+target_include_directories(rectool_fuzzer PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(rectool_fuzzer PRIVATE -fsanitize=fuzzer)
+target_link_options(rectool_fuzzer PRIVATE -fsanitize=fuzzer)
