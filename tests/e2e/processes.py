@@ -4,7 +4,6 @@ import contextlib
 import heapq
 import itertools
 import json
-import os
 import random
 import subprocess
 import threading

@@ -1,14 +1,11 @@
 """One node or ten, the same model."""
 
-import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 from harness import (
-    RECTOOL,
     SANITIZED,
     SMALL,
     as_csv,
