@@ -40,6 +40,8 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
@@ -67,7 +69,8 @@ target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
+                PRIVATE onnx_proto protobuf::libprotobuf spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash
+                PkgConfig::yaml PkgConfig::zstd)
 rectool_library(eval PUBLIC rectool_core)
 rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
 

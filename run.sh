@@ -6,10 +6,11 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
   libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
-  cppzmq-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
+  cppzmq-dev libonnx-dev libprotobuf-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
 readonly TEST_PACKAGES=(catch2 python3-pytest openmpi-bin python3-yaml python3-zmq zstd)
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
+readonly SERVING=(numpy onnxruntime xxhash)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
 readonly PEERS=(gensim numpy safetensors scikit-learn torch)
 
@@ -78,6 +79,7 @@ build() {
 # test_build DIRECTORY CMAKE_OPTION...
 test_build() {
   need "${TEST_PACKAGES[@]}"
+  venv serving "${SERVING[@]}"
   configure "$@" -DRECTOOL_TESTS=ON
   compile "$1" all
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure
@@ -124,7 +126,7 @@ lint() {
   sources '*.sh' .ci/run | xargs shellcheck
   build/venv-lint/bin/ruff format --check
   build/venv-lint/bin/ruff check
-  sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --cache-dir=build/mypy
+  sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --ignore-missing-imports --cache-dir=build/mypy
   configure build/lint -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF -DCMAKE_UNITY_BUILD=OFF
   python3 .ci/tidy.py build/lint
 }

@@ -88,10 +88,13 @@ Subcommand add_train(CLI::App& root, const Names& command_line) {
   CLI::App& app = add_subcommand(root, "train", "Train a model",
                                  "  rectool train --data clicks.csv --label click\n"
                                  "  rectool train -c job.yaml --set train.epochs=3 --output runs/first --resume\n"
+                                 "  rectool train --init-from runs/monday --data tuesday/ --output runs/tuesday\n"
                                  "  rectool train -c job.yaml --worker-num 4 --server-num 2");
   add_shorthands(app, flags->config);
   add_text(app, "--output", flags->config.output, "DIR",
            "Where the run is saved; by default a new directory under runs/");
+  add_text(app, "--init-from", flags->config.init_from, "DIR",
+           "Continue that run's model on new data (train.init_from)");
   CLI::Option* overwrite = app.add_flag("--overwrite", flags->overwrite, "Replace the run in the output directory");
   CLI::Option* resume = app.add_flag("--resume", flags->resume, "Go on from its last checkpoint")->excludes(overwrite);
   app.add_flag("--resume-or-start", flags->resume_or_start, "The same, but accept no run, and a finished one")
@@ -119,6 +122,8 @@ Subcommand add_eval(CLI::App& root, const Names& command_line) {
       ->needs(questions);
   CLI::Option* similar = add_text(app, "--similar", vectors.similar, "WORD", "List the nearest neighbours of these");
   add_count(app, "--top", vectors.top, "How many")->needs(similar)->capture_default_str();
+  add_text(app, "--by", flags->by, "COLUMN", "Also give the metrics for each value of a column, or for each `file`")
+      ->excludes(questions, similar);
   add_table(app, vectors);
   add_cluster(app, flags->cluster, command_line);
   add_json(app);
@@ -132,6 +137,7 @@ Subcommand add_predict(CLI::App& root) {
   add_run(app, *flags);
   add_text(app, "--data", flags->data, "PATH", "The rows to score; they need no label")->required();
   add_text(app, "--keep", flags->keep, "COLUMN", "Columns to copy beside the scores");
+  add_text(app, "--layer", flags->layer, "NAME", "Write this layer's values in place of the scores");
   add_text(app, "--output", flags->output, "FILE", "Where to write; by default standard output");
   return {&app, [flags](Log& log, Report&) { predict_command(*flags, log); }};
 }
@@ -139,14 +145,17 @@ Subcommand add_predict(CLI::App& root) {
 Subcommand add_export(CLI::App& root) {
   auto flags = std::make_shared<ExportFlags>();
   CLI::App& app = add_subcommand(
-      root, "export", "Write a table's vectors for other tools",
+      root, "export", "Write a model, or a table's vectors, for other tools",
+      "  rectool export --run runs/first --format onnx --output model.onnx\n"
       "  rectool export --run runs/words --format word2vec --output words.bin\n"
       "  rectool export --run runs/first --table user --data clicks.csv --format tsv --output users.tsv");
   add_run(app, *flags);
-  add_text(app, "--format", flags->format, "FORMAT", "word2vec is the binary form")
+  add_text(app, "--format", flags->format, "FORMAT", "onnx is the whole model; word2vec is the binary form")
       ->required()
-      ->check(CLI::IsMember({"word2vec", "word2vec-text", "tsv"}));
+      ->check(CLI::IsMember({"onnx", "word2vec", "word2vec-text", "tsv"}));
   add_text(app, "--output", flags->output, "FILE", "Where to write")->required();
+  app.add_flag("--external-data", flags->external_data,
+               "For onnx: keep the weights in FILE.data, as a model over 2 GiB does anyway");
   add_table(app, *flags);
   add_text(app, "--data", flags->data, "PATH", "Data from which to recover the names of hashed keys");
   add_json(app);
@@ -179,9 +188,13 @@ Subcommand add_check_data(CLI::App& root) {
   auto flags = std::make_shared<CheckFlags>();
   CLI::App& app =
       add_subcommand(root, "check-data", "Validate and profile data without training",
-                     "  rectool check-data -c job.yaml\n  rectool check-data --data clicks.csv --label click");
+                     "  rectool check-data -c job.yaml\n  rectool check-data --data clicks.csv --label click\n"
+                     "  rectool check-data --run runs/monday --data tuesday/ --strict");
   add_shorthands(app, flags->config);
-  add_text(app, "--write-config", flags->write_config, "FILE", "Write a commented config for this data");
+  CLI::Option* run =
+      add_text(app, "--run", flags->run, "DIR", "Say how --data differs from what that run was trained on");
+  add_text(app, "--checkpoint", flags->checkpoint, "WHICH", "best, last or a step")->needs(run);
+  add_text(app, "--write-config", flags->write_config, "FILE", "Write a commented config for this data")->excludes(run);
   app.add_flag("--strict", flags->strict, "Exit 3 on warnings too");
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { check_data_command(*flags, log, report); }};

@@ -90,7 +90,8 @@ class Bench {
       for (const uint64_t nodes : mode == "local" ? std::vector<uint64_t>{1} : counts) grid_.push_back({mode, nodes});
     }
     // Last, so that the other ranks need not wait for it.
-    if (launched()) std::ranges::stable_partition(grid_, [](const BenchRun& run) { return run.mode != "local"; });
+    if (launched())
+      std::stable_partition(grid_.begin(), grid_.end(), [](const BenchRun& run) { return run.mode != "local"; });
   }
 
   Path write_config(const BenchRun& run, const Path& output) const {

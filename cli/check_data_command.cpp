@@ -2,8 +2,11 @@
 
 #include "cli/profile_report.h"
 #include "cli/runtime.h"
+#include "cli/saved_model.h"
+#include "core/checkpoint/tensors.h"
 #include "core/word2vec/corpus.h"
 #include "eval/data_advice.h"
+#include "eval/shift_watch.h"
 
 namespace rectool {
 namespace {
@@ -27,42 +30,25 @@ void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& rep
   if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
 }
 
-}  // namespace
+// Returns the number of rows.
+uint64_t read_training_data(const Dataset& data, double holdout, DataProfile& profile, ThreadPool& pool,
+                            const DataProfile::Watch& watch = {}) {
+  const uint64_t rows = profile.add_training(data, holdout, pool, watch);
+  if (rows == 0) profile.add_error({shown(data.files.front()), 0, "", shown(data.files.front()) + ": holds no rows"});
+  return rows;
+}
 
-void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
-  Job job = read_job(gather_config(flags.config, log, Node::map(), false), log);
-  if (job.word2vec && flags.write_config)
-    throw ConfigError("--write-config: word2vec has no slots to describe; see configs/word2vec.yaml");
-  if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report);
-  load_vocabularies(job.data.schema);
-  const Schema& schema = job.data.schema;
-  ThreadPool pool(thread_count(job));
-  DataProfile profile(schema);
-
-  const DatasetPtr train = open_dataset(job.data.train, job.data);
-  const std::string first_file = shown(train->files.front());
-  for (const Column& column : train->absent)
-    profile.add_error({first_file, 0, column.name, describe_absent(*train, column)});
-  const uint64_t train_rows = profile.add_training(*train, job.data.holdout, pool);
-  if (train_rows == 0) profile.add_error({first_file, 0, "", first_file + ": holds no rows"});
-  if (!job.data.valid.empty() && profile.add_validation(*open_other_data(job.data.valid, job, {}, log), pool) == 0) {
-    log.warn("empty_validation", "the validation data holds no rows, so its metrics will be undefined");
-  }
-  warn_of_data(profile, job.data.ignore, log);
-
+// `trainable` says that nothing is wrong but, perhaps, some rows.
+void conclude(const CheckFlags& flags, const Job& job, const DataProfile& profile, bool trainable, Log& log,
+              Report& report) {
   // The verdict is the one that training would come to.
   const BadRowPolicy& policy = job.data.bad_rows;
-  const bool skippable = policy.skip && train->absent.empty() && train_rows > 0 &&
-                         !too_many_skipped(policy, profile.bad_rows, profile.rows, true);
+  const bool skippable = policy.skip && trainable && !too_many_skipped(policy, profile.bad_rows, profile.rows, true);
   if (skippable) warn_of_skipped(log, profile.bad_rows, profile.rows, "");
   const bool sound = profile.error_count == 0 || skippable;
   const bool ok = sound && (!flags.strict || log.warnings().empty());
 
-  report.json = {{"ok", ok},
-                 {"rows", profile.rows},
-                 {"bad_rows", profile.bad_rows},
-
-                 {"errors", Json::array()}};
+  report.json.update({{"ok", ok}, {"rows", profile.rows}, {"bad_rows", profile.bad_rows}, {"errors", Json::array()}});
   report_profile(profile, job, report);
   for (const DataErrorReport& error : profile.errors) {
     report.json["errors"].push_back({{"file", error.file},
@@ -82,6 +68,65 @@ void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
   }
   if (!sound) throw DataError("{}", describe(profile.errors.front()));
   if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
+}
+
+// Only what has changed is a warning here: advice on the schema would come again every day, and stop a pipeline.
+void check_against_run(const CheckFlags& flags, Log& log, Report& report) {
+  if (flags.config.data.empty()) throw ConfigError("--run needs the new data: give --data PATH");
+  RunFlags run{.config = flags.config, .run = flags.run, .checkpoint = flags.checkpoint, .data = flags.config.data};
+  run.config.data.clear();
+  const SavedModel model(run, log);
+  const Job& job = model.job;
+  if (job.word2vec) throw ConfigError("--run: word2vec keeps no profile of its text");
+  const std::optional<RunProfile> trained = RunProfile::load(RunDirectory(model.run_directory()));
+  if (!trained) {
+    log.warn("no_profile",
+             "{} has no profile.json, so the rows are checked but not compared; a run that continues it will have one",
+             shown(model.run_directory()));
+  }
+  KeySets known_keys;
+  const SafetensorsReader tensors = model.checkpoint.open_model();
+  for (const TableLayout& table : job.model.graph->layout.tables) known_keys.push_back(read_keys(tensors, table));
+
+  const DatasetPtr data = open_other_data(absolute_paths(run.data), job, {}, log);
+  ThreadPool pool(thread_count(job));
+  DataProfile profile(job.data.schema);
+  std::optional<ShiftWatch> watch;
+  if (trained) watch.emplace(*trained, *data, known_keys, job.data.ignore);
+  const uint64_t rows = read_training_data(*data, 0, profile, pool, [&](const Batch& batch) {
+    if (watch) watch->add(batch);
+  });
+  const std::vector<Shift> shifts = watch ? watch->finish() : std::vector<Shift>();
+  warn_of_shifts(shifts, log);
+  report.json = {{"shifts", Json::array()}};
+  for (const Shift& shift : shifts)
+    report.json["shifts"].push_back(
+        {{"code", shift.code}, {"column", shift.column}, {"files", shift.files}, {"message", shift.message}});
+  conclude(flags, job, profile, rows > 0, log, report);
+}
+
+}  // namespace
+
+void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
+  if (flags.run) return check_against_run(flags, log, report);
+  Job job = read_job(gather_config(flags.config, log, Node::map(), false), log);
+  if (job.word2vec && flags.write_config)
+    throw ConfigError("--write-config: word2vec has no slots to describe; see configs/word2vec.yaml");
+  if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report);
+  load_vocabularies(job.data.schema);
+  ThreadPool pool(thread_count(job));
+
+  DataProfile profile(job.data.schema);
+  const DatasetPtr train = open_dataset(job.data.train, job.data);
+  for (const Column& column : train->absent)
+    profile.add_error({shown(train->files.front()), 0, column.name, describe_absent(*train, column)});
+  const uint64_t rows = read_training_data(*train, job.data.holdout, profile, pool);
+  if (!job.data.valid.empty() && profile.add_validation(*open_other_data(job.data.valid, job, {}, log), pool) == 0) {
+    log.warn("empty_validation", "the validation data holds no rows, so its metrics will be undefined");
+  }
+  warn_of_data(profile, job.data.ignore, log);
+  report.json = Json::object();
+  conclude(flags, job, profile, train->absent.empty() && rows > 0, log, report);
 }
 
 }  // namespace rectool

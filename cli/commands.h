@@ -18,6 +18,7 @@ struct ConfigFlags {
   Names label;
   Names ignore;
   std::optional<std::string> model;
+  std::optional<std::string> init_from;
   std::optional<std::string> output;
 };
 
@@ -75,11 +76,13 @@ struct VectorFlags : TableFlags {
 struct EvalFlags : RunFlags {
   ClusterFlags cluster;
   VectorFlags vectors;
+  std::optional<std::string> by;
 };
 
 struct ExportFlags : RunFlags, TableFlags {
   std::string format;
   std::string output;
+  bool external_data = false;
 };
 
 struct BenchFlags {
@@ -94,11 +97,14 @@ struct BenchFlags {
 
 struct PredictFlags : RunFlags {
   Names keep;
+  std::optional<std::string> layer;
   std::optional<std::string> output;
 };
 
 struct CheckFlags {
   ConfigFlags config;
+  std::optional<std::string> run;
+  std::optional<std::string> checkpoint;
   bool strict = false;
   std::optional<std::string> write_config;
 };

@@ -22,6 +22,7 @@ void apply_flags(const ConfigFlags& flags, bool paddlerec, Node& config) {
   if (!flags.label.empty()) set("data.label", flags.label, "--label");
   if (!flags.ignore.empty()) set("data.ignore", flags.ignore, "--ignore");
   if (flags.model && !paddlerec) set("model.type", *flags.model, "--model");
+  if (flags.init_from) set("train.init_from", *flags.init_from, "--init-from");
   if (flags.output) set("output", *flags.output, "--output");
   for (const std::string& assignment : flags.overrides) {
     if (!paddlerec || !PaddleRecFile::owns(assignment)) apply_override(config, assignment);

@@ -5,6 +5,7 @@
 
 #include "cli/destination.h"
 #include "cli/vectors.h"
+#include "core/serving/onnx_export.h"
 
 namespace rectool {
 namespace {
@@ -45,10 +46,33 @@ void write_vectors(const NamedVectors& vectors, std::string_view format, Destina
   destination.write(text);
 }
 
+void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Report& report) {
+  if (model.job.word2vec) throw ConfigError("word2vec has only its vectors\n  use --format word2vec");
+  if (flags.table || flags.layer || !flags.data.empty())
+    throw ConfigError("--table, --layer and --data do not apply to --format onnx, which is the whole model");
+  Destination destination(flags.output, {}, model);
+  OnnxGraph onnx;
+  export_model(model.checkpoint, *model.job.model.graph, model.job.data.schema, onnx);
+  report.json = {{"output", flags.output}, {"external_data", Json()}};
+  std::optional<Destination> constants;
+  if (flags.external_data || !onnx.fits_one_file()) {
+    const Path path = flags.output + ".data";
+    constants.emplace(path.string(), std::vector<Path>(), model);
+    onnx.move_constants_to(path.filename(), [&](std::string_view bytes) { constants->write(bytes); });
+    report.json["external_data"] = path.string();
+  }
+  destination.write(onnx.serialize());
+  if (constants) constants->commit();
+  destination.commit();
+  log.info("wrote {}{}", shown(flags.output), constants ? ", and its weights beside it: keep the two together" : "");
+}
+
 }  // namespace
 
 void export_command(const ExportFlags& flags, Log& log, Report& report) {
   const SavedModel model(flags, log);
+  if (flags.format == "onnx") return export_onnx(flags, model, log, report);
+  if (flags.external_data) throw ConfigError("--external-data applies only to --format onnx");
   Destination destination(flags.output, list_data_files(absolute_paths(flags.data)), model);
   NamedVectors vectors = load_vectors(model, flags, flags.data, log);
   if (flags.format != "tsv") make_single_words(vectors.names, log);

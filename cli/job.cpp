@@ -15,6 +15,15 @@ void note_unused_columns(const Dataset& data, const Names& ignored, Log& log) {
     log.info("not used: {}; data.infer: true uses what the config does not name", list_names(unused));
 }
 
+// Only a feature may be absent.
+void warn_of_absent(const Dataset& data, Log& log) {
+  for (const Column& column : data.absent) {
+    const bool feature = column.role == Role::kSparse || column.role == Role::kDense;
+    if (!feature) throw DataError("{}", describe_absent(data, column));
+    log.warn("absent_slot", "{}", describe_absent(data, column));
+  }
+}
+
 void warn_of_repeated_files(const JobData& data, Log& log) {
   std::vector<Path> files = data.train->files;
   if (data.valid) files.insert(files.end(), data.valid->files.begin(), data.valid->files.end());
@@ -60,6 +69,7 @@ Job read_sections(Section& root) {
   job.data.schema.group = job.eval.group_by;
   if (job.eval.group_by) job.data.text.expected.all.push_back(*job.eval.group_by);
   job.monitor = read_monitor(train, job.eval);
+  train.path("init_from");  // only for the record: see plan_training
   train.finish();
   if (job.train.schedule.kind == Schedule::Kind::kPlateau && job.data.valid.empty() && job.data.holdout == 0) {
     train.fail("schedule", "the plateau schedule needs validation data: set data.valid or data.holdout");
@@ -81,6 +91,16 @@ std::optional<Path> output_of(const Node& config) {
   return Section(config, resolved).path("output");
 }
 
+std::optional<Path> parent_of(const Node& config) {
+  Node resolved;
+  return Section(config, resolved).section("train").path("init_from");
+}
+
+bool reads_standard_input(const Node& config) {
+  const Node* data = config.find_dotted("data.train");
+  return data != nullptr && is_standard_input(data->items.empty() ? data->text : data->items.front().text);
+}
+
 void erase_mode_keys(Node& config) {
   for (const char* key : {"cluster.geo_step", "cluster.max_staleness", "cluster.prefetch", "cluster.nccl"})
     config.erase_dotted(key);
@@ -97,11 +117,9 @@ void announce_command(const Job& job, Log& log) {
 }
 
 static Job read_job(Node config, Log& log, bool announces) {
-  const Node* data = config.find_dotted("data.train");
-  const bool piped_in =
-      data != nullptr && is_standard_input(data->items.empty() ? data->text : data->items.front().text);
   const Node* type = config.find_dotted("model.type");
-  if (piped_in && config.find_dotted("train.epochs") == nullptr && (type == nullptr || type->text != "word2vec")) {
+  if (reads_standard_input(config) && config.find_dotted("train.epochs") == nullptr &&
+      (type == nullptr || type->text != "word2vec")) {
     config.set_dotted("train.epochs", size_t{1});
   }
   Node resolved = Node::map({{"data", {}}, {"model", {}}});  // in the order in which people read them
@@ -191,11 +209,12 @@ void add_files(Settings& settings, const Job& job, const std::map<std::string, s
   }
 }
 
-JobData open_job_data(const Job& job, Log& log) {
-  // One worker's own files may well lack a rare slot.
-  const bool partial = job.cluster.data_split == DataSplit::kNone;
-  JobData data{.train =
-                   partial ? open_other_data(job.data.train, job, {}, log) : open_dataset(job.data.train, job.data)};
+JobData open_job_data(const Job& job, Log& log, const Names& kept) {
+  // One worker's own files may well lack a rare slot, and so may one day's.
+  const bool partial =
+      job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
+  JobData data{.train = open_dataset(job.data.train, job.data, {.kept = kept})};
+  if (partial) warn_of_absent(*data.train, log);
   if (!partial && !data.train->absent.empty())
     throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
   if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {}, log);
@@ -208,13 +227,10 @@ JobData open_job_data(const Job& job, Log& log) {
   return data;
 }
 
-DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, const DatasetOptions& options, Log& log) {
+DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, DatasetOptions options, Log& log) {
+  options.negative_sample_rate = job.eval.negative_sample_rate;
   DatasetPtr data = open_dataset(patterns, job.data, options);
-  for (const Column& column : data->absent) {
-    const bool feature = column.role == Role::kSparse || column.role == Role::kDense;
-    if (!feature) throw DataError("{}", describe_absent(*data, column));
-    log.warn("absent_slot", "{}", describe_absent(*data, column));
-  }
+  warn_of_absent(*data, log);
   return data;
 }
 

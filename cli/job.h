@@ -25,6 +25,8 @@ struct Job {
 };
 
 std::optional<Path> output_of(const Node& config);
+std::optional<Path> parent_of(const Node& config);
+bool reads_standard_input(const Node& config);
 // Removes the `cluster` keys that belong to one mode.
 void erase_mode_keys(Node& config);
 // And those that belong to `train.device: cuda`.
@@ -56,8 +58,8 @@ struct JobData {
 };
 
 // Refuses training data in which a slot or label never occurs.
-JobData open_job_data(const Job& job, Log& log);
+JobData open_job_data(const Job& job, Log& log, const Names& kept = {});
 // For data that a model is applied to, where a slot that never occurs is only suspicious.
-DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, const DatasetOptions& options, Log& log);
+DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, DatasetOptions options, Log& log);
 
 }  // namespace rectool

@@ -7,31 +7,44 @@
 namespace rectool {
 namespace {
 
-// Two classes have one score, the second's.
-size_t first_score(const Label& label) { return label.outputs() == 2 ? 1 : 0; }
+// Some columns of a matrix that has a row for each of a batch's.
+struct Scores {
+  std::span<const float> values;
+  size_t first;
+  size_t width;
+};
 
-std::string header(const Names& kept, const Schema& schema) {
-  std::string line;
-  for (const std::string& name : kept) line += csv_cell(name) + ",";
+Names score_names(const Schema& schema) {
+  Names names;
   for (const Label& label : schema.labels) {
-    for (size_t i = first_score(label); i < label.outputs(); ++i) {
-      line += csv_cell(label.name + "_score" + (label.outputs() > 2 ? "_" + label.classes[i] : "")) + ",";
-    }
+    for (size_t i = label.first_score(); i < label.outputs(); ++i)
+      names.push_back(label.name + "_score" + (label.outputs() > 2 ? "_" + label.classes[i] : ""));
   }
+  return names;
+}
+
+const LayerSummary& find_layer(const Graph& graph, const std::string& name) {
+  if (const std::optional<size_t> found = find_named(graph.layers, name)) return graph.layers[*found];
+  throw ConfigError("--layer: the model has no layer {}{}\n  it has {}", quote(name),
+                    suggestion(name, names_of(graph.layers)), list_names(names_of(graph.layers), SIZE_MAX));
+}
+
+std::string header(const Names& columns) {
+  std::string line;
+  for (const std::string& name : columns) line += csv_cell(name) + ",";
   line.back() = '\n';
   return line;
 }
 
-std::string lines(const Batch& batch, const Outputs& outputs, size_t kept, const Schema& schema) {
+std::string lines(const Batch& batch, const std::vector<Scores>& scores, size_t kept) {
   std::string text;
   size_t row = 0;
   for (size_t record = 0; record < batch->records.size(); ++record) {
     const bool scored = row < batch->rows && &batch->record_of(row) == &batch->records[record];
     for (size_t i = 0; i < kept; ++i) text += csv_cell(batch->kept[record * kept + i]) + ",";
-    for (size_t label = 0; label < schema.labels.size(); ++label) {
-      const size_t width = schema.labels[label].outputs();
-      for (size_t i = first_score(schema.labels[label]); i < width; ++i) {
-        if (scored) fmt::format_to(std::back_inserter(text), "{:.9g}", outputs.predictions[label][row * width + i]);
+    for (const Scores& each : scores) {
+      for (size_t i = each.first; i < each.width; ++i) {
+        if (scored) fmt::format_to(std::back_inserter(text), "{:.9g}", each.values[row * each.width + i]);
         text += ',';
       }
     }
@@ -49,6 +62,12 @@ void predict_command(const PredictFlags& flags, Log& log) {
   const SavedModel model(flags, log);
   if (model.job.word2vec) throw ConfigError("word2vec predicts nothing\n  get its vectors with `rectool export`");
   const Schema& schema = model.job.data.schema;
+  const Graph& graph = *model.job.model.graph;
+  const LayerSummary* layer = flags.layer ? &find_layer(graph, *flags.layer) : nullptr;
+  const size_t layer_width = layer != nullptr ? graph.tensors[layer->output].width : 0;
+  Names columns = flags.keep;
+  for (size_t i = 0; i < layer_width; ++i) columns.push_back(fmt::format("{}_{}", layer->name, i));
+  if (layer == nullptr) std::ranges::copy(score_names(schema), std::back_inserter(columns));
   const DatasetPtr data =
       open_other_data(absolute_paths(flags.data), model.job, {.labelled = false, .kept = flags.keep}, log);
 
@@ -57,10 +76,17 @@ void predict_command(const PredictFlags& flags, Log& log) {
   model.load_into(runtime.engine());
 
   Destination destination(flags.output, data->files, model);
-  destination.write(header(flags.keep, schema));
+  destination.write(header(columns));
   const ScoreTotals totals =
       score(runtime.engine(), runtime.model(), data, [&](const Batch& batch, const Outputs& outputs) {
-        destination.write(lines(batch, outputs, flags.keep.size(), schema));
+        std::vector<Scores> scores;
+        const std::vector<float> inner =
+            layer != nullptr ? runtime.model().values(layer->output) : std::vector<float>();
+        if (layer != nullptr) scores.push_back({inner, 0, layer_width});
+        for (size_t label = 0; layer == nullptr && label < schema.labels.size(); ++label)
+          scores.push_back(
+              {outputs.predictions[label], schema.labels[label].first_score(), schema.labels[label].outputs()});
+        destination.write(lines(batch, scores, flags.keep.size()));
       });
   destination.commit();
   HealthWatch(log).check_inputs(*data, totals, "scored");

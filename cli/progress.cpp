@@ -51,7 +51,7 @@ bool Progress::is_due(const TrainState& state, double now) {
   return line_is_due(state) || (terminal_ && now - bar_time_ >= (group_.size() > 1 ? 1 : kBarSeconds));
 }
 
-void Progress::on_due(const TrainState& state, double now) {
+void Progress::on_due(TrainState& state, double now) {
   gather(state);
   if (line_is_due(state)) {
     if (group_.leads()) write_line(state);
@@ -82,7 +82,7 @@ void Progress::write_line(const TrainState& state) {
             with_commas(state.step), speed(), time_left(state), summary_of(interval_), summary_of(epoch_));
   record("interval", state, interval_);
   // A long epoch must not keep a dead run secret until it ends.
-  if (state.step >= kStepsToLearn) health_.check_predictions(epoch_.vital_signs(), "training");
+  if (state.own_steps() >= kStepsToLearn) health_.check_predictions(epoch_.vital_signs(), "training");
 }
 
 void Progress::start_interval(const TrainState& state) {
@@ -98,8 +98,9 @@ void Progress::close_epoch(const TrainState& state) {
             speed());
   record("train", state, epoch_);
   last_signs_ = epoch_.vital_signs();
-  if (state.step > 1) health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
-  if (state.step >= kStepsToLearn) health_.check_learning(last_signs_, state.step);
+  if (state.own_steps() > 1)
+    health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
+  if (state.own_steps() >= kStepsToLearn) health_.check_learning(last_signs_, state.own_steps());
   if (state.epochs == 1) health_.check_movement(*state.previous.mean_loss(), *state.current.mean_loss());
 }
 
@@ -113,8 +114,8 @@ void Progress::after_epoch(const TrainState& state) {
 }
 
 void Progress::after_run(const TrainState& state) {
-  if (state.step >= kFewestStepsJudged && state.stop_reason != StopReason::kInterrupted) {
-    health_.check_learning(last_signs_, state.step);
+  if (state.own_steps() >= kFewestStepsJudged && state.stop_reason != StopReason::kInterrupted) {
+    health_.check_learning(last_signs_, state.own_steps());
   }
 }
 
@@ -145,7 +146,7 @@ std::string Progress::time_left(const TrainState& state) const {
   const double epochs_left = static_cast<double>(train_.epochs.value_or(state.epochs + 1) - state.epochs) - progress_;
   double seconds = std::max(0.0, epochs_left) * elapsed / done;
   if (train_.max_steps && state.step > start_step_) {
-    const uint64_t steps_left = *train_.max_steps - std::min<uint64_t>(*train_.max_steps, state.step);
+    const uint64_t steps_left = *train_.max_steps - std::min<uint64_t>(*train_.max_steps, state.own_steps());
     seconds =
         std::min(seconds, static_cast<double>(steps_left) * elapsed / static_cast<double>(state.step - start_step_));
   }

@@ -17,7 +17,7 @@ class Progress final : public Observer {
 
   void after_step(const StepResult& step) override;
   bool is_due(const TrainState& state, double now) override;
-  void on_due(const TrainState& state, double now) override;
+  void on_due(TrainState& state, double now) override;
   void review_epoch(TrainState& state) override { close_epoch(state); }
   void review_early_end(TrainState& state) override { close_epoch(state); }
   void after_epoch(const TrainState& state) override;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "cli/lineage.h"
 #include "core/train/trainer.h"
 
 namespace rectool {
@@ -15,22 +16,36 @@ constexpr std::array<std::string_view, 10> kFreeKeys{
     "train.max_steps",        "train.patience",         "train.device",    "train.log_every",
     "train.checkpoint_every", "train.keep_checkpoints"};
 
-void require_same_job(const Job& saved, const Job& job) {
-  const Settings before = settings_of(saved);
-  const Settings now = settings_of(job);
-  Names keys{"model.type"};  // first, as other keys follow from it
-  for (const Settings* settings : {&before, &now}) {
-    for (const auto& entry : *settings) keys.push_back(entry.first);
+bool binds_resume(std::string_view key) {
+  return !key.starts_with("cluster.") && std::ranges::count(kFreeKeys, key) == 0;
+}
+
+// The saved layers, not those that the preset expands to today.
+void adopt_graph(Job& job, const Job& saved) {
+  job.model.graph = saved.model.graph;
+  job.model.as_graph = saved.model.as_graph;
+}
+
+TrainPlan plan_continuation(const TrainFlags& flags, Node config, const Path& parent_run, Log& log) {
+  Checkpoint parent = RunDirectory(parent_run).checkpoint();
+  const std::optional<Path> output = output_of(config);
+  std::error_code absent;
+  if (output && std::filesystem::equivalent(*output, parent.directory().parent_path().parent_path(), absent))
+    throw ConfigError("train.init_from: {} is also the output\n  give the new run a directory of its own",
+                      shown(*output));
+  const Node saved = saved_config(parent);
+  const Job saved_job = read_saved_job(parent, saved, log);
+  if (saved_job.word2vec)
+    throw ConfigError("train.init_from: word2vec cannot continue on new text, since its vocabulary is fixed");
+  if (!flags.config.file) config = gather_config(flags.config, log, parent_as_base(saved, config));
+  inherit_model(config, saved);
+  Job job = read_job(std::move(config), log);
+  if (const std::optional<std::string> change = first_change(saved_job, job, shapes_parameters)) {
+    throw ConfigError("cannot continue from {}: {}\n  undo the change, or train without train.init_from",
+                      shown(parent_run), *change);
   }
-  for (const std::string& key : keys) {
-    if (key.starts_with("cluster.") || std::ranges::count(kFreeKeys, key) > 0) continue;
-    const auto value = [&](const Settings& settings) {
-      return settings.contains(key) ? printable(settings.at(key)) : "not set";
-    };
-    if (value(before) == value(now)) continue;
-    throw ConfigError("cannot resume: {} was {} and is now {}\n  {}", printable(key), value(before), value(now),
-                      kStartAfresh);
-  }
+  adopt_graph(job, saved_job);
+  return {.job = std::move(job), .parent = std::move(parent), .overwrites = flags.overwrite};
 }
 
 // Without `train.epochs` the default holdout is another, and a resume may add or drop that key.
@@ -54,28 +69,28 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
         "--output",
         shown(*output));
   }
-  if (!(flags.resume && leads) && !(resuming && holds_run))
+  if (!(flags.resume && leads) && !(resuming && holds_run)) {
+    if (const std::optional<Path> parent = parent_of(config))
+      return plan_continuation(flags, std::move(config), *parent, log);
     return {.job = read_job(std::move(config), log), .overwrites = flags.overwrite};
+  }
 
   Checkpoint checkpoint = RunDirectory(*output).checkpoint("last");
   const Node saved = saved_config(checkpoint);
-  if (config.find_dotted("data.train") == nullptr && !flags.config.file) {
-    // The saved keys that depend on one that is given anew no longer apply.
-    Node base = saved;
-    base.erase_dotted("train.threads");
-    if (config.find_dotted("train.epochs") != nullptr) base.erase_dotted("train.patience");
-    if (const Node* device = config.find_dotted("train.device"); device != nullptr && device->text == "cpu")
-      erase_gpu_keys(base);
-    if (config.find_dotted("cluster.mode") != nullptr) erase_mode_keys(base);
-    config = gather_config(flags.config, log, std::move(base));
+  const Node* parent = saved.find_dotted("train.init_from");
+  if (!flags.config.file && (parent != nullptr || config.find_dotted("data.train") == nullptr))
+    config = gather_config(flags.config, log, saved_as_base(saved, config));
+  if (parent != nullptr) {
+    inherit_model(config, saved);
+    if (!parent_of(config)) config.set_dotted("train.init_from", *parent);
   }
   inherit_holdout(config, saved);
 
   Job job = read_job(std::move(config), log);
   const Job saved_job = read_saved_job(checkpoint, saved, log);
-  require_same_job(saved_job, job);
-  job.model.graph = saved_job.model.graph;
-  job.model.as_graph = saved_job.model.as_graph;
+  if (const std::optional<std::string> change = first_change(saved_job, job, binds_resume))
+    throw ConfigError("cannot resume: {}\n  {}", *change, kStartAfresh);
+  adopt_graph(job, saved_job);
 
   const StopReason done = reason_to_stop(job.train, checkpoint.state());
   if (leads && flags.resume && done != StopReason::kNone &&
@@ -86,7 +101,7 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
                                                            : "epochs";
     throw ConfigError("the run in {} has finished ({}) after {} and {}\n  to train on, raise train.{}", shown(*output),
                       name_of(done), count_of(checkpoint.state().epochs, "epoch"),
-                      count_of(checkpoint.state().step, "step"), key);
+                      count_of(checkpoint.state().own_steps(), "step"), key);
   }
   return {std::move(job), std::move(checkpoint)};
 }

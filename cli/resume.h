@@ -9,11 +9,12 @@ namespace rectool {
 struct TrainPlan {
   Job job;
   std::optional<Checkpoint> resumed;
+  std::optional<Checkpoint> parent;  // of a new run with `train.init_from`
   bool overwrites = false;
 };
 
 // Applies --overwrite, --resume and --resume-or-start to what the output directory holds. Writes nothing.
-// Only the worker that `leads` has to be able to see that directory.
+// Only the worker that `leads` has to be able to see that directory; all must see a parent's.
 TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log);
 
 // Locks the directory, and checks that no other run has written there since the plan was made.

@@ -8,7 +8,7 @@ namespace rectool {
 namespace {
 
 // How new data is read and judged, and on what. The rest of the config is the model's own.
-constexpr std::array<std::string_view, 22> kOpenKeys{"data.columns",
+constexpr std::array<std::string_view, 23> kOpenKeys{"data.columns",
                                                      "data.decimal",
                                                      "data.skip_lines",
                                                      "data.pipe_command",
@@ -24,6 +24,7 @@ constexpr std::array<std::string_view, 22> kOpenKeys{"data.columns",
                                                      "eval.group_by",
                                                      "eval.threshold",
                                                      "eval.positive_label",
+                                                     "eval.negative_sample_rate",
                                                      "train.batch_size",
                                                      "train.threads",
                                                      "train.device",

@@ -4,10 +4,13 @@
 #include "cli/progress.h"
 #include "cli/resume.h"
 #include "cli/stage_report.h"
+#include "cli/train_result.h"
 #include "core/checkpoint/checkpointer.h"
 #include "core/config/yaml.h"
 #include "core/train/graph_learner.h"
+#include "core/train/table_upkeep.h"
 #include "core/word2vec/word_learner.h"
+#include "eval/run_profile.h"
 #include "eval/validator.h"
 
 namespace rectool {
@@ -29,49 +32,16 @@ TrainState restore(const Checkpoint& checkpoint, const RunDirectory& run, const 
   return state;
 }
 
-// The metrics of the checkpoint that stands for the run, if it was validated.
-MetricValues result_metrics(const TrainState& state) {
-  for (const std::optional<Validation>& validation : {state.best, state.latest}) {
-    if (validation && validation->step == state.result_step()) return validation->metrics;
-  }
-  return {};
-}
-
-void write_result(const TrainState& state, const RunDirectory& run, const StageSeconds& stages, uint64_t new_rows,
-                  double seconds, Json& json) {
-  const std::optional<double> loss = state.last_epoch().mean_loss();
-  // A held-out row is found to be bad only when it is validated.
-  const uint64_t held_out = std::max(state.current.held_out, state.previous.held_out);
-  const uint64_t held_out_bad = state.latest ? std::min(held_out, state.latest->skipped) : 0;
-  json = {{"rows_trained", state.rows_trained},
-          {"rows_skipped", std::max(state.current.skipped, state.previous.skipped) + held_out_bad},
-          {"rows_held_out", held_out - held_out_bad},
-          {"steps", state.step},
-          {"epochs", state.epochs},
-          {"best_epoch", state.best ? Json(state.best->epoch) : Json()},
-          {"stop_reason", name_of(state.stop_reason)},
-          {"output", run.path().string()},
-          {"checkpoint", run.checkpoint_path(state.result_step()).string()},
-          {"train_loss", loss ? Json(*loss) : Json()},
-          {"seconds", seconds},
-          {"rows_per_second", new_rows == 0 ? Json() : Json(static_cast<double>(new_rows) / stages.training())}};
-  write_metrics(result_metrics(state), json);
-}
-
-std::string describe_result(const TrainState& state, std::string_view unit, const Json& result) {
-  std::string text = fmt::format("trained {} in {} and {}", count_of(state.rows_trained, unit),
-                                 count_of(state.step, "step"), format_duration(result["seconds"]));
-  if (result["rows_held_out"] > 0 || result["rows_skipped"] > 0) {
-    text += fmt::format("; each epoch held out {} and skipped {}", with_commas(result["rows_held_out"]),
-                        with_commas(result["rows_skipped"]));
-  }
-  text += fmt::format("\nstop reason: {}", name_of(state.stop_reason));
-  if (state.stop_reason == StopReason::kEarlyStopping)
-    text += fmt::format("; epoch {} was the best", state.best->epoch);
-  if (state.stop_reason == StopReason::kInterrupted) text += "; go on with --resume";
-  if (const MetricValues metrics = result_metrics(state); !metrics.empty())
-    text += "\nvalidation:\n" + tabulate(metrics);
-  return text + fmt::format("\nsaved in {}\n", shown(result["output"].get<std::string>()));
+// The parent's parameters and step, and nothing of its place in its data.
+TrainState inherit(const Checkpoint& parent, const Engine& engine) {
+  const uint64_t step = parent.state().step;
+  const uint64_t rows = parent.load_for_training(engine.store);
+  engine.log.info("continuing from {}: step {}, {} loaded", shown(parent.directory()), with_commas(step),
+                  count_of(rows, "table row"));
+  TrainState state{.step = step, .parent = parent.directory().string(), .first_step = step};
+  for (size_t table = 0; table < engine.store.layout().tables.size(); ++table)
+    state.inherited_rows.push_back(engine.store.row_count(table));
+  return state;
 }
 
 void print_graph(const Job& job, Report& report) {
@@ -88,8 +58,11 @@ TrainState take_up(const TrainPlan& plan, const JobRecord& record, RunDirectory&
       state = restore(*plan.resumed, run, engine);
       run.rewind(state.step);
     } else {
+      if (plan.parent) state = inherit(*plan.parent, engine);
       run.start_afresh(engine.log);
     }
+    state.inherited_rows.resize(engine.store.layout().tables.size());
+    state.dropped_rows.resize(state.inherited_rows.size());
     write_file(run.config_file(), record.config);
   }
   const Json shared = parse_json(engine.group.broadcast(to_text({{"state", state}, {"run", run.path().string()}})));
@@ -121,18 +94,20 @@ struct Training {
   }
 
   // Only rank 0's report is complete.
-  void complete(Learner& learner, TrainState state, const Schema& schema, const DatasetPtr& valid,
-                Report& report) const {
+  void complete(Learner& learner, TrainState state, const Schema& schema, const JobData& data, Report& report) const {
     const Engine& engine = runtime.engine();
     describe(learner);
     HealthWatch health(engine.log);
     Progress progress(job.train, job.eval, state, health, run, engine, learner.unit());
     std::optional<Validator> validator;
-    Checkpointer checkpointer(engine, run, schema, record, job.train, state.step);
-    std::vector<Observer*> observers{&progress};
-    if (valid) {
+    Checkpointer checkpointer(engine, run, schema, record, job.train, state);
+    Expiry expiry(engine, schema, state.step);
+    std::optional<Profiler> profiler;
+    std::vector<Observer*> observers{&progress, &expiry};
+    if (data.train) observers.push_back(&profiler.emplace(engine, *data.train, run, state.own_steps() > 0));
+    if (data.valid) {
       observers.push_back(
-          &validator.emplace(engine, runtime.model(), valid, job.train, job.eval, job.monitor, health, run));
+          &validator.emplace(engine, runtime.model(), data.valid, job.train, job.eval, job.monitor, health, run));
     }
     observers.push_back(&checkpointer);
 
@@ -151,6 +126,7 @@ struct Training {
     write_result(state, run, trainer.stages(), state.rows_trained - before.rows_trained, wall_clock.seconds(),
                  report.json);
     stages.write(report.json);
+    if (data.train && engine.group.leads()) write_tables(state, engine.store, report.json);
     report.text = describe_result(state, learner.unit(), report.json);
   }
 };
@@ -161,7 +137,7 @@ void train_graph(const TrainPlan& plan, const Training& training, const JobData&
   engine.log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
   const TrainState state = take_up(plan, training.record, training.run, engine);
   GraphLearner learner(engine, training.runtime.model(), job.train, data.train, job.data.shuffle);
-  training.complete(learner, state, job.data.schema, data.valid, report);
+  training.complete(learner, state, job.data.schema, data, report);
 }
 
 void train_word2vec(const TrainPlan& plan, const Training& training, Report& report) {
@@ -177,7 +153,7 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
   }
   WordLearner learner(engine, corpus, *job.word2vec, job.train);
   const TrainState state = take_up(plan, training.record, training.run, engine);
-  training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, nullptr, report);
+  training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, {}, report);
 
   const std::vector<uint64_t> kept = engine.group.gather_values(learner.words_kept());
   Json& json = report.json;

@@ -1,4 +1,5 @@
 #include "cli/vectors.h"
+#include "core/checkpoint/tensors.h"
 
 #include <set>
 
@@ -83,7 +84,7 @@ NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, cons
   const size_t index = choose_table(job, flags.table);
   const TableLayout& table = job.model.graph->layout.tables[index];
   const TableSegment& layer = choose_layer(table, flags.layer);
-  const RowBlock rows = model.checkpoint.load_weights(table);
+  const RowBlock rows = read_weights(model.checkpoint.open_model(), table);
   KeyNames names = job.word2vec ? name_by_words(model.checkpoint) : name_by_data(rows.keys, data, job, index, log);
 
   NamedVectors vectors{.dim = layer.dim};

@@ -50,15 +50,16 @@ DataProfile::DataProfile(const Schema& schema)
                                       .validation_keys = KeySample<uint64_t>(keys_per_slot(schema))});
 }
 
-uint64_t DataProfile::add_training(const Dataset& dataset, double holdout, ThreadPool& pool) {
-  return read(dataset, holdout, training_rows, pool);
+uint64_t DataProfile::add_training(const Dataset& dataset, double holdout, ThreadPool& pool, const Watch& watch) {
+  return read(dataset, holdout, training_rows, pool, watch);
 }
 
 uint64_t DataProfile::add_validation(const Dataset& dataset, ThreadPool& pool) {
-  return read(dataset, 1, validation_rows, pool);
+  return read(dataset, 1, validation_rows, pool, {});
 }
 
-uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool) {
+uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool,
+                           const Watch& watch) {
   auto raw = std::make_shared<Dataset>(dataset);
   raw->bad_rows.skip = raw->profiled = true;
   for (DenseSlot& slot : raw->schema.dense) slot.log1p = false;  // users know their values as they wrote them
@@ -77,6 +78,7 @@ uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<uin
     if (rows == 0) note_first_values(*raw, batch);
     note_problems(batch);
     if (batch->rows == 0) continue;
+    if (watch) watch(batch);
     if (first_dense_.empty()) first_dense_.assign(batch->dense.data(), batch->dense.data() + schema_.dense_width());
     std::vector<bool> validates(batch->rows);
     for (auto&& flag : validates) flag = random.uniform() < holdout;

@@ -60,11 +60,13 @@ class DataProfile {
  public:
   static constexpr size_t kErrorsListed = 20;
 
+  using Watch = std::function<void(const Batch&)>;
+
   explicit DataProfile(const Schema& schema);
 
   // These read all of it, whatever is wrong with its rows, and return their number. A random `holdout` of the training
   // rows stands in for validation data.
-  uint64_t add_training(const Dataset& dataset, double holdout, ThreadPool& pool);
+  uint64_t add_training(const Dataset& dataset, double holdout, ThreadPool& pool, const Watch& watch = {});
   uint64_t add_validation(const Dataset& dataset, ThreadPool& pool);
   void add_error(DataErrorReport error);
 
@@ -95,7 +97,8 @@ class DataProfile {
   std::vector<std::vector<float>> sampled_rows;
 
  private:
-  uint64_t read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool);
+  uint64_t read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool,
+                const Watch& watch);
   void note_first_values(const Dataset& dataset, const Batch& batch);
   void note_problems(const Batch& batch);
   void add_slot(const Batch& batch, ColumnProfile& profile, const std::vector<bool>& validates);

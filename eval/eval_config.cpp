@@ -1,4 +1,5 @@
 #include "eval/eval_config.h"
+#include "core/data/data_config.h"
 
 #include <algorithm>
 #include <array>
@@ -100,6 +101,7 @@ EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels) {
   if (eval.has("threshold") && !uses("accuracy") && !uses("precision_recall")) {
     eval.fail("threshold", "applies only when eval.metrics has accuracy or precision_recall");
   }
+  config.negative_sample_rate = read_negative_sample_rate(eval, labels);
   eval.finish();
   return config;
 }

@@ -23,6 +23,7 @@ struct EvalConfig {
   std::vector<Task> tasks;  // by label
   std::vector<TaskMetric> metrics;
   std::optional<std::string> group_by;
+  double negative_sample_rate = 1;  // of the data that is evaluated, other than a holdout
 };
 
 // Each metric goes to the labels that it fits. One that fits none is refused.

@@ -16,14 +16,20 @@ Evaluation::Evaluation(const EvalConfig& config, Mode mode) {
 }
 
 void Evaluation::add(const Batch* batch, const Outputs& outputs) {
-  for (Entry& entry : entries_) {
-    if (batch == nullptr) break;
-    const BatchContents& rows = **batch;
-    entry.metric->add({outputs.predictions[entry.label], rows.labels[entry.label], rows.weights, rows.groups},
-                      entry.state);
-  }
+  if (batch != nullptr && (*batch)->rows > 0) add_rows(*batch, outputs, 0, (*batch)->rows);
   loss_ += outputs.loss;
   weight_ += outputs.weight;
+}
+
+void Evaluation::add_rows(const Batch& batch, const Outputs& outputs, size_t first, size_t count) {
+  for (Entry& entry : entries_) {
+    const std::span<const float> scores = outputs.predictions[entry.label];
+    const size_t width = scores.size() / batch->rows;
+    entry.metric->add(
+        {scores.subspan(first * width, count * width), std::span(batch->labels[entry.label]).subspan(first, count),
+         std::span(batch->weights).subspan(first, count), std::span(batch->groups).subspan(first, count)},
+        entry.state);
+  }
 }
 
 void Evaluation::merge(const Evaluation& other) {
@@ -73,10 +79,13 @@ std::optional<double> Evaluation::mean_loss() const {
 }
 
 EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
-                    HealthWatch& health, std::string_view rows) {
+                    HealthWatch& health, std::string_view rows,
+                    const std::function<void(const Batch&, const Outputs&)>& watch) {
   Evaluation evaluation(config, Evaluation::Mode::kExact);
-  const ScoreTotals totals =
-      score(engine, model, data, [&](const Batch& batch, const Outputs& outputs) { evaluation.add(&batch, outputs); });
+  const ScoreTotals totals = score(engine, model, data, [&](const Batch& batch, const Outputs& outputs) {
+    evaluation.add(&batch, outputs);
+    if (watch) watch(batch, outputs);
+  });
   evaluation.gather(engine.group);
   if (!engine.group.leads()) return {totals, read_metrics(parse_json(engine.group.broadcast({})))};
 

@@ -14,6 +14,8 @@ class Evaluation {
 
   // Without a batch, only the loss counts.
   void add(const Batch* batch, const Outputs& outputs);
+  // Without their loss.
+  void add_rows(const Batch& batch, const Outputs& outputs, size_t first, size_t count);
   // `other` must have been made with the same arguments.
   void merge(const Evaluation& other);
   // Gives rank 0 what all the workers have seen. They call it together.
@@ -46,6 +48,7 @@ struct EvalResult {
 
 // The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.
 EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
-                    HealthWatch& health, std::string_view rows);
+                    HealthWatch& health, std::string_view rows,
+                    const std::function<void(const Batch&, const Outputs&)>& watch = {});
 
 }  // namespace rectool

@@ -70,6 +70,7 @@ void GeoStore::drain() {
 
 // Takes back this worker's own changes, and adds the merged ones: the same sums on every replica.
 void GeoStore::exchange() {
+  const uint64_t step = job_step_ + batches_ * client_.size();
   const size_t servers = client_.servers();
   std::vector<Part> parts(servers * parts_per_server_, Part(rows_before_.size()));
   for (size_t table = 0; table < rows_before_.size(); ++table) {
@@ -82,7 +83,8 @@ void GeoStore::exchange() {
   std::deque<Client::Ticket> tickets;
   const auto receive_until = [&](size_t left) {
     for (; tickets.size() > left; tickets.pop_front()) {
-      add_merged(client_.await(tickets.front()).reader(), dense_range_of(layout(), tickets.front().server, servers));
+      add_merged(client_.await(tickets.front()).reader(), dense_range_of(layout(), tickets.front().server, servers),
+                 step);
     }
   };
   for (size_t part = 0; part < parts_per_server_; ++part) {
@@ -129,14 +131,17 @@ std::string GeoStore::take_back(const Part& part, DenseRange range) {
   return writer.take();
 }
 
-void GeoStore::add_merged(ByteReader reader, DenseRange range) {
+void GeoStore::add_merged(ByteReader reader, DenseRange range, uint64_t step) {
   reader.expect_length(range.count);
   add_floats(reader, {shard().dense().data + range.first, range.count});
   const KeySets keys = get_keys(reader, layout());
   for (size_t table = 0; table < keys.size(); ++table) {
     found_.resize(keys[table].size());
     shard().table(table).locate(keys[table], true, found_);
-    for (float* row : found_) add_floats(reader, {row, rows_before_[table].width()});
+    for (float* row : found_) {
+      add_floats(reader, {row, rows_before_[table].width()});
+      Table::header(row).step = job_step_ = step;
+    }
   }
   reader.finish();
 }
@@ -145,8 +150,8 @@ void GeoStore::add_merged(ByteReader reader, DenseRange range) {
 void GeoStore::share_imported() {
   const std::string head = client_.broadcast(ByteWriter().put(shard().step()).put_array(export_dense()).take());
   ByteReader dense(head);
-  const auto step = dense.get<uint64_t>();
-  import_dense(dense.get_array<std::vector<float>>(), step);
+  job_step_ = dense.get<uint64_t>();
+  import_dense(dense.get_array<std::vector<float>>(), job_step_);
 
   for (size_t table = 0; table < layout().tables.size(); ++table) {
     const Table& rows = shard().table(table);

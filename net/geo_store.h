@@ -16,6 +16,9 @@ class GeoStore final : public LocalStore {
   Parameters& pull(const KeySets& keys, Access access) override;
   void push(const Update& update) override;
   void drain() override;
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override {
+    return shard().table(table).drop_idle(job_step_, steps);
+  }
   void share_imported() override;
 
   void create_rows(const KeySets& keys) override;
@@ -32,12 +35,14 @@ class GeoStore final : public LocalStore {
   void remember(size_t table, std::span<const Key> keys, const RowOf& row_of);
   void exchange();
   std::string take_back(const Part& part, DenseRange range);
-  void add_merged(ByteReader reader, DenseRange range);
+  void add_merged(ByteReader reader, DenseRange range, uint64_t step);
 
   Client& client_;
   size_t geo_step_;
   size_t batches_ = 0;  // in this period
   bool trained_ = false;
+  // The batches of all workers up to the last exchange of any rows. Those are stamped with it, so replicas age alike.
+  uint64_t job_step_ = 0;
   // A borrower says what its changes count for, and the servers only add them up, in several parts each.
   std::optional<float> share_;
   size_t parts_per_server_ = 1;

@@ -176,6 +176,16 @@ void RemoteStore::drain() {
   client_.barrier();
 }
 
+uint64_t RemoteStore::drop_idle_rows(size_t table, uint64_t steps) {
+  uint64_t dropped = 0;
+  if (client_.leads()) {
+    const auto write = [&](ByteWriter& writer, size_t) { writer.put<uint64_t>(table).put(steps); };
+    for (const Client::Ticket ticket : ask_all(MessageType::kDropRows, write))
+      dropped += client_.await(ticket).reader().get<uint64_t>();
+  }
+  return client_.gather_values(dropped).front();
+}
+
 void RemoteStore::share_imported() { client_.barrier(); }
 
 size_t RemoteStore::row_floats(size_t table) const {

@@ -19,6 +19,7 @@ class RemoteStore final : public ParameterStore {
   void expect(const KeySets& keys) override;
   void push(const Update& update) override;
   void drain() override;
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override;
   void share_imported() override;
 
   void create_rows(const KeySets& keys) override;

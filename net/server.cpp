@@ -94,6 +94,7 @@ class Server {
       case MessageType::kExportRows: return export_rows(reader);
       case MessageType::kImportDense: return import_dense(reader);
       case MessageType::kImportRows: return import_rows(reader);
+      case MessageType::kDropRows: return drop_rows(reader);
       default:
         throw ClusterError("malformed message: there is no request of type {}", static_cast<uint32_t>(request.type));
     }
@@ -225,6 +226,12 @@ class Server {
     const size_t table = get_table(reader);
     shard().import_rows(table, get_rows(reader, shard().table(table).row_floats()));
     return {};
+  }
+
+  std::string drop_rows(ByteReader& reader) {
+    Table& table = shard().table(get_table(reader));
+    order_.clear();
+    return ByteWriter().put<uint64_t>(table.drop_idle(shard().step(), reader.get<uint64_t>())).take();
   }
 
   Listener& listener_;

@@ -41,6 +41,7 @@ enum class MessageType : uint32_t {
   kImportDense = 31,
   kImportRows = 32,
   kAddUp = 33,
+  kDropRows = 34,
 };
 
 // The first of a message's two frames. The first two fields stay where they are in every version.

@@ -17,7 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kManifest = "manifest.json";
-constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
 constexpr std::string_view kUseAnother =
@@ -121,22 +120,18 @@ File Checkpoint::open_verified(const std::string& name) const {
 
 uint64_t Checkpoint::load_for_training(ParameterStore& store) const {
   const SafetensorsReader optimizer(open_verified(kOptimizerFile));
-  return read_tensors(SafetensorsReader(open_verified(kModelFile)), &optimizer, state_.step, store);
+  return read_tensors(open_model(), &optimizer, state_.step, store);
 }
 
 uint64_t Checkpoint::load_for_inference(ParameterStore& store) const {
-  return read_tensors(SafetensorsReader(open_verified(kModelFile)), nullptr, state_.step, store);
+  return read_tensors(open_model(), nullptr, state_.step, store);
 }
 
 void Checkpoint::load_vocabularies(Schema& schema) const {
   if (std::ranges::none_of(schema.sparse, [](const SparseSlot& slot) { return slot.vocab_file.has_value(); })) return;
-  read_vocabularies(SafetensorsReader(open_verified(kModelFile)), schema);
+  read_vocabularies(open_model(), schema);
 }
 
-Vocabulary Checkpoint::load_words() const { return read_words(SafetensorsReader(open_verified(kModelFile))); }
-
-RowBlock Checkpoint::load_weights(const TableLayout& table) const {
-  return read_weights(SafetensorsReader(open_verified(kModelFile)), table);
-}
+Vocabulary Checkpoint::load_words() const { return read_words(open_model()); }
 
 }  // namespace rectool

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/checkpoint/safetensors.h"
 #include "core/data/files.h"
 #include "core/params/store.h"
 #include "core/train/state.h"
@@ -42,9 +43,12 @@ class Checkpoint {
   uint64_t load_for_inference(ParameterStore& store) const;
   void load_vocabularies(Schema& schema) const;
   Vocabulary load_words() const;
-  RowBlock load_weights(const TableLayout& table) const;
+  // For the readers in tensors.h. Each call verifies the whole file.
+  SafetensorsReader open_model() const { return SafetensorsReader(open_verified(kModelFile)); }
 
  private:
+  static constexpr const char* kModelFile = "model.safetensors";
+
   File open_verified(const std::string& name) const;
 
   Path directory_;

@@ -3,9 +3,9 @@
 namespace rectool {
 
 Checkpointer::Checkpointer(const Engine& engine, const RunDirectory& run, const Schema& schema, JobRecord job,
-                           const TrainConfig& config, uint64_t step)
-    : engine_(engine), run_(run), schema_(schema), job_(std::move(job)), config_(config) {
-  if (step > 0) note_saved(step);
+                           const TrainConfig& config, const TrainState& start)
+    : engine_(engine), run_(run), schema_(schema), job_(std::move(job)), config_(config), saved_step_(start.step) {
+  if (start.own_steps() > 0) note_saved(start.step);
 }
 
 bool Checkpointer::is_due(const TrainState& state, double now) {
@@ -13,7 +13,7 @@ bool Checkpointer::is_due(const TrainState& state, double now) {
   return config_.checkpoint_every.has_passed(state.step, saved_step_, now - *resumed_at_);
 }
 
-void Checkpointer::on_due(const TrainState& state, double /*now*/) {
+void Checkpointer::on_due(TrainState& state, double /*now*/) {
   engine_.store.drain();
   save(state);
 }

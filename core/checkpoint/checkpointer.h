@@ -11,11 +11,11 @@ namespace rectool {
 class Checkpointer final : public Observer {
  public:
   Checkpointer(const Engine& engine, const RunDirectory& run, const Schema& schema, JobRecord job,
-               const TrainConfig& config, uint64_t step);
+               const TrainConfig& config, const TrainState& start);
 
   Stage stage() const override { return Stage::kSave; }
   bool is_due(const TrainState& state, double now) override;
-  void on_due(const TrainState& state, double now) override;
+  void on_due(TrainState& state, double now) override;
   void after_epoch(const TrainState& state) override { save(state); }
   void after_run(const TrainState& state) override { save(state); }
 
@@ -28,7 +28,7 @@ class Checkpointer final : public Observer {
   const Schema& schema_;
   JobRecord job_;
   const TrainConfig& config_;
-  uint64_t saved_step_ = 0;
+  uint64_t saved_step_;
   std::optional<double> resumed_at_;  // the first time seen after a save, so that a slow save is not itself a period
 };
 

@@ -5,7 +5,7 @@
 
 namespace rectool {
 
-// The files of one run: config.yaml, metrics.jsonl, result.json and checkpoints/.
+// The files of one run: config.yaml, metrics.jsonl, result.json, profile.json and checkpoints/.
 class RunDirectory {
  public:
   explicit RunDirectory(Path path) : path_(std::move(path)) {}
@@ -15,8 +15,9 @@ class RunDirectory {
   const Path& path() const { return path_; }
   Path config_file() const { return path_ / "config.yaml"; }
   Path result_file() const { return path_ / "result.json"; }
+  Path profile_file() const { return path_ / "profile.json"; }
   // The files beside the checkpoints.
-  std::vector<Path> records() const { return {config_file(), result_file(), metrics_file()}; }
+  std::vector<Path> records() const { return {config_file(), result_file(), metrics_file(), profile_file()}; }
   Path checkpoint_path(uint64_t step) const;
 
   // Ascending.

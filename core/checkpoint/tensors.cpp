@@ -207,15 +207,29 @@ Vocabulary read_words(const SafetensorsReader& model) {
   return vocabulary;
 }
 
-RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table) {
-  const uint64_t rows = model.rows(TableTensors::name(table, "keys"));
-  const TableTensors tensors(table, {}, rows);
+std::vector<Key> read_keys(const SafetensorsReader& model, const TableLayout& table) {
+  const TableTensors tensors(table, {}, model.rows(TableTensors::name(table, "keys")));
   model.expect(tensors.keys);
+  std::vector<Key> keys(tensors.keys.shape.front());
+  model.read(tensors.keys.name, 0, std::span(keys));
+  return keys;
+}
+
+RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table) {
+  RowBlock block{.keys = read_keys(model, table)};
+  const TableTensors tensors(table, {}, block.keys.size());
   model.expect(tensors.weights);
-  RowBlock block{.keys = std::vector<Key>(rows), .values = std::vector<float>(rows * tensors.width)};
-  model.read(tensors.keys.name, 0, std::span(block.keys));
+  block.values.resize(block.keys.size() * tensors.width);
   model.read(tensors.weights.name, 0, std::span(block.values));
   return block;
+}
+
+std::vector<float> read_dense_weights(const SafetensorsReader& model, const DenseParameter& parameter) {
+  const DenseTensors tensors(parameter, {});
+  model.expect(tensors.weights);
+  std::vector<float> weights(parameter.size());
+  model.read(tensors.weights.name, 0, std::span(weights));
+  return weights;
 }
 
 }  // namespace rectool

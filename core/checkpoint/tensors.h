@@ -19,5 +19,8 @@ void read_vocabularies(const SafetensorsReader& model, Schema& schema);
 Vocabulary read_words(const SafetensorsReader& model);
 // A whole table, without steps or state.
 RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table);
+// Ascending.
+std::vector<Key> read_keys(const SafetensorsReader& model, const TableLayout& table);
+std::vector<float> read_dense_weights(const SafetensorsReader& model, const DenseParameter& parameter);
 
 }  // namespace rectool

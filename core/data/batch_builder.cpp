@@ -264,6 +264,8 @@ void BatchBuilder::check_complete() {
 void BatchBuilder::accept_row() {
   for (size_t slot = 0; slot < keys_.size(); ++slot) batch_.sparse[slot].offsets.push_back(keys_[slot].size());
   for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot] ? 1 : 0;
+  if (dataset_.negative_weight != 1 && batch_.labels[0][batch_.rows] == 0)
+    batch_.weights[batch_.rows] *= dataset_.negative_weight;
   batch_.positions.push_back(batch_.first_position + record_);
   ++batch_.rows;
 }

@@ -121,8 +121,11 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.vocab_file = options.path("vocab");
     slot.separator = options.text("separator").value_or("");
     slot.weighted = options.has("weighted") && options.flag("weighted", false);
+    slot.expire_after = options.count("expire_after", {1});
     owners.push_back(options.text("table"));
     options.finish();
+    if (owners.back() && slot.expire_after)
+      options.fail("expire_after", "belongs to the slot that owns the table, {}", quote(*owners.back()));
     const std::array sources{slot.size.has_value(), slot.buckets.has_value(), slot.vocab_file.has_value(),
                              owners.back().has_value()};
     if (std::ranges::count(sources, true) > 1) options.fail("", "size, hash, vocab and table exclude each other");
@@ -175,6 +178,13 @@ void check_one_role_each(const Section& data, const DataConfig& config) {
 
 }  // namespace
 
+double read_negative_sample_rate(Section& section, const std::vector<Label>& labels) {
+  const std::optional<double> rate = section.number("negative_sample_rate", {.low = 1e-9, .high = 1});
+  if (rate && (labels.size() != 1 || labels.front().kind != LabelKind::kBinary))
+    section.fail("negative_sample_rate", "applies only to a model of one binary label");
+  return rate.value_or(1);
+}
+
 DataConfig read_data_config(Section data, bool stops_early) {
   DataConfig config;
   data.require("train", "name the data with --data PATH, or give a config with -c FILE");
@@ -189,6 +199,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   for (Section& label : data.entries("label")) schema.labels.push_back(read_label(std::move(label)));
   if (schema.labels.empty()) schema.labels.push_back({.name = "label"});
   schema.weight = data.text("weight");
+  schema.negative_sample_rate = read_negative_sample_rate(data, schema.labels);
   config.ignore = data.names("ignore");
   config.infer = data.flag("infer", data.peek("sparse") == nullptr && data.peek("dense") == nullptr);
   read_sparse(data.entries("sparse"), schema);

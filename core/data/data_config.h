@@ -27,4 +27,7 @@ struct DataConfig {
 // `stops_early` says that the run needs validation data, which makes a holdout the default.
 DataConfig read_data_config(Section data, bool stops_early);
 
+// That key of `data` or `eval`; 1 if it is absent.
+double read_negative_sample_rate(Section& section, const std::vector<Label>& labels);
+
 }  // namespace rectool

@@ -99,13 +99,15 @@ bool Dataset::includes(size_t file, uint64_t record) const {
 }
 
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config, const DatasetOptions& options) {
-  auto dataset = std::make_shared<Dataset>(Dataset{.files = list_data_files(patterns),
-                                                   .text = config.text,
-                                                   .schema = config.schema,
-                                                   .labelled = options.labelled,
-                                                   .spelt = options.spelt,
-                                                   .columns = Columns(config.schema, options.labelled, options.kept),
-                                                   .bad_rows = config.bad_rows});
+  auto dataset =
+      std::make_shared<Dataset>(Dataset{.files = list_data_files(patterns),
+                                        .text = config.text,
+                                        .schema = config.schema,
+                                        .labelled = options.labelled,
+                                        .spelt = options.spelt,
+                                        .columns = Columns(config.schema, options.labelled, options.kept),
+                                        .bad_rows = config.bad_rows,
+                                        .negative_weight = static_cast<float>(1 / options.negative_sample_rate)});
   Names& expected = dataset->text.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
   Survey(*dataset).run();
@@ -116,6 +118,7 @@ DatasetPtr split_of(const Dataset& whole, Split split, double holdout) {
   auto part = std::make_shared<Dataset>(whole);
   part->split = split;
   part->holdout = holdout;
+  if (split == Split::kHoldout) part->negative_weight = static_cast<float>(1 / whole.schema.negative_sample_rate);
   return part;
 }
 

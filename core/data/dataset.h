@@ -26,6 +26,7 @@ struct Dataset {
   BadRowPolicy bad_rows;
   Split split = Split::kAll;
   double holdout = 0;
+  float negative_weight = 1;  // how many rows a negative one stands for, where they were down-sampled
 
   // Fixed by the first rows, so that a mixture is caught at the same line however the rows are dealt out.
   std::vector<LabelStyles> label_styles;
@@ -42,7 +43,8 @@ using DatasetPtr = std::shared_ptr<const Dataset>;
 struct DatasetOptions {
   bool labelled = true;
   Names kept;
-  bool spelt = false;  // whether batches have their `spellings`
+  bool spelt = false;               // whether batches have their `spellings`
+  double negative_sample_rate = 1;  // of these files; their negatives are weighted to undo it
 };
 
 // Lists the files and reads until every name has been met and every label's spelling is known: usually a few rows.

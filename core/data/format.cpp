@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/data/delimited_parser.h"
+#include "core/data/token_parsers.h"
 
 namespace rectool {
 namespace {
@@ -86,7 +87,10 @@ Format detect_format(const Path& path, std::string_view start, const TextOptions
   const auto telling = std::ranges::find_if(
       lines, [](std::string_view line) { return !line.starts_with('#') && !parse_number(trim(line)); });
   const std::string_view line = telling == lines.end() ? lines.front() : *telling;
-  if (looks_like_libsvm(line, 1)) return Format::kLibsvm;
+  // Rows to be scored have no label, and only the job's slots tell them from slot text.
+  const bool expects_libsvm = std::ranges::count(options.expected.all, kLibsvmSlot) > 0;
+  if (looks_like_libsvm(line, 1) || (expects_libsvm && looks_like_libsvm("0 " + std::string(line), 1)))
+    return Format::kLibsvm;
   if (looks_like_libsvm(line, 2)) return Format::kLibffm;
   if (looks_like_slots(lines.front())) return looks_like_feasigns(lines.front()) ? Format::kFeasign : Format::kSlot;
   if (lines.front().find('\t') != std::string_view::npos) return Format::kTsv;

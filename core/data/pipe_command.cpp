@@ -43,6 +43,7 @@ class CommandOutput final : public ByteSource {
       const ssize_t count = TEMP_FAILURE_RETRY(::read(output_, out.data() + filled, out.size() - filled));
       if (count < 0) throw IoError("cannot read from data.pipe_command: {}", std::generic_category().message(errno));
       if (count == 0) require_success();
+      has_output_ = true;
       filled += count;
     }
     return filled;
@@ -75,11 +76,14 @@ class CommandOutput final : public ByteSource {
     int status = 0;
     const pid_t pid = std::exchange(pid_, 0);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    if (status == 0) return;
+    // A pipeline has the status of its last command, so one that only complained has failed too.
+    if (status == 0 && (has_output_ || errors_.size() == 0)) return;
     std::string said;
     for_each_piece(errors_.read_end(kComplaintBytes), "\n", [&](std::string_view line) {
       if (!line.empty()) said += "\n  | " + printable(line);
     });
+    if (status == 0)
+      throw DataError("{}: data.pipe_command {} wrote no data{}", shown(input_.path()), quote(line_), said);
     throw DataError("{}: data.pipe_command {} {} {}{}", shown(input_.path()), quote(line_),
                     WIFSIGNALED(status) ? "was killed by signal" : "failed with exit code",
                     WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), said);
@@ -90,6 +94,7 @@ class CommandOutput final : public ByteSource {
   std::string line_;
   int output_ = -1;
   pid_t pid_ = 0;
+  bool has_output_ = false;
 };
 
 }  // namespace

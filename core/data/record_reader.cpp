@@ -120,6 +120,15 @@ void RecordReader::cut_records(Block& block, bool at_end) {
   unfinished_ = rest;
 }
 
+// A file may have a header although the job's other files have none.
+static bool names_only(std::string_view record, char delimiter, const Names& columns) {
+  Fields cells;
+  split_cells(record, delimiter, cells);
+  return !cells.items.empty() && std::ranges::all_of(cells.items, [&](const Field& cell) {
+    return !parse_number(cell.text) && std::ranges::count(columns, lower_case(cell.text), lower_case) > 0;
+  });
+}
+
 // Makes the file's parser from its first record, and says whether that record was a header.
 bool RecordReader::take_header(std::string_view record) {
   source_->header_line = line_;
@@ -129,7 +138,8 @@ bool RecordReader::take_header(std::string_view record) {
     return false;
   }
   Names columns = options_.columns;
-  if (columns.empty()) {
+  const bool has_header = columns.empty() || names_only(record, dialect_->delimiter, columns);
+  if (has_header) {
     header_ = trim(record);
     columns = read_header(record, dialect_->delimiter, fmt::format("{}:{}", source_->name, line_));
     adopt_spellings(columns, options_.expected.all);
@@ -138,7 +148,7 @@ bool RecordReader::take_header(std::string_view record) {
   }
   source_->parser = std::make_unique<DelimitedParser>(dialect_->delimiter, std::move(columns), dialect_->decimal_comma,
                                                       options_.expected);
-  return options_.columns.empty();
+  return has_header;
 }
 
 }  // namespace rectool

@@ -27,9 +27,10 @@ struct SparseSlot {
   std::optional<uint64_t> size;     // ids must lie in [0, size)
   std::optional<uint64_t> buckets;  // values are hashed into this many keys
   std::optional<Path> vocab_file;
-  std::vector<Key> vocab;  // sorted; the values allowed, if there is a `vocab_file`
-  std::string separator;   // between the values of a bag; empty for none
-  bool weighted = false;   // values are written id:weight
+  std::vector<Key> vocab;                // sorted; the values allowed, if there is a `vocab_file`
+  std::string separator;                 // between the values of a bag; empty for none
+  bool weighted = false;                 // values are written id:weight
+  std::optional<uint64_t> expire_after;  // in steps; only on the slot that owns the table
 };
 
 struct DenseSlot {
@@ -49,6 +50,8 @@ struct Label {
 
   // How many values a model predicts for it.
   size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }
+  // The first of those that users get: two classes have one score, the second's.
+  size_t first_score() const { return outputs() == 2 ? 1 : 0; }
 };
 
 // word2vec's words, the commonest first. A word's place is its id in training, and its key is key_of(word).
@@ -64,6 +67,7 @@ struct Schema {
   std::vector<DenseSlot> dense;
   Names tables;  // each is named after the slot that owns it
   std::optional<std::string> weight;
+  double negative_sample_rate = 1;               // the share of the negative rows that the training data has kept
   std::optional<std::string> group;              // the column by which evaluators group rows
   std::shared_ptr<const Vocabulary> vocabulary;  // of word2vec, which has no slots
 

@@ -18,6 +18,7 @@ class MirroredStore final : public ParameterStore {
   void expect(const KeySets& keys) override { other_->expect(keys); }
   void push(const Update& update) override;
   void drain() override { other_->drain(); }
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return other_->drop_idle_rows(table, steps); }
 
   void create_rows(const KeySets& keys) override { other_->create_rows(keys); }
   std::span<float* const> borrow(const KeySets& keys) override;

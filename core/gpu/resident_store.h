@@ -17,6 +17,7 @@ class ResidentStore final : public ParameterStore {
   void push(const Update& update) override;
   bool checks_gradients() const override { return true; }
   void drain() override;
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return tables_.drop_idle(table, step_, steps); }
 
   void create_rows(const KeySets& keys) override;
   std::span<float* const> borrow(const KeySets& keys) override;

@@ -22,7 +22,7 @@ void set_address(float* entry, float* address) { std::memcpy(entry, static_cast<
 
 ResidentTables::ResidentTables(const Layout& layout, size_t state_size, uint64_t seed,
                                std::optional<double> budget_bytes, GpuBackend& gpu, ThreadPool& pool)
-    : layout_(layout), state_size_(state_size), gpu_(gpu), pool_(pool) {
+    : layout_(layout), state_size_(state_size), gpu_(gpu), pool_(pool), vacant_(layout.tables.size()) {
   for (const TableLayout& table : layout.tables) {
     directories_.push_back(Table::uninitialized({table.name, {{.dim = sizeof(uintptr_t) / sizeof(float)}}}));
     initializers_.emplace_back(table, seed);
@@ -61,7 +61,7 @@ const ResidentTables::Selection& ResidentTables::select(const KeySets& keys, Acc
     directories_[table].locate(keys[table], access == Access::kTrain,
                                std::span(selection_.rows).subspan(starts[table], keys[table].size()));
   });
-  create_rows(sizes_before);
+  create_rows(std::move(sizes_before));
   pool_.parallel_for(keys.size(), [&](size_t table) {
     uint64_t unseen = 0;
     for (size_t i = starts[table]; i < starts[table + 1]; ++i) {
@@ -75,10 +75,33 @@ const ResidentTables::Selection& ResidentTables::select(const KeySets& keys, Acc
   return selection_;
 }
 
-// The new rows of all tables lie together, so they go up as one array.
-void ResidentTables::create_rows(const std::vector<size_t>& sizes_before) {
+size_t ResidentTables::drop_idle(size_t table, uint64_t now, uint64_t idle) {
+  return directories_[table].drop_idle(now, idle,
+                                       [&](const float* entry) { vacant_[table].push_back(address_in(entry)); });
+}
+
+// Gives as many of the new rows from `first` on as it can the places of dropped ones, and says how many.
+size_t ResidentTables::reuse_places(size_t table, size_t first) {
+  std::vector<float*>& vacant = vacant_[table];
+  const size_t count = std::min(vacant.size(), size(table) - first);
+  if (count == 0) return 0;
+  const std::span<float* const> places = std::span(vacant).last(count);
+  new_values_.assign(count * row_floats(table), 0);
+  for (size_t i = 0; i < count; ++i) {
+    float* entry = directories_[table].row(first + i);
+    initializers_[table](Table::header(entry).key, &new_values_[i * row_floats(table)]);
+    set_address(entry, places[i]);
+  }
+  gpu_.write_rows(places, packed(gpu_.stage(std::span(new_values_)), count, row_floats(table)));
+  vacant.resize(vacant.size() - count);
+  return count;
+}
+
+// The other new rows of all tables lie together, so they go up as one array.
+void ResidentTables::create_rows(std::vector<size_t> sizes_before) {
   std::vector<size_t> starts{0};
   for (size_t table = 0; table < sizes_before.size(); ++table) {
+    sizes_before[table] += reuse_places(table, sizes_before[table]);
     starts.push_back(starts.back() + (size(table) - sizes_before[table]) * row_floats(table));
   }
   const size_t floats = starts.back();

@@ -29,6 +29,8 @@ class ResidentTables {
   // Notes that the selected rows were touched at `step`.
   void stamp(uint64_t step);
   std::vector<float*> idle_rows(size_t table, uint64_t step) const;
+  // As Table::drop_idle. Their places go to the table's next new rows.
+  size_t drop_idle(size_t table, uint64_t now, uint64_t idle);
 
   void export_rows(size_t table, const std::function<void(const RowBlock&)>& take);
   void import_rows(size_t table, const RowBlock& block);
@@ -36,7 +38,8 @@ class ResidentTables {
  private:
   size_t row_floats(size_t table) const { return layout_.tables[table].width() * (1 + state_size_); }
   float* claim(size_t floats);
-  void create_rows(const std::vector<size_t>& sizes_before);
+  void create_rows(std::vector<size_t> sizes_before);
+  size_t reuse_places(size_t table, size_t first);
 
   const Layout& layout_;
   size_t state_size_;
@@ -44,6 +47,7 @@ class ResidentTables {
   ThreadPool& pool_;
   std::vector<Table> directories_;
   std::vector<RowInitializer> initializers_;
+  std::vector<std::vector<float*>> vacant_;  // by table
 
   Buffer<float> memory_;
   size_t capacity_ = 0;  // in floats

@@ -61,8 +61,8 @@ Surroundings look_around(const Path& root) {
   }
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES",
                            "SLURM_JOB_ID", "KUBERNETES_SERVICE_HOST"}) {
-    if (const char* value = std::getenv(name))
-      found.variables[name] = value;  // NOLINT(concurrency-mt-unsafe): nothing sets them
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets them
+    if (const char* value = std::getenv(name)) found.variables[name] = value;
   }
   found.wsl = is_there(root / "dev/dxg");
   found.container = is_there(root / ".dockerenv") || is_there(root / "run/.containerenv") ||

@@ -8,6 +8,7 @@
 namespace rectool {
 
 class Workspace;
+struct OperatorDescription;
 
 using TensorId = size_t;
 
@@ -32,6 +33,7 @@ class Operator {
   virtual void forward(Workspace& work) const = 0;
   // Called in reverse order, when the gradient of its output is complete. It may overwrite that gradient.
   virtual void backward(Workspace& work) const = 0;
+  virtual OperatorDescription describe() const = 0;
 };
 
 struct HeadOutputs {

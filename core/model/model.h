@@ -26,6 +26,8 @@ class Model {
   void start_forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
   const Outputs& outputs();
   double weight() const { return work_.total_weight(); }
+  // A tensor of the last forward pass.
+  std::vector<float> values(TensorId id) { return download(work_.value(id)); }
   // Writes the gradient of Outputs::loss to the parameters.
   void backward();
 

@@ -161,6 +161,7 @@ class OperatorFor final : public Operator {
   explicit OperatorFor(Op op) : op_(std::move(op)) {}
   void forward(Workspace& work) const override { rectool::forward(op_, work); }
   void backward(Workspace& work) const override { rectool::backward(op_, work); }
+  OperatorDescription describe() const override { return {op_}; }
 
  private:
   Op op_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "core/model/graph.h"
 #include "kernels/operations.h"
 
@@ -85,6 +87,11 @@ struct HeadOp {
   TensorId input = 0;
   TensorId slope = 0;  // holds the gradient between the two passes
   HeadOutputs outputs;
+};
+
+// For code that says a graph in another language.
+struct OperatorDescription {
+  std::variant<EmbedOp, LinearOp, CombineOp, ActivateOp, DropoutOp, BatchNormOp, InteractOp, HeadOp> op;
 };
 
 template <class Op>

@@ -81,7 +81,7 @@ class SlotSorter {
 
   std::vector<ColumnSample> take_dense() {
     const Names named = names_in(typed_.find_dotted("data.dense"));
-    const std::vector<ColumnSample> dense = take([&](const ColumnSample& column) {
+    std::vector<ColumnSample> dense = take([&](const ColumnSample& column) {
       if (!named.empty()) return std::ranges::count(named, column.name) > 0;
       return column.name.starts_with("dense") || column.name.ends_with("value") ||
              20 * (column.values - column.ids - column.words) > column.values;

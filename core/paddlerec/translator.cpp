@@ -1,5 +1,6 @@
 #include "core/paddlerec/translator.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/base/machine.h"

@@ -12,6 +12,9 @@ class LocalStore : public ParameterStore {
 
   Parameters& pull(const KeySets& keys, Access access) override;
   void push(const Update& update) override;
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override {
+    return shard_.table(table).drop_idle(shard_.step(), steps);
+  }
 
   void create_rows(const KeySets& keys) override { LocalStore::borrow(keys); }
   std::span<float* const> borrow(const KeySets& keys) override;

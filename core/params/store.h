@@ -110,6 +110,9 @@ class ParameterStore {
   virtual bool checks_gradients() const { return false; }
   // All workers call it together. Afterwards every push has been applied, and all see the same parameters.
   virtual void drain() {}
+  // Forgets the keys that none of the last `steps` steps has touched, and counts them. All workers call it together,
+  // after `drain`.
+  virtual uint64_t drop_idle_rows(size_t table, uint64_t steps) = 0;
 
   // For a model that has only rows, and changes them in place. All workers first name all its keys, together.
   virtual void create_rows(const KeySets& keys) = 0;

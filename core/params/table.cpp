@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <bit>
+#include <cstring>
 #include <numeric>
 
 #include "core/base/error.h"
@@ -91,6 +92,21 @@ void Table::grow() {
 void Table::clear() {
   size_ = 0;
   index_ = {};
+}
+
+size_t Table::drop_idle(uint64_t now, uint64_t idle, const std::function<void(const float*)>& on_drop) {
+  size_t kept = 0;
+  for (size_t number = 0; number < size_; ++number) {
+    if (header(row(number)).step + idle > now) {
+      std::memmove(&header(row(kept++)), &header(row(number)), sizeof(Header) + row_floats_ * sizeof(float));
+    } else if (on_drop) {
+      on_drop(row(number));
+    }
+  }
+  if (kept == size_) return 0;
+  index_ = {};
+  for (uint32_t number = 0; number < kept; ++number) index_.insert(header(row(number)).key, number);
+  return std::exchange(size_, kept) - kept;
 }
 
 float* Table::create_row(Key key) {

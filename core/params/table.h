@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -23,7 +24,7 @@ class RowInitializer {
 };
 
 // The rows of one embedding table. A row is its weights followed by their optimizer state, so an update touches one
-// place in memory. Rows live in fixed chunks and never move. Not thread-safe.
+// place in memory. Rows live in fixed chunks and move only in `drop_idle`. Not thread-safe.
 class Table {
  public:
   // Lies just before each row.
@@ -52,6 +53,9 @@ class Table {
 
   // Keeps the memory.
   void clear();
+  // Removes the rows that were last touched `idle` or more steps before `now`, shows each to `on_drop`, and counts
+  // them. The others move up.
+  size_t drop_idle(uint64_t now, uint64_t idle, const std::function<void(const float*)>& on_drop = {});
 
   // Row numbers by ascending key: an order that does not depend on history.
   std::vector<uint32_t> sorted() const;

@@ -25,6 +25,12 @@ void require_finite(const Outputs& outputs, const Batch& batch, Model& model, co
   }
 }
 
+// Keeping a share of the negatives raises the odds by its inverse (He et al. 2014).
+Outputs undo_sampling(Outputs outputs, double rate) {
+  for (float& p : outputs.predictions.front()) p = static_cast<float>(rate * p / (rate * p + 1 - p));
+  return outputs;
+}
+
 std::string first_given(const Collective::Parts& parts) {
   const auto found = std::ranges::find_if(parts, [](const std::string& part) { return !part.empty(); });
   return found == parts.end() ? "" : *found;
@@ -63,7 +69,8 @@ ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
       Parameters& parameters = engine.store.pull(batch->keys, Access::kRead);
       const Outputs& outputs = model.forward(batch, parameters);
       require_finite(outputs, batch, model, data->schema);
-      take(batch, outputs);
+      const double rate = data->schema.negative_sample_rate;
+      rate < 1 ? take(batch, undo_sampling(outputs, rate)) : take(batch, outputs);
       own = {own.rows + outputs.rows, own.skipped + batch->skipped(), batches->position()};
       for (size_t slot = 0; slot < totals.filled.size(); ++slot) {
         totals.filled[slot] +=

@@ -32,7 +32,7 @@ struct ScoreTotals {
 };
 
 // Predicts this worker's rows of `data`, in source order, and changes nothing. All workers call it together. A
-// prediction that is not finite is an error.
+// prediction that is not finite is an error. Scores are corrected for `negative_sample_rate`.
 ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
                   const std::function<void(const Batch&, const Outputs&)>& take);
 

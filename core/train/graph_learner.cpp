@@ -79,7 +79,9 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   }
 
   clock.enter(Stage::kPush);
-  engine_.store.push({schedule_.at(number, state.rate_cuts), model_.weight()});
+  // A linear schedule ends with its run, so a run that continues another starts its own.
+  const uint64_t scheduled = number - (schedule_.kind == Schedule::Kind::kLinear ? state.first_step : 0);
+  engine_.store.push({schedule_.at(scheduled, state.rate_cuts), model_.weight()});
 
   // On a GPU this is the step's only wait, and the backward pass and the update are still to run.
   clock.enter(Stage::kForward);

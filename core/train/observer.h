@@ -26,7 +26,9 @@ class Observer {
   virtual void after_step(const StepResult& /*step*/) {}
   // Asked after each round; `on_due` follows a yes. `now` is in seconds, by a clock that all workers share.
   virtual bool is_due(const TrainState& /*state*/, double /*now*/) { return false; }
-  virtual void on_due(const TrainState& /*state*/, double /*now*/) {}
+  virtual void on_due(TrainState& /*state*/, double /*now*/) {}
+  // Of an epoch, and before anything else that is due: the last chance to change the parameters of this step.
+  virtual void after_last_step(TrainState& /*state*/) {}
 
   // The epoch's rows are used up. If this throws, a resumed run comes here again.
   virtual void review_epoch(TrainState& /*state*/) {}

@@ -44,6 +44,10 @@ std::string_view name_of(StopReason reason) { return kStopReasons.at(static_cast
 
 void to_json(Json& json, const TrainState& state) {
   json = {{"step", state.step},
+          {"parent", state.parent},
+          {"first_step", state.first_step},
+          {"inherited_rows", state.inherited_rows},
+          {"dropped_rows", state.dropped_rows},
           {"epochs", state.epochs},
           {"positions", state.positions},
           {"split", state.split},
@@ -61,6 +65,10 @@ void from_json(const Json& json, TrainState& state) {
   const auto* reason = std::ranges::find(kStopReasons, json.at("stop_reason").get<std::string>());
   if (reason == kStopReasons.end()) throw std::runtime_error("unknown stop_reason");
   state = {.step = json.at("step"),
+           .parent = json.value("parent", ""),
+           .first_step = json.value("first_step", uint64_t{0}),
+           .inherited_rows = json.value("inherited_rows", std::vector<uint64_t>()),
+           .dropped_rows = json.value("dropped_rows", std::vector<uint64_t>()),
            .epochs = json.at("epochs"),
            .positions = json.at("positions"),
            .split = json.at("split"),

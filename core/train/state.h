@@ -35,6 +35,11 @@ struct EpochTotals {
 // they are keyed by the seed, the epoch and the step.
 struct TrainState {
   uint64_t step = 0;
+  // With `train.init_from`: the checkpoint, and its step, from which this run counts on.
+  std::string parent;
+  uint64_t first_step = 0;
+  std::vector<uint64_t> inherited_rows;  // by table
+  std::vector<uint64_t> dropped_rows;
   uint64_t epochs = 0;  // finished ones
   // Records of the current epoch already used: one count if the workers share the rows, else one each.
   std::vector<uint64_t> positions;
@@ -49,6 +54,7 @@ struct TrainState {
   uint64_t rate_cuts = 0;
   StopReason stop_reason = StopReason::kNone;
 
+  uint64_t own_steps() const { return step - first_step; }
   uint64_t position() const { return std::accumulate(positions.begin(), positions.end(), uint64_t{0}); }
   const EpochTotals& last_epoch() const { return current.weight > 0 ? current : previous; }
   // The step of the checkpoint that stands for the run.

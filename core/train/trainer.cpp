@@ -27,7 +27,7 @@ StopReason reason_to_stop(const TrainConfig& config, const TrainState& state) {
   } else if (state.best && state.stale_epochs >= config.patience) {
     return StopReason::kEarlyStopping;
   }
-  if (config.max_steps) return state.step >= *config.max_steps ? StopReason::kMaxSteps : StopReason::kNone;
+  if (config.max_steps) return state.own_steps() >= *config.max_steps ? StopReason::kMaxSteps : StopReason::kNone;
   // Nothing else would ever end this run.
   const bool monitored = state.best || (state.latest && state.latest->monitored);
   return !config.epochs && state.epochs > 0 && !monitored ? StopReason::kNoValidation : StopReason::kNone;
@@ -97,6 +97,7 @@ void Trainer::run_epoch(TrainState& state) {
     const bool closing = !more_rows_ || signal_ != 0 || reason_to_stop(config_, state) == StopReason::kMaxSteps;
     check_books(state.position(), state.current.trained, state.current.skipped);
     learner_.check_skipped(state.current, closing, !more_rows_);
+    if (!more_rows_) notify([&](Observer& observer) { observer.after_last_step(state); });
     notify([&](Observer& observer) {
       if (observer.is_due(state, agreed_time_)) observer.on_due(state, agreed_time_);
     });
@@ -178,7 +179,8 @@ uint64_t Trainer::expected_step(const TrainState& state) const {
 }
 
 bool Trainer::has_decision(const TrainState& state) const {
-  return !more_rows_ || signal_ != 0 || expected_step(state) >= config_.max_steps.value_or(UINT64_MAX) ||
+  return !more_rows_ || signal_ != 0 ||
+         expected_step(state) - state.first_step >= config_.max_steps.value_or(UINT64_MAX) ||
          learner_.skips_too_many(state.current) ||
          std::ranges::any_of(observers_, [&](Observer* observer) { return observer->is_due(state, agreed_time_); });
 }

@@ -58,7 +58,8 @@ TrainConfig read_train(Section train, Word2vecConfig& word2vec) {
   return config;
 }
 
-ClusterConfig read_cluster(Section cluster) {
+ClusterConfig read_cluster(Section& root) {
+  Section cluster = root.section("cluster");
   ClusterConfig config = read_cluster_config(cluster, "geo");
   if (config.mode == ClusterMode::kSync) cluster.fail("mode", "word2vec's workers race, so it has only async and geo");
   if (config.prefetch) cluster.fail("prefetch", "does not apply to word2vec");
@@ -78,7 +79,7 @@ Word2vecConfig read_word2vec_config(Section& root, TrainConfig& train, ClusterCo
   Word2vecConfig config{read_corpus(root.section("data"))};
   read_model(root.section("model"), config);
   train = read_train(root.section("train"), config);
-  cluster = read_cluster(root.section("cluster"));
+  cluster = read_cluster(root);
   return config;
 }
 

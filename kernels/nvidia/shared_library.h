@@ -3,6 +3,7 @@
 #include "kernels/nvidia/check.h"
 
 // Declares a member that is the function of that name in the member `library_`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name, not an expression
 #define RECTOOL_IMPORT(name) decltype(&::name) name = library_.function<decltype(&::name)>(#name)
 
 namespace rectool {

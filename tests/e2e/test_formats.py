@@ -63,6 +63,19 @@ def test_inference_sees_through_the_form_too(form):
     assert model_of(write(name, text), *settings, config=inferred) == model_of(write("b.csv", CLEAN), config=inferred)
 
 
+def test_a_model_of_headerless_files_still_understands_a_header():
+    write("bare.csv", "1,a,x\n0,b,y\n" * 20)
+    run("train", "--data", "bare.csv", "--output", "run", "--set", "data.columns=[label,user,item]", "train.epochs=1")
+    expected = run("predict", "--run", "run", "--data", write("two.csv", "1,a,x\n0,b,y\n")).stdout
+    assert run("predict", "--run", "run", "--data", write("named.csv", "Item,user\nx,a\ny,b\n")).stdout == expected
+
+
+def test_libsvm_rows_need_no_label_to_be_scored():
+    run("train", "--data", write("a", "1 3:1 4:0.5\n0 5:1\n"), "--output", "run", "--set", "train.epochs=1")
+    expected = run("predict", "--run", "run", "--data", "a").stdout
+    assert run("predict", "--run", "run", "--data", write("b", "3:1 4:0.5\n5:1\n")).stdout == expected
+
+
 def test_files_that_spell_a_column_differently_give_one_slot():
     write("parts/0.csv", as_csv(ROWS[:9]))
     write("parts/1.csv", as_csv(ROWS[9:]).replace("shop", "SHOP"))
@@ -118,6 +131,7 @@ def test_columns_with_a_count_are_a_vector():
         ("label,x\n1,2\n".encode("utf-16-le"), [], "a:1: the file is UTF-16"),
         (b"PAR1\x15\x04", [], "Parquet"),
         ("1\t#N/A" + "\t1" * 38 + "\n", [], "a:1: slot 'I1': '#N/A' is not a number"),
+        (CLEAN, ["data.pipe_command=no-such-tool | cat"], "no-such-tool: not found"),
         ("1 3:1\n0 4\n", [], "a:2: column 3: '4' is not of the form index:value"),
         ("1 3:1\n0 4:x\n", [], "a:2: slot 'features': 'x' is not a number"),
         ("1 0:3:1\n0 4:1\n", [], "a:2: column 3: '4:1' is not of the form field:index:value"),

@@ -68,6 +68,16 @@ def test_the_weights_are_the_cpus(settings):
     assert_same_model(result(*job(*common, output="cpu")), result(*job(*common, GPU)))
 
 
+@pytest.mark.parametrize("tables", ["cuda", "cpu"])
+def test_rows_that_expire_make_room_for_new_ones(tables):
+    write("rows.txt", as_slots({"label": i % 2, "a": i // 3 % 40, "b": i % 5} for i in range(200)))
+    write("job.yaml", "data: {train: rows.txt, shuffle: false, sparse: {a: {expire_after: 2}, b: }}")
+    cpu = result(*job(*MOMENTUM, "train.batch_size=10", output="cpu"))
+    gpu = result(*job(*MOMENTUM, "train.batch_size=10", GPU, f"train.table_device={tables}"))
+    assert_same_model(cpu, gpu)
+    assert gpu["tables"] == cpu["tables"] and cpu["tables"]["a"]["dropped"] > 100
+
+
 def test_bags_that_are_weighted_empty_or_share_a_table():
     rows = [{"y": i % 3, "a": f"{i % 7}:0.5|{i % 2}:2", **({"b": i % 5} if i % 4 else {})} for i in range(200)]
     write("rows.txt", as_slots(rows))

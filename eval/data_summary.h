@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+
+#include "core/base/json.h"
+#include "core/data/batch.h"
+#include "core/data/dataset.h"
+#include "kernels/matrix.h"
+
+namespace rectool {
+
+// The mean and spread of a quantity, from values that each stand for `weight` like them.
+struct Statistic {
+  double weights = 0;
+  double squared_weights = 0;
+  double sum = 0;
+  double squares = 0;
+
+  void add(double value, double weight, size_t times = 1);
+  // Adds `hits` ones, and zeros up to `all`.
+  void add_share(size_t hits, size_t all, double weight);
+  void merge(const Statistic& other);
+
+  double mean() const { return weights > 0 ? sum / weights : 0; }
+  double variance() const { return weights > 0 ? std::max(0.0, squares / weights - mean() * mean()) : 0; }
+  // How many unweighted values would say as much (Kish 1965).
+  double samples() const { return weights > 0 ? weights * weights / squared_weights : 0; }
+};
+
+// The statistics that a column may have. A label also has one for each class, and a slot for each way of spelling.
+inline constexpr const char* kPresentShare = "present";
+inline constexpr const char* kValuesPerRow = "values";
+inline constexpr const char* kUnseenShare = "unseen";
+inline constexpr const char* kNonzeroShare = "nonzero";
+inline constexpr const char* kLogMagnitude = "log_magnitude";
+inline constexpr std::string_view kClassPrefix = "class ";
+inline constexpr std::string_view kSpellingPrefix = "spelt as ";
+
+// What some data is like, in a few numbers per column that add up over files and workers.
+struct DataSummary {
+  using Statistics = std::map<std::string, Statistic>;
+
+  uint64_t rows = 0;
+  std::map<std::string, Statistics> columns;
+  std::map<std::string, std::string> unused_names;  // each with a place
+
+  Statistic find(const std::string& column, const std::string& statistic) const;
+  void merge(const DataSummary& other);
+};
+
+void to_json(Json& json, const DataSummary& summary);
+void from_json(const Json& json, DataSummary& summary);
+
+// Counts every row's classes, and reads the rest again, as it was written, from a sample that thins out as rows pass.
+// So its cost grows only with the logarithm of their number.
+class Summarizer {
+ public:
+  // With `known_keys`, ascending and by table, it also tells how many values are unseen. They must outlive it.
+  explicit Summarizer(const Dataset& dataset, const KeySets* known_keys = nullptr);
+
+  void add(const Batch& batch, size_t first_row, size_t end_row);
+  const DataSummary& summary() const { return summary_; }
+  // A value of each slot and spelling, with its statistic's name.
+  const std::map<std::pair<std::string, std::string>, std::string>& examples() const { return examples_; }
+
+ private:
+  void count_classes(const Label& label, std::span<const float> values);
+  void add_sample(const Batch& sample, double weight);
+  void add_spellings(const Batch& sample, double weight);
+  static void add_number(DataSummary::Statistics& column, ConstMatrix values, double weight);
+  void note_unused_names(const Batch& sample);
+
+  Dataset raw_;
+  const KeySets* known_keys_;
+  DataSummary summary_;
+  std::map<std::pair<std::string, std::string>, std::string> examples_;
+  double owed_ = 0;  // to the sample, in rows
+  std::string last_file_;
+};
+
+}  // namespace rectool
