@@ -50,7 +50,8 @@ Node parent_as_base(Node saved, const Node& typed) {
   if (fixed_length || saved.find_dotted("data.valid") != nullptr || typed.find_dotted("data.valid") != nullptr)
     saved.erase_dotted("data.holdout");
   if (typed.find_dotted("train.schedule.type") != nullptr) saved.erase_dotted("train.schedule");
-  for (const char* key : {"data.train", "data.valid", "data.pipe_directory", "output"}) saved.erase_dotted(key);
+  for (const char* key : {"data.train", "data.valid", "data.pipe_directory", "eval.negative_sample_rate", "output"})
+    saved.erase_dotted(key);
   return saved_as_base(std::move(saved), typed);
 }
 
@@ -60,6 +61,7 @@ void inherit_model(Node& config, const Node& saved) {
     const Node* given = config.find_dotted(key);
     if (before == nullptr) continue;
     Node merged = *before;
+    for (Node& slot : merged.items) slot.erase_dotted("expire_after");  // no part of the model
     // Another type of model has other keys, and is refused for its type.
     const Node* type = given != nullptr && key == "model" ? given->find("type") : nullptr;
     if (type != nullptr && type->text != before->find("type")->text) merged = Node::map({{"type", *type}});
@@ -68,6 +70,9 @@ void inherit_model(Node& config, const Node& saved) {
     config.set_dotted(key, merged);
   }
   config.set_dotted("data.infer", false);
+  const Node* rate = saved.find_dotted("data.negative_sample_rate");
+  if (rate != nullptr && config.find_dotted("data.negative_sample_rate") == nullptr)
+    config.set_dotted("data.negative_sample_rate", *rate);
   if (config.find_dotted("train.optimizer") != nullptr) return;
   for (const char* key : {"train.optimizer", "train.sparse_optimizer"}) {
     const Node* before = saved.find_dotted(key);

@@ -45,8 +45,8 @@ Checkpoint find_checkpoint(const RunFlags& flags, const Node& given) {
   return RunDirectory(*output).checkpoint(flags.checkpoint);
 }
 
-Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags, const Node& given) {
-  for (const auto& entry : typed_settings(flags).flatten()) {
+Node adjusted_config(const Checkpoint& checkpoint, const RunFlags& flags, const Node& given) {
+  for (const auto& entry : typed_settings(flags.config).flatten()) {
     if (entry.first.starts_with("data.columns.") || std::ranges::count(kOpenKeys, entry.first) > 0 ||
         entry.first == "output")
       continue;
@@ -66,6 +66,7 @@ Node adjusted_config(const Checkpoint& checkpoint, const ConfigFlags& flags, con
   config.erase_dotted("data.pipe_directory");
   clear_with("data.on_bad_row", {"data.max_bad_fraction"});
   clear_with("eval.metrics", {"eval.group_by", "eval.threshold"});
+  if (!flags.data.empty()) config.erase_dotted("eval.negative_sample_rate");  // it was of the run's own validation
   config.erase_dotted("train.monitor");
   config.erase_dotted("cluster.data_split");
   // These were of the machine that trained.
@@ -96,7 +97,7 @@ std::optional<std::string> withheld_command(const SavedModel& model) {
 SavedModel::SavedModel(const RunFlags& flags, Log& log)
     : request(gather_run_request(flags.config)),
       checkpoint(find_checkpoint(flags, request.config)),
-      job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags.config, request.config), log)) {
+      job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags, request.config), log)) {
   announce_command(job, log);
   if (const std::optional<std::string> command = withheld_command(*this); command && !flags.data.empty()) {
     log.info("the data is read as it is; the run's own went through {}, which --set data.pipe_command would run",

@@ -166,10 +166,12 @@ void Summarizer::add_spellings(const Batch& sample, double weight) {
 
 void Summarizer::add_number(DataSummary::Statistics& column, ConstMatrix values, double weight) {
   Statistic& nonzero = column[kNonzeroShare];
+  Statistic& negative = column[kNegativeShare];
   Statistic& magnitude = column[kLogMagnitude];
   for (size_t row = 0; row < values.rows; ++row) {
     for (const float value : std::span(values.row(row), values.cols)) {
       nonzero.add(value != 0 ? 1 : 0, weight);
+      negative.add(value < 0 ? 1 : 0, weight);
       if (value != 0) magnitude.add(std::log(std::abs(value)), weight);
     }
   }

@@ -32,6 +32,7 @@ inline constexpr const char* kPresentShare = "present";
 inline constexpr const char* kValuesPerRow = "values";
 inline constexpr const char* kUnseenShare = "unseen";
 inline constexpr const char* kNonzeroShare = "nonzero";
+inline constexpr const char* kNegativeShare = "negative";
 inline constexpr const char* kLogMagnitude = "log_magnitude";
 inline constexpr std::string_view kClassPrefix = "class ";
 inline constexpr std::string_view kSpellingPrefix = "spelt as ";

@@ -99,6 +99,13 @@ class Comparison {
                        quote(name), std::exp(now.mean()), std::exp(before.mean()),
                        std::exp(now.mean() - before.mean()))});
     }
+    const Statistic was_negative = before_.find(name, kNegativeShare);
+    const Statistic is_negative = now_.find(name, kNegativeShare);
+    if (std::abs(is_negative.mean() - was_negative.mean()) > 0.75 && beyond_chance(was_negative, is_negative)) {
+      shifts_.push_back({"shift_sign", name,
+                         fmt::format("{} of the values of {} {} are negative, and {} were", percent(is_negative.mean()),
+                                     kind, quote(name), percent(was_negative.mean()))});
+    }
     const Statistic was_nonzero = before_.find(name, kNonzeroShare);
     const Statistic is_nonzero = now_.find(name, kNonzeroShare);
     if (was_nonzero.mean() > 0.98 && is_nonzero.mean() < 0.5 && beyond_chance(was_nonzero, is_nonzero)) {

@@ -17,7 +17,8 @@ def key(text: str, buckets: int | None) -> int:
 
 
 def pieces(cell: str, separator: str) -> list[str]:
-    return [piece.strip() for piece in (cell.split(separator) if separator else [cell]) if piece.strip()]
+    stripped = (piece.strip(" \t") for piece in (cell.split(separator) if separator else [cell]))
+    return [piece for piece in stripped if piece]
 
 
 def number(text: str) -> float:
@@ -27,12 +28,12 @@ def number(text: str) -> float:
 session = onnxruntime.InferenceSession(sys.argv[1])
 schema = json.loads(session.get_modelmeta().custom_metadata_map["rectool.schema"])
 with open(sys.argv[2], newline="", encoding="utf-8-sig") as file:
-    rows = list(csv.DictReader(file))
+    rows = [row for row in csv.DictReader(file, skipinitialspace=True) if any(row.values())]
 
 inputs = {}
 for name, slot in schema["sparse"].items():
     bags = [pieces(row[name], slot["separator"]) for row in rows]
-    keys = np.zeros((len(rows), max(1, *map(len, bags))), np.uint64)
+    keys = np.zeros((len(rows), max([1, *map(len, bags)])), np.uint64)
     weights = np.zeros(keys.shape, np.float32)
     for r, bag in enumerate(bags):
         for i, value in enumerate(bag):

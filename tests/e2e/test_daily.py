@@ -131,3 +131,5 @@ def test_expiry_is_the_same_across_a_resume_and_may_start_on_a_later_day():
     report = result(*go_on("--set", "data.sparse.item.expire_after=5", parent="run", data="next.txt"))
     assert tensors(report["checkpoint"])["table/item/keys"] == [38, 39, 100]
     assert report["tables"]["item"] == {"rows": 3, "added": 1, "dropped": 38}
+    unset = go_on("--set", "data.sparse.item.expire_after=", parent="tuesday", output="wednesday", data="next.txt")
+    assert result(*unset)["tables"]["item"] == {"rows": 3, "added": 0, "dropped": 0}

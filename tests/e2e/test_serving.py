@@ -143,6 +143,9 @@ def test_scores_are_corrected_for_sampled_negatives():
         1, abs=0.06
     )
     assert calibration("run") == holdout["metrics"]["click"]["calibration"] == pytest.approx(1, abs=0.1)
+    sampled = ["data.valid=sampled.csv", "eval.negative_sample_rate=0.25", "train.init_from=run", "train.epochs=1"]
+    assert result(*job(*sampled, output="next"))["metrics"]["click"]["calibration"] == pytest.approx(1, abs=0.08)
+    assert calibration("next", "--data", "valid.csv") == pytest.approx(1, abs=0.08)
     run(*job("train.epochs=1", output="plain"), "--overwrite")
     run(*job("train.epochs=1", "data.negative_sample_rate=0.25"), "--overwrite")
     logits = [[math.log(p / (1 - p)) for p in scores(name)] for name in ("plain", "run")]

@@ -20,6 +20,7 @@ CHANGES = {
     "strangers": (lambda row: row | {"user": row["user"] + "x" * (row["shop"] % 2)}, "shift_unseen", "user"),
     "cents": (lambda row: row | {"price": row["price"] * 100}, "shift_scale", "price"),
     "pounds": (lambda row: row | {"price": row["price"] / 2.2}, "shift_scale", "price"),
+    "debits": (lambda row: row | {"price": -row["price"]}, "shift_sign", "price"),
     "lost clicks": (lambda row: row | {"click": row["click"] * (row["shop"] % 2)}, "shift_label", "click"),
     "new": (lambda row: row | {"town": "x"}, "shift_new_column", "town"),
 }
