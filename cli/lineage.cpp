@@ -64,9 +64,11 @@ void inherit_model(Node& config, const Node& saved) {
     for (Node& slot : merged.items) slot.erase_dotted("expire_after");  // no part of the model
     // Another type of model has other keys, and is refused for its type.
     const Node* type = given != nullptr && key == "model" ? given->find("type") : nullptr;
-    if (type != nullptr && type->text != before->find("type")->text) merged = Node::map({{"type", *type}});
-    if (given != nullptr && merged.items.size() >= before->items.size())
+    if (type != nullptr && type->text != before->find("type")->text) {
+      merged = Node::map({{"type", *type}});
+    } else if (given != nullptr) {
       overlay(merged, key == "model" ? *given : as_entries(*given));
+    }
     config.set_dotted(key, merged);
   }
   config.set_dotted("data.infer", false);
