@@ -117,11 +117,6 @@ void announce_command(const Job& job, Log& log) {
 }
 
 static Job read_job(Node config, Log& log, bool announces) {
-  const Node* type = config.find_dotted("model.type");
-  if (reads_standard_input(config) && config.find_dotted("train.epochs") == nullptr &&
-      (type == nullptr || type->text != "word2vec")) {
-    config.set_dotted("train.epochs", size_t{1});
-  }
   Node resolved = Node::map({{"data", {}}, {"model", {}}});  // in the order in which people read them
   Section root(config, resolved);
   if (model_type(root) == "word2vec") {
@@ -130,6 +125,8 @@ static Job read_job(Node config, Log& log, bool announces) {
     job.resolved = std::move(resolved);
     return job;
   }
+  if (reads_standard_input(config) && config.find_dotted("train.epochs") == nullptr)
+    config.set_dotted("train.epochs", size_t{1});
   Job job = read_sections(root);
   if (announces) announce_command(job, log);
   if (job.data.infer) {

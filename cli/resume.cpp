@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cli/lineage.h"
+#include "cli/saved_model.h"
 #include "core/train/trainer.h"
 
 namespace rectool {
@@ -30,7 +31,7 @@ TrainPlan plan_continuation(const TrainFlags& flags, Node config, const Path& pa
   Checkpoint parent = RunDirectory(parent_run).checkpoint();
   const std::optional<Path> output = output_of(config);
   std::error_code absent;
-  if (output && std::filesystem::equivalent(*output, parent.directory().parent_path().parent_path(), absent))
+  if (output && std::filesystem::equivalent(*output, run_of(parent), absent))
     throw ConfigError("train.init_from: {} is also the output\n  give the new run a directory of its own",
                       shown(*output));
   const Node saved = saved_config(parent);

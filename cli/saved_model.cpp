@@ -32,11 +32,6 @@ constexpr std::array<std::string_view, 23> kOpenKeys{"data.columns",
                                                      "train.table_memory_gib",
                                                      "train.precision"};
 
-Path run_of(const Checkpoint& checkpoint) {
-  const Path parent = checkpoint.directory().parent_path();
-  return parent.filename() == "checkpoints" ? parent.parent_path() : checkpoint.directory();
-}
-
 Checkpoint find_checkpoint(const RunFlags& flags, const Node& given) {
   if (flags.run)
     return RunDirectory(std::filesystem::absolute(*flags.run).lexically_normal()).checkpoint(flags.checkpoint);
@@ -94,6 +89,11 @@ std::optional<std::string> withheld_command(const SavedModel& model) {
 
 }  // namespace
 
+Path run_of(const Checkpoint& checkpoint) {
+  const Path parent = checkpoint.directory().parent_path();
+  return parent.filename() == "checkpoints" ? parent.parent_path() : checkpoint.directory();
+}
+
 SavedModel::SavedModel(const RunFlags& flags, Log& log)
     : request(gather_run_request(flags.config)),
       checkpoint(find_checkpoint(flags, request.config)),
@@ -104,8 +104,6 @@ SavedModel::SavedModel(const RunFlags& flags, Log& log)
              quote(*command));
   }
 }
-
-Path SavedModel::run_directory() const { return run_of(checkpoint); }
 
 void SavedModel::require_readable_data() const {
   if (const std::optional<std::string> command = withheld_command(*this)) {

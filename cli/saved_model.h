@@ -4,6 +4,9 @@
 
 namespace rectool {
 
+// The directory of a checkpoint's run; or its own, if it has been taken out of that.
+Path run_of(const Checkpoint& checkpoint);
+
 // The model that --run names.
 struct SavedModel {
   SavedModel(const RunFlags& flags, Log& log);
@@ -11,8 +14,7 @@ struct SavedModel {
   // All the workers call it together, and rank 0 reads the tensors.
   void load_into(const Engine& engine) const;
 
-  // Or the checkpoint's own, if it has been taken out of its run.
-  Path run_directory() const;
+  Path run_directory() const { return run_of(checkpoint); }
 
   // Refuses the run's own data if it needs a command that the user has not given.
   void require_readable_data() const;

@@ -1,7 +1,8 @@
 #include "cli/vectors.h"
-#include "core/checkpoint/tensors.h"
 
 #include <set>
+
+#include "core/checkpoint/tensors.h"
 
 namespace rectool {
 namespace {
@@ -34,9 +35,9 @@ const TableSegment& choose_layer(const TableLayout& table, const std::optional<s
                     list_names(names_of(table.segments)));
 }
 
-KeyNames name_by_words(const Checkpoint& checkpoint) {
+KeyNames name_by_words(const SafetensorsReader& tensors) {
   KeyNames names;
-  for (std::string& word : checkpoint.load_words().words) names.emplace_back(key_of(word), std::move(word));
+  for (std::string& word : read_words(tensors).words) names.emplace_back(key_of(word), std::move(word));
   return names;
 }
 
@@ -84,8 +85,9 @@ NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, cons
   const size_t index = choose_table(job, flags.table);
   const TableLayout& table = job.model.graph->layout.tables[index];
   const TableSegment& layer = choose_layer(table, flags.layer);
-  const RowBlock rows = read_weights(model.checkpoint.open_model(), table);
-  KeyNames names = job.word2vec ? name_by_words(model.checkpoint) : name_by_data(rows.keys, data, job, index, log);
+  const SafetensorsReader tensors = model.checkpoint.open_model();
+  const RowBlock rows = read_weights(tensors, table);
+  KeyNames names = job.word2vec ? name_by_words(tensors) : name_by_data(rows.keys, data, job, index, log);
 
   NamedVectors vectors{.dim = layer.dim};
   vectors.values.reserve(names.size() * layer.dim);

@@ -178,15 +178,14 @@ void Summarizer::add_number(DataSummary::Statistics& column, ConstMatrix values,
 }
 
 void Summarizer::note_unused_names(const Batch& sample) {
-  const auto note = [&](const std::string& name, const std::string& place) {
-    if (!name.empty() && summary_.unused_names.size() < kMostUnusedNames)
-      summary_.unused_names.try_emplace(printable(name), place);
+  const auto note = [&](const std::string& name) {
+    if (!name.empty() && summary_.unused_names.size() < kMostUnusedNames) summary_.unused_names.insert(printable(name));
   };
-  for (const auto& [name, place] : sample->unknown_names) note(name, place);
+  for (const auto& entry : sample->unknown_names) note(entry.first);
   const Source& source = *sample->records.front().source;
   if (source.parser->columns() == nullptr || std::exchange(last_file_, source.name) == source.name) return;
   for (const std::string& name : *source.parser->columns()) {
-    if (raw_.columns.find(name) == nullptr) note(name, source.name);
+    if (raw_.columns.find(name) == nullptr) note(name);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "core/base/json.h"
 #include "core/data/batch.h"
@@ -43,7 +44,7 @@ struct DataSummary {
 
   uint64_t rows = 0;
   std::map<std::string, Statistics> columns;
-  std::map<std::string, std::string> unused_names;  // each with a place
+  std::set<std::string> unused_names;
 
   Statistic find(const std::string& column, const std::string& statistic) const;
   void merge(const DataSummary& other);

@@ -36,10 +36,10 @@ class Comparison {
     }
     for (const Label& label : schema.labels)
       label.kind == LabelKind::kNumber ? check_number("label", label.name) : check_classes(label);
-    for (const auto& entry : now_.unused_names) {
-      if (before_.unused_names.contains(entry.first) || std::ranges::count(ignored, entry.first) > 0) continue;
-      shifts_.push_back({"shift_new_column", entry.first,
-                         fmt::format("'{}' is a new column, which the model does not read", entry.first)});
+    for (const std::string& name : now_.unused_names) {
+      if (before_.unused_names.contains(name) || std::ranges::count(ignored, name) > 0) continue;
+      shifts_.push_back(
+          {"shift_new_column", name, fmt::format("'{}' is a new column, which the model does not read", name)});
     }
     return std::move(shifts_);
   }
