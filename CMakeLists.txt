@@ -62,8 +62,8 @@ function(rectool_library folder)
 endfunction()
 
 rectool_library(kernels PUBLIC Threads::Threads PRIVATE Eigen3::Eigen fmt::fmt PkgConfig::highway ${CMAKE_DL_LIBS})
-# Highway includes this one again by name.
-set_source_files_properties(kernels/cpu/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway includes these again by name.
+set_source_files_properties(kernels/cpu/simd.cpp kernels/cpu/byte_marks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Only the multiply-adds that the kernels spell out are fused, so a vector's tail rounds as its body does.
 target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)

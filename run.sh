@@ -12,7 +12,8 @@ readonly TEST_PACKAGES=(catch2 python3-pytest openmpi-bin python3-yaml python3-z
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
 readonly SERVING=(numpy onnxruntime xxhash)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
-readonly PEERS=(gensim numpy safetensors scikit-learn torch)
+readonly PEERS=(gensim matplotlib numpy safetensors scikit-learn torch vowpalwabbit)
+readonly PADDLE=(paddlepaddle pyyaml requests setuptools six)
 
 usage() {
   cat <<'END'
@@ -141,7 +142,7 @@ format() {
 bench() {
   build
   need openmpi-bin time zstd
-  venv bench "${PEERS[@]}"
+  venv bench "${PEERS[@]}" ${PADDLEREC:+"${PADDLE[@]}"}
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }
 

@@ -14,7 +14,7 @@ DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log&
   if (!model.request.data.empty()) return open_other_data(model.request.data, job, {.kept = kept}, log);
   if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {.kept = kept}, log);
   if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
-  DatasetPtr data = open_job_data(job, log, kept).valid;
+  DatasetPtr data = open_job_data(job, log, {.kept = kept}).valid;
   if (identify(data->files) != model.checkpoint.job().files.at("data.train")) {
     throw DataError(
         "{}: the training data has changed, so its holdout is no longer the rows that were held out\n  name other data "

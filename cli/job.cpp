@@ -183,7 +183,7 @@ Settings settings_of(const Job& job) {
   std::erase_if(settings, [](const auto& entry) {
     const std::string& key = entry.first;
     return key == "data.train" || key == "data.valid" || key == "output" || key == "data.pipe_directory" ||
-           key == "train.threads" || names_vocabulary(key);
+           key == "train.threads" || key.starts_with("data.cache") || names_vocabulary(key);
   });
   if (job.train.gpu) settings["train.device"] = "cuda";  // each worker may name its own card
   if (!job.data.text.columns.empty()) settings["data.columns"] = list_names(job.data.text.columns, SIZE_MAX);
@@ -206,15 +206,15 @@ void add_files(Settings& settings, const Job& job, const std::map<std::string, s
   }
 }
 
-JobData open_job_data(const Job& job, Log& log, const Names& kept) {
+JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
   // One worker's own files may well lack a rare slot, and so may one day's.
   const bool partial =
       job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
-  JobData data{.train = open_dataset(job.data.train, job.data, {.kept = kept})};
+  JobData data{.train = open_dataset(job.data.train, job.data, options)};
   if (partial) warn_of_absent(*data.train, log);
   if (!partial && !data.train->absent.empty())
     throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
-  if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {}, log);
+  if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {.cache = options.cache}, log);
   note_unused_columns(*data.train, job.data.ignore, log);
   warn_of_repeated_files(data, log);
   if (job.data.holdout > 0) {

@@ -58,7 +58,7 @@ struct JobData {
 };
 
 // Refuses training data in which a slot or label never occurs.
-JobData open_job_data(const Job& job, Log& log, const Names& kept = {});
+JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options = {});
 // For data that a model is applied to, where a slot that never occurs is only suspicious.
 DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, DatasetOptions options, Log& log);
 

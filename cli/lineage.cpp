@@ -47,6 +47,9 @@ Node parent_as_base(Node saved, const Node& typed) {
   }
   const bool fixed_length = typed.find_dotted("train.epochs") != nullptr || reads_standard_input(typed);
   if (fixed_length) saved.erase_dotted("train.patience");
+  if (reads_standard_input(typed) || typed.find_dotted("data.pipe_command") != nullptr) {
+    for (const char* key : {"data.cache", "data.cache_gib"}) saved.erase_dotted(key);
+  }
   if (fixed_length || saved.find_dotted("data.valid") != nullptr || typed.find_dotted("data.valid") != nullptr)
     saved.erase_dotted("data.holdout");
   if (typed.find_dotted("train.schedule.type") != nullptr) saved.erase_dotted("train.schedule");
@@ -101,7 +104,8 @@ std::optional<std::string> first_change(const Job& saved, const Job& job, bool (
 
 bool shapes_parameters(std::string_view key) {
   if (key.starts_with("data.sparse."))
-    return !key.ends_with(".size") && !key.ends_with(".expire_after") && !key.ends_with(".separator");
+    return !key.ends_with(".size") && !key.ends_with(".expire_after") && !key.ends_with(".min_count") &&
+           !key.ends_with(".separator");
   if (key.starts_with("data.dense.")) return !key.ends_with(".separator");
   return key.starts_with("model.") || key.starts_with("data.label") || key == "data.sparse" || key == "data.dense" ||
          key.ends_with("optimizer.type") || key.ends_with("optimizer.lazy");

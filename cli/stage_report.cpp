@@ -78,6 +78,8 @@ void StageReport::write(Json& result) const {
   for (size_t stage = 0; stage < kStageNames.size(); ++stage)
     result["stages"][kStageNames[stage]] = workers_[rank_].stages.seconds[stage];
   result["cpu_seconds"] = effort_.cpu_seconds;
+  const Effort& own = workers_[rank_].effort;
+  result["serial_share"] = own.seconds > 0 ? Json(own.serial_seconds / own.seconds) : Json();
   result["advice"] = advice();
   if (servers_ == 0) return;
   result["cluster"] = {{"workers", workers_.size()},

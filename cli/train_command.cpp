@@ -32,6 +32,10 @@ TrainState restore(const Checkpoint& checkpoint, const RunDirectory& run, const 
   return state;
 }
 
+std::shared_ptr<CacheDirectory> open_cache(const DataConfig& data, Log& log) {
+  return data.cache ? std::make_shared<CacheDirectory>(*data.cache, data.cache_bytes, log) : nullptr;
+}
+
 // The parent's parameters and step, and nothing of its place in its data.
 TrainState inherit(const Checkpoint& parent, const Engine& engine) {
   const uint64_t step = parent.state().step;
@@ -94,7 +98,8 @@ struct Training {
   }
 
   // Only rank 0's report is complete.
-  void complete(Learner& learner, TrainState state, const Schema& schema, const JobData& data, Report& report) const {
+  void complete(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
+                const DatasetPtr& valid, Report& report) const {
     const Engine& engine = runtime.engine();
     describe(learner);
     HealthWatch health(engine.log);
@@ -104,10 +109,10 @@ struct Training {
     Expiry expiry(engine, schema, state.step);
     std::optional<Profiler> profiler;
     std::vector<Observer*> observers{&progress, &expiry};
-    if (data.train) observers.push_back(&profiler.emplace(engine, *data.train, run, state.own_steps() > 0));
-    if (data.valid) {
+    if (train.data) observers.push_back(&profiler.emplace(engine, train, run, state.own_steps() > 0));
+    if (valid) {
       observers.push_back(
-          &validator.emplace(engine, runtime.model(), data.valid, job.train, job.eval, job.monitor, health, run));
+          &validator.emplace(engine, runtime.model(), valid, job.train, job.eval, job.monitor, health, run));
     }
     observers.push_back(&checkpointer);
 
@@ -126,7 +131,7 @@ struct Training {
     write_result(state, run, trainer.stages(), state.rows_trained - before.rows_trained, wall_clock.seconds(),
                  report.json);
     stages.write(report.json);
-    if (data.train && engine.group.leads()) write_tables(state, engine.store, report.json);
+    if (train.data && engine.group.leads()) write_tables(state, engine.store, report.json);
     report.text = describe_result(state, learner.unit(), report.json);
   }
 };
@@ -136,8 +141,9 @@ void train_graph(const TrainPlan& plan, const Training& training, const JobData&
   const Engine& engine = training.runtime.engine();
   engine.log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
   const TrainState state = take_up(plan, training.record, training.run, engine);
-  GraphLearner learner(engine, training.runtime.model(), job.train, data.train, job.data.shuffle);
-  training.complete(learner, state, job.data.schema, data, report);
+  const Admission train = admit_common_keys(engine, data.train);
+  GraphLearner learner(engine, training.runtime.model(), job.train, train.data, job.data.shuffle);
+  training.complete(learner, state, job.data.schema, train, data.valid, report);
 }
 
 void train_word2vec(const TrainPlan& plan, const Training& training, Report& report) {
@@ -153,7 +159,7 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
   }
   WordLearner learner(engine, corpus, *job.word2vec, job.train);
   const TrainState state = take_up(plan, training.record, training.run, engine);
-  training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, {}, report);
+  training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, {}, nullptr, report);
 
   const std::vector<uint64_t> kept = engine.group.gather_values(learner.words_kept());
   Json& json = report.json;
@@ -180,7 +186,7 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   Job& job = plan.job;
   require_own_input(inputs_of(job).at("data.train"), placement);
   load_vocabularies(job.data.schema);
-  const JobData data = job.word2vec ? JobData() : open_job_data(job, log);
+  const JobData data = job.word2vec ? JobData() : open_job_data(job, log, {.cache = open_cache(job.data, log)});
   const JobRecord record = record_of(job);
   if (plan.resumed && leads) require_same_files(*plan.resumed, record);
 

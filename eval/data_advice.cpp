@@ -19,11 +19,11 @@ bool keys_give_away(const SlotProfile& slot, size_t label) {
   Moments repeated;
   double all = 0;
   double within = 0;
-  for (const auto& entry : slot.keys.tallies()) {
-    const Moments& key = entry.second[label];
+  for (size_t number = 0; number < slot.keys.size(); ++number) {
+    const Moments& key = slot.keys.tally(number, label).label;
     all += key.count;
     if (key.count < 2) continue;
-    repeated = {repeated.count + key.count, repeated.sum + key.sum, repeated.squares + key.squares};
+    repeated.merge(key);
     within += key.scatter() * key.count / (key.count - 1);
   }
   return repeated.count >= std::max(kRowsToJudge, all / 2) && repeated.scatter() >= kRowsOfEachClass / 2 &&
@@ -137,11 +137,12 @@ class Adviser {
     const std::optional<double> fresh = profile_.validation_rows.share_not_in(profile_.training_rows);
     double rows = 0;
     double repeated = 0;
-    for (const auto& entry : profile_.training_rows.tallies()) {
-      rows += static_cast<double>(entry.second);
-      repeated += entry.second > 1 ? static_cast<double>(entry.second) : 0;
+    for (size_t number = 0; number < profile_.training_rows.size(); ++number) {
+      const auto count = static_cast<double>(profile_.training_rows.tally(number));
+      rows += count;
+      repeated += count > 1 ? count : 0;
     }
-    const double noise = 3 / std::sqrt(static_cast<double>(profile_.validation_rows.tallies().size()));
+    const double noise = 3 / std::sqrt(static_cast<double>(profile_.validation_rows.size()));
     if (!fresh || 1 - *fresh <= 0.01 + 1.5 * repeated / rows + noise * std::sqrt(repeated / rows)) return;
     log_.warn("shared_rows",
               "{:.0f}% of the validation rows are also training rows, so their metrics will flatter the model; split "
@@ -185,8 +186,9 @@ class Adviser {
     const std::string& name = found.column.name;
     warn_if_constant(found, slot.keys.distinct() == 1 && found.values == profile_.valid_rows() &&
                                 found.rows == found.values && !found.varies);
-    const auto singles =
-        std::ranges::count_if(slot.keys.tallies(), [](const auto& entry) { return entry.second.front().count == 1; });
+    size_t singles = 0;
+    for (size_t number = 0; number < slot.keys.size(); ++number)
+      singles += slot.keys.tally(number).label.count == 1 ? 1 : 0;
     const std::optional<char> separator = list_separator(slot.first_values);
     if (separator && schema_.sparse[found.column.index].separator.empty()) {
       log_.warn(
@@ -194,7 +196,7 @@ class Adviser {
           "{} seems to hold lists, and each whole list is one key; split them with --set 'data.sparse.{}.separator={}'",
           describe(found.column), printable(name), *separator == ' ' ? "\" \"" : std::string{*separator});
     } else if (static_cast<double>(found.rows) >= kRowsToJudge && slot.most_in_a_row == 1 &&
-               100 * singles >= 99 * std::ssize(slot.keys.tallies()) && 2 * slot.keys.distinct() > found.rows) {
+               100 * singles >= 99 * slot.keys.size() && 2 * slot.keys.distinct() > found.rows) {
       log_.warn("unique_column",
                 "{} is different in nearly every row, so a model can only learn it by heart; leave it out with "
                 "--ignore, or make it dense if it is a quantity",

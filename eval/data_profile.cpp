@@ -23,7 +23,19 @@ size_t rows_to_sample(const Schema& schema) {
   return std::clamp<size_t>((size_t{1} << 22) / (1 + schema.dense_width()), 4, 20'000);
 }
 
+// The sides of the holdout, as bits.
+constexpr uint8_t kTrains = 1;
+constexpr uint8_t kValidates = 2;
+
 }  // namespace
+
+// What one slot of a batch has of each of its table's keys, so that the samples are asked once for each. Zeros between
+// uses.
+struct DataProfile::KeyTotals {
+  std::vector<uint8_t> sides;
+  std::vector<Moments> labels;
+  std::vector<uint32_t> met;
+};
 
 void ColumnProfile::note(double value) {
   ++values;
@@ -33,11 +45,7 @@ void ColumnProfile::note(double value) {
 }
 
 DataProfile::DataProfile(const Schema& schema)
-    : labels(schema.labels.size()),
-      trained_keys(schema.tables.size(), KeySample<uint64_t>(keys_per_slot(schema))),
-      training_rows(kRowHashes),
-      validation_rows(kRowHashes),
-      schema_(schema) {
+    : labels(schema.labels.size()), training_rows(kRowHashes, 1), validation_rows(kRowHashes, 1), schema_(schema) {
   const Columns named(schema, true, {});
   for (const Column& column : named.all()) {
     if (column.role == Role::kNone) continue;
@@ -45,9 +53,10 @@ DataProfile::DataProfile(const Schema& schema)
     const bool has_classes = column.role == Role::kLabel && schema.labels[column.index].kind != LabelKind::kNumber;
     if (has_classes) profile.classes.resize(std::max<size_t>(schema.labels[column.index].outputs(), 2));
   }
-  slots.assign(schema.sparse.size(), {.keys = KeySample<std::vector<Moments>>(keys_per_slot(schema)),
-                                      .when_present = labels,
-                                      .validation_keys = KeySample<uint64_t>(keys_per_slot(schema))});
+  const size_t keys = keys_per_slot(schema);
+  while (trained_keys.size() < schema.tables.size()) trained_keys.emplace_back(keys);
+  while (slots.size() < schema.sparse.size())
+    slots.push_back({KeySample<KeyFacts>(keys, labels.size()), labels, KeySample<>(keys)});
 }
 
 uint64_t DataProfile::add_training(const Dataset& dataset, double holdout, ThreadPool& pool, const Watch& watch) {
@@ -58,7 +67,7 @@ uint64_t DataProfile::add_validation(const Dataset& dataset, ThreadPool& pool) {
   return read(dataset, 1, validation_rows, pool, {});
 }
 
-uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool,
+uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<>& row_hashes, ThreadPool& pool,
                            const Watch& watch) {
   auto raw = std::make_shared<Dataset>(dataset);
   raw->bad_rows.skip = raw->profiled = true;
@@ -80,11 +89,14 @@ uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<uin
     if (batch->rows == 0) continue;
     if (watch) watch(batch);
     if (first_dense_.empty()) first_dense_.assign(batch->dense.data(), batch->dense.data() + schema_.dense_width());
-    std::vector<bool> validates(batch->rows);
-    for (auto&& flag : validates) flag = random.uniform() < holdout;
+    std::vector<uint8_t> sides(batch->rows);
+    for (uint8_t& side : sides) side = random.uniform() < holdout ? kValidates : kTrains;
     pool.parallel_for(by_table.size() + 1, [&](size_t task) {
       if (task == 0) return add_rows(batch, row_hashes);
-      for (ColumnProfile* profile : by_table[task - 1]) add_slot(batch, *profile, validates);
+      const size_t keys = batch->keys[task - 1].size();
+      KeyTotals totals{std::vector<uint8_t>(keys), std::vector<Moments>(keys * labels.size()),
+                       std::vector<uint32_t>(keys + 1)};
+      for (ColumnProfile* profile : by_table[task - 1]) add_slot(batch, *profile, sides, totals);
     });
   }
   return batches.position();
@@ -114,27 +126,70 @@ void DataProfile::note_problems(const Batch& batch) {
     unknown_names.insert(batch->unknown_names.begin(), batch->unknown_names.end());
 }
 
-void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, const std::vector<bool>& validates) {
-  const SparseSlot& slot = schema_.sparse[profile.column.index];
+void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span<const uint8_t> sides,
+                           KeyTotals& totals) {
   const SlotEntries& entries = batch->sparse[profile.column.index];
   SlotProfile& found = slots[profile.column.index];
-  const auto add_labels = [&](std::vector<Moments>& moments, size_t row) {
-    moments.resize(labels.size());
-    for (size_t label = 0; label < moments.size(); ++label) moments[label].add(batch->labels[label][row]);
-  };
   profile.values += entries.indices.size();
-  for (size_t row = 0; row < batch->rows; ++row) {
-    const uint64_t count = entries.offsets[row + 1] - entries.offsets[row];
-    if (count == 0) continue;
-    ++profile.rows;
-    found.most_in_a_row = std::max(found.most_in_a_row, count);
-    add_labels(found.when_present, row);
-    for (size_t entry = entries.offsets[row]; entry < entries.offsets[row + 1]; ++entry) {
-      const Key key = batch->keys[slot.table][entries.indices[entry]];
-      if (std::vector<Moments>* moments = found.keys.add(key)) add_labels(*moments, row);
-      (validates[row] ? found.validation_keys : trained_keys[slot.table]).add(slot.buckets ? key % *slot.buckets : key);
-      if (slot.weighted && entries.values[entry] != entries.values.front()) profile.varies = true;
+  profile.varies =
+      profile.varies || std::ranges::adjacent_find(entries.values, std::not_equal_to()) != entries.values.end();
+
+  const uint32_t* const offsets = entries.offsets.data();
+  const uint32_t* const indices = entries.indices.data();
+  uint8_t* const sides_of = totals.sides.data();
+  uint32_t* const met = totals.met.data();
+  size_t count = 0;
+  for (size_t label = 0, width = labels.size(); label < width; ++label) {
+    const float* const values = batch->labels[label].data();
+    Moments* const by_key = totals.labels.data() + label;
+    Moments present;
+    uint32_t most = 0;
+    for (size_t row = 0; row < sides.size(); ++row) {
+      const uint32_t end = offsets[row + 1];
+      if (offsets[row] == end) continue;
+      present.add(values[row]);
+      most = std::max(most, end - offsets[row]);
+      for (uint32_t entry = offsets[row]; entry < end; ++entry) {
+        const uint32_t index = met[count] = indices[entry];
+        count += sides_of[index] == 0 ? 1 : 0;
+        sides_of[index] |= sides[row];
+        by_key[index * width].add(values[row]);
+      }
     }
+    found.when_present[label].merge(present);
+    found.most_in_a_row = std::max<uint64_t>(found.most_in_a_row, most);
+  }
+  profile.rows = static_cast<uint64_t>(found.when_present.front().count);
+
+  add_keys(batch, profile.column.index, count, totals);
+}
+
+void DataProfile::add_keys(const Batch& batch, size_t index, size_t count, KeyTotals& totals) {
+  const SparseSlot& slot = schema_.sparse[index];
+  std::vector<Key> keys(count);
+  for (size_t i = 0; i < count; ++i) keys[i] = batch->keys[slot.table][totals.met[i]];
+  slots[index].keys.add_all(keys, [&](size_t i, std::span<KeyFacts> kept) {
+    if (kept.empty()) return;
+    for (size_t label = 0; label < kept.size(); ++label)
+      kept[label].label.merge(totals.labels[totals.met[i] * kept.size() + label]);
+    // What the other samples have been told, they need not be told again.
+    uint8_t& sides = totals.sides[totals.met[i]];
+    sides &= ~std::exchange(kept.front().sides, kept.front().sides | sides);
+  });
+
+  for (const uint8_t side : {kTrains, kValidates}) {
+    std::vector<Key> news(count);
+    size_t used = 0;
+    for (size_t i = 0; i < count; ++i) {
+      news[used] = slot.buckets ? keys[i] % *slot.buckets : keys[i];
+      used += (totals.sides[totals.met[i]] & side) != 0 ? 1 : 0;
+    }
+    KeySample<>& sample = side == kTrains ? trained_keys[slot.table] : slots[index].validation_keys;
+    sample.add_all(std::span(news).first(used), [](size_t, std::span<uint64_t>) {});
+  }
+  for (const uint32_t key : std::span(totals.met).first(count)) {
+    totals.sides[key] = 0;
+    std::fill_n(&totals.labels[key * labels.size()], labels.size(), Moments());
   }
 }
 
@@ -160,9 +215,20 @@ void DataProfile::add_numbers(const Batch& batch, ColumnProfile& profile) const 
 }
 
 // All that is not one sparse slot's.
-void DataProfile::add_rows(const Batch& batch, KeySample<uint64_t>& row_hashes) {
+void DataProfile::add_rows(const Batch& batch, KeySample<>& row_hashes) {
   for (ColumnProfile& profile : columns) {
     if (profile.column.role != Role::kSparse) add_numbers(batch, profile);
+  }
+  std::vector<uint64_t> hashes(batch->rows);
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    const SlotEntries& entries = batch->sparse[slot];
+    const std::vector<Key>& keys = batch->keys[schema_.sparse[slot].table];
+    for (size_t row = 0, entry = 0; row < hashes.size(); ++row) {
+      for (const size_t end = entries.offsets[row + 1]; entry < end; ++entry) {
+        const uint64_t weight = entries.values.empty() ? 0 : std::bit_cast<uint32_t>(entries.values[entry]);
+        hashes[row] += mix(keys[entries.indices[entry]] + (slot + 1 + (weight << 20)) * kGolden64);
+      }
+    }
   }
   std::vector<float> numbers;
   for (size_t row = 0; row < batch->rows; ++row) {
@@ -172,16 +238,8 @@ void DataProfile::add_rows(const Batch& batch, KeySample<uint64_t>& row_hashes) 
     for (size_t label = 0; label < labels.size(); ++label)
       labels[label].add(numbers.emplace_back(batch->labels[label][row]));
 
-    uint64_t hash = hash_text({reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(float)});
-    for (size_t slot = 0; slot < slots.size(); ++slot) {
-      const SlotEntries& entries = batch->sparse[slot];
-      for (size_t entry = entries.offsets[row]; entry < entries.offsets[row + 1]; ++entry) {
-        const uint64_t weight = entries.values.empty() ? 0 : std::bit_cast<uint32_t>(entries.values[entry]);
-        hash += mix(batch->keys[schema_.sparse[slot].table][entries.indices[entry]] +
-                    (slot + 1 + (weight << 20)) * kGolden64);
-      }
-    }
-    if (uint64_t* count = row_hashes.add(hash)) ++*count;
+    const std::string_view bytes(reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(float));
+    for (uint64_t& count : row_hashes.add(hashes[row] + hash_text(bytes))) ++count;
 
     // Reservoir sampling.
     if (sampled_rows.size() < rows_to_sample(schema_)) sampled_rows.emplace_back();
@@ -212,8 +270,8 @@ std::optional<double> DataProfile::collision_share(size_t slot) const {
   // Past the sample, it is what a random hash gives on average.
   const double load = values / static_cast<double>(*buckets);
   if (!slots[slot].keys.is_exact()) return 1 + std::expm1(-load) / load;
-  KeySample<uint64_t> taken(SIZE_MAX);
-  for (const auto& entry : slots[slot].keys.tallies()) taken.add(entry.first % *buckets);
+  KeySample<> taken(SIZE_MAX);
+  for (const Key key : slots[slot].keys.keys()) taken.add(key % *buckets);
   return 1 - static_cast<double>(taken.distinct()) / values;
 }
 

@@ -17,6 +17,7 @@ struct Moments {
     sum += value;
     squares += value * value;
   }
+  void merge(const Moments& other) { *this = {count + other.count, sum + other.sum, squares + other.squares}; }
   // The sum of squared distances from the mean.
   double scatter() const { return count > 0 ? squares - sum * sum / count : 0; }
 };
@@ -38,14 +39,19 @@ struct ColumnProfile {
   void note(double value);
 };
 
+struct KeyFacts {
+  Moments label;
+  uint8_t sides = 0;  // of the holdout that the key is known on; kept with its first label
+};
+
 // And of a sparse slot's keys. For a hashed slot they are the values' whole hashes, not their buckets.
 struct SlotProfile {
+  KeySample<KeyFacts> keys;           // the labels of each key's rows
+  std::vector<Moments> when_present;  // the labels of the rows that have any
+  KeySample<> validation_keys;        // as the table has them
+  Names first_values;
   std::optional<uint64_t> largest_id;
   uint64_t most_in_a_row = 0;
-  KeySample<std::vector<Moments>> keys;  // the labels of each key's rows
-  std::vector<Moments> when_present;     // the labels of the rows that have any
-  KeySample<uint64_t> validation_keys;   // as the table has them
-  Names first_values;
 };
 
 struct DataErrorReport {
@@ -90,20 +96,22 @@ class DataProfile {
   std::vector<ColumnProfile> columns;
   std::vector<SlotProfile> slots;
   std::vector<Moments> labels;
-  std::vector<KeySample<uint64_t>> trained_keys;  // by table
-  KeySample<uint64_t> training_rows;              // by a hash of each; how often it comes
-  KeySample<uint64_t> validation_rows;
+  std::vector<KeySample<>> trained_keys;  // by table
+  KeySample<> training_rows;              // by a hash of each; how often it comes
+  KeySample<> validation_rows;
   // A random few of the rows: each its dense values, and then its labels.
   std::vector<std::vector<float>> sampled_rows;
 
  private:
-  uint64_t read(const Dataset& dataset, double holdout, KeySample<uint64_t>& row_hashes, ThreadPool& pool,
-                const Watch& watch);
+  struct KeyTotals;
+
+  uint64_t read(const Dataset& dataset, double holdout, KeySample<>& row_hashes, ThreadPool& pool, const Watch& watch);
   void note_first_values(const Dataset& dataset, const Batch& batch);
   void note_problems(const Batch& batch);
-  void add_slot(const Batch& batch, ColumnProfile& profile, const std::vector<bool>& validates);
+  void add_slot(const Batch& batch, ColumnProfile& profile, std::span<const uint8_t> sides, KeyTotals& totals);
+  void add_keys(const Batch& batch, size_t index, size_t count, KeyTotals& totals);
   void add_numbers(const Batch& batch, ColumnProfile& profile) const;
-  void add_rows(const Batch& batch, KeySample<uint64_t>& row_hashes);
+  void add_rows(const Batch& batch, KeySample<>& row_hashes);
 
   const Schema& schema_;
   std::vector<float> first_dense_;

@@ -18,10 +18,11 @@ constexpr std::array kSpellings{"whole numbers",   "numbers with a point", "numb
                                 "lower-case text", "upper-case text",      "other text"};
 
 size_t spelling_of(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; }))
+    return text.size() > 1 && text[0] == '0' ? 2 : 0;
   const auto has = [&](char first, char last) {
     return std::ranges::any_of(text, [&](char c) { return c >= first && c <= last; });
   };
-  if (text.find_first_not_of("0123456789") == std::string_view::npos) return text.size() > 1 && text[0] == '0' ? 2 : 0;
   if (text.find('.') != std::string_view::npos && parse_number(text)) return 1;
   if (has('a', 'z') == has('A', 'Z')) return 5;
   return has('a', 'z') ? 3 : 4;
@@ -79,6 +80,7 @@ void from_json(const Json& json, DataSummary& summary) {
 
 Summarizer::Summarizer(const Dataset& dataset, const KeySets* known_keys) : raw_(dataset), known_keys_(known_keys) {
   raw_.spelt = raw_.profiled = true;
+  raw_.filter.reset();
   for (DenseSlot& slot : raw_.schema.dense) slot.log1p = false;
 }
 
@@ -87,10 +89,12 @@ void Summarizer::add(const Batch& batch, size_t first_row, size_t end_row) {
   for (size_t label = 0; label < labels.size(); ++label)
     count_classes(labels[label], std::span(batch->labels[label]).subspan(first_row, end_row - first_row));
   summary_.rows += end_row - first_row;
-  const double chance = std::min(1.0, kSampleScale / static_cast<double>(summary_.rows));
+  const double readable = raw_.cache ? BatchBuilder::kShareKeptAsText : 1;
+  const double chance = std::min(readable, kSampleScale / static_cast<double>(summary_.rows));
   std::vector<Record> chosen;
   for (size_t row = first_row; row < end_row; ++row) {
-    if ((owed_ += chance) < 1) continue;
+    if (raw_.cache && !BatchBuilder::keeps_text(batch->record_of(row))) continue;
+    if ((owed_ += chance / readable) < 1) continue;
     --owed_;
     chosen.push_back(batch->record_of(row));
   }

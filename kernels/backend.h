@@ -13,7 +13,8 @@ namespace rectool {
 using Memory = std::unique_ptr<void, void (*)(void*)>;
 
 // The arithmetic of a device, one batch-sized operation per call. One thread calls at a time. Shapes are the caller's
-// responsibility: a graph checks them once, when it is built. NaN is never turned into a number.
+// responsibility: a graph checks them once, when it is built. NaN is never turned into a number, except that a
+// matrix product may skip the terms that have a factor of zero.
 class Backend {
  public:
   Backend() = default;
@@ -77,7 +78,8 @@ class Backend {
 
   // The first row of `values` is the weights, the others the optimizer's state.
   virtual void update(const UpdateRule& rule, Matrix values, const float* gradient) = 0;
-  // Each of `rows` is gradients.cols weights followed by the state, laid out as a packed `values`.
+  // Each of `rows` is gradients.cols weights followed by the state, laid out as a packed `values`. On the CPU, the
+  // tasks of a loop may each call it.
   virtual void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) = 0;
 
   // Returns the summed loss. With more than one thread it is not repeatable. Only the rows are in the backend's memory.

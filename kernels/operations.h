@@ -50,6 +50,7 @@ struct Bag {
   size_t table = 0;    // bags of one table share `gradients`
   size_t column = 0;   // where the pooled vector goes in the output: a multiple of its width, which all bags share
   size_t entries = 0;  // in all
+  bool plain = false;  // each row has one entry, with a factor of 1
 
   constexpr float factor(size_t row, size_t entry) const {
     const float value = values != nullptr ? values[entry] : 1.0F;

@@ -9,7 +9,7 @@ namespace {
 
 // The gap between two operations of a step is far shorter than a sleep and a wake-up, so waiting starts by spinning.
 constexpr int kSpinsBeforeYield = 200;
-constexpr int kSpinsBeforeSleep = 600;
+constexpr int kSpinsBeforeSleep = 300;
 
 void relax(int spins) {
   if (spins < kSpinsBeforeYield) {
@@ -39,6 +39,7 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run_loop(size_t tasks, std::function<void(size_t)> body) {
+  const Sharing sharing(*this);
   body_ = std::move(body);
   for (size_t thread = 0; thread < size(); ++thread) {
     shares_[thread].next.store(tasks * thread / size(), std::memory_order_relaxed);

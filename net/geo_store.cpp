@@ -124,7 +124,7 @@ std::string GeoStore::take_back(const Part& part, DenseRange range) {
     shard().table(table).locate(keys[table], false, found_);
     for (size_t i = 0; i < found_.size(); ++i) {
       // A row with momentum goes the rest of its way now, or it would drift on this replica alone.
-      optimizers().sparse.catch_up(found_[i], before.width(), UINT64_MAX);
+      catch_up(found_[i], before.width(), optimizers().sparse.coast(UINT64_MAX));
       put_change(found_[i], before.row(part[table][i]), before.width());
     }
   }
@@ -167,7 +167,7 @@ void GeoStore::share_imported() {
     if (client_.leads()) export_rows(table, pass_on);
     while (pass_on({})) {
     }
-    for (size_t i = 0; i < rows.size(); ++i) optimizers().sparse.catch_up(rows.row(i), rows.width(), UINT64_MAX);
+    for (size_t i = 0; i < rows.size(); ++i) catch_up(rows.row(i), rows.width(), optimizers().sparse.coast(UINT64_MAX));
   }
   start_period();
 }

@@ -159,10 +159,10 @@ void ChangeSum::set(std::span<ByteReader> changes, const Layout& layout, DenseRa
   for (size_t table = 0; table < keys.size(); ++table) {
     size_t most = 0;
     for (const KeySets& sets : given) most += sets[table].size();
-    numbering.start(keys[table], most);
-    for (KeySets& sets : given) {
-      for (Key& key : sets[table]) key = numbering.number(key);  // from here on, its row in the sum
-    }
+    numbering.start(most);
+    // From here on, each key is its row in the sum.
+    for (KeySets& sets : given) std::ranges::copy(numbering.number(sets[table]), sets[table].begin());
+    keys[table] = numbering.keys();
   }
   rows.reshape(layout, keys);
   std::fill_n(rows.all_gradients().data, rows.all_gradients().cols, 0.0F);

@@ -133,8 +133,7 @@ class Server {
     reader.finish();
     std::vector<uint64_t> unseen;
     pulled_.reshape(setup().layout, keys);
-    shard().select(keys, access, pulled_, unseen);
-    shard().read(pulled_, lead);
+    shard().pull(keys, access, pulled_, unseen, lead);
 
     const std::span<const float> dense = stale ? shard().read_dense(lead) : std::span<const float>();
     ByteWriter writer;
@@ -165,8 +164,7 @@ class Server {
   // Each worker sends the norm, and the first to do so sets the step off.
   std::string apply(double squares) {
     if (!pushers_.empty() && update_.weight > 0) {
-      std::vector<uint64_t> unseen;
-      shard().select(sum_.keys, Access::kTrain, sum_.rows, unseen);
+      shard().select(sum_.keys, sum_.rows);
       shard().apply(update_, sum_.dense.data(), sum_.rows, squares);
       ++dense_version_;
     }

@@ -11,7 +11,7 @@ endfunction()
 
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 test_sources(any_backend_tests support/*.cpp kernels/backend_test.cpp kernels/skip_gram_test.cpp)
-test_sources(cpu_tests kernels/cpu_backends.cpp kernels/thread_pool_test.cpp core/*.cpp eval/*.cpp fuzz/targets.cpp)
+test_sources(cpu_tests kernels/cpu_*.cpp kernels/thread_pool_test.cpp core/*.cpp eval/*.cpp fuzz/targets.cpp)
 test_sources(gpu_tests gpu/*.cpp)
 
 add_executable(rectool_tests)

@@ -34,6 +34,13 @@ class ByteWriter {
     return *this;
   }
 
+  // Over what has been put there.
+  template <Plain T>
+  void put_at(size_t offset, const T& value) {
+    std::copy_n(reinterpret_cast<const char*>(&value), sizeof value, &bytes_[offset]);
+  }
+
+  size_t size() const { return bytes_.size(); }
   std::string take() { return std::move(bytes_); }
 
  private:
@@ -90,6 +97,7 @@ class ByteReader {
     return std::exchange(rest_, rest_.substr(count)).substr(0, count);
   }
 
+  bool done() const { return rest_.empty(); }
   void finish() const {
     if (!rest_.empty()) throw ClusterError("malformed message: {} bytes too long", rest_.size());
   }

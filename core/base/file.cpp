@@ -76,6 +76,12 @@ uint64_t File::size() const {
   return status.st_size;
 }
 
+uint64_t File::change_time() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail("examine");
+  return status.st_ctim.tv_sec * uint64_t{1'000'000'000} + status.st_ctim.tv_nsec;
+}
+
 void File::read_bytes(uint64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset)));

@@ -38,6 +38,8 @@ class File {
   const Path& path() const { return path_; }
   int descriptor() const { return descriptor_; }
   uint64_t size() const;
+  // In nanoseconds. Unlike the time of modification, no tool can set it back.
+  uint64_t change_time() const;
 
   // Fills all of `out`.
   template <class T>

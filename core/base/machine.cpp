@@ -1,6 +1,7 @@
 #include "core/base/machine.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -56,6 +57,15 @@ size_t usable_cores() {
 }
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+Pages allocate_pages(size_t bytes) {
+  constexpr size_t kCacheLineBytes = 64;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes < kHugePageBytes ? kCacheLineBytes : kHugePageBytes, bytes) != 0)
+    throw std::bad_alloc();
+  if (bytes >= kHugePageBytes) madvise(memory, bytes, MADV_HUGEPAGE);
+  return {memory, std::free};
+}
 
 void require_memory(double bytes, std::string_view purpose, std::string_view advice,
                     std::optional<double> free_on_gpu) {

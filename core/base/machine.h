@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -13,6 +14,13 @@ size_t usable_cores();
 
 // Of all this process's threads so far.
 double cpu_seconds();
+
+using Pages = std::unique_ptr<void, void (*)(void*)>;
+inline constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+// Uninitialized, and aligned to a cache line. What fills a huge page lies on them, for random access misses the TLB
+// less.
+Pages allocate_pages(size_t bytes);
 
 // Refuses, with both figures, when `bytes` more would not fit. A double cannot overflow, whatever the config asks.
 // It is the host's memory, unless `free_on_gpu` is given.

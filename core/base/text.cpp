@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <memory>
 #include <numeric>
 
@@ -113,6 +114,14 @@ std::string lower_case(std::string_view text) {
   const ssize_t length = utf8proc_map(utf8_bytes(text), std::ssize(text), &folded, UTF8PROC_CASEFOLD);
   const std::unique_ptr<void, void (*)(void*)> owner(folded, std::free);
   return length < 0 ? std::string(text) : std::string(folded, folded + length);
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
 }
 
 std::string csv_cell(std::string_view text, char delimiter) {

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/base/digits.h"
 
 namespace rectool {
 
@@ -44,35 +45,34 @@ constexpr std::string_view trim(std::string_view text) {
 
 template <class Visitor>
 void for_each_piece(std::string_view text, std::string_view separator, const Visitor& visit) {
-  for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    visit(text.substr(0, end));
-    text.remove_prefix(end + separator.size());
+  // Pieces are mostly a few bytes: a call to memchr would cost more than the search.
+  size_t start = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != separator.front() || (separator.size() > 1 && !text.substr(at).starts_with(separator))) continue;
+    visit(text.substr(start, at - start));
+    start = at + separator.size();
+    at = start - 1;
   }
-  visit(text);
+  visit(text.substr(start));
 }
 
 // Digits only, without a leading zero: the one way to write that number.
-constexpr std::optional<uint64_t> parse_canonical(std::string_view text) {
+inline std::optional<uint64_t> parse_canonical(std::string_view text) {
   constexpr std::string_view kLargest = "18446744073709551615";
   if (text.empty() || (text.front() == '0' && text.size() > 1)) return std::nullopt;
   if (text.size() >= kLargest.size() && (text.size() > kLargest.size() || text > kLargest)) return std::nullopt;
   uint64_t value = 0;
-  for (const char c : text) {
-    const auto digit = static_cast<unsigned>(c - '0');
-    if (digit > 9) return std::nullopt;
-    value = value * 10 + digit;
+  for (size_t count = (text.size() - 1) % DigitWord::kMostDigits + 1; !text.empty(); count = DigitWord::kMostDigits) {
+    const DigitWord word(text.substr(0, count));
+    if (!word.all_digits()) return std::nullopt;
+    value = value * 100'000'000 + word.value();
+    text.remove_prefix(count);
   }
   return value;
 }
 
 // The whole text as a number, "nan" and "inf" included.
-inline std::optional<double> parse_number(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
+std::optional<double> parse_number(std::string_view text);
 
 // The `name` of each item.
 template <class Items>

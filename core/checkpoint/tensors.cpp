@@ -136,8 +136,8 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
       std::vector<float> state;
       for (size_t i = 0; i < block.keys.size(); ++i) {
         const float* row = &block.values[i * tensors.row_floats];
-        optimizers.sparse.read(row, step - block.steps[i],
-                               std::span(weights).subspan(i * tensors.width, tensors.width));
+        read_row(row, optimizers.sparse.coast(step - block.steps[i]),
+                 std::span(weights).subspan(i * tensors.width, tensors.width));
         state.insert(state.end(), row + tensors.state_start, row + tensors.row_floats);
       }
       model.append(tensors.keys.name, std::span(block.keys));

@@ -17,8 +17,9 @@ using KeySets = std::vector<std::vector<Key>>;
 // One sparse slot: row r owns entries offsets[r] to offsets[r + 1].
 struct SlotEntries {
   std::vector<uint32_t> offsets{0};
-  std::vector<uint32_t> indices;       // into its table's keys
-  std::vector<float> values;           // empty unless the slot is weighted
+  std::vector<uint32_t> indices;  // into its table's keys
+  std::vector<float> values;      // empty if all are 1
+  bool one_per_row = false;
   std::optional<uint64_t> largest_id;  // of a slot with a size, rejected rows included
 };
 
@@ -56,27 +57,27 @@ struct BatchContents {
   uint32_t first_position = 0;
   std::vector<Record> records;  // rejected ones included
   std::vector<Problem> problems;
-  std::vector<std::string> kept;                       // records by kept columns
-  std::vector<Spelling> spellings;                     // these two only if the dataset asks for them
-  std::map<std::string, std::string> unknown_names;    // a few, each with its first place
-  std::vector<std::shared_ptr<const Window>> windows;  // own the records' text
+  std::vector<std::string> kept;                                  // records by kept columns
+  std::vector<Spelling> spellings;                                // these two only if the dataset asks for them
+  std::map<std::string, std::string, std::less<>> unknown_names;  // a few, each with its first place
+  std::vector<std::shared_ptr<const Window>> windows;             // own the records' text
 
   size_t skipped() const { return records.size() - rows; }
   const Record& record_of(size_t row) const { return records[positions[row] - first_position]; }
 };
 
 // Rows that have passed validation. Only a BatchBuilder can make one and nobody can change it, so whatever takes a
-// Batch may index with its contents unchecked.
+// Batch may index with its contents unchecked. Copies share them.
 class Batch {
  public:
-  const BatchContents* operator->() const { return &contents_; }
-  const BatchContents& operator*() const { return contents_; }
+  const BatchContents* operator->() const { return contents_.get(); }
+  const BatchContents& operator*() const { return *contents_; }
 
  private:
   friend class BatchBuilder;
-  explicit Batch(BatchContents contents) : contents_(std::move(contents)) {}
+  explicit Batch(BatchContents contents) : contents_(std::make_shared<const BatchContents>(std::move(contents))) {}
 
-  BatchContents contents_;
+  std::shared_ptr<const BatchContents> contents_;
 };
 
 }  // namespace rectool

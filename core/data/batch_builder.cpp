@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/data/key_numbering.h"
+#include "kernels/prefetch.h"
 
 namespace rectool {
 namespace {
@@ -13,17 +15,10 @@ constexpr size_t kMaxBatchBytes = std::numeric_limits<uint32_t>::max();
 
 constexpr size_t kMostUnknownNames = 100;
 
-// Inline, as names are a few bytes: a call to memcmp would cost more than the comparison.
-bool same_name(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  if (a.data() == b.data()) return true;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (a[i] != b[i]) return false;
-  }
-  return true;
-}
-
 std::optional<size_t> find_class(const Label& label, std::string_view text) {
+  if (const std::optional<uint64_t> id = parse_canonical(text);
+      id && *id < label.classes.size() && label.classes[*id] == text)
+    return id;
   const std::optional<double> number = parse_number(text);
   if (number && *number >= 0 && *number < static_cast<double>(label.classes.size())) {
     const auto index = static_cast<size_t>(*number);
@@ -45,16 +40,27 @@ Batch BatchBuilder::build(const Dataset& dataset, std::vector<Record> records, u
 
   BatchContents batch{.first_position = first_position, .records = std::move(records), .windows = std::move(windows)};
   BatchBuilder builder(dataset, batch);
-  for (const Record& record : batch.records) builder.add_record(record);
+  for (size_t& index = builder.record_; index < batch.records.size(); ++index) {
+    // Shuffled records lie far apart, and far from any cache.
+    const std::string_view later = batch.records[std::min(index + 3, batch.records.size() - 1)].text;
+    if (!later.empty()) prefetch(later.data(), std::min<size_t>(later.size(), 1024));
+    builder.read_record(batch.records[index]) ? builder.accept_row() : builder.drop_row();
+  }
   builder.index_keys();
   return Batch(std::move(batch));
 }
 
 BatchBuilder::BatchBuilder(const Dataset& dataset, BatchContents& batch)
-    : dataset_(dataset), schema_(dataset.schema), batch_(batch), keys_(schema_.sparse.size()) {
+    : dataset_(dataset),
+      schema_(dataset.schema),
+      batch_(batch),
+      keys_(schema_.sparse.size()),
+      dense_width_(schema_.dense_width()),
+      missing_(schema_.dense.size()) {
   const size_t records = batch.records.size();
   batch.sparse.resize(schema_.sparse.size());
-  for (SlotEntries& entries : batch.sparse) entries.offsets.reserve(records + 1);
+  for (SlotEntries& entries : batch.sparse) entries.offsets.resize(records + 1);
+  batch.positions.reserve(records);
   for (std::vector<Key>& keys : keys_) keys.reserve(records);
   batch.dense.resize(records * schema_.dense_width());
   batch.dense_missing.resize(schema_.dense.size());
@@ -62,46 +68,88 @@ BatchBuilder::BatchBuilder(const Dataset& dataset, BatchContents& batch)
   batch.weights.assign(records, 1);
   batch.groups.resize(records);
   batch.kept.resize(records * dataset.columns.kept());
+  for (const Column& column : dataset.columns.all()) {
+    if (column.role != Role::kSparse && column.role != Role::kNone) counted_.push_back(shortcuts_.size());
+    shortcuts_.push_back(shortcut_for(column));
+  }
 }
 
-void BatchBuilder::add_record(const Record& record) {
+BatchBuilder::Shortcut BatchBuilder::shortcut_for(const Column& column) {
+  if (column.kept || column.groups || dataset_.spelt || batch_.records.empty()) return {};
+  if (column.role == Role::kDense) {
+    const DenseSlot& slot = schema_.dense[column.index];
+    if (slot.separator.find_first_of("0123456789.") != std::string::npos) return {};
+    return {.numbers = &batch_.dense[slot.column], .dim = static_cast<uint32_t>(slot.dim), .log1p = slot.log1p};
+  }
+  if (column.role != Role::kSparse) return {};
+  const SparseSlot& slot = schema_.sparse[column.index];
+  if (slot.weighted || slot.buckets || slot.vocab_file || !slot.separator.empty()) return {};
+  return {.keys = &keys_[column.index], .last_key = slot.size.value_or(0) - 1};
+}
+
+bool BatchBuilder::take_id(const Shortcut& shortcut, std::string_view text) {
+  if (text.size() - 1 >= DigitWord::kMostDigits) return false;
+  const DigitWord word(text);
+  if (!word.all_digits() || (text.front() == '0' && text.size() > 1) || word.value() > shortcut.last_key) return false;
+  prefetch(&shortcut.keys->emplace_back(word.value()) +
+           16);  // too many arrays grow at once for the processor to follow
+  return true;
+}
+
+bool BatchBuilder::take_number(Shortcut& shortcut, size_t row_start, std::string_view text) {
+  if (text.size() - 1 >= DigitWord::kMostDigits || shortcut.count >= shortcut.dim) return false;
+  DigitWord word(text);
+  const double scale = word.take_point();
+  if (!word.all_digits()) return false;
+  const auto value = static_cast<float>(word.value() / scale);
+  shortcut.numbers[row_start + shortcut.count++] = shortcut.log1p ? std::log1p(value) : value;
+  return true;
+}
+
+// Flattened, because a call for each value would cost as much as reading it.
+[[gnu::flatten]] void BatchBuilder::add_fields() {
+  const Columns& columns = dataset_.columns;
+  Shortcut* const shortcuts = shortcuts_.data();
+  const size_t row_start = batch_.rows * dense_width_;
+  for (const Field& field : fields_.items) {
+    const uint32_t index = columns.index_of(field.name);
+    if (index == Columns::kNoColumn) {
+      if (dataset_.profiled && names_its_fields_) note_unknown(field.name);
+      continue;
+    }
+    Shortcut& shortcut = shortcuts[index];
+    if (!(shortcut.keys != nullptr ? take_id(shortcut, field.text) : take_number(shortcut, row_start, field.text)))
+      add_field(columns.all()[index], field.text);
+  }
+}
+
+bool BatchBuilder::read_record(const Record& record) {
+  if (dataset_.cache && record.text.starts_with(Record::kPackedMark)) {
+    unpack_row(record);
+    return true;
+  }
   const size_t problems = batch_.problems.size();
   const Parser& parser = *record.source->parser;
   names_its_fields_ = parser.columns() == nullptr;
   repeats_names_ = parser.repeats_names();
-  values_ = 0;
-  counts_.assign(dataset_.columns.all().size(), 0);
-  missing_.assign(schema_.dense.size(), false);
+  for (const size_t column : counted_) shortcuts_[column].count = 0;
+  std::ranges::fill(missing_, 0);
   fields_.clear();
   parser.split(record.text, fields_);
+  values_ = fields_.items.size();
 
   if (fields_.malformed.empty()) {
-    for (size_t place = 0; place < fields_.items.size(); ++place) {
-      const Field& field = fields_.items[place];
-      if (const Column* column = find_column(place, field.name)) add_field(*column, field.text);
-    }
+    add_fields();
     check_complete();
   } else {
     reject(nullptr, fields_.malformed);
   }
-  if (batch_.problems.size() == problems) {
-    accept_row();
-  } else {
-    drop_row();
-  }
-  ++record_;
+  return batch_.problems.size() == problems;
 }
 
-const Column* BatchBuilder::find_column(size_t place, std::string_view name) {
-  if (place == guesses_.size()) guesses_.emplace_back();
-  Guess& guess = guesses_[place];
-  if (same_name(guess.name, name)) return guess.column;
-  guess = {name, dataset_.columns.find(name)};
-  if (dataset_.profiled && guess.column == nullptr && names_its_fields_ &&
-      batch_.unknown_names.size() < kMostUnknownNames) {
-    batch_.unknown_names.try_emplace(std::string(name), batch_.records[record_].place());
-  }
-  return guess.column;
+void BatchBuilder::note_unknown(std::string_view name) {
+  if (batch_.unknown_names.size() < kMostUnknownNames && !batch_.unknown_names.contains(name))
+    batch_.unknown_names.emplace(name, batch_.records[record_].place());
 }
 
 void BatchBuilder::add_field(const Column& column, std::string_view text) {
@@ -111,7 +159,7 @@ void BatchBuilder::add_field(const Column& column, std::string_view text) {
   }
   if (column.groups) batch_.groups[batch_.rows] = key_of(text);
 
-  uint32_t& count = counts_[&column - dataset_.columns.all().data()];
+  uint32_t& count = shortcut_of(column).count;
   switch (column.role) {
     case Role::kNone: break;
     case Role::kSparse: {
@@ -122,8 +170,9 @@ void BatchBuilder::add_field(const Column& column, std::string_view text) {
       } else if (separator.empty()) {
         add_id(column, text);
       } else {
+        --values_;
         for_each_piece(text, separator, [&](std::string_view piece) {
-          if (!trim(piece).empty()) add_id(column, trim(piece));
+          if (!trim(piece).empty() && has_room()) add_id(column, trim(piece));
         });
       }
       break;
@@ -133,7 +182,7 @@ void BatchBuilder::add_field(const Column& column, std::string_view text) {
       if (slot.separator.empty()) {
         add_dense(column, text);
       } else if (repeats_names_ || !is_missing_number(text)) {
-        for_each_piece(text, slot.separator, [&](std::string_view piece) { add_dense(column, trim(piece)); });
+        add_numbers(column, text);
       }
       break;
     }
@@ -143,7 +192,7 @@ void BatchBuilder::add_field(const Column& column, std::string_view text) {
       break;
     case Role::kWeight:
       ++count;
-      batch_.weights[batch_.rows] = finite_number(column, text).value_or(1);
+      batch_.weights[batch_.rows] = finite_number(column, text);
       if (batch_.weights[batch_.rows] < 0) reject(&column, quote(text) + " is negative");
       break;
   }
@@ -155,13 +204,12 @@ bool BatchBuilder::has_room() {
 }
 
 void BatchBuilder::add_id(const Column& column, std::string_view text) {
-  if (!has_room()) return;
   const SparseSlot& slot = schema_.sparse[column.index];
   SlotEntries& entries = batch_.sparse[column.index];
   if (slot.weighted) {
     const size_t colon = text.rfind(':');
     if (colon == 0 || colon == std::string_view::npos) return reject(&column, quote(text) + " is not id:weight");
-    entries.values.push_back(finite_number(column, text.substr(colon + 1)).value_or(0));
+    entries.values.push_back(finite_number(column, text.substr(colon + 1)));
     text = text.substr(0, colon);
   }
 
@@ -172,18 +220,17 @@ void BatchBuilder::add_id(const Column& column, std::string_view text) {
   }
   Key key = id && !slot.buckets ? *id : hash_text(text);
   if (slot.size) {
-    const std::string& owner = schema_.tables[slot.table];
+    const auto owner = [&] { return printable(schema_.tables[slot.table]); };
     if (!id) {
-      return reject(
-          &column, fmt::format("{} is not an id in [0, {})", quote(text), *slot.size),
-          fmt::format("an id is plain digits; remove data.sparse.{}.size to allow any text", printable(owner)));
+      return reject(&column, fmt::format("{} is not an id in [0, {})", quote(text), *slot.size),
+                    fmt::format("an id is plain digits; remove data.sparse.{}.size to allow any text", owner()));
     }
-    entries.largest_id = std::max(key, entries.largest_id.value_or(0));
     if (key >= *slot.size) {
+      note_largest_id(column.index, {&key, 1});
       return reject(&column, fmt::format("id {} is outside [0, {})", key, *slot.size),
                     fmt::format("set data.sparse.{}.size to at least {}, or run `rectool check-data` to see the size "
                                 "that every slot needs",
-                                printable(owner), __uint128_t{key} + 1));
+                                owner(), __uint128_t{key} + 1));
     }
   } else if (slot.buckets) {
     key %= *slot.buckets;
@@ -196,26 +243,34 @@ void BatchBuilder::add_id(const Column& column, std::string_view text) {
   if (dataset_.spelt) batch_.spellings.push_back({column.index, key, std::string(text)});
 }
 
+[[gnu::flatten]] void BatchBuilder::add_numbers(const Column& column, std::string_view text) {
+  Shortcut& shortcut = shortcut_of(column);
+  const size_t row_start = batch_.rows * dense_width_;
+  --values_;
+  for_each_piece(text, schema_.dense[column.index].separator, [&](std::string_view piece) {
+    if (has_room() && !take_number(shortcut, row_start, piece)) add_dense(column, trim(piece));
+  });
+}
+
 void BatchBuilder::add_dense(const Column& column, std::string_view text) {
-  if (!has_room()) return;
   const DenseSlot& slot = schema_.dense[column.index];
-  const uint32_t place = counts_[&column - dataset_.columns.all().data()]++;
+  const uint32_t place = shortcut_of(column).count++;
   float value = 0;
   const bool numeric = !text.empty() && text.front() <= '9';
   if (!numeric && is_missing_number(text)) {
-    missing_[column.index] = true;
+    missing_[column.index] = 1;
   } else {
-    value = finite_number(column, text).value_or(0);
+    value = finite_number(column, text);
   }
   if (slot.log1p) value = std::copysign(std::log1p(std::abs(value)), value);
-  if (place < slot.dim) batch_.dense[batch_.rows * schema_.dense_width() + slot.column + place] = value;
+  if (place < slot.dim) batch_.dense[batch_.rows * dense_width_ + slot.column + place] = value;
 }
 
 void BatchBuilder::add_label(const Column& column, std::string_view text) {
   const Label& label = schema_.labels[column.index];
   float& value = batch_.labels[column.index][batch_.rows];
   if (label.kind == LabelKind::kNumber) {
-    value = finite_number(column, text).value_or(0);
+    value = finite_number(column, text);
   } else if (label.kind == LabelKind::kClass) {
     const std::optional<size_t> index = find_class(label, text);
     if (!index) reject(&column, fmt::format("{} is not one of the classes {}", quote(text), list_names(label.classes)));
@@ -235,35 +290,37 @@ void BatchBuilder::add_label(const Column& column, std::string_view text) {
   }
 }
 
-std::optional<float> BatchBuilder::finite_number(const Column& column, std::string_view text) {
+// 0 if it is rejected.
+float BatchBuilder::finite_number(const Column& column, std::string_view text) {
   const std::optional<double> number = parse_number(text);
   if (number && std::abs(*number) <= std::numeric_limits<float>::max()) return static_cast<float>(*number);
   reject(&column, quote(text) + (number ? " is not a finite 32-bit number" : " is not a number"),
          column.role == Role::kDense ? "write it plainly, without units or thousands separators, and a missing value "
                                        "as NA or nothing; for decimal commas in CSV, set data.decimal to \",\""
                                      : "");
-  return std::nullopt;
+  return 0;
 }
 
 void BatchBuilder::check_complete() {
-  for (size_t i = 0; i < counts_.size(); ++i) {
+  for (const size_t i : counted_) {
     const Column& column = dataset_.columns.all()[i];
+    const uint32_t count = shortcuts_[i].count;
     if (column.role == Role::kDense) {
       const size_t dim = schema_.dense[column.index].dim;
-      if (counts_[i] == 0) {
-        missing_[column.index] = true;
-      } else if (counts_[i] != dim) {
-        reject(&column, fmt::format("{} where its dim is {}", count_of(counts_[i], "value"), dim));
+      if (count == 0) {
+        missing_[column.index] = 1;
+      } else if (count != dim) {
+        reject(&column, fmt::format("{} where its dim is {}", count_of(count, "value"), dim));
       }
-    } else if ((column.role == Role::kLabel || column.role == Role::kWeight) && counts_[i] != 1) {
-      reject(&column, counts_[i] == 0 ? "missing from the row" : "given more than once");
+    } else if (count != 1) {
+      reject(&column, count == 0 ? "missing from the row" : "given more than once");
     }
   }
 }
 
 void BatchBuilder::accept_row() {
-  for (size_t slot = 0; slot < keys_.size(); ++slot) batch_.sparse[slot].offsets.push_back(keys_[slot].size());
-  for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot] ? 1 : 0;
+  for (size_t slot = 0; slot < keys_.size(); ++slot) batch_.sparse[slot].offsets[batch_.rows + 1] = keys_[slot].size();
+  for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot];
   if (dataset_.negative_weight != 1 && batch_.labels[0][batch_.rows] == 0)
     batch_.weights[batch_.rows] *= dataset_.negative_weight;
   batch_.positions.push_back(batch_.first_position + record_);
@@ -273,11 +330,18 @@ void BatchBuilder::accept_row() {
 void BatchBuilder::drop_row() {
   for (size_t slot = 0; slot < keys_.size(); ++slot) {
     SlotEntries& entries = batch_.sparse[slot];
-    keys_[slot].resize(entries.offsets.back());
-    if (!entries.values.empty()) entries.values.resize(entries.offsets.back());
+    note_largest_id(slot, std::span(keys_[slot]).subspan(entries.offsets[batch_.rows]));
+    keys_[slot].resize(entries.offsets[batch_.rows]);
+    if (!entries.values.empty()) entries.values.resize(entries.offsets[batch_.rows]);
   }
-  std::fill_n(batch_.dense.data() + batch_.rows * schema_.dense_width(), schema_.dense_width(), 0.0F);
+  std::fill_n(batch_.dense.data() + batch_.rows * dense_width_, dense_width_, 0.0F);
   batch_.groups[batch_.rows] = 0;
+}
+
+void BatchBuilder::note_largest_id(size_t slot, std::span<const Key> ids) {
+  std::optional<uint64_t>& largest = batch_.sparse[slot].largest_id;
+  if (schema_.sparse[slot].size && !ids.empty())
+    largest = std::max(std::ranges::max(ids), largest.value_or(0));
 }
 
 std::string BatchBuilder::at_column(std::string_view piece) const {
@@ -301,6 +365,12 @@ void BatchBuilder::index_keys() {
   for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
   batch_.weights.resize(batch_.rows);
   batch_.groups.resize(batch_.rows);
+  std::vector<uint32_t> counting(batch_.rows + 1);
+  std::iota(counting.begin(), counting.end(), 0);
+  for (SlotEntries& entries : batch_.sparse) {
+    entries.offsets.resize(batch_.rows + 1);
+    entries.one_per_row = entries.offsets == counting;
+  }
 
   std::vector<std::vector<size_t>> slots_of(schema_.tables.size());
   for (size_t slot = 0; slot < keys_.size(); ++slot) slots_of[schema_.sparse[slot].table].push_back(slot);
@@ -309,11 +379,35 @@ void BatchBuilder::index_keys() {
   for (size_t table = 0; table < slots_of.size(); ++table) {
     size_t entries = 0;
     for (const size_t slot : slots_of[table]) entries += keys_[slot].size();
-    numbering.start(batch_.keys[table], entries);
+    numbering.start(entries);
     for (const size_t slot : slots_of[table]) {
-      std::vector<uint32_t>& indices = batch_.sparse[slot].indices;
-      indices.resize(keys_[slot].size());
-      std::ranges::transform(keys_[slot], indices.begin(), [&](Key key) { return numbering.number(key); });
+      batch_.sparse[slot].indices = numbering.number(keys_[slot]);
+      note_largest_id(slot, keys_[slot]);
+    }
+    batch_.keys[table] = numbering.keys();
+    if (dataset_.filter) filter_keys(table, slots_of[table]);
+  }
+}
+
+// A refused key's entries stay, as the first key's with a factor of 0. So they count in a mean, as they will when the
+// key is unseen in serving.
+void BatchBuilder::filter_keys(size_t table, std::span<const size_t> slots) {
+  std::vector<Key>& keys = batch_.keys[table];
+  const std::vector<bool> admitted = dataset_.filter->admits(table, keys);
+  std::vector<uint32_t> numbers(keys.size());
+  uint32_t count = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (admitted[i]) keys[numbers[i] = count++] = keys[i];
+  }
+  if (count == keys.size()) return;
+  keys.resize(count);
+  for (const size_t slot : slots) {
+    SlotEntries& entries = batch_.sparse[slot];
+    if (count == 0) entries = {.offsets = std::vector<uint32_t>(batch_.rows + 1)};
+    entries.values.resize(entries.indices.size(), 1);
+    for (size_t entry = 0; entry < entries.indices.size(); ++entry) {
+      if (!admitted[entries.indices[entry]]) entries.values[entry] = 0;
+      entries.indices[entry] = numbers[entries.indices[entry]];
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/bytes.h"
 #include "core/data/batch.h"
 #include "core/data/dataset.h"
 
@@ -13,44 +14,70 @@ class BatchBuilder {
   static Batch build(const Dataset& dataset, std::vector<Record> records, uint32_t first_position = 0,
                      std::vector<std::shared_ptr<const Window>> windows = {});
 
+  // Writes each record's line, length and bytes, in a form that `build` reads several times faster than text. Bad
+  // records stay text, and so give the same problems again.
+  static void pack(const Dataset& dataset, const Block& block, ByteWriter& out);
+  // So does this share of all records, for a run's profile to see how values are spelt.
+  static constexpr double kShareKeptAsText = 1.0 / 16;
+  static bool keeps_text(const Record& record) { return unit_interval(mix(record.line)) < kShareKeptAsText; }
+
  private:
-  // Rows mostly list their fields in the same order, so the last row's names save a lookup.
-  struct Guess {
-    std::string_view name;
-    const Column* column = nullptr;
+  // What the usual value of a column needs, in one cache line: a valid id of a slot without options, or a short number.
+  // Any other, and so every bad one, goes the general way.
+  struct alignas(64) Shortcut {
+    std::vector<Key>* keys = nullptr;
+    Key last_key = 0;
+    float* numbers = nullptr;  // the slot's first, in the first row
+    uint32_t dim = 0;
+    uint32_t count = 0;  // of the values that the row has had, of any column
+    bool log1p = false;
   };
 
   BatchBuilder(const Dataset& dataset, BatchContents& batch);
 
-  void add_record(const Record& record);
-  const Column* find_column(size_t place, std::string_view name);
-  void add_field(const Column& column, std::string_view text);
+  Shortcut shortcut_for(const Column& column);
+  Shortcut& shortcut_of(const Column& column) { return shortcuts_[&column - dataset_.columns.all().data()]; }
+  static bool take_id(const Shortcut& shortcut, std::string_view text);
+  static bool take_number(Shortcut& shortcut, size_t row_start, std::string_view text);
+  void add_fields();
+
+  // False if it has a problem.
+  bool read_record(const Record& record);
+  void pack_row(ByteWriter& out) const;
+  void unpack_row(const Record& record);
+  [[gnu::noinline]] void note_unknown(std::string_view name);
+
+  [[gnu::noinline]] void add_field(const Column& column, std::string_view text);
   bool has_room();
   void add_id(const Column& column, std::string_view text);
-  void add_dense(const Column& column, std::string_view text);
+  void add_numbers(const Column& column, std::string_view text);
+  [[gnu::noinline]] void add_dense(const Column& column, std::string_view text);
   void add_label(const Column& column, std::string_view text);
-  std::optional<float> finite_number(const Column& column, std::string_view text);
+  float finite_number(const Column& column, std::string_view text);
   void check_complete();
   void accept_row();
   void drop_row();
+  void note_largest_id(size_t slot, std::span<const Key> ids);
   std::string at_column(std::string_view piece) const;
-  void reject(const Column* column, const std::string& message, std::string advice = "");
+  [[gnu::cold, gnu::noinline]] void reject(const Column* column, const std::string& message, std::string advice = "");
   void index_keys();
+  void filter_keys(size_t table, std::span<const size_t> slots);
 
   const Dataset& dataset_;
   const Schema& schema_;
   BatchContents& batch_;
   std::vector<std::vector<Key>> keys_;  // by slot, in the order of its entries
-  std::vector<Guess> guesses_;
+  std::vector<size_t> counted_;         // the columns of which a row must have a certain number of values
+  size_t dense_width_;
 
   // The row being read.
   size_t record_ = 0;
   bool names_its_fields_ = false;
   bool repeats_names_ = false;
-  size_t values_ = 0;
+  size_t values_ = 0;  // fields, and the pieces of those that have several
   Fields fields_;
-  std::vector<uint32_t> counts_;  // values met, by column
-  std::vector<bool> missing_;     // by dense slot
+  std::vector<Shortcut> shortcuts_;  // by column
+  std::vector<uint8_t> missing_;     // by dense slot
 };
 
 }  // namespace rectool

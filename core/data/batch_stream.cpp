@@ -15,7 +15,7 @@ std::string first_of(std::string_view first) { return first.empty() ? "" : fmt::
 }  // namespace
 
 BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool)
-    : dataset_(std::move(dataset)), options_(options), pool_(pool), windows_(dataset_, options.shuffle_seed) {
+    : dataset_(std::move(dataset)), options_(options), pool_(pool), windows_(dataset_, options.shuffle_seed, pool) {
   pass_over(options.start);
   position_ = planned_;
   plan_ahead();
@@ -47,7 +47,7 @@ void BatchStream::pass_over(uint64_t count) {
 }
 
 void BatchStream::plan_ahead() {
-  while (ahead_.size() < 2 * pool_.size() && has_records()) {
+  while (ahead_.size() < 4 * pool_.size() && has_records()) {
     std::vector<Record> records;
     std::vector<std::shared_ptr<const Window>> windows;
     pass_over(options_.before);
@@ -63,7 +63,10 @@ void BatchStream::plan_ahead() {
                   windows = std::move(windows)]() mutable {
       return BatchBuilder::build(*dataset, std::move(records), first, std::move(windows));
     };
-    ahead_.push_back({pool_.submit(std::move(parse)), planned_, std::lerp(window_start_, window_->progress, within)});
+    Pending& pending = ahead_.emplace_back();
+    pending.parsed = pool_.submit(std::move(parse));
+    pending.position = planned_;
+    pending.progress = std::lerp(window_start_, window_->progress, within);
   }
 }
 
@@ -76,15 +79,15 @@ const Batch* BatchStream::peek() {
 
 Batch BatchStream::next() {
   if (peek() == nullptr) return BatchBuilder::build(*dataset_, {});
-  Pending pending = std::move(ahead_.front());
+  Batch batch = std::move(*ahead_.front().batch);
+  position_ = ahead_.front().position;
+  progress_ = ahead_.front().progress;
   ahead_.pop_front();
-  Batch batch = std::move(*pending.batch);
   if (!batch->problems.empty()) {
     if (!dataset_->bad_rows.skip) fail(batch);
     if (first_problem_.empty()) first_problem_ = batch->problems.front().describe();
   }
-  position_ = pending.position;
-  progress_ = pending.progress;
+
   plan_ahead();
   return batch;
 }

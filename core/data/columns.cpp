@@ -1,12 +1,16 @@
 #include "core/data/columns.h"
 
+#include <bit>
 #include <set>
 
 #include "core/base/error.h"
 
 namespace rectool {
 
-Columns::Columns(const Schema& schema, bool labelled, const Names& kept) {
+Columns::Columns(const Schema& schema, bool labelled, const Names& kept)
+    : by_name_(
+          std::bit_ceil(8 * (schema.labels.size() + schema.sparse.size() + schema.dense.size() + kept.size() + 2))),
+      shift_(std::countl_zero(by_name_.size() - 1)) {
   const auto add_all = [&](Role role, const Names& names) {
     for (size_t i = 0; i < names.size(); ++i) {
       Column& column = add(names[i]);
@@ -29,14 +33,10 @@ Columns::Columns(const Schema& schema, bool labelled, const Names& kept) {
 }
 
 Column& Columns::add(const std::string& name) {
-  const auto [entry, added] = by_name_.emplace(name, columns_.size());
-  if (added) columns_.push_back({.name = name});
-  return columns_[entry->second];
-}
-
-const Column* Columns::find(std::string_view name) const {
-  const auto entry = by_name_.find(name);
-  return entry == by_name_.end() ? nullptr : &columns_[entry->second];
+  Entry& entry = by_name_[place_of(name)];
+  if (entry.column != kNoColumn) return columns_[entry.column];
+  entry = {signature_of(name), static_cast<uint32_t>(columns_.size())};
+  return columns_.emplace_back(Column{.name = name});
 }
 
 void Columns::require_in(const Source& source) const {

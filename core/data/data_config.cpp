@@ -1,6 +1,7 @@
 #include "core/data/data_config.h"
 
 #include <array>
+#include <cmath>
 #include <set>
 
 namespace rectool {
@@ -122,10 +123,13 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.separator = options.text("separator").value_or("");
     slot.weighted = options.has("weighted") && options.flag("weighted", false);
     slot.expire_after = options.count("expire_after", {1});
+    slot.min_count = options.count("min_count", {1, UINT32_MAX}).value_or(1);
     owners.push_back(options.text("table"));
     options.finish();
-    if (owners.back() && slot.expire_after)
-      options.fail("expire_after", "belongs to the slot that owns the table, {}", quote(*owners.back()));
+    for (const char* key : {"expire_after", "min_count"}) {
+      if (owners.back() && options.has(key))
+        options.fail(key, "belongs to the slot that owns the table, {}", quote(*owners.back()));
+    }
     const std::array sources{slot.size.has_value(), slot.buckets.has_value(), slot.vocab_file.has_value(),
                              owners.back().has_value()};
     if (std::ranges::count(sources, true) > 1) options.fail("", "size, hash, vocab and table exclude each other");
@@ -158,6 +162,20 @@ DenseSlot read_dense(Section options, size_t column) {
   if (slot.dim > 1) slot.separator = options.text("separator", "|");
   options.finish();
   return slot;
+}
+
+void read_cache(Section& data, DataConfig& config) {
+  config.cache = data.path("cache");
+  if (config.cache) {
+    config.cache_bytes = std::ldexp(data.number("cache_gib", 20, kPositive), 30);
+  } else if (data.has("cache_gib")) {
+    data.fail("cache_gib", "applies only with data.cache");
+  }
+  if (config.cache && config.text.pipe) {
+    data.fail("cache",
+              "does not apply with data.pipe_command, since nothing tells when a command's output would change\n  save "
+              "its output to files, and train on those");
+  }
 }
 
 void check_one_role_each(const Section& data, const DataConfig& config) {
@@ -211,12 +229,19 @@ DataConfig read_data_config(Section data, bool stops_early) {
   } else if (data.has("max_bad_fraction")) {
     data.fail("max_bad_fraction", "applies only with on_bad_row: skip");
   }
+  read_cache(data, config);
   data.finish();
   check_one_role_each(data, config);
   config.text.expected = expected_names(config);
   const bool piped_in = std::ranges::any_of(config.train, is_standard_input);
   if (piped_in && config.holdout > 0)
     data.fail("holdout", "standard input is read once, so none of it can be held out; give data.valid");
+  if (piped_in && config.cache) data.fail("cache", "does not apply to standard input, which is read once");
+  for (const SparseSlot& slot : schema.sparse) {
+    if (piped_in && slot.min_count > 1)
+      data.fail("sparse", "the min_count of {} takes a pass of its own, and standard input is read once",
+                quote(slot.name));
+  }
   if (piped_in && config.text.pipe)
     data.fail("pipe_command", "does not apply to standard input; put the command before rectool");
   if (std::ranges::any_of(config.valid, is_standard_input))

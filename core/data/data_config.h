@@ -22,6 +22,8 @@ struct DataConfig {
   Names ignore;
   bool infer = false;
   BadRowPolicy bad_rows;
+  std::optional<Path> cache;
+  double cache_bytes = 0;
 };
 
 // `stops_early` says that the run needs validation data, which makes a holdout the default.

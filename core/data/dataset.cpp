@@ -107,7 +107,8 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
                                         .spelt = options.spelt,
                                         .columns = Columns(config.schema, options.labelled, options.kept),
                                         .bad_rows = config.bad_rows,
-                                        .negative_weight = static_cast<float>(1 / options.negative_sample_rate)});
+                                        .negative_weight = static_cast<float>(1 / options.negative_sample_rate),
+                                        .cache = options.cache});
   Names& expected = dataset->text.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
   Survey(*dataset).run();

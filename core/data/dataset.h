@@ -11,6 +11,19 @@ namespace rectool {
 // Which side of the holdout a dataset is.
 enum class Split { kAll, kTrain, kHoldout };
 
+class CacheDirectory;
+
+// Says which keys may have a row. Any number of threads may call it.
+class KeyFilter {
+ public:
+  KeyFilter() = default;
+  KeyFilter(const KeyFilter&) = delete;
+  KeyFilter& operator=(const KeyFilter&) = delete;
+  virtual ~KeyFilter() = default;
+
+  virtual std::vector<bool> admits(size_t table, std::span<const Key> keys) const = 0;
+};
+
 // Files, and all that is needed to turn their records into rows. Shared, and constant once opened.
 struct Dataset {
   std::vector<Path> files;
@@ -27,6 +40,9 @@ struct Dataset {
   Split split = Split::kAll;
   double holdout = 0;
   float negative_weight = 1;  // how many rows a negative one stands for, where they were down-sampled
+
+  std::shared_ptr<CacheDirectory> cache;    // null for none; not with kept columns
+  std::shared_ptr<const KeyFilter> filter;  // the keys that it refuses read as zeros
 
   // Fixed by the first rows, so that a mixture is caught at the same line however the rows are dealt out.
   std::vector<LabelStyles> label_styles;
@@ -45,6 +61,7 @@ struct DatasetOptions {
   Names kept;
   bool spelt = false;               // whether batches have their `spellings`
   double negative_sample_rate = 1;  // of these files; their negatives are weighted to undo it
+  std::shared_ptr<CacheDirectory> cache;
 };
 
 // Lists the files and reads until every name has been met and every label's spelling is known: usually a few rows.

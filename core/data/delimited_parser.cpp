@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "kernels/cpu/byte_marks.h"
 
 namespace rectool {
 namespace {
@@ -32,15 +33,19 @@ std::string_view unquote(std::string_view inside, Fields& fields) {
 
 }  // namespace
 
-void split_cells(std::string_view record, char delimiter, Fields& fields) {
+[[gnu::flatten]] void split_cells(std::string_view record, char delimiter, Fields& fields) {
   if (const size_t nul = record.find('\0'); nul != kNone) {
     fields.malformed = fmt::format("column {}: {} holds a NUL byte", nul + 1, quote(record.substr(nul)));
     return;
   }
+  find_marks(record, delimiter, fields.marks);
+  const uint32_t* mark = fields.marks.data();
   for (size_t at = 0; at <= record.size(); ++at) {
     const size_t start = at = skip_blanks(record, at, delimiter);
     if (start == record.size() || record[start] != '"') {
-      while (at < record.size() && record[at] != delimiter) ++at;
+      while (*mark < record.size() && (*mark < start || record[*mark] != delimiter)) ++mark;
+      at = *mark;
+      mark += at < record.size() ? 1 : 0;
       if (!fields.add({}, trim(record.substr(start, at - start)))) return;
       continue;
     }

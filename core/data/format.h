@@ -43,14 +43,17 @@ struct Fields {
   std::vector<Field> items;
   std::forward_list<std::string> rewritten;  // storage for text that does not appear verbatim in the record
   std::string malformed;                     // why the record could not be cut up, if so
+  std::vector<uint32_t> marks;               // the parser's scratch space
 
   // False, and the record is malformed, past the limit.
   bool add(std::string_view name, std::string_view text) {
-    if (items.size() == kMaxRowValues) {
+    if (items.size() == kMaxRowValues) [[unlikely]] {
       malformed = too_many_values();
       return false;
     }
-    items.push_back({name, text});
+    Field& field = items.emplace_back();  // in place: a copy of one just written would stall
+    field.name = name;
+    field.text = text;
     return true;
   }
   void clear() {

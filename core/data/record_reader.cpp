@@ -31,16 +31,23 @@ std::shared_ptr<const Block> RecordReader::next() {
     const bool at_end = !read_more(block->text);
     cut_records(*block, at_end);
     records_ += block->records.size();
-    const uint64_t done = finished_bytes_ + bytes_->file_offset();
-    block->progress = static_cast<double>(done) / static_cast<double>(std::max<uint64_t>(total_bytes_, 1));
-    if (at_end) {
-      finished_bytes_ = done;
-      bytes_.reset();
-      ++file_;
-    }
+    block->text_bytes = block->text.size();
+    block->file_offset = bytes_->file_offset();
+    block->progress = share_of(finished_bytes_ + block->file_offset);
+    if (at_end) close_file(block->file_offset);
     if (!block->records.empty()) return block;
   }
   return nullptr;
+}
+
+void RecordReader::skip_rest_of(size_t file) {
+  if (file == file_) close_file(std::filesystem::file_size(files_[file]));
+}
+
+void RecordReader::close_file(uint64_t bytes) {
+  finished_bytes_ += bytes;
+  bytes_.reset();
+  ++file_;
 }
 
 void RecordReader::open_file() {

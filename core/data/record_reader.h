@@ -18,6 +18,9 @@ struct Source {
 };
 
 struct Record {
+  // Starts a record that the cache has packed, and no record of text.
+  static constexpr char kPackedMark = '\n';
+
   std::string_view text;
   const Source* source = nullptr;
   uint64_t line = 0;
@@ -32,7 +35,9 @@ struct Block {
   std::vector<Record> records;  // never empty
   size_t file = 0;              // the index of the file, and
   uint64_t first_record = 0;    // of the first record within it
-  double progress = 0;          // the share of all the files that has been read by its end
+  size_t text_bytes = 0;        // before any packing
+  uint64_t file_offset = 0;     // how much of the file on disk has been read by its end,
+  double progress = 0;          // and what share of all the files
 };
 
 // Finds the records in a list of files, without parsing them. Blank lines, titles, headers and comments are not
@@ -44,11 +49,19 @@ class RecordReader {
   // Null at the end.
   std::shared_ptr<const Block> next();
 
+  // Unless it has moved on from that file already.
+  void skip_rest_of(size_t file);
+  // Of all the files.
+  double share_of(uint64_t bytes) const {
+    return static_cast<double>(bytes) / static_cast<double>(std::max<uint64_t>(total_bytes_, 1));
+  }
+
   // For a look at the first rows: whether all that `next` reads can still be read again.
   bool can_look_further() const;
 
  private:
   void open_file();
+  void close_file(uint64_t bytes);
   void skip_lines();
   void drop_start(size_t bytes);
   bool read_more(std::string& text);

@@ -30,7 +30,8 @@ struct SparseSlot {
   std::vector<Key> vocab;                // sorted; the values allowed, if there is a `vocab_file`
   std::string separator;                 // between the values of a bag; empty for none
   bool weighted = false;                 // values are written id:weight
-  std::optional<uint64_t> expire_after;  // in steps; only on the slot that owns the table
+  std::optional<uint64_t> expire_after;  // in steps. These two are only on the slot that owns the table
+  uint64_t min_count = 1;                // a key that is rarer in the training data gets no row
 };
 
 struct DenseSlot {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/byte_marks.h"
+
 namespace rectool {
 namespace {
 
@@ -11,17 +13,21 @@ namespace {
 class Tokens {
  public:
   Tokens(std::string_view record, Fields& fields)
-      : start_(record.data()), at_(start_), end_(start_ + record.size()), fields_(fields) {}
+      : start_(record.data()), at_(start_), end_(start_ + record.size()), fields_(fields) {
+    find_marks(record, ':', fields.marks);
+    mark_ = fields.marks.data();
+  }
 
   // False at the end, and if the record is malformed.
   bool next() {
-    while (at_ != end_ && is_blank(*at_)) ++at_;
-    token_ = at_;
-    while (at_ != end_ && is_token_byte(*at_) && *at_ != ':') ++at_;
-    colon_ = at_;
-    while (at_ != end_ && is_token_byte(*at_)) ++at_;
-    if (at_ != end_ && !is_blank(*at_)) return refuse("holds a control character");
-    return token_ != at_;
+    while (at_ != end_) {
+      token_ = token_ == nullptr ? start_ : at_ + 1;
+      colon_ = at_ = start_ + *mark_++;
+      while (at_ != end_ && *at_ == ':') at_ = start_ + *mark_++;
+      if (at_ != end_ && !is_blank(*at_)) return refuse("holds a control character");
+      if (token_ != at_) return true;
+    }
+    return false;
   }
 
   std::string_view whole() const { return {token_, at_}; }
@@ -31,28 +37,31 @@ class Tokens {
 
   // Always false.
   bool refuse(std::string_view complaint) {
-    const std::string_view rest(token_, end_);
-    fields_.malformed = fmt::format("column {}: {} {}", token_ - start_ + 1,
-                                    quote(rest.substr(0, rest.find_first_of(" \t"))), complaint);
+    complain(fields_, token_ - start_, {token_, end_}, complaint);
     return false;
   }
 
  private:
-  // One comparison finds both the end of a token and a control character inside it.
-  static constexpr bool is_token_byte(char c) { return static_cast<unsigned char>(c) > ' '; }
+  // Static, so that the members can stay in registers.
+  [[gnu::cold, gnu::noinline]] static void complain(Fields& fields, ptrdiff_t offset, std::string_view rest,
+                                                    std::string_view complaint) {
+    fields.malformed =
+        fmt::format("column {}: {} {}", offset + 1, quote(rest.substr(0, rest.find_first_of(" \t"))), complaint);
+  }
 
   const char* start_;
   const char* at_;
   const char* end_;
   const char* token_ = nullptr;
   const char* colon_ = nullptr;
+  const uint32_t* mark_ = nullptr;
   Fields& fields_;
 };
 
 // name:value
 class SlotParser final : public Parser {
  public:
-  void split(std::string_view record, Fields& fields) const override {
+  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
     for (Tokens tokens(record, fields); tokens.next();) {
       const bool named = tokens.has_colon() && !tokens.before().empty();
       if (!(named ? fields.add(tokens.before(), tokens.after()) : tokens.refuse("is not of the form name:value")))
@@ -64,7 +73,7 @@ class SlotParser final : public Parser {
 // value:name
 class FeasignParser final : public Parser {
  public:
-  void split(std::string_view record, Fields& fields) const override {
+  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
     for (Tokens tokens(record, fields); tokens.next();) {
       const bool named =
           !tokens.before().empty() && !tokens.after().empty() && tokens.after().find(':') == std::string_view::npos;
@@ -79,7 +88,7 @@ class LibsvmParser final : public Parser {
  public:
   explicit LibsvmParser(bool with_fields) : with_fields_(with_fields) {}
 
-  void split(std::string_view record, Fields& fields) const override {
+  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
     Tokens tokens(record.substr(0, record.find('#')), fields);
     if (!tokens.next()) return;
     // Rows to be scored may have no label.
@@ -105,7 +114,7 @@ class MultislotParser final : public Parser {
  public:
   explicit MultislotParser(Names columns) : columns_(std::move(columns)) {}
 
-  void split(std::string_view record, Fields& fields) const override {
+  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
     Tokens tokens(record, fields);
     const auto next_of = [&](const std::string& column) {
       if (tokens.next()) return true;

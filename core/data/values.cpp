@@ -19,6 +19,8 @@ bool is_missing_number(std::string_view text) {
 }
 
 BinaryLabel parse_binary_label(std::string_view text) {
+  if (text.size() == 1 && (text[0] == '0' || text[0] == '1'))  // either, which a branch could not predict
+    return {text[0] == '1', static_cast<LabelStyles>(kZeroOne | (text[0] - '0') * kPlusMinus)};
   if (const std::optional<double> number = parse_number(text)) {
     if (*number == 0) return {false, kZeroOne};
     if (*number == 1) return {true, kZeroOne | kPlusMinus};

@@ -4,8 +4,8 @@
 
 namespace rectool {
 
-WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed)
-    : dataset_(std::move(dataset)), shuffle_seed_(shuffle_seed), reader_(dataset_->files, dataset_->text) {}
+WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool)
+    : dataset_(std::move(dataset)), shuffle_seed_(shuffle_seed), reader_(dataset_, pool) {}
 
 Window WindowReader::next() {
   read_ahead();
@@ -31,7 +31,7 @@ Window WindowReader::read() {
         ++window.excluded;
       }
     }
-    bytes += block->text.size();
+    bytes += block->text_bytes;
     window.blocks.push_back(std::move(block));
   }
   if (shuffle_seed_) {
@@ -42,8 +42,8 @@ Window WindowReader::read() {
   return window;
 }
 
-uint64_t count_records(const DatasetPtr& dataset) {
-  WindowReader windows(dataset, std::nullopt);
+uint64_t count_records(const DatasetPtr& dataset, ThreadPool& pool) {
+  WindowReader windows(dataset, std::nullopt, pool);
   for (uint64_t count = 0;;) {
     const Window window = windows.next();
     count += window.records.size();

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "core/data/dataset.h"
+#include "core/data/cached_reader.h"
 
 namespace rectool {
 
@@ -21,7 +21,7 @@ struct Window {
 // Cuts a dataset into windows, reading and decompressing them on a thread of its own.
 class WindowReader {
  public:
-  WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed);
+  WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool);
 
   // Neither is to be called after the last window.
   Window next();
@@ -33,12 +33,12 @@ class WindowReader {
 
   DatasetPtr dataset_;
   std::optional<uint64_t> shuffle_seed_;
-  RecordReader reader_;
+  CachedReader reader_;
   uint64_t windows_ = 0;
   std::future<Window> ahead_;  // last, so that its thread ends before the rest is destroyed
 };
 
 // The number of records in the dataset's split. Reads all of it, without parsing.
-uint64_t count_records(const DatasetPtr& dataset);
+uint64_t count_records(const DatasetPtr& dataset, ThreadPool& pool);
 
 }  // namespace rectool

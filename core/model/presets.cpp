@@ -90,19 +90,19 @@ Names linear_terms(Sketch& s) {
   return terms;
 }
 
-struct Fields {
+struct FmInputs {
   Names vectors;  // what the factorization machine pairs up
   Names all;      // what the network sees
   Names pairs;    // the machine's logit, if there are two vectors to pair
 };
 
-Fields factorization_machine(Sketch& s) {
+FmInputs factorization_machine(Sketch& s) {
   if (s.only_label().kind == LabelKind::kClass) {
     s.options.fail(
         "type", "a factorization machine gives one number, and the label has classes\n  use dnn, wide_deep or dcn_v2");
   }
   const bool embed_dense = s.options.flag("embed_dense", false) && !s.schema().dense.empty();
-  Fields fields{.vectors = s.embeddings()};
+  FmInputs fields{.vectors = s.embeddings()};
   if (embed_dense)
     fields.vectors.push_back(s.add("number_embeddings", "dense_embedding", s.numbers(), {{"dim", s.dim()}}));
   fields.all = embed_dense ? fields.vectors : fields.vectors + s.numbers();
@@ -121,7 +121,7 @@ void lr(Sketch& s) { s.add_up(linear_terms(s)); }
 // Rendle (2010).
 void fm(Sketch& s) {
   const Names terms = linear_terms(s);
-  const Fields fields = factorization_machine(s);
+  const FmInputs fields = factorization_machine(s);
   if (fields.pairs.empty()) s.options.fail("type", "fm needs two slots to pair\n  use lr, or set model.embed_dense");
   s.add_up(terms + fields.pairs);
 }
@@ -137,7 +137,7 @@ void wide_deep(Sketch& s) {
 // Guo et al. (2017).
 void deepfm(Sketch& s) {
   const Names terms = linear_terms(s);
-  const Fields fields = factorization_machine(s);
+  const FmInputs fields = factorization_machine(s);
   s.add_up(terms + fields.pairs + deep_logit(s, fields.all));
 }
 

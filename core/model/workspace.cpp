@@ -47,7 +47,8 @@ void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<
     slots_.push_back({.offsets = backend_.stage(std::span(slot.offsets)),
                       .indices = backend_.stage(std::span(slot.indices)),
                       .values = backend_.stage(std::span(slot.values)),
-                      .entries = slot.indices.size()});
+                      .entries = slot.indices.size(),
+                      .plain = slot.one_per_row && slot.values.empty()});
   }
   labels_.clear();
   for (const std::vector<float>& labels : batch->labels) labels_.push_back(backend_.stage(std::span(labels)));

@@ -13,8 +13,7 @@ LocalStore::LocalStore(Layout model_layout, const Optimizers& model_optimizers, 
 
 Parameters& LocalStore::pull(const KeySets& keys, Access access) {
   lent_.rows.reshape(layout(), keys);
-  shard_.select(keys, access, lent_.rows, lent_.unseen);
-  shard_.read(lent_.rows);
+  shard_.pull(keys, access, lent_.rows, lent_.unseen);
   return lent_;
 }
 

@@ -71,25 +71,9 @@ UpdateRule Optimizer::rule(uint64_t step, double rate_factor, double gradient_sc
 
 // k idle steps add mu + mu^2 + ... + mu^k of the velocity.
 Coast Optimizer::coast(uint64_t idle_steps) const {
+  if (!coasts() || idle_steps == 0) return {};
   const double decay = std::pow(beta1, static_cast<double>(idle_steps));
   return {static_cast<float>(beta1 * (1 - decay) / (1 - beta1)), static_cast<float>(decay)};
-}
-
-void Optimizer::read(const float* row, uint64_t idle_steps, std::span<float> weights) const {
-  const size_t width = weights.size();
-  if (!coasts() || idle_steps == 0) {
-    std::copy_n(row, width, weights.begin());
-    return;
-  }
-  const float distance = coast(idle_steps).distance;
-  for (size_t i = 0; i < width; ++i) weights[i] = row[i] + distance * row[width + i];
-}
-
-void Optimizer::catch_up(float* row, size_t width, uint64_t idle_steps) const {
-  if (!coasts() || idle_steps == 0) return;
-  read(row, idle_steps, {row, width});
-  const float decay = coast(idle_steps).decay;
-  for (size_t i = 0; i < width; ++i) row[width + i] *= decay;
 }
 
 Optimizers read_optimizers(Section& train, bool linear_model) {

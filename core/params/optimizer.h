@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "core/config/section.h"
@@ -22,12 +23,29 @@ struct Optimizer {
 
   // Whether a row keeps moving while no batch touches it. Its stored weights then lag behind its true ones.
   bool coasts() const { return kind == OptimizerKind::kMomentum && lazy; }
+  // Nothing, unless it coasts.
   Coast coast(uint64_t idle_steps) const;
-  // The true weights of a stored row (weights, then state) that has been idle for some steps.
-  void read(const float* row, uint64_t idle_steps, std::span<float> weights) const;
-  // Makes the stored row true.
-  void catch_up(float* row, size_t width, uint64_t idle_steps) const;
 };
+
+// The true weights of a stored row (weights, then state) that has been idle.
+inline void read_row(const float* row, Coast coast, std::span<float> weights) {
+  const size_t width = weights.size();
+  if (coast.distance != 0) {
+    for (size_t i = 0; i < width; ++i) weights[i] = row[i] + coast.distance * row[width + i];
+  } else if (width == 1) {
+    weights[0] = row[0];
+  } else {
+    std::copy_n(row, width, weights.begin());
+  }
+}
+
+// Makes the stored row true.
+inline void catch_up(float* row, size_t width, Coast coast) {
+  for (size_t i = 0; i < width && coast.decay != 1; ++i) {
+    row[i] += coast.distance * row[width + i];
+    row[width + i] *= coast.decay;
+  }
+}
 
 struct Optimizers {
   Optimizer dense;

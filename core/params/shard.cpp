@@ -9,6 +9,8 @@ namespace {
 
 // How far a running statistic moves towards each batch's value.
 constexpr float kStatisticRate = 0.1F;
+constexpr size_t kCoastsKept = 4096;
+constexpr size_t kFewestKeysPerTask = 256;
 
 }  // namespace
 
@@ -54,41 +56,70 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
   }
   backend.upload(initial.data(), dense_.data, initial.size() * sizeof(float));
   for (const TableLayout& table : layout.tables) tables_.emplace_back(table, state_size(optimizers.sparse.kind), seed);
+  while (optimizers.sparse.coasts() && coasts_.size() < kCoastsKept)
+    coasts_.push_back(optimizers.sparse.coast(coasts_.size()));
 }
 
 std::span<float*> Shard::selected(size_t table, BatchRows& rows) {
   return std::span(selected_).subspan(rows.first_row(table), rows.weights(table).rows);
 }
 
-void Shard::select(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen) {
+// Calls then(part) once a part has its rows: at once if it can, while they are in the cache.
+template <class Then>
+void Shard::locate(const KeySets& keys, bool create, BatchRows& rows, const Then& then) {
   selected_.resize(rows.count());
-  unseen.resize(tables_.size());
-  pool_.parallel_for(tables_.size(), [&](size_t table) {
-    tables_[table].locate(keys[table], access == Access::kTrain, selected(table, rows));
-    unseen[table] = std::ranges::count(selected(table, rows), nullptr);
+  parts_.clear();
+  std::vector<size_t> divided;
+  const size_t most = std::max(kFewestKeysPerTask, ceil_div(rows.count(), 4 * pool_.size()));
+  for (size_t table = 0; table < tables_.size(); ++table) {
+    const size_t count = keys[table].size();
+    for (size_t first = 0; first < count; first += most)
+      parts_.push_back({table, first, std::min(most, count - first), count <= most});
+    if (count > most && create) divided.push_back(table);
+  }
+
+  // Any number of threads can look in a table, and only one add to it.
+
+  pool_.parallel_for(parts_.size(), [&](size_t index) {
+    const Part& part = parts_[index];
+    tables_[part.table].locate(std::span(keys[part.table]).subspan(part.first, part.count), create && part.whole,
+                               selected(part, rows));
+    if (part.whole || !create) then(part);
   });
+  pool_.parallel_for(divided.size(), [&](size_t index) {
+    tables_[divided[index]].create_missing(keys[divided[index]], selected(divided[index], rows));
+  });
+  pool_.parallel_for(divided.empty() ? 0 : parts_.size(), [&](size_t index) {
+    if (!parts_[index].whole) then(parts_[index]);
+  });
+}
+
+void Shard::select(const KeySets& keys, BatchRows& rows) {
+  locate(keys, true, rows, [](const Part&) {});
 }
 
 std::span<const float> Shard::read_dense(uint64_t lead) {
   if (lead == 0 || !optimizers_.dense.coasts()) return {dense_.data, dense_.cols};
   foreseen_.resize(dense_.stride);
-  optimizers_.dense.read(dense_.data, lead, foreseen_);
+  read_row(dense_.data, optimizers_.dense.coast(lead), foreseen_);
   return std::span(foreseen_).first(dense_.cols);
 }
 
-void Shard::read(BatchRows& rows, uint64_t lead) {
-  pool_.parallel_for(tables_.size(), [&](size_t table) {
-    const Matrix weights = rows.weights(table);
-    const std::span<float*> stored = selected(table, rows);
+void Shard::pull(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen, uint64_t lead) {
+  locate(keys, access == Access::kTrain, rows, [&, now = step_ + lead](const Part& part) {
+    const Matrix weights = rows.weights(part.table).row_range(part.first, part.count);
+    const std::span<float*> stored = selected(part, rows);
     for (size_t i = 0; i < stored.size(); ++i) {
       if (stored[i] == nullptr) {
         std::fill_n(weights.row(i), weights.cols, 0.0F);
       } else {
-        optimizers_.sparse.read(stored[i], step_ + lead - Table::header(stored[i]).step,
-                                {weights.row(i), weights.cols});
+        read_row(stored[i], coast(now - Table::header(stored[i]).step), {weights.row(i), weights.cols});
       }
     }
   });
+  unseen.assign(tables_.size(), 0);
+  for (size_t table = 0; table < tables_.size() && access == Access::kRead; ++table)
+    unseen[table] = std::ranges::count(selected(table, rows), nullptr);
 }
 
 void Shard::apply(const Update& update, const float* dense_gradient, BatchRows& rows, double squares) {
@@ -116,14 +147,15 @@ void Shard::update_dense(const UpdateRule& rule, double weight, const float* gra
 }
 
 void Shard::update_rows(const UpdateRule& rule, BatchRows& rows) {
-  pool_.parallel_for(tables_.size(), [&](size_t table) {
-    for (float* row : selected(table, rows)) {
-      const uint64_t last = std::exchange(Table::header(row).step, step_);
-      optimizers_.sparse.catch_up(row, tables_[table].width(), step_ - 1 - last);
-    }
-  });
-  rows.for_each_width([&](size_t first_row, Matrix /*weights*/, Matrix gradients) {
-    backend_.update_rows(rule, std::span(selected_).subspan(first_row, gradients.rows), gradients);
+  // Each task stamps and updates its own rows, while they are in its cache.
+  pool_.parallel_for(parts_.size(), [&](size_t index) {
+    const Part& part = parts_[index];
+    const Table& table = tables_[part.table];
+    const std::span<float*> stored = selected(part, rows);
+    for (float* row : stored) table.prefetch(row);
+    for (float* row : stored)
+      catch_up(row, table.width(), coast(step_ - 1 - std::exchange(Table::header(row).step, step_)));
+    backend_.update_rows(rule, stored, rows.gradients(part.table).row_range(part.first, part.count));
   });
   if (optimizers_.sparse.lazy) return;
   for (Table& table : tables_) update_idle_rows(rule, table);
@@ -139,9 +171,12 @@ void Shard::update_idle_rows(const UpdateRule& rule, Table& table) {
 }
 
 RowBlock Shard::copy_rows(size_t table, std::span<const uint32_t> numbers) {
+  constexpr size_t kAhead = 16;
   RowBlock block;
-  for (const uint32_t number : numbers) {
-    float* row = tables_[table].row(number);
+  block.values.reserve(numbers.size() * tables_[table].row_floats());
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (i + kAhead < numbers.size()) tables_[table].prefetch(tables_[table].row(numbers[i + kAhead]));
+    float* row = tables_[table].row(numbers[i]);
     block.keys.push_back(Table::header(row).key);
     block.steps.push_back(Table::header(row).step);
     block.values.insert(block.values.end(), row, row + tables_[table].row_floats());

@@ -38,10 +38,10 @@ class Shard {
   uint64_t step() const { return step_; }
   void set_step(uint64_t step) { step_ = step; }
 
-  // Finds the rows of `keys`, for the `read` or `apply` that follows.
-  void select(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen);
-  // With a `lead`, the weights as momentum will have carried them that many steps from now.
-  void read(BatchRows& rows, uint64_t lead = 0);
+  // Finds or makes the rows of `keys`, for the `apply` that follows.
+  void select(const KeySets& keys, BatchRows& rows);
+  // The same, and copies their weights. With a `lead`, as momentum will have carried them that many steps from now.
+  void pull(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen, uint64_t lead = 0);
   // Valid until the next call or update.
   std::span<const float> read_dense(uint64_t lead);
 
@@ -52,7 +52,24 @@ class Shard {
   void import_rows(size_t table, const RowBlock& block);
 
  private:
+  // A task's share of the selected rows: all of a table's, or some if it has many.
+  struct Part {
+    size_t table;
+    size_t first;
+    size_t count;
+    bool whole;
+  };
+
+  template <class Then>
+  void locate(const KeySets& keys, bool create, BatchRows& rows, const Then& then);
   std::span<float*> selected(size_t table, BatchRows& rows);
+  std::span<float*> selected(const Part& part, BatchRows& rows) {
+    return selected(part.table, rows).subspan(part.first, part.count);
+  }
+  Coast coast(uint64_t idle_steps) const {
+    if (coasts_.empty()) return {};
+    return idle_steps < coasts_.size() ? coasts_[idle_steps] : optimizers_.sparse.coast(idle_steps);
+  }
   void update_dense(const UpdateRule& rule, double weight, const float* gradient);
   void update_rows(const UpdateRule& rule, BatchRows& rows);
   void update_idle_rows(const UpdateRule& rule, Table& table);
@@ -66,6 +83,8 @@ class Shard {
   Matrix dense_;
   std::vector<Table> tables_;
   std::vector<float*> selected_;
+  std::vector<Part> parts_;
+  std::vector<Coast> coasts_;  // by idle steps, since a power costs more than a row
   std::vector<float> foreseen_;
   uint64_t step_ = 0;
 };

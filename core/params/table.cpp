@@ -1,7 +1,5 @@
 #include "core/params/table.h"
 
-#include <sys/mman.h>
-
 #include <bit>
 #include <cstring>
 #include <numeric>
@@ -16,7 +14,10 @@ namespace {
 constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kMostChunksPerSlab = 32;
 constexpr size_t kCacheLine = 64;
-constexpr size_t kHugePage = size_t{2} << 20;
+// As many as the cache holds between the passes of `find`.
+constexpr size_t kKeysPerPass = 1024;
+constexpr size_t kKeysInFlight = 32;
+constexpr size_t kKeysPerSortedRun = size_t{1} << 16;
 // From this size on, rows start on a cache line, and the processor fetches the rest of one by itself.
 constexpr size_t kWideRow = 8 * kCacheLine;
 
@@ -50,42 +51,58 @@ Table Table::uninitialized(const TableLayout& layout) {
   return table;
 }
 
+void Table::prefetch(float* values) const {
+  rectool::prefetch(&header(values), row_bytes_ < kWideRow ? row_bytes_ : 1);
+}
+
+float* Table::find_one(Key key) const {
+  const uint32_t number = index_.find(key, [&](uint32_t each) { return header(row(each)).key == key; });
+  return number == KeyIndex::kAbsent ? nullptr : row(number);
+}
+
 // Three passes, so that the cache misses of different keys overlap: the index, then the rows, then the answer.
-void Table::locate(std::span<const Key> keys, bool create, std::span<float*> rows) {
-  for (const Key key : keys) index_.prefetch(key);
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const uint32_t likely = index_.find(keys[i], [](uint32_t) { return true; });
-    rows[i] = likely == KeyIndex::kAbsent ? nullptr : row(likely);
-    if (rows[i] == nullptr) continue;
-    const auto* start = reinterpret_cast<const std::byte*>(&header(rows[i]));
-    for (size_t offset = 0; offset < (row_bytes_ < kWideRow ? row_bytes_ : 1); offset += kCacheLine)
-      __builtin_prefetch(start + offset);
+void Table::find(std::span<const Key> keys, std::span<float*> rows) const {
+  for (size_t first = 0; first < keys.size(); first += kKeysInFlight) {
+    const size_t end = std::min(keys.size(), first + kKeysInFlight);
+    // The index is asked for a whole group ahead.
+    for (size_t i = first == 0 ? 0 : end; i < std::min(keys.size(), end + kKeysInFlight); ++i) index_.prefetch(keys[i]);
+    for (size_t i = first; i < end; ++i) {
+      const uint32_t likely = index_.find(keys[i], [](uint32_t) { return true; });
+      rows[i] = likely == KeyIndex::kAbsent ? nullptr : row(likely);
+      if (rows[i] != nullptr) prefetch(rows[i]);
+    }
   }
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (rows[i] != nullptr && header(rows[i]).key == keys[i]) continue;
-    const uint32_t found = index_.find(keys[i], [&](uint32_t number) { return header(row(number)).key == keys[i]; });
-    if (found != KeyIndex::kAbsent) {
-      rows[i] = row(found);
-    } else {
-      rows[i] = create ? create_row(keys[i]) : nullptr;
-    }
+    if (rows[i] != nullptr && header(rows[i]).key != keys[i]) rows[i] = find_one(keys[i]);
   }
 }
 
-// Slabs double, so a small table stays small, and a large one lies on huge pages: random rows then miss the TLB less.
+void Table::create_missing(std::span<const Key> keys, std::span<float*> rows) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (rows[i] == nullptr) rows[i] = find_one(keys[i]);  // a key may come twice
+    if (rows[i] == nullptr) rows[i] = create_row(keys[i]);
+  }
+}
+
+void Table::locate(std::span<const Key> keys, bool create, std::span<float*> rows) {
+  for (size_t first = 0; first < keys.size(); first += kKeysPerPass) {
+    const std::span<const Key> some = keys.subspan(first, std::min(kKeysPerPass, keys.size() - first));
+    find(some, rows.subspan(first));
+    if (create) create_missing(some, rows.subspan(first));
+  }
+}
+
+// Slabs double, so a small table stays small and a large one lies on huge pages.
 void Table::grow() {
   const size_t chunk_bytes = row_bytes_ << chunk_bits_;
   const size_t chunks = std::clamp<size_t>(chunks_.size(), 1, kMostChunksPerSlab);
-  const size_t alignment = chunks_.empty() ? kCacheLine : kHugePage;
-  const size_t bytes = round_up(kCacheLine + chunks * chunk_bytes, alignment);
+  const size_t bytes = round_up(kCacheLine + chunks * chunk_bytes, chunks_.empty() ? kCacheLine : kHugePageBytes);
   if (chunks == kMostChunksPerSlab) {
     require_memory(static_cast<double>(4 * bytes),
                    fmt::format("growing table {} past {}", quote(layout_.name), count_of(size_, "row")),
                    "bound the slot with `hash`, or lower the embedding's dimension");
   }
-  auto* slab = static_cast<std::byte*>(slabs_.emplace_back(std::aligned_alloc(alignment, bytes), std::free).get());
-  if (slab == nullptr) throw std::bad_alloc();
-  if (alignment == kHugePage) madvise(slab, bytes, MADV_HUGEPAGE);
+  auto* slab = static_cast<std::byte*>(slabs_.emplace_back(allocate_pages(bytes)).get());
   for (size_t i = 0; i < chunks; ++i) chunks_.push_back(slab + kCacheLine - sizeof(Header) + i * chunk_bytes);
 }
 
@@ -124,10 +141,35 @@ float* Table::create_row(Key key) {
   return values;
 }
 
+// A sample sort. Comparing through the rows would miss the cache each time, and a copy of all keys would be a spike in
+// memory; so the numbers are dealt into runs between sampled keys, and each run is sorted beside a copy of its own.
 std::vector<uint32_t> Table::sorted() const {
+  const auto key_at = [&](size_t number) { return header(row(number)).key; };
+  std::vector<Key> bounds(size_ / kKeysPerSortedRun);
+  Random random(0);
+  for (Key& bound : bounds) bound = key_at(random.below(size_));
+  std::ranges::sort(bounds);
+  const auto run_of = [&](size_t number) {
+    size_t run = 0;  // a binary search without branches
+    for (size_t step = std::bit_floor(bounds.size()); step > 0; step /= 2)
+      run += step * static_cast<size_t>(bounds[std::min(run + step, bounds.size()) - 1] <= key_at(number));
+    return std::min(run, bounds.size());
+  };
+
+  std::vector<size_t> places(bounds.size() + 1);
+  for (size_t number = 0; number < size_; ++number) ++places[run_of(number)];
+  std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
   std::vector<uint32_t> order(size_);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](uint32_t number) { return header(row(number)).key; });
+  for (size_t number = 0; number < size_; ++number) order[places[run_of(number)]++] = number;
+
+  std::vector<std::pair<Key, uint32_t>> run;
+  size_t first = 0;
+  for (const size_t end : places) {
+    run.resize(end - first);
+    for (size_t i = 0; i < run.size(); ++i) run[i] = {key_at(order[first + i]), order[first + i]};
+    std::ranges::sort(run, {}, &std::pair<Key, uint32_t>::first);
+    for (const auto& entry : run) order[first++] = entry.second;
+  }
   return order;
 }
 

@@ -4,10 +4,9 @@
 #include <memory>
 #include <span>
 
+#include "core/data/key_index.h"
 #include "core/data/schema.h"
-#include "core/params/key_index.h"
 #include "core/params/layout.h"
-#include "kernels/backend.h"
 
 namespace rectool {
 
@@ -24,7 +23,8 @@ class RowInitializer {
 };
 
 // The rows of one embedding table. A row is its weights followed by their optimizer state, so an update touches one
-// place in memory. Rows live in fixed chunks and move only in `drop_idle`. Not thread-safe.
+// place in memory. Rows live in fixed chunks and move only in `drop_idle`. Any number of threads may `find`, or one
+// change it.
 class Table {
  public:
   // Lies just before each row.
@@ -41,8 +41,13 @@ class Table {
   size_t width() const { return width_; }
   size_t row_floats() const { return row_floats_; }
 
-  // Sets rows[i] to the row of keys[i]. An absent key gives null or, with `create`, a new row.
+  // Sets rows[i] to the row of keys[i], or null.
+  void find(std::span<const Key> keys, std::span<float*> rows) const;
+  // Replaces the nulls that `find` gave with new rows.
+  void create_missing(std::span<const Key> keys, std::span<float*> rows);
+  // The first, or both.
   void locate(std::span<const Key> keys, bool create, std::span<float*> rows);
+  void prefetch(float* values) const;
 
   // In order of creation.
   float* row(size_t number) const {
@@ -61,6 +66,7 @@ class Table {
   std::vector<uint32_t> sorted() const;
 
  private:
+  float* find_one(Key key) const;
   float* create_row(Key key);
   void grow();
 
@@ -72,7 +78,7 @@ class Table {
   int chunk_bits_;
 
   size_t size_ = 0;
-  std::vector<Memory> slabs_;  // each holds a run of chunks
+  std::vector<Pages> slabs_;  // each holds a run of chunks
   std::vector<std::byte*> chunks_;
   KeyIndex index_;
 };

@@ -38,12 +38,13 @@ Share GraphLearner::own_share() const {
 
 uint64_t GraphLearner::steps_per_epoch() const {
   if (engine_.cluster.data_split == DataSplit::kRows) {
-    return engine_.group.gather_values(engine_.group.leads() ? ceil_div(count_records(data_), engine_.batch_size) : 0)
+    return engine_.group
+        .gather_values(engine_.group.leads() ? ceil_div(count_records(data_, engine_.pool), engine_.batch_size) : 0)
         .front();
   }
   const Share share = own_share();
-  const std::vector<uint64_t> batches =
-      engine_.group.gather_values<uint64_t>(ceil_div(count_records(share.data), share.options.batch_size));
+  const std::vector<uint64_t> batches = engine_.group.gather_values<uint64_t>(
+      ceil_div(count_records(share.data, engine_.pool), share.options.batch_size));
   return engine_.cluster.mode == ClusterMode::kSync ? std::ranges::max(batches)
                                                     : std::accumulate(batches.begin(), batches.end(), uint64_t{0});
 }

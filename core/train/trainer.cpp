@@ -79,7 +79,8 @@ void Trainer::run(TrainState& state) {
 
 Effort Trainer::spent() const {
   const Traffic traffic = engine_.group.traffic();
-  return {cpu_seconds(), traffic.sent + traffic.received};
+  const double seconds = since_start_.seconds();
+  return {cpu_seconds(), traffic.sent + traffic.received, seconds, seconds - engine_.pool.shared_seconds()};
 }
 
 void Trainer::run_epoch(TrainState& state) {
@@ -106,8 +107,11 @@ void Trainer::run_epoch(TrainState& state) {
 
   clock_.enter(Stage::kWait);
   engine_.store.drain();
-  effort_.cpu_seconds += spent().cpu_seconds - before.cpu_seconds;
-  effort_.bytes_moved += spent().bytes_moved - before.bytes_moved;
+  const Effort after = spent();
+  effort_.cpu_seconds += after.cpu_seconds - before.cpu_seconds;
+  effort_.bytes_moved += after.bytes_moved - before.bytes_moved;
+  effort_.seconds += after.seconds - before.seconds;
+  effort_.serial_seconds += after.serial_seconds - before.serial_seconds;
   if (!more_rows_) return finish_epoch(state);
   if (signal_ != 0) throw Interrupted(signal_);
   review(&Observer::review_early_end, state);

@@ -11,6 +11,8 @@ namespace rectool {
 struct Effort {
   double cpu_seconds = 0;
   uint64_t bytes_moved = 0;
+  double seconds = 0;
+  double serial_seconds = 0;  // outside the pool's loops and jobs
 };
 
 // The training loop, for one worker of any number. In a round each worker takes a batch and posts a tally of it. All

@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include "core/data/key_index.h"
 #include "core/data/schema.h"
-#include "core/params/key_index.h"
 #include "core/train/collective.h"
 
 namespace rectool {

@@ -8,7 +8,7 @@
 
 namespace rectool {
 
-// The tuned CPU path. Work is cut into tasks by shape alone and no sum is split between tasks, so the results are the
+// The tuned CPU path. No sum is split between tasks in a way that depends on their number, so the results are the
 // same bytes for any number of threads; only skip_gram races. `isa` must be supported, and `pool` must outlive the
 // backend.
 std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool, const InstructionSet& isa);

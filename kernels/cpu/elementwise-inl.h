@@ -24,9 +24,24 @@ void multiply_rows(Product op, size_t rows, size_t cols) {
   }
 }
 
+// A bias's gradient. Several rows at a time, so that the sums pass through memory less often.
+inline void sum_rows(ConstMatrix x, float scale, float* sums, bool accumulate) {
+  constexpr size_t kRows = 8;
+  for (size_t first = 0; first < x.rows; first += kRows) {
+    const ConstMatrix part = x.row_range(first, std::min(kRows, x.rows - first));
+    for_each_vector(x.cols, [=](auto d, size_t i) HWY_ATTR {
+      auto sum = hn::Zero(d);
+      for (size_t r = 0; r < part.rows; ++r) sum = hn::Add(sum, hn::LoadU(d, part.row(r) + i));
+      put(d, hn::Mul(sum, hn::Set(d, scale)), sums + i, accumulate || first > 0);
+    });
+  }
+}
+
 inline void multiply(const Product& given) {
   static constexpr float kOne = 1;
   Product op = given;
+  if (op.b.data == nullptr && op.a.rows > 1 && op.out.matrix.rows == 1 && op.a.cols == op.out.matrix.cols)
+    return sum_rows(op.a, op.scale, op.out.matrix.data, op.out.accumulate);
   if (op.b.data == nullptr) op.b = packed(&kOne, 1, 1);
   if (op.a.cols < op.b.cols) std::swap(op.a, op.b);
   const size_t rows = std::max({op.a.rows, op.b.rows, op.out.matrix.rows});

@@ -6,24 +6,37 @@ HWY_INLINE void add_scaled(float factor, const float* from, float* to, size_t co
   });
 }
 
-// Adds to `y`, which holds the batch's rows from `first_row` on.
-inline void embed(const Bag& given, size_t first_row, Matrix y) {
-  const Bag bag = given;  // a local copy stays in registers across the stores
-  for (size_t r = first_row; r < first_row + y.rows; ++r) {
-    float* to = y.row(r - first_row) + bag.column;
-    for (size_t entry = bag.offsets[r]; entry < bag.offsets[r + 1]; ++entry) {
-      add_scaled(bag.factor(r, entry), bag.rows.row(bag.indices[entry]), to, bag.rows.cols);
+// Calls take(row, key, factor, dim) for each entry of some rows. One id a row, and one weight a key as linear terms
+// have, are common enough to get loops of their own.
+template <class Take>
+HWY_INLINE void for_each_entry(const Bag& bag, size_t first_row, size_t rows, const Take& take) {
+  const auto run = [&](auto dim) HWY_ATTR __attribute__((always_inline)) {
+    if (bag.plain) {
+      for (size_t r = first_row; r < first_row + rows; ++r) take(r, bag.indices[r], 1.0F, dim);
+      return;
     }
-  }
+    for (size_t r = first_row, entry = bag.offsets[r]; r < first_row + rows; ++r) {
+      for (const size_t end = bag.offsets[r + 1]; entry < end; ++entry)
+        take(r, bag.indices[entry], bag.factor(r, entry), dim);
+    }
+  };
+  bag.rows.cols == 1 ? run(std::integral_constant<size_t, 1>()) : run(bag.rows.cols);
 }
 
-inline void embed_backward(const Bag& given, ConstMatrix dy) {
+// Adds to `y`, which holds the batch's rows from `first_row` on.
+HWY_FLATTEN inline void embed(const Bag& given, size_t first_row, Matrix y) {
+  const Bag bag = given;  // a local copy stays in registers across the stores
+  for_each_entry(bag, first_row, y.rows, [&bag, first_row, y](size_t r, size_t key, float factor, auto dim) HWY_ATTR {
+    add_scaled(factor, bag.rows.row(key), y.row(r - first_row) + bag.column, dim);
+  });
+}
+
+// Only for some of the bag's keys.
+HWY_FLATTEN inline void embed_backward(const Bag& given, ConstMatrix dy, size_t first_key, size_t keys) {
   const Bag bag = given;
-  for (size_t r = 0; r < dy.rows; ++r) {
-    for (size_t entry = bag.offsets[r]; entry < bag.offsets[r + 1]; ++entry) {
-      add_scaled(bag.factor(r, entry), dy.row(r) + bag.column, bag.gradients.row(bag.indices[entry]), bag.rows.cols);
-    }
-  }
+  for_each_entry(bag, 0, dy.rows, [&bag, dy, first_key, keys](size_t r, size_t key, float factor, auto dim) HWY_ATTR {
+    if (key - first_key < keys) add_scaled(factor, dy.row(r) + bag.column, bag.gradients.row(key), dim);
+  });
 }
 
 // Each field meets the sum of those before it: linear in the number of fields like Rendle's (sum^2 - sum of squares),

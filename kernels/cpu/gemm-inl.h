@@ -6,25 +6,45 @@
 
 inline constexpr size_t kPanelWidth = 2 * kLanes;
 
-// Copies up to kPanelWidth columns of B (rows, if `transpose`) into a panel, padded with zeros.
-inline void pack_panel(ConstMatrix b, bool transpose, float* HWY_RESTRICT panel) {
-  const Wide d;
-  const size_t depth = transpose ? b.cols : b.rows;
-  const size_t width = transpose ? b.rows : b.cols;
-  if (width == kPanelWidth && !transpose) {
-    for (size_t k = 0; k < depth; ++k, panel += kPanelWidth) {
-      hn::Store(hn::LoadU(d, b.row(k)), d, panel);
-      hn::Store(hn::LoadU(d, b.row(k) + kLanes), d, panel + kLanes);
+inline void transpose(ConstMatrix from, Target target) {
+  const Matrix to = target.matrix;
+  size_t whole_rows = 0;
+  size_t whole_cols = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::Full128<float> d;
+  whole_rows = from.rows / 4 * 4;
+  whole_cols = from.cols / 4 * 4;
+  for (size_t c = 0; c < whole_cols; c += 4) {
+    // The rows that come next, since a store that misses the cache holds up those behind it.
+    for (size_t ahead = c + 8; ahead < std::min(c + 12, from.cols); ++ahead)
+      prefetch(to.row(ahead), from.rows * sizeof(float));
+    for (size_t r = 0; r < whole_rows; r += 4) {
+      const auto row = [&](size_t i) HWY_ATTR { return hn::LoadU(d, from.row(r + i) + c); };
+      const auto low_even = hn::InterleaveLower(d, row(0), row(2));
+      const auto low_odd = hn::InterleaveLower(d, row(1), row(3));
+      const auto high_even = hn::InterleaveUpper(d, row(0), row(2));
+      const auto high_odd = hn::InterleaveUpper(d, row(1), row(3));
+      put(d, hn::InterleaveLower(d, low_even, low_odd), to.row(c) + r, target.accumulate);
+      put(d, hn::InterleaveUpper(d, low_even, low_odd), to.row(c + 1) + r, target.accumulate);
+      put(d, hn::InterleaveLower(d, high_even, high_odd), to.row(c + 2) + r, target.accumulate);
+      put(d, hn::InterleaveUpper(d, high_even, high_odd), to.row(c + 3) + r, target.accumulate);
     }
-    return;
   }
-  if (width < kPanelWidth) std::fill_n(panel, depth * kPanelWidth, 0.0F);
-  const size_t depth_stride = transpose ? 1 : b.stride;
-  const size_t width_stride = transpose ? b.stride : 1;
-  for (size_t c = 0; c < width; ++c) {
-    const float* from = b.data + c * width_stride;
-#pragma GCC unroll 4
-    for (size_t k = 0; k < depth; ++k) panel[k * kPanelWidth + c] = from[k * depth_stride];
+#endif
+  for (size_t r = 0; r < from.rows; ++r) {
+    for (size_t c = r < whole_rows ? whole_cols : 0; c < from.cols; ++c)
+      to(c, r) = target.accumulate ? from(r, c) + to(c, r) : from(r, c);
+  }
+}
+
+inline void pack(ConstMatrix b, bool transposed, Matrix to) {
+  const size_t cols = transposed ? b.rows : b.cols;
+  for (size_t k = 0; k < to.rows && cols < to.cols; ++k)
+    for_each_vector(to.cols, [&](auto d, size_t i) HWY_ATTR { hn::StoreU(hn::Zero(d), d, to.row(k) + i); });
+  if (transposed) return transpose(b, assign(to));
+  for (size_t k = 0; k < to.rows; ++k) {
+    for_each_vector(cols, [from = b.row(k), row = to.row(k)](auto d, size_t i)
+                              HWY_ATTR { hn::StoreU(hn::LoadU(d, from + i), d, row + i); });
   }
 }
 

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/prefetch.h"
 #include "kernels/random.h"
 
 // Registers of unknown size cannot form the arrays that the product keeps, and SSSE3 adds nothing for floats.
@@ -23,6 +24,7 @@ namespace rectool::HWY_NAMESPACE {
 // clang-format off
 #include "kernels/cpu/vectors-inl.h"
 #include "kernels/cpu/gemm-inl.h"
+#include "kernels/cpu/sparse_gemm-inl.h"
 #include "kernels/cpu/elementwise-inl.h"
 #include "kernels/cpu/fields-inl.h"
 #include "kernels/cpu/normalize-inl.h"
@@ -30,26 +32,13 @@ namespace rectool::HWY_NAMESPACE {
 #include "kernels/cpu/skip_gram-inl.h"
 // clang-format on
 
-constexpr SimdKernels kKernels{kPanelWidth,
-                               pack_panel,
-                               gemm,
-                               multiply,
-                               sum_squares,
-                               relu,
-                               relu_backward,
-                               dropout,
-                               embed,
-                               embed_backward,
-                               fm,
-                               fm_backward,
-                               pairwise_dots,
-                               pairwise_dots_backward,
-                               moments,
-                               normalize,
-                               normalize_backward,
-                               update,
-                               update_rows,
-                               skip_gram};
+constexpr SimdKernels kKernels{kLanes,      pack,           gemm,
+                               sparse_gemm, multiply,       sum_squares,
+                               relu,        relu_backward,  dropout,
+                               embed,       embed_backward, fm,
+                               fm_backward, pairwise_dots,  pairwise_dots_backward,
+                               moments,     normalize,      normalize_backward,
+                               update,      update_rows,    skip_gram};
 
 }  // namespace rectool::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -14,27 +14,39 @@ struct GemmTile {
   size_t a_row_stride = 0;
   size_t a_depth_stride = 0;
   const float* panels = nullptr;
-  size_t depth = 0;
+  size_t panel_width = 0;
+  size_t depth = 0;  // at most kGemmDepth
   Target out;
+  bool transpose_out = false;  // only for the sparse kernel, and without bias or relu
   const float* bias = nullptr;
   bool relu = false;
+
+  size_t rows() const { return transpose_out ? out.matrix.cols : out.matrix.rows; }
+  size_t cols() const { return transpose_out ? out.matrix.rows : out.matrix.cols; }
 };
 
-// Rows of the output that the product's inner loop keeps in registers.
+inline constexpr size_t kGemmDepth = 512;
+// Rows of the output that the dense kernel keeps in registers. Its panels are two vectors wide.
 inline constexpr size_t kGemmStripRows = 6;
+// The sparse kernel's panels are an even number of vectors wide, and 64 of their rows must fit in L1.
+inline constexpr size_t kSparseTileRows = 64;
+inline constexpr size_t kFewestSparseVectors = 4;
+constexpr size_t most_sparse_vectors(size_t lanes) { return lanes > 8 ? 8 : 12; }
 
 // Single-threaded kernels, compiled once per instruction set. Each does a part of the Backend operation of its name.
 struct SimdKernels {
-  size_t panel_width;
-  void (*pack_panel)(ConstMatrix b, bool transpose, float* panel);
+  size_t lanes;
+  // Copies a part of B into a part of a panel, and pads its rows with zeros.
+  void (*pack)(ConstMatrix b, bool transposed, Matrix to);
   void (*gemm)(const GemmTile& tile);
+  void (*sparse_gemm)(const GemmTile& tile);
   void (*multiply)(const Product& op);
   float (*sum_squares)(ConstMatrix x);
   void (*relu)(ConstMatrix x, Matrix y);
   void (*relu_backward)(ConstMatrix y, ConstMatrix dy, Target dx);
   void (*dropout)(const DropoutMask& mask, ConstMatrix x, Target y);
   void (*embed)(const Bag& bag, size_t first_row, Matrix y);
-  void (*embed_backward)(const Bag& bag, ConstMatrix dy);
+  void (*embed_backward)(const Bag& bag, ConstMatrix dy, size_t first_key, size_t keys);
   void (*fm)(size_t dim, ConstMatrix x, Matrix y);
   void (*fm_backward)(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx);
   void (*pairwise_dots)(size_t dim, ConstMatrix x, Matrix y);

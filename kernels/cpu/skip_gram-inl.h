@@ -8,7 +8,6 @@
 inline constexpr size_t kOutputs = SkipGram::kTileOutputs;
 inline constexpr size_t kScoreStride = 8;
 inline constexpr size_t kRowsAhead = 8;
-inline constexpr size_t kLineFloats = 16;
 
 struct SkipGramTile {
   size_t count = 0;  // of inputs

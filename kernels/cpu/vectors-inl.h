@@ -3,6 +3,7 @@
 namespace hn = hwy::HWY_NAMESPACE;
 using Wide = hn::ScalableTag<float>;
 inline constexpr size_t kLanes = hn::MaxLanes(Wide());
+inline constexpr size_t kLineFloats = 16;
 
 // Calls body(tag, index) over [0, count) with ever narrower vectors, so no access passes the end and an embedding of
 // ten floats needs no padding.

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import numpy as np
-from common import RECTOOL, in_turn, predict, rectool, verdict
+from common import RECTOOL, Figure, in_turn, medians, predict, ratios_of, rectool, verdict
 from speed import deepfm_job
 
 
@@ -14,10 +14,11 @@ def shape(workers, servers):
 
 def cluster_cost():
     job = deepfm_job()
-    ours, local, ratio = in_turn(
-        lambda: rectool(*job, *shape(1, 1))["cpu_seconds"], lambda: rectool(*job)["cpu_seconds"]
+    rounds = in_turn(lambda: rectool(*job, *shape(1, 1))["all_cpu_seconds"], lambda: rectool(*job)["all_cpu_seconds"])
+    detail = "{:.1f} CPU seconds against {:.1f}".format(*medians(rounds))
+    yield Figure(
+        "DeepFM on one worker and one server against a local run", ratios_of(rounds), 1.25, detail, at_most=True
     )
-    yield f"DeepFM on one worker and one server: {ours:.1f} CPU seconds against {local:.1f} locally: {ratio:.2f} x, at most 1.4: {verdict(ratio <= 1.4)}"
     yield f"  {rectool(*job, *shape(1, 1))['cluster']['bytes_per_step'] / 2**20:.2f} MiB a step"
 
 

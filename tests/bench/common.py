@@ -4,6 +4,8 @@ import json
 import os
 import statistics
 import subprocess
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -16,14 +18,17 @@ DLRM_BOTTOM, DLRM_TOP = [512, 256, 128], [1024, 1024, 512, 256]
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
 
-def rectool(*arguments):
-    """The command's JSON, with its CPU seconds (children included) and peak memory added."""
+def rectool(*arguments, cores=None):
+    """The command's JSON, with its whole time added. `cores` confines it, since it reads files on a thread of its own."""
     command = [RECTOOL, *map(str, arguments), "--json"]
+    if cores:
+        command = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:])), *command]
+    start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         report = json.load(process.stdout)
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, report.get("error")
-    return report | {"cpu_seconds": usage.ru_utime + usage.ru_stime}
+    return report | {"all_cpu_seconds": usage.ru_utime + usage.ru_stime, "wall_seconds": time.perf_counter() - start}
 
 
 def predict(run, data, *options):
@@ -36,11 +41,51 @@ def predict(run, data, *options):
     return output
 
 
-def in_turn(ours, theirs):
-    """The median of each, and the median of their ratios. Taking turns puts the machine's noise on both."""
-    pairs = [(ours(), theirs()) for _ in range(ROUNDS)]
-    return *map(statistics.median, zip(*pairs, strict=True)), statistics.median(a / b for a, b in pairs)
+def in_turn(*measures):
+    """Each round's results. Taking turns puts the machine's noise on all sides."""
+    return [[measure() for measure in measures] for _ in range(ROUNDS)]
+
+
+def medians(rounds):
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def ratios_of(rounds):
+    return [first / second for first, second, *_ in rounds]
 
 
 def verdict(holds):
     return "ok" if holds else "MISSED"
+
+
+@dataclass
+class Figure:
+    """A measure that has a target."""
+
+    work: str
+    rounds: list[float]
+    target: float
+    detail: str
+    form: str = "{:.2f} x"
+    at_most: bool = False
+
+    @property
+    def median(self):
+        return statistics.median(self.rounds)
+
+    @property
+    def holds(self):
+        return self.margin(self.median) >= 1
+
+    @property
+    def goal(self):
+        return ("at most " if self.at_most else "") + self.show(self.target)
+
+    def margin(self, value):
+        return self.target / value if self.at_most else value / self.target
+
+    def show(self, value):
+        return self.form.format(value)
+
+    def __str__(self):
+        return f"{self.work}: {self.show(self.median)}, for {self.goal}: {verdict(self.holds)} ({self.detail})"

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import DIM, DLRM_BOTTOM, DLRM_TOP, HIDDEN, ROUNDS, in_turn, rectool, verdict
+from common import DIM, DLRM_BOTTOM, DLRM_TOP, HIDDEN, ROUNDS, in_turn, medians, ratios_of, rectool, verdict
 
 SINGLE_TASK = ["lr", "fm", "dnn", "wide_deep", "deepfm", "dcn", "dcn_v2", "dlrm"]
 MULTI_TASK = ["shared_bottom", "mmoe", "ple", "esmm"]
@@ -56,7 +56,7 @@ def pytorch_on_gpu():
 def click_speed(peers, name, batch, settings):
     job = ["-c", "criteo/config.yaml", "--set", "data.valid=", "train.epochs=1"]
     job += [f"model.type={name.lower()}", f"train.batch_size={batch}", "train.optimizer=adam", *settings]
-    job += ["train.device=cuda", "train.precision=tf32", "train.table_memory_gib=4"]
+    job += ["train.device=cuda", "train.precision=tf32", "train.table_memory_gib=4", "data.cache=cache"]
 
     def ours():
         """Of the rows after the first copy, which creates the tables' rows and warms the libraries up, as PyTorch is."""
@@ -64,14 +64,16 @@ def click_speed(peers, name, batch, settings):
         seconds = [run["rows_trained"] / run["rows_per_second"] for run in (short, long)]
         return COPIES * TIMED_ROWS / (seconds[1] - seconds[0])
 
+    train(*job)  # fills the cache
     if peers is None:
         speed = statistics.median(ours() for _ in range(ROUNDS))
         return (
             speed,
             f"{name}, batch {batch}: {speed:,.0f} rows/s; the comparison is skipped, as PyTorch has no GPU here",
         )
-    batches = peers.load_batches("criteo/train", batch, "cuda") * COPIES
-    speed, theirs, ratio = in_turn(ours, lambda: peers.rows_per_second(getattr(peers, name)(), batches))
+    batches = peers.criteo_batches("criteo/train", batch, "cuda") * COPIES
+    rounds = in_turn(ours, lambda: peers.rows_per_second(getattr(peers, name)(), batches))
+    (speed, theirs), ratio = medians(rounds), statistics.median(ratios_of(rounds))
     return (
         speed,
         f"{name}, batch {batch}: {speed:,.0f} rows/s against {theirs:,.0f} for PyTorch {peers.torch.__version__}: {ratio:.2f} x, at least 2: {verdict(ratio >= 2)}",

@@ -6,20 +6,19 @@ import tempfile
 
 import agreement
 import cluster
+import scale
 import speed
+import summary
+import torch
 import words
+from common import ROOT, THREADS, Figure
 
 BENCHMARKS = {
     f.__name__: f
     for f in (
-        speed.deepfm,
-        speed.memory,
-        agreement.pytorch,
-        agreement.scikit_learn,
-        cluster.cluster_cost,
-        cluster.cluster_quality,
-        words.word2vec,
-        words.word2vec_cluster,
+        *(speed.deepfm, speed.towers, speed.logistic, speed.paddlerec, words.word2vec, speed.check_data, speed.threads),
+        *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache),
+        *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_cluster),
     )
 }
 
@@ -27,10 +26,20 @@ if __name__ == "__main__":
     names = sys.argv[1:] or BENCHMARKS
     if set(names) - set(BENCHMARKS):
         sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
-    for variable in {"CORPUS", "QUESTIONS"} & set(os.environ):
+    for variable in {"CORPUS", "QUESTIONS", "PADDLEREC"} & set(os.environ):
         os.environ[variable] = os.path.abspath(os.environ[variable])
+    torch.set_num_threads(THREADS)
+    torch.set_flush_denormal(True)
+
+    figures = {}
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for name in names:
-            for line in BENCHMARKS[name]():
-                print(line, flush=True)
+            for result in BENCHMARKS[name]():
+                print(result, flush=True)
+                if isinstance(result, Figure):
+                    figures.setdefault(name, []).append(result)
+    if figures:
+        print(f"\n{summary.table(figures)}")
+        summary.plot(figures, ROOT / "build" / "performance.svg")
+        print("\nThe plot is build/performance.svg")

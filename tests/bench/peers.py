@@ -1,5 +1,6 @@
 """PyTorch at its best: data already in tensors, one table for all slots, sparse gradients, and fused Adam."""
 
+import itertools
 import time
 from pathlib import Path
 
@@ -8,7 +9,15 @@ from common import DENSE, DIM, DLRM_BOTTOM, DLRM_TOP, HIDDEN, IDS, SLOTS
 from torch import nn
 
 
-class DeepFM(nn.Module):
+class WithAdam(nn.Module):
+    def optimizers(self):
+        return torch.optim.SparseAdam(self.table.parameters()), torch.optim.Adam(self.network.parameters(), fused=True)
+
+    def loss(self, ids, dense, labels):
+        return nn.functional.binary_cross_entropy_with_logits(self(ids, dense), labels)
+
+
+class DeepFM(WithAdam):
     """One table and one lookup serve all slots, for both the weight and the vector."""
 
     def __init__(self):
@@ -34,7 +43,7 @@ def mlp(width, sizes):
     return nn.Sequential(*(layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))))
 
 
-class DLRM(nn.Module):
+class DLRM(WithAdam):
     def __init__(self):
         super().__init__()
         self.table = nn.Embedding(IDS, DLRM_BOTTOM[-1], sparse=True)
@@ -50,23 +59,66 @@ class DLRM(nn.Module):
         return self.network["top"](torch.cat([bottom, dots], 1)).squeeze(1)
 
 
-def load_batches(directory, batch, device="cpu"):
-    lines = [line for part in sorted(Path(directory).iterdir()) for line in part.read_text().splitlines()]
-    values = torch.tensor([[float(token.partition(":")[2]) for token in line.split()] for line in lines], device=device)
+class Towers(nn.Module):
+    """The network of `synth --shape towers`, with one lookup for all its bags, and momentum.
+
+    Its table is so small that a dense gradient and one fused step are as fast as a sparse gradient without momentum.
+    """
+
+    SLOTS, IDS, DIM = 14, 2000, 8
+
+    def __init__(self):
+        super().__init__()
+        self.table = nn.EmbeddingBag(self.SLOTS * self.IDS, self.DIM, mode="sum")
+        nn.init.normal_(self.table.weight, std=0.1)
+        self.bias = nn.Parameter(torch.zeros(self.SLOTS * self.DIM))
+        self.trunk = mlp(self.SLOTS * self.DIM, [256, 128, 64, 32, 16])
+        self.branches = nn.ModuleList(mlp(16, [16, 16]) for _ in range(3))
+        self.logits = nn.Linear(3 * 16, 2)
+
+    def optimizers(self):
+        return [torch.optim.SGD(self.parameters(), lr=0.03, momentum=0.9, fused=True)]
+
+    def loss(self, ids, offsets, masks, labels):
+        towers = (self.table(ids, offsets).view(len(labels), -1) + self.bias).relu_()
+        trunk = self.trunk(nn.functional.dropout(towers, 0.3))
+        masked = torch.cat([branch(trunk) for branch in self.branches], 1) * masks
+        return nn.functional.cross_entropy(self.logits(masked), labels)
+
+
+def slot_rows(directory):
+    for part in sorted(Path(directory).iterdir()):
+        for line in part.read_text().splitlines():
+            yield [token.split(":") for token in line.split()]
+
+
+def criteo_batches(directory, batch, device="cpu"):
+    values = torch.tensor([[float(value) for _, value in row] for row in slot_rows(directory)], device=device)
     columns = values[:, 1 + DENSE :].long(), values[:, 1 : 1 + DENSE].contiguous(), values[:, 0].contiguous()
     return list(zip(*(column.split(batch) for column in columns), strict=True))
 
 
+def towers_batches(directory, batch):
+    rows, batches = slot_rows(directory), []
+    while some := list(itertools.islice(rows, batch)):
+        bags = [
+            (i * Towers.SLOTS + int(name[1:]) - 1, int(id_)) for i, row in enumerate(some) for name, id_ in row[1:-3]
+        ]
+        bag, ids = torch.tensor(bags).T.contiguous()
+        offsets = torch.searchsorted(bag, torch.arange(len(some) * Towers.SLOTS))
+        masks = torch.tensor([[float(bit) for _, mask in row[-3:] for bit in mask.split("|")] for row in some])
+        labels = torch.tensor([int(row[0][1]) for row in some])
+        batches.append((bag % Towers.SLOTS * Towers.IDS + ids, offsets, masks, labels))
+    return batches
+
+
 def rows_per_second(model, batches):
     model.to(batches[0][0].device)
-    optimizers = (
-        torch.optim.SparseAdam(model.table.parameters()),
-        torch.optim.Adam(model.network.parameters(), fused=True),
-    )
+    optimizers = model.optimizers()
 
     def train(part):
-        for ids, dense, labels in part:
-            nn.functional.binary_cross_entropy_with_logits(model(ids, dense), labels).backward()
+        for batch in part:
+            model.loss(*batch).backward()
             for optimizer in optimizers:
                 optimizer.step()
                 optimizer.zero_grad()

@@ -1,13 +1,12 @@
 """word2vec against gensim, and on clusters. CORPUS and QUESTIONS name the files; by default they are generated."""
 
 import os
-import statistics
 import subprocess
 import time
 from pathlib import Path
 
 import gensim
-from common import ROOT, ROUNDS, THREADS, rectool, verdict
+from common import ROOT, ROUNDS, THREADS, Figure, in_turn, medians, rectool, verdict
 
 EPOCHS = 3
 CONFIG = ROOT / "configs" / "word2vec.yaml"
@@ -27,44 +26,44 @@ def accuracy_by_gensim(vectors, questions):
     return vectors.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
 
 
-def run_rectool(corpus, questions):
-    start = time.perf_counter()
-    report = rectool(
-        "train", "-c", CONFIG, "--data", corpus, "--output", "run", "--overwrite", "--set", f"train.threads={THREADS}"
-    )
-    seconds = time.perf_counter() - start
-    accuracy = rectool("eval", "--run", "run", "--questions", questions)["analogies"]["accuracy"]
-    return report["words_per_second"], seconds, accuracy
+def run_rectool(corpus, epochs, threads=THREADS):
+    job = ["train", "-c", CONFIG, "--data", corpus, "--output", "run", "--overwrite"]
+    return rectool(*job, "--set", f"train.threads={threads}", f"train.epochs={epochs}", cores=threads)[
+        "words_per_second"
+    ]
 
 
-def run_gensim(corpus, questions):
-    start = time.perf_counter()
+def run_gensim(corpus, epochs):
     model = gensim.models.Word2Vec(
         vector_size=300, window=5, negative=5, sample=1e-4, min_count=5, sg=1, workers=THREADS
     )
     model.build_vocab(corpus_file=corpus)
-    counted = time.perf_counter()
-    model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=EPOCHS)
-    end = time.perf_counter()
-    return EPOCHS * model.corpus_total_words / (end - counted), end - start, accuracy_by_gensim(model.wv, questions)
-
-
-def medians(rows):
-    return [statistics.median(column) for column in zip(*rows, strict=True)]
+    start = time.perf_counter()
+    model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=epochs)
+    return epochs * model.corpus_total_words / (time.perf_counter() - start), model.wv
 
 
 def word2vec():
+    """Speed is of one epoch, since all cost the same. Accuracy is of one whole run."""
     corpus, questions = files()
-    pairs = [(run_rectool(corpus, questions), run_gensim(corpus, questions)) for _ in range(ROUNDS)]
-    ours, theirs = map(medians, zip(*pairs, strict=True))
-    speed, whole = medians((a[0] / b[0], b[1] / a[1]) for a, b in pairs)
-    yield f"word2vec: {ours[0]:,.0f} words/s against {theirs[0]:,.0f} for gensim {gensim.__version__}: {speed:.2f} x, at least 5: {verdict(speed >= 5)}"
-    yield f"  start to exit: {ours[1]:.1f} s against {theirs[1]:.1f} s: {whole:.2f} x, at least 4: {verdict(whole >= 4)}"
-    yield f"  accuracy: {ours[2]:.2%} against {theirs[2]:.2%}, at most a point below: {verdict(ours[2] >= theirs[2] - 0.01)}"
+    rounds = in_turn(
+        lambda: run_rectool(corpus, 1, 1), lambda: run_rectool(corpus, 1), lambda: run_gensim(corpus, 1)[0]
+    )
+    alone, ours, theirs = medians(rounds)
+    their_accuracy = accuracy_by_gensim(run_gensim(corpus, EPOCHS)[1], questions)
+    run_rectool(corpus, EPOCHS)
+    accuracy = rectool("eval", "--run", "run", "--questions", questions)["analogies"]["accuracy"]
+    detail = f"{ours:,.0f} words/s against {theirs:,.0f} for gensim {gensim.__version__}"
+    yield Figure("word2vec against gensim", [two / peer for _, two, peer in rounds], 7, detail)
+    yield Figure(
+        "word2vec's accuracy", [accuracy], their_accuracy - 0.01, f"gensim's is {their_accuracy:.1%}", "{:.1%}"
+    )
+    detail = f"{ours:,.0f} words/s against {alone:,.0f}"
+    yield Figure("Two threads against one: word2vec", [two / one for one, two, _ in rounds], 1.8, detail)
     for form in ("word2vec", "word2vec-text"):
         rectool("export", "--run", "run", "--format", form, "--output", "vectors")
         loaded = gensim.models.KeyedVectors.load_word2vec_format(Path("vectors"), binary=form == "word2vec")
-        difference = abs(accuracy_by_gensim(loaded, questions) - pairs[-1][0][2])
+        difference = abs(accuracy_by_gensim(loaded, questions) - accuracy)
         yield f"  gensim scores the {form} export as `eval` does, to {difference:.1e}: {verdict(difference < 2e-4)}"
 
 

@@ -34,6 +34,21 @@ TEST_CASE("a table behaves as a map, and its rows never move") {
   CHECK(std::ranges::equal(sorted, expected, {}, {}, [](const auto& entry) { return entry.second; }));
 }
 
+TEST_CASE("a large table finds all its keys, also twice in one call, and sorts them") {
+  Table table = Table::uninitialized({"ids"});
+  Random random(2);
+  std::vector<Key> keys(300'000);
+  for (size_t i = 0; i < keys.size(); ++i) keys[i] = i % 5 == 4 ? keys[i - 1] : random.next() >> random.below(64);
+  std::vector<float*> rows(keys.size());
+  table.locate(keys, true, rows);
+  CHECK(std::ranges::equal(keys, rows, {}, {}, [](float* row) { return Table::header(row).key; }));
+
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+  CHECK(std::ranges::equal(keys, table.sorted(), {}, {},
+                           [&](uint32_t number) { return Table::header(table.row(number)).key; }));
+}
+
 TEST_CASE("keys whose hashes collide in the index get rows of their own") {
   std::map<uint64_t, Key> seen;  // by the bits that the index keeps
   Key second = 0;

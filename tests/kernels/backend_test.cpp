@@ -27,6 +27,26 @@ TEST_CASE("gemm") {
       1e-4);
 }
 
+TEST_CASE("gemm where either operand is largely zeros") {
+  check_against_reference(
+      [](Backend& backend, Arena& arena) {
+        const size_t m = 30 + arena.random.below(110);
+        const size_t n = 30 + arena.random.below(110);
+        const size_t k = (size_t{1} << 19) / (m * n) + arena.size(100);
+        Gemm op{.transpose_a = arena.coin(), .transpose_b = arena.coin(), .relu = arena.random.below(4) == 0};
+        const Matrix a = op.transpose_a ? arena.matrix(k, m) : arena.matrix(m, k);
+        const Matrix b = op.transpose_b ? arena.matrix(n, k) : arena.matrix(k, n);
+        const Matrix sparse = arena.coin() ? a : b;
+        backend.activate(Activation::kRelu, sparse, sparse);
+        op.a = a;
+        op.b = b;
+        op.out = arena.target(m, n + 1).columns(arena.random.below(2), n);
+        if (op.relu) op.bias = arena.vector(n);
+        backend.gemm(op);
+      },
+      1e-4);
+}
+
 TEST_CASE("multiply broadcasts and reduces along either axis") {
   check_against_reference(
       [](Backend& backend, Arena& arena) {
@@ -75,14 +95,16 @@ TEST_CASE("embedding bags") {
     std::array<std::vector<uint32_t>, 3> indices;
     std::vector<Bag> bags;
     for (size_t slot = 0; slot < 3; ++slot) {
+      const bool plain = arena.random.below(3) == 0;
       offsets[slot].push_back(0);
       for (size_t row = 0; row < rows; ++row) {
-        for (size_t left = arena.random.below(4); left > 0; --left) indices[slot].push_back(arena.random.below(9));
+        for (size_t left = plain ? 1 : arena.random.below(4); left > 0; --left)
+          indices[slot].push_back(arena.random.below(9));
         offsets[slot].push_back(indices[slot].size());
       }
-      const float* values = arena.coin() ? arena.vector(indices[slot].size()) : nullptr;
+      const float* values = !plain && arena.coin() ? arena.vector(indices[slot].size()) : nullptr;
       bags.push_back({arena.place(offsets[slot]), arena.place(indices[slot]), values, arena.coin(), tables[slot % 2],
-                      gradients[slot % 2], slot % 2, slot / 2 * dim, indices[slot].size()});
+                      gradients[slot % 2], slot % 2, slot / 2 * dim, indices[slot].size(), plain});
     }
     backend.embed(bags, arena.matrix(rows, 2 * dim));
     backend.embed_backward(bags, arena.matrix(rows, 2 * dim));

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/train/engine.h"
+
+namespace rectool {
+
+struct Admission {
+  DatasetPtr data;                    // whose batches name only admitted keys
+  std::vector<uint64_t> rare_values;  // by table: how many of the data's values are left out
+};
+
+// Applies `min_count`, by counting the keys in a pass of its own. A key that has a row already is admitted however
+// rare. Counting as training goes would save the pass, but would admit every key after that many epochs, and the
+// counts would have to be sharded, saved and merged like parameters. All workers call it together.
+Admission admit_common_keys(const Engine& engine, const DatasetPtr& data);
+
+}  // namespace rectool

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/cpu/simd.h"
+#include "kernels/cpu/tasks.h"
+
+namespace rectool {
+
+// Runs a Gemm on the CPU: chooses the kernel, packs the right operand once, and deals out the tiles.
+//
+// Behind a ReLU half or more of the activations are zero, and as many of their gradients, so all but the first of a
+// network's products have a sparse operand. Its zeros are skipped (Gong et al. 2020). Both kernels add in the order of
+// depth, so the choice between them changes no bit.
+class MatrixProduct {
+ public:
+  MatrixProduct(Backend& memory, Tasks tasks, const SimdKernels& simd) : memory_(memory), tasks_(tasks), simd_(simd) {}
+
+  void operator()(const Gemm& op);
+
+ private:
+  // A matrix as the product reads it.
+  struct Operand {
+    ConstMatrix stored;
+    bool transposed;
+
+    size_t rows() const { return transposed ? stored.cols : stored.rows; }
+    size_t cols() const { return transposed ? stored.rows : stored.cols; }
+    Operand flipped() const { return {stored, !transposed}; }
+    Operand row_range(size_t first, size_t count) const {
+      return {transposed ? stored.columns(first, count) : stored.row_range(first, count), transposed};
+    }
+    Operand columns(size_t first, size_t count) const { return flipped().row_range(first, count).flipped(); }
+  };
+
+  struct Plan {
+    bool sparse = false;
+    bool swapped = false;  // it computes the transpose, b' a'
+    size_t panel_width = 0;
+  };
+
+  Plan plan(const Gemm& op) const;
+  size_t sparse_panel_width(size_t cols) const;
+  const float* pack(Operand b, size_t width);
+  void run_tiles(const GemmTile& whole, bool sparse) const;
+
+  Backend& memory_;
+  Tasks tasks_;
+  const SimdKernels& simd_;
+  Buffer<float> panels_;
+};
+
+}  // namespace rectool
