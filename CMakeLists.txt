@@ -40,11 +40,15 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(Protobuf REQUIRED)
+find_package(Protobuf CONFIG QUIET)  # only this knows what a new Protobuf needs, and Debian 12 lacks it
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
 find_package(ONNX REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml>=1.11)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
@@ -71,7 +75,7 @@ target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
                 PRIVATE onnx_proto protobuf::libprotobuf spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash
                 PkgConfig::yaml PkgConfig::zstd)
-rectool_library(eval PUBLIC rectool_core)
+rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)
 rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
 
 # For GCC: the loops that add up rows are worth vectorizing, and a unity build makes private types look public.
@@ -87,6 +91,8 @@ target_compile_definitions(rectool_cli PRIVATE RECTOOL_VERSION="${PROJECT_VERSIO
 
 add_executable(rectool)
 target_link_libraries(rectool PRIVATE rectool_cli rectool_gpu)
+
+include(cmake/install.cmake)
 
 if(RECTOOL_TESTS)
   enable_testing()

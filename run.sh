@@ -6,11 +6,14 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
   libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
-  cppzmq-dev libonnx-dev libprotobuf-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
+  cppzmq-dev libonnx-dev libprotobuf-dev libpugixml-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
-readonly TEST_PACKAGES=(catch2 python3-pytest openmpi-bin python3-yaml python3-zmq zstd)
+readonly PACKAGING=(dpkg-dev file)
+readonly TEST_PACKAGES=(
+  catch2 chromium-driver openmpi-bin python3-pytest python3-selenium python3-yaml python3-zmq zstd "${PACKAGING[@]}"
+)
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
-readonly SERVING=(numpy onnxruntime xxhash)
+readonly SERVING=(numpy onnxruntime safetensors xxhash)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
 readonly PEERS=(gensim matplotlib numpy safetensors scikit-learn torch vowpalwabbit)
 readonly PADDLE=(paddlepaddle pyyaml requests setuptools six)
@@ -21,6 +24,7 @@ usage: ./run.sh COMMAND
 
   demo       build, generate a click log, check it and train on it
   build      build the executable, build/rectool
+  package    make a .deb and a tarball, in build/packages
   test       run all tests on the release build, and under ASan and UBSan
   test-all   the same, and the slow checks
   fuzz       run libFuzzer on each parser, for as many seconds as the next argument says (120)
@@ -77,6 +81,12 @@ build() {
   compile build rectool
 }
 
+package() {
+  build
+  need "${PACKAGING[@]}"
+  cpack --config build/CPackConfig.cmake
+}
+
 # test_build DIRECTORY CMAKE_OPTION...
 test_build() {
   need "${TEST_PACKAGES[@]}"
@@ -111,6 +121,7 @@ demo() {
   build/rectool check-data -c "$directory/config.yaml"
   reached=$(build/rectool train -c "$directory/config.yaml" --output "$directory/run" --overwrite | grep -o 'auc .*')
   printf '\nValidation AUC reached: %.4f\nThe best that the planted signal allows: %.4f\n' "${reached##* }" "${best##* }"
+  echo "Its report is $directory/run/report.html"
   echo "Now your own data: build/rectool train --data FILE --label COLUMN"
 }
 
@@ -124,7 +135,7 @@ need_linters() {
 lint() {
   need_linters
   sources '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
-  sources '*.sh' .ci/run | xargs shellcheck
+  sources '*.sh' '*.bash' .ci/run | xargs shellcheck
   build/venv-lint/bin/ruff format --check
   build/venv-lint/bin/ruff check
   sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --ignore-missing-imports --cache-dir=build/mypy
@@ -146,9 +157,9 @@ bench() {
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }
 
-# The checkout's own layout, so that the scripts find the executable. glibc and NVIDIA's libraries are the host's.
+# An installation like the tarball's, with the GPU's tests. NVIDIA's libraries are the host's.
 bundle() {
-  need patchelf "${TEST_PACKAGES[@]}"
+  need "${TEST_PACKAGES[@]}"
   configure build -DRECTOOL_TESTS=ON
   if ! grep -q '^CMAKE_CUDA_ARCHITECTURES' build/CMakeCache.txt; then
     echo "The bundle needs a build with CUDA: put nvcc on the PATH, and remove build/." >&2
@@ -157,19 +168,17 @@ bundle() {
   compile build rectool rectool_gpu_tests
   local directory=build/bundle
   rm -rf "$directory"
-  mkdir -p "$directory"/{build,lib,tests}
-  install --strip build/rectool build/rectool_gpu_tests "$directory/build"
-  ldd "$directory"/build/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv)\.so/ { print $3 }' | sort -u |
-    xargs cp -L -t "$directory/lib"
-  # An RPATH, unlike a RUNPATH, also serves the libraries' own needs.
-  patchelf --force-rpath --set-rpath "\$ORIGIN/../lib" "$directory"/build/*
+  local component
+  for component in rectool libraries gpu_tests; do
+    cmake --install build --strip --prefix "$directory" --component "$component" >/dev/null
+  done
   sources configs tests/bench | xargs cp --parents -t "$directory"
   cp tests/gpu/check.sh "$directory"
   echo "Copy $directory ($(du -sm "$directory" | cut -f1) MiB) to the host, and run its check.sh"
 }
 
 case ${1:-} in
-  demo | build | bundle | lint | format) "$1" ;;
+  demo | build | package | bundle | lint | format) "$1" ;;
   test) run_tests ;;
   test-all)
     run_tests

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/bench_table.h"
+#include "cli/page_file.h"
 #include "cli/vectors.h"
 #include "core/base/machine.h"
 #include "core/config/yaml.h"
@@ -59,9 +60,25 @@ class Bench {
     if (placement_.rank == 0) shared_.emplace(runs_);
   }
 
-  void run(Report& report) {
+  // What is done is shown even if a later run fails.
+  void run(const std::optional<std::string>& page_file, Report& report) {
     report.silent = placement_.rank > 0;
-    std::vector<BenchRun> done;
+    with_page(report.silent ? std::nullopt : page_file, "rectool bench-w2v", log_, [&](Page& page) {
+      std::vector<BenchRun> done;
+      try {
+        run_grid(done, report);
+      } catch (...) {
+        report_bench(done, host_cores(placement_), report, page);
+        throw;
+      }
+      report_bench(done, host_cores(placement_), report, page);
+    });
+  }
+
+ private:
+  bool launched() const { return placement_.workers > 1; }
+
+  void run_grid(std::vector<BenchRun>& done, Report& report) {
     for (BenchRun run : grid_) {
       if (run.mode == "local" && placement_.rank > 0) continue;
       run.threads = threads_;
@@ -70,12 +87,8 @@ class Bench {
       log_.info("{} on {} of {}", run.mode, count_of(run.nodes, "node"), count_of(run.threads, "thread"));
       if (report.exit_code = measure(run); report.exit_code != 0) break;
       done.push_back(run);
-      report_bench(done, host_cores(placement_), report);  // what is done is shown even if a later run fails
-    }
+      }
   }
-
- private:
-  bool launched() const { return placement_.workers > 1; }
 
   void choose_grid(const BenchFlags& flags) {
     std::vector<uint64_t> counts = flags.nodes;
@@ -168,6 +181,6 @@ class Bench {
 
 }  // namespace
 
-void bench_command(const BenchFlags& flags, Log& log, Report& report) { Bench(flags, log).run(report); }
+void bench_command(const BenchFlags& flags, Log& log, Report& report) { Bench(flags, log).run(flags.report, report); }
 
 }  // namespace rectool

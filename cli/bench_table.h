@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/commands.h"
+#include "eval/html/page.h"
 
 namespace rectool {
 
@@ -17,6 +18,7 @@ struct BenchRun {
   std::optional<double> accuracy;
 };
 
-void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& report);
+// The report's exit code says whether a signal has cut them short.
+void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& report, Page& page);
 
 }  // namespace rectool

@@ -1,11 +1,14 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/commented_config.h"
+#include "cli/page_file.h"
 #include "cli/profile_report.h"
 #include "cli/runtime.h"
 #include "cli/saved_model.h"
 #include "core/checkpoint/tensors.h"
 #include "core/word2vec/corpus.h"
 #include "eval/data_advice.h"
+#include "core/data/vocab_file.h"
 #include "eval/shift_watch.h"
 
 namespace rectool {
@@ -15,7 +18,7 @@ std::string describe(const DataErrorReport& error) {
   return error.line == 0 ? error.message : fmt::format("{}:{}: {}", error.file, error.line, error.message);
 }
 
-void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report) {
+void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report, Page& page) {
   report.json = {{"ok", false}};
   Solo alone;
   const Corpus corpus(config, DataSplit::kRows, alone, log);
@@ -27,6 +30,7 @@ void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& rep
                  {"errors", Json::array()},
                  {"vocabulary", corpus.vocabulary()->words.size()}};
   report.text = fmt::format("{}: {}\n", ok ? "ok" : "not ok", corpus.describe());
+  page.set_verdict({.headline = "Fit to train on", .detail = fmt::format("The text has {}.", corpus.describe())});
   if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
 }
 
@@ -40,7 +44,7 @@ uint64_t read_training_data(const Dataset& data, double holdout, DataProfile& pr
 
 // `trainable` says that nothing is wrong but, perhaps, some rows.
 void conclude(const CheckFlags& flags, const Job& job, const DataProfile& profile, bool trainable, Log& log,
-              Report& report) {
+              Report& report, Page& page) {
   // The verdict is the one that training would come to.
   const BadRowPolicy& policy = job.data.bad_rows;
   const bool skippable = policy.skip && trainable && !too_many_skipped(policy, profile.bad_rows, profile.rows, true);
@@ -49,17 +53,26 @@ void conclude(const CheckFlags& flags, const Job& job, const DataProfile& profil
   const bool ok = sound && (!flags.strict || log.warnings().empty());
 
   report.json.update({{"ok", ok}, {"rows", profile.rows}, {"bad_rows", profile.bad_rows}, {"errors", Json::array()}});
-  report_profile(profile, job, report);
+  std::string errors;
   for (const DataErrorReport& error : profile.errors) {
     report.json["errors"].push_back({{"file", error.file},
                                      {"line", error.line == 0 ? Json() : Json(error.line)},
                                      {"slot", error.slot.empty() ? Json() : Json(error.slot)},
                                      {"message", error.message}});
-    report.text += describe(error) + "\n";
+    errors += describe(error) + "\n";
   }
   if (profile.error_count > profile.errors.size()) {
-    report.text += fmt::format("and {} more\n", with_commas(profile.error_count - profile.errors.size()));
+    errors += fmt::format("and {} more\n", with_commas(profile.error_count - profile.errors.size()));
   }
+  page.set_verdict({.headline = "Fit to train on",
+                    .detail = profile.bad_rows > 0 ? "Training will skip the bad rows." : "Every row is valid."});
+  page.add_figures(std::array<KeyFigure, 2>{{{"rows", with_commas(profile.rows)}, {"bad rows", with_commas(profile.bad_rows)}}});
+  if (!errors.empty()) {
+    page.start_section("Errors");
+    page.add_code(errors);
+  }
+  report_profile(profile, job, report, page);
+  report.text += errors;
   report.text += fmt::format("{}: {}, {} bad, {}\n", ok ? "ok" : "not ok", count_of(profile.rows, "row"),
                              with_commas(profile.bad_rows), count_of(log.warnings().size(), "warning"));
   if (flags.write_config) {
@@ -71,7 +84,7 @@ void conclude(const CheckFlags& flags, const Job& job, const DataProfile& profil
 }
 
 // Only what has changed is a warning here: advice on the schema would come again every day, and stop a pipeline.
-void check_against_run(const CheckFlags& flags, Log& log, Report& report) {
+void check_against_run(const CheckFlags& flags, Log& log, Report& report, Page& page) {
   if (flags.config.data.empty()) throw ConfigError("--run needs the new data: give --data PATH");
   RunFlags run{.config = flags.config, .run = flags.run, .checkpoint = flags.checkpoint, .data = flags.config.data};
   run.config.data.clear();
@@ -102,17 +115,14 @@ void check_against_run(const CheckFlags& flags, Log& log, Report& report) {
   for (const Shift& shift : shifts)
     report.json["shifts"].push_back(
         {{"code", shift.code}, {"column", shift.column}, {"files", shift.files}, {"message", shift.message}});
-  conclude(flags, job, profile, rows > 0, log, report);
+  conclude(flags, job, profile, rows > 0, log, report, page);
 }
 
-}  // namespace
-
-void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
-  if (flags.run) return check_against_run(flags, log, report);
+void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
   Job job = read_job(gather_config(flags.config, log, Node::map(), false), log);
   if (job.word2vec && flags.write_config)
     throw ConfigError("--write-config: word2vec has no slots to describe; see configs/word2vec.yaml");
-  if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report);
+  if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report, page);
   load_vocabularies(job.data.schema);
   ThreadPool pool(thread_count(job));
 
@@ -126,7 +136,17 @@ void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
   }
   warn_of_data(profile, job.data.ignore, log);
   report.json = Json::object();
-  conclude(flags, job, profile, train->absent.empty() && rows > 0, log, report);
+  conclude(flags, job, profile, train->absent.empty() && rows > 0, log, report, page);
+}
+
+}  // namespace
+
+void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
+  if (flags.report && flags.report == flags.write_config) throw ConfigError("--report and --write-config name one file");
+  const std::string title = "rectool check-data: " + (flags.config.data.empty() ? shown(flags.config.file.value_or(""))
+                                                                                : list_names(flags.config.data, 3));
+  with_page(flags.report, title, log,
+            [&](Page& page) { (flags.run ? check_against_run : check_job)(flags, log, report, page); });
 }
 
 }  // namespace rectool

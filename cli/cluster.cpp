@@ -5,6 +5,7 @@
 #include "cli/fleet.h"
 #include "cli/launcher.h"
 #include "core/base/hash.h"
+#include "core/base/machine.h"
 
 namespace rectool {
 namespace {

@@ -93,6 +93,7 @@ struct BenchFlags {
   std::optional<uint64_t> threads;
   Names modes{"local", "async", "geo"};
   std::vector<uint64_t> nodes;
+  std::optional<std::string> report;
 };
 
 struct PredictFlags : RunFlags {
@@ -107,6 +108,7 @@ struct CheckFlags {
   std::optional<std::string> checkpoint;
   bool strict = false;
   std::optional<std::string> write_config;
+  std::optional<std::string> report;
 };
 
 struct ServeFlags {

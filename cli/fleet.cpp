@@ -1,7 +1,7 @@
 #include "cli/fleet.h"
 
-#include "cli/launcher.h"
 #include "cli/local_processes.h"
+#include "core/base/machine.h"
 #include "core/train/cluster_config.h"
 
 namespace rectool {

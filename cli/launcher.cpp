@@ -1,9 +1,9 @@
 #include "cli/launcher.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "core/base/error.h"
+#include "core/base/machine.h"
 #include "core/base/text.h"
 
 namespace rectool {
@@ -33,11 +33,6 @@ constexpr std::array<Variables, 3> kLaunchers{{
 }};
 
 }  // namespace
-
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets the environment
-  return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
-}
 
 std::optional<LaunchedRank> detect_launcher() {
   for (const Variables& names : kLaunchers) {

@@ -5,8 +5,6 @@
 
 namespace rectool {
 
-std::optional<std::string> environment(const char* name);
-
 // This process's place in a job that mpirun or srun started.
 struct LaunchedRank {
   size_t rank = 0;

@@ -29,10 +29,11 @@ int run(const Names& arguments) {
     parse_arguments(arguments)(log, report);
   } catch (...) {
     const Error error = current_error();
-    log.note_failure(error.what());
+    const std::string message = printable_message(error.what());
+    log.note_failure(message);
     // A data error starts with FILE:LINE:, where editors look for it.
-    fmt::print(stderr, "{}{}\n", error.kind() == ErrorKind::kData ? "" : "error: ", error.what());
-    json["error"] = error.what();
+    fmt::print(stderr, "{}{}\n", error.kind() == ErrorKind::kData ? "" : "error: ", message);
+    json["error"] = message;
     report.exit_code = static_cast<int>(error.kind());
   }
   log.status("");

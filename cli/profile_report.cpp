@@ -1,18 +1,16 @@
 #include "cli/profile_report.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <fstream>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/base/text_table.h"
-#include "core/config/yaml.h"
 
 namespace rectool {
 namespace {
 
 constexpr std::array kRoleNames{"", "sparse", "dense", "label", "weight"};
-constexpr std::string_view kWrittenBy = "# Written by `rectool check-data`.";
 constexpr size_t kClassesShown = 8;
 // A row's header, and its entry in an index that is about half full.
 constexpr double kBytesPerKey = 32;
@@ -96,7 +94,7 @@ Facts facts_of(const ColumnProfile& column, const DataProfile& profile) {
   return facts;
 }
 
-void report_memory(const DataProfile& profile, const Job& job, Report& report) {
+void report_memory(const DataProfile& profile, const Job& job, Report& report, Page& page) {
   const Graph& graph = *job.model.graph;
   const Optimizers& optimizers = job.train.optimizers;
   double tables = 0;
@@ -128,11 +126,30 @@ void report_memory(const DataProfile& profile, const Job& job, Report& report) {
   report.text += fmt::format("training {} will need about {}: tables {}, dense weights {}, a batch {}, reading {}\n",
                              job.model.type, format_bytes(total), format_bytes(tables), format_bytes(dense),
                              format_bytes(batch), format_bytes(reading));
+  const auto bar = [](const char* name, double bytes) { return Bar{name, bytes, format_bytes(bytes)}; };
+  page.start_section("Memory");
+  page.add_bars(fmt::format("Training {} will need about {}", job.model.type, format_bytes(total)),
+                std::array{bar("tables", tables), bar("dense weights", dense), bar("a batch", batch), bar("reading", reading)});
+}
+
+void add_slot_bars(const DataProfile& profile, Page& page) {
+  std::vector<Bar> coverage;
+  std::vector<Bar> keys;
+  for (const ColumnProfile& column : profile.columns) {
+    const std::string name = printable(column.column.name);
+    const double share = ratio(column.rows, profile.valid_rows());
+    coverage.push_back({name, share, fmt::format("{:.1f}%", 100 * share)});
+    if (column.column.role != Role::kSparse) continue;
+    const uint64_t distinct = profile.slots[column.column.index].keys.distinct();
+    keys.push_back({name, std::log1p(distinct), with_commas(distinct)});
+  }
+  page.add_bars("Rows that have a value", coverage);
+  page.add_bars("Distinct keys, on a logarithmic scale", keys);
 }
 
 }  // namespace
 
-void report_profile(const DataProfile& profile, const Job& job, Report& report) {
+void report_profile(const DataProfile& profile, const Job& job, Report& report, Page& page) {
   TextTable table("<<>>><");
   table.add({"slot", "kind", "rows", "coverage", "errors", "values"});
   report.json["slots"] = Json::object();
@@ -144,50 +161,14 @@ void report_profile(const DataProfile& profile, const Job& job, Report& report) 
                facts.text()});
   }
   report.text += table.str() + "\n\n";
-  report_memory(profile, job, report);
+  page.start_section("Slots");
+  page.add_table(table);
+  add_slot_bars(profile, page);
+  report_memory(profile, job, report, page);
 }
 
-void write_commented_config(const Path& path, const DataProfile& profile, const Job& job, const Log& log) {
-  std::string first_line;
-  std::getline(std::ifstream(path), first_line);
-  if (std::filesystem::exists(path) && !first_line.starts_with(kWrittenBy)) {
-    throw ConfigError("--write-config: {} exists\n  choose another name", shown(path));
-  }
-  Node config = job.resolved;
-  for (const SparseSlot& slot : profile.schema().sparse) {
-    const std::optional<uint64_t> largest = profile.largest_id(slot);
-    const bool owns_table = profile.schema().tables[slot.table] == slot.name;
-    if (owns_table && largest && *largest >= *slot.size && *largest < UINT64_MAX)
-      config.child("data").child("sparse").child(slot.name).set("size", *largest + 1);
-  }
-
-  std::string text = fmt::format("{} Train with: rectool train -c FILE\n# The comments describe {}.\n", kWrittenBy,
-                                 count_of(profile.rows, "row"));
-  for (const Warning& warning : log.warnings()) {
-    for_each_piece("Warning: " + warning.message, "\n",
-                   [&](std::string_view line) { text += fmt::format("# {}\n", line); });
-  }
-  // Below each of these keys comes a line for each column of that role, in order.
-  const std::map<std::string_view, Role> lists{
-      {"  label:", Role::kLabel}, {"  sparse:", Role::kSparse}, {"  dense:", Role::kDense}};
-  const std::map<std::string_view, const char*> sections{{"model:", "see docs/models.md"},
-                                                         {"train:", "see docs/config.md and docs/training.md"},
-                                                         {"eval:", "see docs/metrics.md"},
-                                                         {"cluster:", "a local run ignores this"}};
-  auto column = profile.columns.end();
-  for_each_piece(trim(to_yaml(config)), "\n", [&](std::string_view line) {
-    std::string comment = sections.contains(line) ? sections.at(line) : "";
-    if (lists.contains(line)) {
-      column = std::ranges::find(profile.columns, lists.at(line),
-                                 [](const ColumnProfile& each) { return each.column.role; });
-    } else if (!line.starts_with("    ")) {
-      column = profile.columns.end();
-    } else if (column != profile.columns.end() && line.ends_with('}')) {
-      comment = facts_of(*column++, profile).text();
-    }
-    if (!line.empty()) text += fmt::format("{}{}{}\n", line, comment.empty() ? "" : "  # ", comment);
-  });
-  write_file(path, text);
+std::string describe_values(const ColumnProfile& column, const DataProfile& profile) {
+  return facts_of(column, profile).text();
 }
 
 }  // namespace rectool

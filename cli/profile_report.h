@@ -2,15 +2,15 @@
 
 #include "cli/job.h"
 #include "eval/data_profile.h"
+#include "eval/html/page.h"
 
 // A data profile as `check-data` shows it.
 namespace rectool {
 
-// Adds `slots` and `memory` to the JSON, and their tables to the text.
-void report_profile(const DataProfile& profile, const Job& job, Report& report);
+// Adds `slots` and `memory` to the JSON, and their tables to the text and the page.
+void report_profile(const DataProfile& profile, const Job& job, Report& report, Page& page);
 
-// The job's config with the sizes that its data needs, and with the profile and the warnings as comments. It replaces
-// only a file that it wrote.
-void write_commented_config(const Path& path, const DataProfile& profile, const Job& job, const Log& log);
+// "4,211 distinct; 1.5 a row, at most 3".
+std::string describe_values(const ColumnProfile& column, const DataProfile& profile);
 
 }  // namespace rectool

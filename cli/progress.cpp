@@ -35,7 +35,7 @@ Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const Train
       start_step_(start.step),
       start_rows_(start.rows_trained) {}
 
-void Progress::after_step(const StepResult& step) {
+void Progress::after_step(const StepResult& step, const TrainState& /*state*/) {
   fresh_.add(step.batch, step.outputs);
   progress_ = step.progress;
   if (!start_progress_) start_progress_ = progress_;
@@ -97,6 +97,7 @@ void Progress::close_epoch(const TrainState& state) {
   log_.info("epoch {}  train  {}  {}s {}  {}", state.epochs + 1, summary_of(epoch_), unit_, with_commas(rows_),
             speed());
   record("train", state, epoch_);
+  run_.curves().append(scores_line("train", state, epoch_.scores()));
   last_signs_ = epoch_.vital_signs();
   if (state.own_steps() > 1)
     health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
@@ -127,7 +128,7 @@ void Progress::record(std::string_view kind, const TrainState& state, Evaluation
             {"rows_trained", state.rows_trained},
             {"loss", loss ? Json(*loss) : Json()}};
   write_metrics(evaluation.report(), line);
-  run_.append_metrics(line);
+  run_.metrics().append(line);
 }
 
 std::string Progress::epoch_name(const TrainState& state) const {

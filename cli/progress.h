@@ -15,7 +15,7 @@ class Progress final : public Observer {
   Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
            const RunDirectory& run, const Engine& engine, std::string_view unit);
 
-  void after_step(const StepResult& step) override;
+  void after_step(const StepResult& step, const TrainState& state) override;
   bool is_due(const TrainState& state, double now) override;
   void on_due(TrainState& state, double now) override;
   void review_epoch(TrainState& state) override { close_epoch(state); }

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "cli/gpu_probes.h"
-#include "cli/launcher.h"
 #include "core/base/machine.h"
 #include "core/gpu/mirrored_store.h"
 #include "core/gpu/nccl_collective.h"

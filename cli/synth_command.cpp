@@ -1,5 +1,4 @@
 #include <cmath>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
@@ -38,9 +37,8 @@ void write_rows(const SyntheticLog& world, uint64_t seed, uint64_t rows, const P
 
 // Only an earlier synth's files may be replaced.
 void require_free(const Path& directory) {
-  std::string first_line;
-  std::getline(std::ifstream(directory / "config.yaml"), first_line);
-  if (first_line.starts_with(kSignature)) return;
+  const Path config = directory / "config.yaml";
+  if (fs::exists(config) && !fs::is_empty(config) && is_replaceable(config, kSignature)) return;
   for (const char* name : {"config.yaml", "train", "valid", "text.txt", "questions.txt"}) {
     if (fs::exists(directory / name))
       throw ConfigError("{} exists\n  choose another --output", shown(directory / name));

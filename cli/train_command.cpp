@@ -3,6 +3,7 @@
 #include "cli/fleet.h"
 #include "cli/progress.h"
 #include "cli/resume.h"
+#include "cli/run_page.h"
 #include "cli/stage_report.h"
 #include "cli/train_result.h"
 #include "core/checkpoint/checkpointer.h"
@@ -10,7 +11,9 @@
 #include "core/train/graph_learner.h"
 #include "core/train/table_upkeep.h"
 #include "core/word2vec/word_learner.h"
+#include "eval/loss_curve.h"
 #include "eval/run_profile.h"
+#include "core/data/vocab_file.h"
 #include "eval/validator.h"
 
 namespace rectool {
@@ -98,8 +101,14 @@ struct Training {
   }
 
   // Only rank 0's report is complete.
-  void complete(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
+  void complete(Learner& learner, const TrainState& state, const Schema& schema, const Admission& train,
                 const DatasetPtr& valid, Report& report) const {
+    const auto work = [&] { run_trainer(learner, state, schema, train, valid, report); };
+    cluster.group().leads() ? with_run_page(job, run, report.json, runtime.engine().log, work) : work();
+  }
+
+  void run_trainer(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
+                   const DatasetPtr& valid, Report& report) const {
     const Engine& engine = runtime.engine();
     describe(learner);
     HealthWatch health(engine.log);
@@ -108,7 +117,9 @@ struct Training {
     Checkpointer checkpointer(engine, run, schema, record, job.train, state);
     Expiry expiry(engine, schema, state.step);
     std::optional<Profiler> profiler;
+    LossCurve loss_curve(run.curves(), state);
     std::vector<Observer*> observers{&progress, &expiry};
+    if (engine.group.leads()) observers.push_back(&loss_curve);
     if (train.data) observers.push_back(&profiler.emplace(engine, train, run, state.own_steps() > 0));
     if (valid) {
       observers.push_back(

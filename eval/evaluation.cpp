@@ -74,6 +74,14 @@ MetricValues Evaluation::report_of(bool vital) {
   return values;
 }
 
+std::vector<LabelScores> Evaluation::scores() {
+  std::vector<LabelScores> all;
+  for (Entry& entry : entries_) {
+    if (LabelScores scores = entry.metric->scores(entry.state); !scores.bins.empty()) all.push_back(std::move(scores));
+  }
+  return all;
+}
+
 std::optional<double> Evaluation::mean_loss() const {
   return weight_ > 0 ? std::optional(loss_ / weight_) : std::nullopt;
 }
@@ -95,7 +103,7 @@ EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, 
   Json shared;
   write_metrics(metrics, shared);
   engine.group.broadcast(to_text(shared));
-  return {totals, std::move(metrics)};
+  return {totals, std::move(metrics), evaluation.scores()};
 }
 
 }  // namespace rectool

@@ -24,6 +24,7 @@ class Evaluation {
 
   MetricValues report() { return report_of(false); }
   MetricValues vital_signs() { return report_of(true); }
+  std::vector<LabelScores> scores();
   std::optional<double> mean_loss() const;
 
  private:
@@ -44,6 +45,7 @@ class Evaluation {
 struct EvalResult {
   ScoreTotals totals;
   MetricValues metrics;
+  std::vector<LabelScores> scores;  // on rank 0 alone
 };
 
 // The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.

@@ -5,6 +5,7 @@
 
 #include "core/data/schema.h"
 #include "core/train/metric_values.h"
+#include "eval/score_bins.h"
 
 namespace rectool {
 
@@ -62,6 +63,8 @@ class Metric {
   virtual void add(const Predictions& batch, MetricState& state) const = 0;
   // Gives the same names whatever the state. It may reorder the state's rows.
   virtual MetricValues report(MetricState& state) const = 0;
+  // For the report's curves. Only AUC has them, where it is defined.
+  virtual LabelScores scores(MetricState& /*state*/) const { return {}; }
 
  protected:
   const Task& task() const { return task_; }

@@ -1,7 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <functional>
 #include <numeric>
 #include <tuple>
 
@@ -13,10 +15,10 @@ namespace {
 // The area under the ROC curve, from groups of tied scores in ascending order. A tie counts half.
 class RocArea {
  public:
-  void add_tied(double positive, double negative) {
-    area_ += positive * (negatives_ + negative / 2);
-    positives_ += positive;
-    negatives_ += negative;
+  void add_tied(const ScoreBin& tied) {
+    area_ += tied.positives * (negatives_ + tied.negatives / 2);
+    positives_ += tied.positives;
+    negatives_ += tied.negatives;
   }
 
   double weight() const { return positives_ + negatives_; }
@@ -30,20 +32,19 @@ class RocArea {
   double negatives_ = 0;
 };
 
-RocArea exact_area(std::span<RankedRow> rows) {
+using TakeTie = std::function<void(const ScoreBin&)>;
+
+void for_each_tie(std::span<RankedRow> rows, const TakeTie& take) {
   // Ordered by weight too, so that the sums do not depend on the order in which the rows came.
-  std::ranges::sort(rows, {}, [](const RankedRow& row) { return std::pair(row.score, row.signed_weight); });
-  RocArea area;
+  const auto rank = [](const RankedRow& row) { return std::pair(row.score, row.signed_weight); };
+  if (!std::ranges::is_sorted(rows, {}, rank)) std::ranges::sort(rows, {}, rank);
   for (auto row = rows.begin(); row != rows.end();) {
-    double positive = 0;
-    double negative = 0;
-    const float score = row->score;
+    ScoreBin tied{row->score};
     do {
-      (row->signed_weight > 0 ? positive : negative) += std::abs(row->signed_weight);
-    } while (++row != rows.end() && row->score == score);
-    area.add_tied(positive, negative);
+      (row->signed_weight > 0 ? tied.positives : tied.negatives) += std::abs(row->signed_weight);
+    } while (++row != rows.end() && row->score == tied.score);
+    take(tied);
   }
-  return area;
 }
 
 // The first two sums count the negative and the positive rows.
@@ -65,43 +66,72 @@ class Ranking : public Metric {
  protected:
   virtual void keep(RankedRow row, Key group, MetricState& state) const = 0;
 
-  MetricValues auc(const RocArea& area, const MetricState& state) const {
-    return {area.value() ? defined("auc", *area.value()) : undefined("auc", census(state))};
-  }
-
   static std::string census(const MetricState& state) {
     return fmt::format("{}, {}", count_of(static_cast<uint64_t>(state.sums[1]), "positive"),
                        count_of(static_cast<uint64_t>(state.sums[0]), "negative"));
   }
 };
 
-class ExactAuc final : public Ranking {
+class Auc : public Ranking {
  public:
   using Ranking::Ranking;
-  MetricValues report(MetricState& state) const override { return auc(exact_area(state.rows), state); }
+
+  MetricValues report(MetricState& state) const final {
+    RocArea area;
+    list_ties(state, [&](const ScoreBin& tied) { area.add_tied(tied); });
+    return {area.value() ? defined("auc", *area.value()) : undefined("auc", census(state))};
+  }
+
+  // Bins are equally long on the ROC curve, so rare positives get as many as the negatives.
+  LabelScores scores(MetricState& state) const final {
+    constexpr double kBinLength = 2.0 / 40;
+    ScoreBin all;
+    list_ties(state, [&](const ScoreBin& tied) { all.merge(tied); });
+    if (all.positives == 0 || all.negatives == 0) return {};
+    std::vector<ScoreBin> bins;
+    list_ties(state, [&](const ScoreBin& tied) {
+      if (bins.empty() || bins.back().positives / all.positives + bins.back().negatives / all.negatives >= kBinLength)
+        bins.emplace_back();
+      bins.back().merge(tied);
+    });
+    return {task().label.name, std::move(bins)};
+  }
 
  private:
+  // In ascending order.
+  virtual void list_ties(MetricState& state, const TakeTie& take) const = 0;
+};
+
+class ExactAuc final : public Auc {
+ public:
+  using Auc::Auc;
+
+ private:
+  void list_ties(MetricState& state, const TakeTie& take) const override { for_each_tie(state.rows, take); }
   void keep(RankedRow row, Key /*group*/, MetricState& state) const override { state.rows.push_back(row); }
 };
 
 // Bins are even in the logarithm of the odds, by way of a float's own bits, so click rates of 1e-4 are told apart as
 // finely as scores near a half: to 1 part in 64.
-class HistogramAuc final : public Ranking {
+class HistogramAuc final : public Auc {
  public:
-  using Ranking::Ranking;
+  using Auc::Auc;
   size_t sum_count() const override { return 2 + 2 * kBins; }
-
-  MetricValues report(MetricState& state) const override {
-    RocArea area;
-    for (size_t bin = 0; bin < kBins; ++bin) area.add_tied(state.sums[3 + 2 * bin], state.sums[2 + 2 * bin]);
-    return auc(area, state);
-  }
 
  private:
   static constexpr float kLowestOdds = 0x1p-24F;
   static constexpr float kHighestOdds = 0x1p24F;
   static constexpr int kDroppedBits = 23 - 6;
   static constexpr size_t kBins = (48 << 6) + 1;
+
+  void list_ties(MetricState& state, const TakeTie& take) const override {
+    for (uint32_t bin = 0; bin < kBins; ++bin) {
+      const uint32_t middle = (2 * bin + 1) << (kDroppedBits - 1);
+      const double odds = std::bit_cast<float>(std::bit_cast<uint32_t>(kLowestOdds) + middle);
+      const ScoreBin tied{odds / (1 + odds), state.sums[3 + 2 * bin], state.sums[2 + 2 * bin]};
+      if (tied.weight() > 0) take(tied);
+    }
+  }
 
   void keep(RankedRow row, Key /*group*/, MetricState& state) const override {
     const float odds = row.score < 1 ? std::max(row.score / (1 - row.score), kLowestOdds) : kHighestOdds;
@@ -125,7 +155,9 @@ class GroupAuc final : public Ranking {
     for (size_t i = 0; i < order.size(); ++i) {
       group.push_back(state.rows[order[i]]);
       if (i + 1 < order.size() && state.groups[order[i + 1]] == state.groups[order[i]]) continue;
-      if (const RocArea area = exact_area(group); area.value()) {
+      RocArea area;
+      for_each_tie(group, [&](const ScoreBin& tied) { area.add_tied(tied); });
+      if (area.value()) {
         total += area.weight() * *area.value();
         weight += area.weight();
       }

@@ -32,7 +32,7 @@ Profiler::Profiler(const Engine& engine, const Admission& admission, const RunDi
     summarizer_ = std::make_shared<Summarizer>(*admission.data);
 }
 
-void Profiler::after_step(const StepResult& step) {
+void Profiler::after_step(const StepResult& step, const TrainState& /*state*/) {
   if (!summarizer_ || (*step.batch)->rows == 0) return;
   waiting_.push_back(*step.batch);
   if (waiting_.size() == kBatchesPerJob) summarize_waiting();
@@ -64,7 +64,7 @@ void Profiler::save(const TrainState& state, bool complete) {
   json["complete"] = complete;
   Json& shares = json["new_key_shares"] = Json::object();
   for (size_t table = 0; table < values.size(); ++table) {
-    const auto added = static_cast<double>(growth[table].added + admission_.rare_values[table]);
+    const auto added = static_cast<double>(growth[table].added) + admission_.rare_shares[table] * values[table];
     shares[schema.tables[table]] = added < values[table] ? added / values[table] : 1;
   }
   write_file(run_.profile_file(), to_text(json, -1));

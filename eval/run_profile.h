@@ -27,7 +27,7 @@ class Profiler final : public Observer {
   Profiler(const Engine& engine, const Admission& admission, const RunDirectory& run, bool resumed);
 
   Stage stage() const override { return Stage::kRead; }
-  void after_step(const StepResult& step) override;
+  void after_step(const StepResult& step, const TrainState& state) override;
   void after_epoch(const TrainState& state) override { save(state, true); }
   void after_run(const TrainState& state) override { save(state, false); }
 

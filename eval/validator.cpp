@@ -30,7 +30,9 @@ void Validator::validate(TrainState& state) {
 
   Json line{{"kind", "valid"}, {"epoch", state.epochs + 1}, {"step", state.step}, {"rows", result.totals.rows}};
   write_metrics(result.metrics, line);
-  if (engine_.group.leads()) run_.append_metrics(line);
+  if (!engine_.group.leads()) return;
+  run_.metrics().append(line);
+  run_.curves().append(scores_line("valid", state, result.scores));
 }
 
 bool Validator::improves(double value, const std::optional<Validation>& best) const {

@@ -14,7 +14,7 @@ using Memory = std::unique_ptr<void, void (*)(void*)>;
 
 // The arithmetic of a device, one batch-sized operation per call. One thread calls at a time. Shapes are the caller's
 // responsibility: a graph checks them once, when it is built. NaN is never turned into a number, except that a
-// matrix product may skip the terms that have a factor of zero.
+// matrix product may skip the terms that have a factor of zero, and that no gradient passes a ReLU that is shut.
 class Backend {
  public:
   Backend() = default;
@@ -93,8 +93,9 @@ class Buffer {
   // Growing discards the contents.
   T* reserve(Backend& backend, size_t count) {
     if (count > capacity_) {
-      capacity_ = capacity_ == 0 ? count : count + count / 4;
-      memory_ = backend.allocate(capacity_ * sizeof(T));
+      const size_t capacity = capacity_ == 0 ? count : count + count / 4;
+      memory_ = backend.allocate(capacity * sizeof(T));
+      capacity_ = capacity;
     }
     return data();
   }

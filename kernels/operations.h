@@ -47,7 +47,7 @@ struct Bag {
   bool mean = false;                  // divide by the number of entries
   ConstMatrix rows;
   Matrix gradients;    // shaped as `rows`
-  size_t table = 0;    // bags of one table share `gradients`
+  size_t table = 0;    // only bags of one table may share `gradients`
   size_t column = 0;   // where the pooled vector goes in the output: a multiple of its width, which all bags share
   size_t entries = 0;  // in all
   bool plain = false;  // each row has one entry, with a factor of 1

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <numbers>
 
 // Counter-based random numbers: a draw depends on what it is for (seed, step, key), never on what was drawn before.
 // The standard distributions are avoided because their results differ between standard libraries.
@@ -30,12 +29,8 @@ class Random {
   constexpr double uniform() { return unit_interval(next()); }
   constexpr float symmetric(float bound) { return bound * static_cast<float>(2 * uniform() - 1); }
   constexpr uint64_t below(uint64_t bound) { return static_cast<uint64_t>((__uint128_t{next()} * bound) >> 64); }
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(2 * std::numbers::pi * uniform());
-  }
-
- private:
+  
+private:
   uint64_t counter_;
 };
 

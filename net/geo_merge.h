@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/model_messages.h"
+#include "net/routing.h"
 
 namespace rectool {
 

@@ -2,7 +2,7 @@
 
 #include "core/params/local_store.h"
 #include "net/client.h"
-#include "net/model_messages.h"
+#include "net/routing.h"
 
 namespace rectool {
 

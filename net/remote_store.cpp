@@ -103,29 +103,21 @@ void RemoteStore::push(const Update& update) {
   push_ = start_push(update, squares, *routing_, lent_.rows);
 }
 
-// Each part has keys of one table.
-std::vector<KeySets> RemoteStore::cut_into_parts(const KeySets& keys) const {
-  std::vector<KeySets> parts;
-  for (size_t table = 0; table < keys.size(); ++table) {
-    const size_t most = client_.servers() * ceil_div(kPartBytes, layout().tables[table].width() * sizeof(float));
-    for (size_t first = 0; first < keys[table].size(); first += most) {
-      const std::span<const Key> part =
-          std::span(keys[table]).subspan(first, std::min(most, keys[table].size() - first));
-      parts.emplace_back(keys.size())[table].assign(part.begin(), part.end());
-    }
-  }
-  return parts;
+std::vector<KeySets> RemoteStore::parts_of(const KeySets& keys) const {
+  return cut_into_parts(keys, [&](size_t table) {
+    return client_.servers() * ceil_div(kPartBytes, layout().tables[table].width() * sizeof(float));
+  });
 }
 
 void RemoteStore::create_rows(const KeySets& keys) {
   if (client_.leads()) {
-    for (const KeySets& part : cut_into_parts(keys)) pull(part, Access::kTrain);
+    for (const KeySets& part : parts_of(keys)) pull(part, Access::kTrain);
   }
   client_.barrier();
 }
 
 std::span<float* const> RemoteStore::borrow(const KeySets& keys) {
-  const std::vector<KeySets> parts = cut_into_parts(keys);
+  const std::vector<KeySets> parts = parts_of(keys);
   open_loans_ = parts.size();
   loans_.resize(std::max(loans_.size(), parts.size()));
   borrowed_.clear();

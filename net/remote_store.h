@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/client.h"
-#include "net/model_messages.h"
+#include "net/routing.h"
 
 namespace rectool {
 
@@ -53,7 +53,7 @@ class RemoteStore final : public ParameterStore {
   Pull start_pull(const KeySets& keys, Access access);
   void finish_pull(const Pull& pull, BatchRows& rows);
   Tickets start_push(const Update& update, double squares, const Routing& routing, BatchRows& rows);
-  std::vector<KeySets> cut_into_parts(const KeySets& keys) const;
+  std::vector<KeySets> parts_of(const KeySets& keys) const;
   void drop_expected();
   void finish_push();
   Payload fetch_rows(size_t server, size_t table, uint64_t first, size_t count);

@@ -6,18 +6,6 @@ namespace rectool {
 
 static_assert(std::has_unique_object_representations_v<Header> && sizeof(Header) == 40);
 
-namespace {
-
-// A peer's text is shown to people. It may have several lines, and nothing else that a terminal would obey.
-std::string get_shown_text(ByteReader& reader) {
-  std::string text = reader.get_text();
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; }, '?');
-  return text;
-}
-
-}  // namespace
-
 std::string encode(const Greeting& greeting) {
   ByteWriter writer;
   writer.put<uint64_t>(greeting.workers).put(greeting.timeout_s).put(greeting.startup_timeout_s);
@@ -46,7 +34,7 @@ std::string encode(const Error& error) {
 Error decode_error(const Payload& payload) {
   ByteReader reader = payload.reader();
   const ErrorKind kind = std::max(reader.get_up_to(ErrorKind::kGpu), ErrorKind::kIo);
-  return {kind, get_shown_text(reader)};
+  return {kind, reader.get_text()};
 }
 
 std::string encode(const WorkerStatus::Snapshot& status) {
@@ -55,7 +43,7 @@ std::string encode(const WorkerStatus::Snapshot& status) {
 
 WorkerStatus::Snapshot decode_status(const Payload& payload) {
   ByteReader reader = payload.reader();
-  return {reader.get_up_to(Stage::kSave), reader.get<uint64_t>(), get_shown_text(reader)};
+  return {reader.get_up_to(Stage::kSave), reader.get<uint64_t>(), reader.get_text()};
 }
 
 Error job_failure(std::string_view cause, const WorkerStatus::Snapshot& status) {

@@ -39,7 +39,7 @@ File::File(Path path, int flags, unsigned permissions)
 
 File File::open(const Path& path) { return {path, O_RDONLY, 0}; }
 File File::create(const Path& path, unsigned permissions) { return {path, O_WRONLY | O_CREAT | O_TRUNC, permissions}; }
-File File::append_to(const Path& path) { return {path, O_WRONLY | O_CREAT | O_APPEND, 0666}; }
+File File::append_to(const Path& path, unsigned permissions) { return {path, O_WRONLY | O_CREAT | O_APPEND, permissions}; }
 File File::standard_input() { return {"standard input", dup(STDIN_FILENO)}; }
 File File::standard_output() { return {"standard output", dup(STDOUT_FILENO)}; }
 
@@ -80,6 +80,12 @@ uint64_t File::change_time() const {
   struct stat status {};
   if (fstat(descriptor_, &status) != 0) fail("examine");
   return status.st_ctim.tv_sec * uint64_t{1'000'000'000} + status.st_ctim.tv_nsec;
+}
+
+bool File::has_its_name() const {
+  struct stat own {};
+  struct stat named {};
+  return fstat(descriptor_, &own) == 0 && lstat(path_.c_str(), &named) == 0 && own.st_ino == named.st_ino;
 }
 
 void File::read_bytes(uint64_t offset, std::span<std::byte> out) const {
@@ -134,6 +140,14 @@ std::string read_file(const Path& path, uint64_t limit) {
   std::string text(file.size(), '\0');
   file.read_at(0, std::span(text));
   return text;
+}
+
+bool is_replaceable(const Path& path, std::string_view signature) {
+  if (!std::filesystem::is_regular_file(path)) return !std::filesystem::exists(path);
+  const File file = File::open(path);
+  std::string start(std::min<uint64_t>(file.size(), signature.size()), '\0');
+  file.read_at(0, std::span(start));
+  return start.empty() || start == signature;
 }
 
 void rename_durably(const Path& from, const Path& to) {

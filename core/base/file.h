@@ -24,7 +24,7 @@ class File {
  public:
   static File open(const Path& path);
   static File create(const Path& path, unsigned permissions = 0666);
-  static File append_to(const Path& path);
+  static File append_to(const Path& path, unsigned permissions = 0666);
   static File standard_input();
   static File standard_output();
   // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
@@ -40,6 +40,8 @@ class File {
   uint64_t size() const;
   // In nanoseconds. Unlike the time of modification, no tool can set it back.
   uint64_t change_time() const;
+  // Whether its path is still this file, and no link to it.
+  bool has_its_name() const;
 
   // Fills all of `out`.
   template <class T>
@@ -71,6 +73,10 @@ class File {
 
 // Refuses a file of more than `limit` bytes.
 std::string read_file(const Path& path, uint64_t limit);
+
+// Whether writing there would lose nothing of the user's: there is no file, an empty one, or one that rectool has
+// started with that signature.
+bool is_replaceable(const Path& path, std::string_view signature);
 
 // Renames, and makes the new name survive a crash.
 void rename_durably(const Path& from, const Path& to);

@@ -1,7 +1,7 @@
 #include "core/base/hash.h"
 
 #define XXH_INLINE_ALL
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <vector>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 #include <mutex>
@@ -21,6 +21,7 @@ struct Warning {
 };
 
 // Everything for people, on stderr: lines that stay and, on a terminal, one status line below them. Thread-safe.
+// Nothing in a line is something that a terminal would obey.
 class Log {
  public:
   Log();

@@ -43,6 +43,11 @@ double available_memory() {
 
 }  // namespace
 
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets the environment
+  return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
+}
+
 size_t machine_cores() {
   auto cores = static_cast<double>(sysconf(_SC_NPROCESSORS_CONF));
   double quota = 0;

@@ -3,9 +3,13 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace rectool {
+
+// A variable's value, unless it is absent or empty.
+std::optional<std::string> environment(const char* name);
 
 // The machine's, within the container's quota.
 size_t machine_cores();

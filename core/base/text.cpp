@@ -51,6 +51,16 @@ std::string printable(std::string_view text) {
   return escaped.substr(1, escaped.size() - 2);
 }
 
+std::string printable_message(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const size_t kept = std::min(text.find_first_of("\n\"\\"), text.size());
+    safe.append(printable(text.substr(0, kept))).append(text.substr(kept, 1));
+    text.remove_prefix(std::min(kept + 1, text.size()));
+  }
+  return safe;
+}
+
 std::string quote(std::string_view text) {
   return fmt::format("'{}{}'", printable(text.substr(0, kLongestQuote)), text.size() > kLongestQuote ? "..." : "");
 }

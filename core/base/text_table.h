@@ -12,6 +12,8 @@ class TextTable {
   explicit TextTable(std::string alignment) : alignment_(std::move(alignment)) {}
 
   void add(std::vector<std::string> row) { rows_.push_back(std::move(row)); }
+  const std::vector<std::vector<std::string>>& rows() const { return rows_; }
+  bool aligns_left(size_t column) const { return alignment_[column] == '<'; }
   // Indented, without a final line break.
   std::string str() const;
 

@@ -3,8 +3,7 @@
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
+#include <charconv>
 
 namespace rectool {
 namespace {
@@ -29,6 +28,12 @@ RunDirectory RunDirectory::create_new(const Path& runs, std::string_view model) 
   Path path = runs / name;
   for (int copy = 2; !fs::create_directory(path); ++copy) path = runs / fmt::format("{}-{}", name, copy);
   return RunDirectory(path);
+}
+
+std::vector<Path> RunDirectory::records() const {
+  std::vector<Path> files{config_file(), result_file(), profile_file(), metrics().path(), curves().path()};
+  if (owns_report()) files.push_back(report_file());
+  return files;
 }
 
 Path RunDirectory::checkpoint_path(uint64_t step) const {
@@ -103,21 +108,15 @@ void RunDirectory::start_afresh(Log& log) {
 
 void RunDirectory::rewind(uint64_t step) {
   fs::remove(result_file());
+  if (owns_report()) fs::remove(report_file());
   make_directories(path_ / "checkpoints");
   for (const fs::directory_entry& entry : fs::directory_iterator(path_ / "checkpoints")) {
     if (entry.path().extension() == ".partial") fs::remove_all(entry.path());
   }
 
-  std::string kept;
-  std::ifstream metrics(metrics_file());
-  for (std::string line; std::getline(metrics, line);) {
-    const Json entry = Json::parse(line, nullptr, false);  // a crash may have cut the last line short
-    if (entry.contains("step") && entry["step"] <= step) kept += line + "\n";
-  }
-  write_file(metrics_file(), kept);
+  metrics().rewind(step);
+  curves().rewind(step);
 }
-
-void RunDirectory::append_metrics(const Json& line) const { File::append_to(metrics_file()).write(to_text(line, -1)); }
 
 void RunDirectory::prune(size_t count, const TrainState& state) const {
   fs::remove_all(overwritten());

@@ -2,10 +2,14 @@
 
 #include "core/base/log.h"
 #include "core/checkpoint/checkpoint.h"
+#include "core/checkpoint/journal.h"
 
 namespace rectool {
 
-// The files of one run: config.yaml, metrics.jsonl, result.json, profile.json and checkpoints/.
+// How each report starts, and so is told from a user's own file.
+inline constexpr std::string_view kPageSignature = "<!DOCTYPE html>\n<!-- Written by rectool. -->\n";
+
+// The files of one run.
 class RunDirectory {
  public:
   explicit RunDirectory(Path path) : path_(std::move(path)) {}
@@ -16,8 +20,12 @@ class RunDirectory {
   Path config_file() const { return path_ / "config.yaml"; }
   Path result_file() const { return path_ / "result.json"; }
   Path profile_file() const { return path_ / "profile.json"; }
+  Path report_file() const { return path_ / "report.html"; }
+  bool owns_report() const { return is_replaceable(report_file(), kPageSignature); }
+  Journal metrics() const { return Journal(path_ / "metrics.jsonl"); }
+  Journal curves() const { return Journal(path_ / "curves.jsonl"); }
   // The files beside the checkpoints.
-  std::vector<Path> records() const { return {config_file(), result_file(), metrics_file(), profile_file()}; }
+  std::vector<Path> records() const;
   Path checkpoint_path(uint64_t step) const;
 
   // Ascending.
@@ -34,12 +42,10 @@ class RunDirectory {
   // Makes way for a new run. One that is there is kept aside until the new one has a checkpoint, so that a
   // bad row does not leave the user with no model at all. Other files are left alone.
   void start_afresh(Log& log);
-  void append_metrics(const Json& line) const;
   // Keeps the last `count` checkpoints, and the best.
   void prune(size_t count, const TrainState& state) const;
 
  private:
-  Path metrics_file() const { return path_ / "metrics.jsonl"; }
   Path overwritten() const { return path_ / "checkpoints" / "overwritten"; }
   void remove_checkpoint(uint64_t step) const;
 

@@ -1,6 +1,6 @@
 #include "core/checkpoint/tensors.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

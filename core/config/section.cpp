@@ -217,7 +217,7 @@ void Section::finish(std::string_view subject) const {
     if (std::ranges::find(asked_, item.key) != asked_.end()) continue;
     fail(item.key, "{}{}\n  the keys here are {}",
          subject.empty() ? "unknown key" : fmt::format("not a key of {}", subject), suggestion(item.key, asked_),
-         list_names(asked_));
+         list_names(asked_, SIZE_MAX));
   }
 }
 

@@ -11,9 +11,6 @@ namespace rectool {
 
 struct Window;
 
-// For each table, the different keys of a batch in order of first use.
-using KeySets = std::vector<std::vector<Key>>;
-
 // One sparse slot: row r owns entries offsets[r] to offsets[r + 1].
 struct SlotEntries {
   std::vector<uint32_t> offsets{0};

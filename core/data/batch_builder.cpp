@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "core/data/key_numbering.h"
+#include "core/data/batch_keys.h"
 #include "kernels/prefetch.h"
 
 namespace rectool {
@@ -16,13 +16,10 @@ constexpr size_t kMaxBatchBytes = std::numeric_limits<uint32_t>::max();
 constexpr size_t kMostUnknownNames = 100;
 
 std::optional<size_t> find_class(const Label& label, std::string_view text) {
-  if (const std::optional<uint64_t> id = parse_canonical(text);
-      id && *id < label.classes.size() && label.classes[*id] == text)
-    return id;
   const std::optional<double> number = parse_number(text);
   if (number && *number >= 0 && *number < static_cast<double>(label.classes.size())) {
     const auto index = static_cast<size_t>(*number);
-    if (parse_number(label.classes[index]) == number) return index;
+    if (label.classes[index] == text || parse_number(label.classes[index]) == number) return index;
   }
   for (size_t i = 0; i < label.classes.size(); ++i) {
     if (label.classes[i] == text || (number && parse_number(label.classes[i]) == number)) return i;
@@ -46,7 +43,7 @@ Batch BatchBuilder::build(const Dataset& dataset, std::vector<Record> records, u
     if (!later.empty()) prefetch(later.data(), std::min<size_t>(later.size(), 1024));
     builder.read_record(batch.records[index]) ? builder.accept_row() : builder.drop_row();
   }
-  builder.index_keys();
+  builder.finish();
   return Batch(std::move(batch));
 }
 
@@ -91,8 +88,8 @@ bool BatchBuilder::take_id(const Shortcut& shortcut, std::string_view text) {
   if (text.size() - 1 >= DigitWord::kMostDigits) return false;
   const DigitWord word(text);
   if (!word.all_digits() || (text.front() == '0' && text.size() > 1) || word.value() > shortcut.last_key) return false;
-  prefetch(&shortcut.keys->emplace_back(word.value()) +
-           16);  // too many arrays grow at once for the processor to follow
+  // Too many arrays grow at once for the processor to follow.
+  prefetch(&shortcut.keys->emplace_back(word.value()) + 16);
   return true;
 }
 
@@ -124,7 +121,7 @@ bool BatchBuilder::take_number(Shortcut& shortcut, size_t row_start, std::string
 }
 
 bool BatchBuilder::read_record(const Record& record) {
-  if (dataset_.cache && record.text.starts_with(Record::kPackedMark)) {
+  if (dataset_.cache && record.is_packed()) {
     unpack_row(record);
     return true;
   }
@@ -328,9 +325,14 @@ void BatchBuilder::accept_row() {
 }
 
 void BatchBuilder::drop_row() {
+  for (size_t slot = 0; slot < keys_.size(); ++slot)
+    note_largest_id(slot, std::span(keys_[slot]).subspan(batch_.sparse[slot].offsets[batch_.rows]));
+  clear_row();
+}
+
+void BatchBuilder::clear_row() {
   for (size_t slot = 0; slot < keys_.size(); ++slot) {
     SlotEntries& entries = batch_.sparse[slot];
-    note_largest_id(slot, std::span(keys_[slot]).subspan(entries.offsets[batch_.rows]));
     keys_[slot].resize(entries.offsets[batch_.rows]);
     if (!entries.values.empty()) entries.values.resize(entries.offsets[batch_.rows]);
   }
@@ -360,7 +362,7 @@ void BatchBuilder::reject(const Column* column, const std::string& message, std:
                              column != nullptr ? describe(*column) + ": " + message : message, std::move(advice)});
 }
 
-void BatchBuilder::index_keys() {
+void BatchBuilder::finish() {
   batch_.dense.resize(batch_.rows * schema_.dense_width());
   for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
   batch_.weights.resize(batch_.rows);
@@ -371,45 +373,8 @@ void BatchBuilder::index_keys() {
     entries.offsets.resize(batch_.rows + 1);
     entries.one_per_row = entries.offsets == counting;
   }
-
-  std::vector<std::vector<size_t>> slots_of(schema_.tables.size());
-  for (size_t slot = 0; slot < keys_.size(); ++slot) slots_of[schema_.sparse[slot].table].push_back(slot);
-  batch_.keys.resize(schema_.tables.size());
-  KeyNumbering numbering;
-  for (size_t table = 0; table < slots_of.size(); ++table) {
-    size_t entries = 0;
-    for (const size_t slot : slots_of[table]) entries += keys_[slot].size();
-    numbering.start(entries);
-    for (const size_t slot : slots_of[table]) {
-      batch_.sparse[slot].indices = numbering.number(keys_[slot]);
-      note_largest_id(slot, keys_[slot]);
-    }
-    batch_.keys[table] = numbering.keys();
-    if (dataset_.filter) filter_keys(table, slots_of[table]);
-  }
-}
-
-// A refused key's entries stay, as the first key's with a factor of 0. So they count in a mean, as they will when the
-// key is unseen in serving.
-void BatchBuilder::filter_keys(size_t table, std::span<const size_t> slots) {
-  std::vector<Key>& keys = batch_.keys[table];
-  const std::vector<bool> admitted = dataset_.filter->admits(table, keys);
-  std::vector<uint32_t> numbers(keys.size());
-  uint32_t count = 0;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (admitted[i]) keys[numbers[i] = count++] = keys[i];
-  }
-  if (count == keys.size()) return;
-  keys.resize(count);
-  for (const size_t slot : slots) {
-    SlotEntries& entries = batch_.sparse[slot];
-    if (count == 0) entries = {.offsets = std::vector<uint32_t>(batch_.rows + 1)};
-    entries.values.resize(entries.indices.size(), 1);
-    for (size_t entry = 0; entry < entries.indices.size(); ++entry) {
-      if (!admitted[entries.indices[entry]]) entries.values[entry] = 0;
-      entries.indices[entry] = numbers[entries.indices[entry]];
-    }
-  }
+  for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
+  index_keys(dataset_, keys_, batch_);
 }
 
 }  // namespace rectool

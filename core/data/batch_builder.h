@@ -19,7 +19,9 @@ class BatchBuilder {
   static void pack(const Dataset& dataset, const Block& block, ByteWriter& out);
   // So does this share of all records, for a run's profile to see how values are spelt.
   static constexpr double kShareKeptAsText = 1.0 / 16;
-  static bool keeps_text(const Record& record) { return unit_interval(mix(record.line)) < kShareKeptAsText; }
+  static bool keeps_text(const Record& record) {
+    return !record.is_packed() && unit_interval(hash_text(record.text, record.line)) < kShareKeptAsText;
+  }
 
  private:
   // What the usual value of a column needs, in one cache line: a valid id of a slot without options, or a short number.
@@ -57,11 +59,11 @@ class BatchBuilder {
   void check_complete();
   void accept_row();
   void drop_row();
+  void clear_row();
   void note_largest_id(size_t slot, std::span<const Key> ids);
   std::string at_column(std::string_view piece) const;
   [[gnu::cold, gnu::noinline]] void reject(const Column* column, const std::string& message, std::string advice = "");
-  void index_keys();
-  void filter_keys(size_t table, std::span<const size_t> slots);
+  void finish();
 
   const Dataset& dataset_;
   const Schema& schema_;

@@ -27,7 +27,7 @@ bool BatchStream::has_records() {
     window_start_ = window_ ? window_->progress : 0;
     window_ = std::make_shared<const Window>(windows_.next());
     used_ = 0;
-    excluded_ += window_->excluded;
+    excluded_ahead_ += window_->excluded;
   }
   return true;
 }
@@ -66,6 +66,7 @@ void BatchStream::plan_ahead() {
     Pending& pending = ahead_.emplace_back();
     pending.parsed = pool_.submit(std::move(parse));
     pending.position = planned_;
+    pending.excluded = excluded_ahead_;
     pending.progress = std::lerp(window_start_, window_->progress, within);
   }
 }
@@ -81,6 +82,7 @@ Batch BatchStream::next() {
   if (peek() == nullptr) return BatchBuilder::build(*dataset_, {});
   Batch batch = std::move(*ahead_.front().batch);
   position_ = ahead_.front().position;
+  excluded_ = ahead_.front().excluded;
   progress_ = ahead_.front().progress;
   ahead_.pop_front();
   if (!batch->problems.empty()) {

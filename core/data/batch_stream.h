@@ -13,7 +13,7 @@ struct StreamOptions {
   size_t batch_size = 0;
   std::optional<uint64_t> shuffle_seed;
   uint64_t start = 0;  // how many records of the pass were used before
-  // Other workers' records on either side of each batch. They are passed over, and not parsed.
+  // Other workers' records on either side of each batch. They are passed over.
   size_t before = 0;
   size_t after = 0;
   size_t first_position = 0;  // of the batch within its step, beyond `before`
@@ -34,8 +34,8 @@ class BatchStream {
   // Records used so far, from the start of the pass: the `start` from which another stream would go on.
   uint64_t position() const { return position_; }
   double progress() const { return progress_; }
-  // Records on the other side of the holdout, in the windows read so far.
-  uint64_t excluded() const { return excluded_; }
+  // Records on the other side of the holdout, in the windows used so far.
+  uint64_t excluded() const { return done() ? excluded_ahead_ : excluded_; }
   // The first problem that was skipped, described.
   const std::string& first_problem() const { return first_problem_; }
 
@@ -43,6 +43,7 @@ class BatchStream {
   struct Pending {
     std::future<Batch> parsed;
     uint64_t position;
+    uint64_t excluded;
     double progress;
     std::optional<Batch> batch;
   };
@@ -61,6 +62,7 @@ class BatchStream {
   double window_start_ = 0;  // as a share of the files
   size_t used_ = 0;          // of the window's records
   uint64_t planned_ = 0;
+  uint64_t excluded_ahead_ = 0;
   std::deque<Pending> ahead_;
 
   uint64_t position_ = 0;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/error.h"
+#include "core/base/bytes.h"
 #include "core/base/text.h"
 
 namespace rectool {
@@ -12,8 +12,23 @@ namespace fs = std::filesystem;
 
 // Names start with a dot, which keeps them from being taken for data. No other file is counted, or removed.
 constexpr std::string_view kCachePrefix = ".rectool-rows-";
-// How much a draft writes between two looks at what others have written.
-constexpr double kRoomPerLook = 64 << 20;
+constexpr std::string_view kDraftSuffix = ".partial";
+constexpr size_t kKeyDigits = 16;
+// The share of the bound that a draft writes between two looks at what others have written.
+constexpr double kSharePerLook = 1.0 / 256;
+
+bool is_cache_file(const Path& path) {
+  const std::string name = (path.extension() == kDraftSuffix ? path.stem() : path.filename()).string();
+  return name.starts_with(kCachePrefix) && name.size() == kCachePrefix.size() + kKeyDigits;
+}
+
+bool is_being_written(const Path& path) {
+  try {
+    return path.extension() == kDraftSuffix && !File::open(path).try_lock();
+  } catch (const IoError&) {
+    return true;  // it has just been committed, or is another user's
+  }
+}
 
 // Failing to is harmless: the file may be another user's, or just have been evicted.
 void touch(const Path& file) {
@@ -24,13 +39,23 @@ void touch(const Path& file) {
 }  // namespace
 
 CacheDirectory::CacheDirectory(Path path, double most_bytes, Log& log)
-    : path_(std::move(path)), most_bytes_(most_bytes), log_(log) {}
+    : path_(std::move(path)), most_bytes_(most_bytes), log_(log) {
+  try {
+    fs::create_directories(path_);
+    make_room(0);
+  } catch (const std::runtime_error&) {
+    give_up("cache_failed", current_error().what());
+  }
+}
 
-Path CacheDirectory::file_of(uint64_t key) const { return path_ / fmt::format("{}{:016x}", kCachePrefix, key); }
+Path CacheDirectory::file_of(uint64_t key) const { return path_ / fmt::format("{}{:0{}x}", kCachePrefix, key, kKeyDigits); }
 
-std::optional<File> CacheDirectory::open(uint64_t key) const {
+std::optional<File> CacheDirectory::open(uint64_t key, uint64_t stamp) const {
   try {
     File file = File::open(file_of(key));
+    uint64_t found = 0;
+    file.read_at(0, std::span(&found, 1));
+    if (found != stamp) return std::nullopt;
     touch(file.path());
     return file;
   } catch (const IoError&) {
@@ -38,18 +63,20 @@ std::optional<File> CacheDirectory::open(uint64_t key) const {
   }
 }
 
-std::unique_ptr<CacheDirectory::Draft> CacheDirectory::start(uint64_t key) {
+std::unique_ptr<CacheDirectory::Draft> CacheDirectory::start(uint64_t key, uint64_t stamp, const Path& source) {
   if (!writes_) return nullptr;
   try {
-    fs::create_directories(path_);
-    File file = File::append_to(Path(file_of(key)) += ".partial");
+    const auto readers = static_cast<unsigned>(fs::status(source).permissions()) & 0044U;
+    File file = File::append_to(Path(file_of(key)) += kDraftSuffix, 0600U | readers);
     // A writer renames its draft before it lets go of the lock.
-    if (!file.try_lock() || !fs::exists(file.path())) return nullptr;
+    if (!file.try_lock() || !file.has_its_name()) return nullptr;
     fs::resize_file(file.path(), 0);
     fs::remove(file_of(key));
-    return std::make_unique<Draft>(*this, std::move(file), file_of(key));
-  } catch (const std::runtime_error& error) {
-    give_up("cache_failed", printable(error.what()));
+    auto draft = std::make_unique<Draft>(*this, std::move(file), file_of(key));
+    draft->write(ByteWriter().put(stamp).take());
+    return draft;
+  } catch (const std::runtime_error&) {
+    give_up("cache_failed", current_error().what());
     return nullptr;
   }
 }
@@ -63,13 +90,13 @@ double CacheDirectory::make_room(double bytes) const {
     std::error_code gone;
     const fs::file_time_type used = entry.last_write_time(gone);
     const auto size = static_cast<double>(gone ? 0 : entry.file_size(gone));
-    if (gone || !entry.path().filename().native().starts_with(kCachePrefix)) continue;
+    if (gone || !is_cache_file(entry.path())) continue;
     room -= size;
     if (used < opened_) files.emplace_back(used, size, entry.path());
   }
   std::ranges::sort(files);
   for (const auto& [used, size, path] : files) {
-    if (room < bytes && fs::remove(path)) room += size;
+    if (room < bytes && !is_being_written(path) && fs::remove(path)) room += size;
   }
   return room;
 }
@@ -91,10 +118,7 @@ void CacheDirectory::Draft::write(std::string_view bytes) {
   if (failed_) return;
   try {
     const auto size = static_cast<double>(bytes.size());
-    if (room_ < size) {
-      touch(file_.path());
-      room_ = std::min(directory_.make_room(size), size + kRoomPerLook);
-    }
+    if (room_ < size) room_ = std::min(directory_.make_room(size), size + kSharePerLook * directory_.most_bytes_);
     failed_ = room_ < size;
     if (failed_) {
       return directory_.give_up("cache_full",
@@ -103,9 +127,9 @@ void CacheDirectory::Draft::write(std::string_view bytes) {
     }
     room_ -= size;
     file_.write(bytes);
-  } catch (const std::runtime_error& error) {
+  } catch (const std::runtime_error&) {
     failed_ = true;
-    directory_.give_up("cache_failed", printable(error.what()));
+    directory_.give_up("cache_failed", current_error().what());
   }
 }
 

@@ -33,13 +33,15 @@ class CacheDirectory {
     bool committed_ = false;
   };
 
+  // Evicts what is over the bound.
   CacheDirectory(Path path, double most_bytes, Log& log);
 
   Log& log() const { return log_; }
-  // Marks it as in use.
-  std::optional<File> open(uint64_t key) const;
-  // Replaces that file. Null if another process is writing it, or if this run has given up writing.
-  std::unique_ptr<Draft> start(uint64_t key);
+  // That file, if it starts with the stamp. Marks it as in use.
+  std::optional<File> open(uint64_t key, uint64_t stamp) const;
+  // Replaces that file with one that is as private as its `source`. Null if another process is writing it, or if this
+  // run has given up writing.
+  std::unique_ptr<Draft> start(uint64_t key, uint64_t stamp, const Path& source);
 
  private:
   Path file_of(uint64_t key) const;

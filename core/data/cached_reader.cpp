@@ -53,8 +53,13 @@ uint64_t hash_schema(const Dataset& dataset) {
   return hash_text(out.take());
 }
 
-uint64_t hash_contents(const Path& file) {
-  return substream(digest_of(identify({file})), File::open(file).change_time());
+// Of how the file was found to be written, which its name and the files before it have a say in.
+uint64_t hash_source(const Source& source) {
+  uint64_t hash = substream(static_cast<uint64_t>(source.format), source.header_line);
+  if (const Names* columns = source.parser->columns()) {
+    for (const std::string& name : *columns) hash = hash_text(name, hash);
+  }
+  return hash;
 }
 
 }  // namespace
@@ -63,7 +68,10 @@ CachedReader::CachedReader(DatasetPtr dataset, ThreadPool& pool)
     : dataset_(std::move(dataset)),
       pool_(pool),
       schema_hash_(dataset_->cache ? hash_schema(*dataset_) : 0),
-      reader_(dataset_->files, dataset_->text) {}
+      reader_(dataset_->files, dataset_->text) {
+  if (!dataset_->cache) return;
+  for (const Path& file : dataset_->files) change_times_.push_back(File::open(file).change_time());
+}
 
 std::shared_ptr<const Block> CachedReader::next() {
   if (!dataset_->cache) return reader_.next();
@@ -81,25 +89,22 @@ bool CachedReader::open_file() {
   if (!text_) text_ = reader_.next();
   first_ = text_;
   if (!first_) return false;
-  dataset_->columns.require_in(*first_->source);
   const Path& file = dataset_->files[first_->file];
   key_ = hash_text(std::filesystem::canonical(file).native(), schema_hash_);
-  stamp_ = substream(key_, hash_contents(file));
+  stamp_ = key_;
+  for (const uint64_t part : {digest_of(identify({file})), change_times_[first_->file], hash_source(*first_->source)})
+    stamp_ = substream(stamp_, part);
   frames_ = records_ = 0;
-
-  uint64_t found = 0;
-  offset_ = sizeof found;
-  copy_ = dataset_->cache->open(key_);
-  if (copy_ && copy_->size() >= sizeof found) copy_->read_at(0, std::span(&found, 1));
-  if (found != stamp_) start_copy();
+  offset_ = sizeof stamp_;
+  copy_ = dataset_->cache->open(key_, stamp_);
+  if (!copy_) start_copy();
   return true;
 }
 
 void CachedReader::start_copy() {
   copy_.reset();
   frames_ = 0;
-  draft_ = dataset_->cache->start(key_);
-  if (draft_) draft_->write(ByteWriter().put(stamp_).take());
+  draft_ = dataset_->cache->start(key_, stamp_, dataset_->files[first_->file]);
 }
 
 std::shared_ptr<const Block> CachedReader::replay() {
@@ -113,7 +118,7 @@ std::shared_ptr<const Block> CachedReader::replay() {
     if (hash_text(frame, stamp_ + frames_++) != head.checksum) throw IoError("a checksum differs");
     if (!frame.empty()) return to_block(std::move(frame));
   } catch (const Error& error) {
-    dataset_->cache->log().warn("cache_damaged", "the cache's copy of {} is damaged, and is made again: {}",
+    dataset_->cache->log().warn("cache_damaged", "the cache's copy of {} is damaged, so the text is read: {}",
                                 first_->source->name, error.what());
     start_copy();
     return nullptr;
@@ -150,7 +155,7 @@ std::shared_ptr<const Block> CachedReader::record() {
   if (draft_) {
     write_frame({});
     // A file that changed meanwhile may have given some rows of each version.
-    if (stamp_ == substream(key_, hash_contents(dataset_->files[first_->file]))) draft_->commit();
+    if (File::open(dataset_->files[first_->file]).change_time() == change_times_[first_->file]) draft_->commit();
   }
   draft_.reset();
   first_.reset();

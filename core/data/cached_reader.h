@@ -8,8 +8,8 @@
 
 namespace rectool {
 
-// Gives the blocks that a RecordReader would, with their records packed: from a file's copy in the dataset's cache if
-// that is current and sound, and otherwise from the text, making the copy on the way.
+// Gives the blocks that a RecordReader would: from a file's copy in the dataset's cache if that is current and sound,
+// and otherwise from the text, making the copy on the way. Records that go through a copy come packed.
 //
 // A copy is a stamp and then a frame for each block, and an empty one. A frame is its length, a checksum that is
 // seeded with the stamp and the frame's number, and the block. The stamp is a hash of all that the rows depend on.
@@ -32,6 +32,7 @@ class CachedReader {
   DatasetPtr dataset_;
   ThreadPool& pool_;
   uint64_t schema_hash_;
+  std::vector<uint64_t> change_times_;  // from before any file is opened, so that no later version gets its stamp
   RecordReader reader_;
   std::shared_ptr<const Block> text_;  // read and not yet used; perhaps the next file's
 

@@ -3,7 +3,6 @@
 #include <bit>
 #include <set>
 
-#include "core/data/delimited_parser.h"
 #include "core/data/files.h"
 #include "kernels/random.h"
 
@@ -72,25 +71,6 @@ class Survey {
   std::set<std::string, std::less<>> names_;
 };
 
-std::vector<Key> read_vocabulary(const Path& file) {
-  std::vector<Key> keys;
-  RecordReader reader({file}, {.format = Format::kSlot});  // whose records are plain lines
-  while (const auto block = reader.next()) {
-    for (const Record& record : block->records) {
-      const std::string_view value = trim(record.text);
-      keys.push_back(key_of(value));
-      // A spreadsheet quotes a value that has a comma in it, and so does the data, where the quotes are dropped.
-      Fields cells;
-      if (value.starts_with('"')) split_cells(value, ',', cells);
-      if (cells.items.size() == 1 && cells.malformed.empty()) keys.push_back(key_of(cells.items.front().text));
-    }
-  }
-  if (keys.empty()) throw DataError("{}: the vocabulary is empty\n  give one value per line", shown(file));
-  std::ranges::sort(keys);
-  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-  return keys;
-}
-
 }  // namespace
 
 bool Dataset::includes(size_t file, uint64_t record) const {
@@ -136,12 +116,6 @@ std::string describe_absent(const Dataset& dataset, const Column& column) {
   return fmt::format("{} is in no row of {}{}{}", describe(column), shown(dataset.files.front()),
                      dataset.files.size() > 1 ? " or the files after it" : "",
                      advice_on_absent(column, dataset.names_seen));
-}
-
-void load_vocabularies(Schema& schema) {
-  for (SparseSlot& slot : schema.sparse) {
-    if (slot.vocab_file) slot.vocab = read_vocabulary(only_file(*slot.vocab_file));
-  }
 }
 
 }  // namespace rectool

@@ -74,7 +74,4 @@ DatasetPtr every_nth_file(const Dataset& whole, size_t first, size_t stride);
 // "slot 'tag' is in no row of ...", with advice.
 std::string describe_absent(const Dataset& dataset, const Column& column);
 
-// Reads the `vocab` file of each slot that has one: a value per line.
-void load_vocabularies(Schema& schema);
-
 }  // namespace rectool

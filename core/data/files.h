@@ -7,8 +7,7 @@
 namespace rectool {
 
 // The files that a list of files, directories and globs names, each entry sorted by name. In a directory, names that
-// start with "." or
-// "_" are not data. Throws DataError for an entry that gives no file.
+// start with "." or "_" are not data. Throws DataError for an entry that gives no file.
 std::vector<Path> list_data_files(const std::vector<Path>& patterns);
 
 // For a setting that takes one.

@@ -11,6 +11,8 @@ namespace rectool {
 namespace {
 
 constexpr uint32_t kLongBag = 127;
+// Absent slots take room too. A short row of a wide schema stays text, so that windows stay within their memory.
+constexpr size_t kMostGrowth = 4;
 
 // The cache's checksums have vouched for these bytes, so only a file made to deceive gets here.
 [[noreturn]] void refuse_packed(const Record& record) {
@@ -59,22 +61,22 @@ bool allows(const Label& label, float value) {
 }  // namespace
 
 void BatchBuilder::pack(const Dataset& dataset, const Block& block, ByteWriter& out) {
-  BatchContents batch{.records = block.records};
+  BatchContents batch{.records = {Record()}};  // one row at a time
   BatchBuilder builder(dataset, batch);
-  for (const Record& record : batch.records) {
-    const bool sound = !keeps_text(record) && builder.read_record(record);
+  const size_t least_bytes = sizeof(float) * builder.dense_width_ + builder.missing_.size() + builder.keys_.size();
+  for (const Record& record : block.records) {
+    batch.records.front() = record;
+    batch.problems.clear();
     out.put(record.line);
     const size_t length_at = out.size();
     out.put<uint32_t>(0);
-    if (sound) {
+    if (least_bytes <= kMostGrowth * record.text.size() && !keeps_text(record) && builder.read_record(record)) {
       builder.pack_row(out);
-      builder.accept_row();
     } else {
       out.append(std::span(record.text));
-      builder.drop_row();
     }
     out.put_at<uint32_t>(length_at, out.size() - length_at - sizeof(uint32_t));
-    ++builder.record_;
+    builder.clear_row();
   }
 }
 

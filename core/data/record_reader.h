@@ -25,6 +25,7 @@ struct Record {
   const Source* source = nullptr;
   uint64_t line = 0;
 
+  bool is_packed() const { return text.starts_with(kPackedMark); }
   std::string place() const { return source->name + ":" + std::to_string(line); }
 };
 

@@ -14,6 +14,8 @@
 namespace rectool {
 
 using Key = uint64_t;
+// For each table, the different keys of a batch in order of first use.
+using KeySets = std::vector<std::vector<Key>>;
 
 // A canonical decimal is its own key; any other text is hashed. The same in every format.
 inline Key key_of(std::string_view text) {

@@ -1,6 +1,6 @@
 #include "core/data/token_parsers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

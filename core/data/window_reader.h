@@ -38,7 +38,7 @@ class WindowReader {
   std::future<Window> ahead_;  // last, so that its thread ends before the rest is destroyed
 };
 
-// The number of records in the dataset's split. Reads all of it, without parsing.
+// The number of records in the dataset's split. Reads all of it.
 uint64_t count_records(const DatasetPtr& dataset, ThreadPool& pool);
 
 }  // namespace rectool

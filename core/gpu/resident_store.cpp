@@ -85,18 +85,10 @@ void ResidentStore::drain() {
   require_no_overflow();
 }
 
+// Some at a time, since what is staged stays pinned.
 void ResidentStore::create_rows(const KeySets& keys) {
-  for (size_t table = 0; table < keys.size(); ++table) {
-    // Some at a time, since what is staged stays pinned.
-    const size_t most = rows_per_block(layout().tables[table].width());
-    for (size_t first = 0; first < keys[table].size(); first += most) {
-      const std::span<const Key> part =
-          std::span(keys[table]).subspan(first, std::min(most, keys[table].size() - first));
-      KeySets some(keys.size());
-      some[table].assign(part.begin(), part.end());
-      borrow(some);
-    }
-  }
+  const auto most = [&](size_t table) { return rows_per_block(layout().tables[table].width()); };
+  for (const KeySets& part : cut_into_parts(keys, most)) borrow(part);
 }
 
 std::span<float* const> ResidentStore::borrow(const KeySets& keys) {

@@ -1,13 +1,12 @@
 #include "core/model/graph.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/base/text.h"
-#include "core/base/text_table.h"
 
 namespace rectool {
 
-std::string describe(const Graph& graph) {
+TextTable layer_table(const Graph& graph) {
   TextTable table("<<>>");
   table.add({"layer", "type", "output", "parameters"});
   for (const LayerSummary& layer : graph.layers) {
@@ -20,7 +19,11 @@ std::string describe(const Graph& graph) {
     if (layer.per_key > 0) counts.push_back(fmt::format("{} a key", layer.per_key));
     table.add({printable(layer.name), layer.type, shape, list_names(counts)});
   }
-  return fmt::format("{}\n  {} and {}", table.str(), count_of(graph.layout.dense_size(), "dense parameter"),
+  return table;
+}
+
+std::string describe(const Graph& graph) {
+  return fmt::format("{}\n  {} and {}", layer_table(graph).str(), count_of(graph.layout.dense_size(), "dense parameter"),
                      count_of(graph.layout.tables.size(), "table"));
 }
 

@@ -147,8 +147,7 @@ TensorId GraphBuilder::head(const std::string& name, TensorId input, size_t labe
   const size_t units = width(input);
   graph_.heads[label] = {add({name, units, units}), add({name + ".loss", 1, 1})};
   const TensorId slope = add({name + ".gradient", units, units});
-  graph_.operators.push_back(
-      make_operator(HeadOp{loss, label, static_cast<float>(weight), input, slope, graph_.heads[label]}));
+  graph_.operators.emplace_back(HeadOp{loss, label, static_cast<float>(weight), input, slope, graph_.heads[label]});
   return graph_.heads[label].predictions;
 }
 

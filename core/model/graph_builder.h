@@ -3,7 +3,7 @@
 #include <span>
 
 #include "core/data/schema.h"
-#include "core/model/operators.h"
+#include "core/model/graph.h"
 
 namespace rectool {
 
@@ -51,7 +51,7 @@ class GraphBuilder {
   template <class Op>
   TensorId append(Op op) {
     const TensorId output = op.output;
-    graph_.operators.push_back(make_operator(std::move(op)));
+    graph_.operators.emplace_back(std::move(op));
     return output;
   }
 

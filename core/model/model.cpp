@@ -35,7 +35,7 @@ void Model::start_forward(const Batch& batch, Parameters& parameters, std::optio
   has_gradients_ = false;
   work_.begin(batch, parameters, dropout_seed);
   if (batch->rows > 0) {
-    for (const auto& op : graph_->operators) op->forward(work_);
+    for (const Operator& op : graph_->operators) run_forward(op, work_);
   }
 
   outputs_.rows = work_.rows();
@@ -60,7 +60,7 @@ void Model::backward() {
   has_gradients_ = true;
   if (work_.rows() == 0)
     return work_.backend().zero(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size()));
-  for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) (*op)->backward(work_);
+  for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) run_backward(*op, work_);
 }
 
 bool Model::gradient_is_finite() {

@@ -155,32 +155,14 @@ void backward(const HeadOp& op, Workspace& work) {
   work.backend().copy(work.value(op.slope), work.gradient_target(op.input));
 }
 
-template <class Op>
-class OperatorFor final : public Operator {
- public:
-  explicit OperatorFor(Op op) : op_(std::move(op)) {}
-  void forward(Workspace& work) const override { rectool::forward(op_, work); }
-  void backward(Workspace& work) const override { rectool::backward(op_, work); }
-  OperatorDescription describe() const override { return {op_}; }
-
- private:
-  Op op_;
-};
-
 }  // namespace
 
-template <class Op>
-std::unique_ptr<const Operator> make_operator(Op op) {
-  return std::make_unique<OperatorFor<Op>>(std::move(op));
+void run_forward(const Operator& op, Workspace& work) {
+  std::visit([&](const auto& each) { forward(each, work); }, op);
 }
 
-template std::unique_ptr<const Operator> make_operator(EmbedOp);
-template std::unique_ptr<const Operator> make_operator(LinearOp);
-template std::unique_ptr<const Operator> make_operator(CombineOp);
-template std::unique_ptr<const Operator> make_operator(ActivateOp);
-template std::unique_ptr<const Operator> make_operator(DropoutOp);
-template std::unique_ptr<const Operator> make_operator(BatchNormOp);
-template std::unique_ptr<const Operator> make_operator(InteractOp);
-template std::unique_ptr<const Operator> make_operator(HeadOp);
+void run_backward(const Operator& op, Workspace& work) {
+  std::visit([&](const auto& each) { backward(each, work); }, op);
+}
 
 }  // namespace rectool

@@ -1,12 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <variant>
+#include <vector>
 
-#include "core/model/graph.h"
 #include "kernels/operations.h"
 
-// The operators that all layers are made of. Each is described by a plain struct; make_operator gives it behaviour.
+// The operators that all layers are made of. Each is a plain struct without state: all matrices are the workspace's.
 namespace rectool {
+
+class Workspace;
+
+using TensorId = size_t;
 
 struct EmbedOp {
   struct Lookup {
@@ -80,6 +85,11 @@ struct InteractOp {
   TensorId output = 0;
 };
 
+struct HeadOutputs {
+  TensorId predictions = 0;
+  TensorId losses = 0;
+};
+
 struct HeadOp {
   LossKind loss = LossKind::kLogistic;
   size_t label = 0;
@@ -89,12 +99,11 @@ struct HeadOp {
   HeadOutputs outputs;
 };
 
-// For code that says a graph in another language.
-struct OperatorDescription {
-  std::variant<EmbedOp, LinearOp, CombineOp, ActivateOp, DropoutOp, BatchNormOp, InteractOp, HeadOp> op;
-};
+using Operator = std::variant<EmbedOp, LinearOp, CombineOp, ActivateOp, DropoutOp, BatchNormOp, InteractOp, HeadOp>;
 
-template <class Op>
-std::unique_ptr<const Operator> make_operator(Op op);
+// Each is written once, in Backend operations.
+void run_forward(const Operator& op, Workspace& work);
+// Called in reverse order, when the gradient of its output is complete. It may overwrite that gradient.
+void run_backward(const Operator& op, Workspace& work);
 
 }  // namespace rectool

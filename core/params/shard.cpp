@@ -79,7 +79,6 @@ void Shard::locate(const KeySets& keys, bool create, BatchRows& rows, const Then
   }
 
   // Any number of threads can look in a table, and only one add to it.
-
   pool_.parallel_for(parts_.size(), [&](size_t index) {
     const Part& part = parts_[index];
     tables_[part.table].locate(std::span(keys[part.table]).subspan(part.first, part.count), create && part.whole,

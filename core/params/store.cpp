@@ -26,4 +26,16 @@ void RowBlock::append(const RowBlock& other, size_t row, size_t row_floats) {
   values.insert(values.end(), added.begin(), added.end());
 }
 
+std::vector<KeySets> cut_into_parts(const KeySets& keys, const std::function<size_t(size_t table)>& most) {
+  std::vector<KeySets> parts;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    for (std::span<const Key> rest = keys[table]; !rest.empty();) {
+      const std::span<const Key> part = rest.first(std::min(most(table), rest.size()));
+      parts.emplace_back(keys.size())[table].assign(part.begin(), part.end());
+      rest = rest.subspan(part.size());
+    }
+  }
+  return parts;
+}
+
 }  // namespace rectool

@@ -2,12 +2,15 @@
 
 #include <functional>
 
-#include "core/data/batch.h"
+#include "core/data/schema.h"
 #include "core/params/layout.h"
 #include "core/params/optimizer.h"
 #include "kernels/matrix.h"
 
 namespace rectool {
+
+// Parts that each have keys of one table, and at most `most(table)` of them.
+std::vector<KeySets> cut_into_parts(const KeySets& keys, const std::function<size_t(size_t table)>& most);
 
 // Copies of the rows that one batch uses, and their gradients: all tables back to back, in the order of the keys.
 class BatchRows {

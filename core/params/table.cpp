@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr size_t kMostChunksPerSlab = 32;
 constexpr size_t kCacheLine = 64;
-// As many as the cache holds between the passes of `find`.
+// As many as the cache holds between `find` and `create_missing`.
 constexpr size_t kKeysPerPass = 1024;
 constexpr size_t kKeysInFlight = 32;
 constexpr size_t kKeysPerSortedRun = size_t{1} << 16;

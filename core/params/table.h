@@ -45,7 +45,7 @@ class Table {
   void find(std::span<const Key> keys, std::span<float*> rows) const;
   // Replaces the nulls that `find` gave with new rows.
   void create_missing(std::span<const Key> keys, std::span<float*> rows);
-  // The first, or both.
+  // `find`, and then `create_missing` if asked.
   void locate(std::span<const Key> keys, bool create, std::span<float*> rows);
   void prefetch(float* values) const;
 

@@ -53,7 +53,6 @@ class OnnxExporter {
       const Slice b = term.b.value_or(term.a);
       Value product = term.b ? g_.node("Mul", {value_of(term.a), value_of(b)}) : value_of(term.a);
       const size_t width = std::max(term.a.width, b.width);
-      if (width > term.width) product = g_.node("ReduceSum", {product, g_.integers({1})});
       if (width < term.width || (graph_.tensors[term.a.tensor].fixed_rows && graph_.tensors[b.tensor].fixed_rows)) {
         const Value rows = g_.node("Gather", {g_.node("Shape", {any_input_}), g_.integers({0})});
         product =
@@ -198,7 +197,7 @@ Json describe_inputs(const Schema& schema) {
 
 void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& schema, OnnxGraph& onnx) {
   OnnxExporter exporter(checkpoint.open_model(), graph, schema, onnx);
-  for (const auto& op : graph.operators) std::visit(exporter, op->describe().op);
+  for (const Operator& op : graph.operators) std::visit(exporter, op);
   onnx.annotate("rectool.schema", to_text(describe_inputs(schema), -1));
 }
 

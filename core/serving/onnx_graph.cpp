@@ -1,6 +1,6 @@
 #include "core/serving/onnx_graph.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <onnx/onnx_pb.h>
 
 #include <limits>

@@ -20,6 +20,11 @@ class KeyCounts {
   }
 
   size_t size() const { return table_.size(); }
+  bool contains(Key key) const {
+    float* row = nullptr;
+    table_.find({&key, 1}, {&row, 1});
+    return row != nullptr;
+  }
   const Table::Header& operator[](size_t number) const { return Table::header(table_.row(number)); }
 
   // Each worker's counts become the sums over all.
@@ -88,7 +93,7 @@ void count_keys(const Engine& engine, const Dataset& data, std::span<const Spars
 
 Admission admit_common_keys(const Engine& engine, const DatasetPtr& data) {
   const Schema& schema = data->schema;
-  Admission admission{data, std::vector<uint64_t>(schema.tables.size())};
+  Admission admission{data, std::vector<double>(schema.tables.size())};
   std::vector<const SparseSlot*> owners;
   std::vector<KeyCounts> counts;
   for (const SparseSlot& slot : schema.sparse) {
@@ -105,20 +110,27 @@ Admission admit_common_keys(const Engine& engine, const DatasetPtr& data) {
   for (size_t i = 0; i < owners.size(); ++i) {
     const SparseSlot& slot = *owners[i];
     KeyCounts found = std::move(counts[i]);
-    if (engine.group.leads()) {
-      engine.store.export_rows(slot.table, [&](const RowBlock& rows) {
-        found.add(rows.keys, std::vector<uint64_t>(rows.keys.size(), slot.min_count));
-      });
-    }
     found.add_up(engine.group, slot.name);
+    KeyCounts held(slot.name);
+    if (engine.group.leads()) {
+      engine.store.export_rows(slot.table,
+                               [&](const RowBlock& rows) { held.add(rows.keys, std::vector<uint64_t>(rows.keys.size())); });
+    }
+    held.add_up(engine.group, slot.name);
+
     Table& table = admitted->tables[slot.table].emplace(Table::uninitialized({slot.name}));
+    uint64_t values = 0;
+    uint64_t rare = 0;
     for (size_t number = 0; number < found.size(); ++number) {
-      if (float* row = nullptr; found[number].step >= slot.min_count) {
-        table.locate({&found[number].key, 1}, true, {&row, 1});
+      const Table::Header& entry = found[number];
+      values += entry.step;
+      if (float* row = nullptr; entry.step >= slot.min_count || held.contains(entry.key)) {
+        table.locate({&entry.key, 1}, true, {&row, 1});
       } else {
-        admission.rare_values[slot.table] += found[number].step;
+        rare += entry.step;
       }
     }
+    if (values > 0) admission.rare_shares[slot.table] = static_cast<double>(rare) / static_cast<double>(values);
     engine.log.info("slot {}: {} of {} admitted", quote(slot.name), with_commas(table.size()),
                     count_of(found.size(), "key"));
     if (table.size() == 0) {

@@ -6,7 +6,7 @@ namespace rectool {
 
 struct Admission {
   DatasetPtr data;                    // whose batches name only admitted keys
-  std::vector<uint64_t> rare_values;  // by table: how many of the data's values are left out
+  std::vector<double> rare_shares;  // by table: the share of the data's values that are left out
 };
 
 // Applies `min_count`, by counting the keys in a pass of its own. A key that has a row already is admitted however

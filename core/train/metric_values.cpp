@@ -1,6 +1,6 @@
 #include "core/train/metric_values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

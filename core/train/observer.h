@@ -23,7 +23,8 @@ class Observer {
   // The stage that its time is charged to.
   virtual Stage stage() const { return Stage::kEvaluate; }
 
-  virtual void after_step(const StepResult& /*step*/) {}
+  // The state has not taken in this step yet.
+  virtual void after_step(const StepResult& /*step*/, const TrainState& /*state*/) {}
   // Asked after each round; `on_due` follows a yes. `now` is in seconds, by a clock that all workers share.
   virtual bool is_due(const TrainState& /*state*/, double /*now*/) { return false; }
   virtual void on_due(TrainState& /*state*/, double /*now*/) {}

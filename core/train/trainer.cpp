@@ -138,7 +138,7 @@ uint64_t Trainer::starting_position(TrainState& state) const {
 
 Trainer::Tally Trainer::train_round(const TrainState& state) {
   const StepResult step = learner_.step(expected_step(state) + 1, state, clock_);
-  notify([&](Observer& observer) { observer.after_step(step); });
+  notify([&](Observer& observer) { observer.after_step(step, state); });
   return {.rows = step.outputs.rows,
           .skipped = step.skipped,
           .loss = step.outputs.loss,

@@ -10,7 +10,7 @@ namespace rectool {
 //
 // Behind a ReLU half or more of the activations are zero, and as many of their gradients, so all but the first of a
 // network's products have a sparse operand. Its zeros are skipped (Gong et al. 2020). Both kernels add in the order of
-// depth, so the choice between them changes no bit.
+// depth, so the choice between them changes no bit of a finite result.
 class MatrixProduct {
  public:
   MatrixProduct(Backend& memory, Tasks tasks, const SimdKernels& simd) : memory_(memory), tasks_(tasks), simd_(simd) {}

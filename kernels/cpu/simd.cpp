@@ -6,11 +6,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/cpu/targets.h"
 #include "kernels/prefetch.h"
 #include "kernels/random.h"
 
-// Registers of unknown size cannot form the arrays that the product keeps, and SSSE3 adds nothing for floats.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
 #include <hwy/foreach_target.h>

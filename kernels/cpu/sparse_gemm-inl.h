@@ -6,7 +6,7 @@
 
 inline constexpr size_t kBlockDepth = 64;
 
-// By block of depth and row: a bit for each value that is not zero. NaN is not.
+// By block of depth and row: a bit for each value that is not zero, NaN included.
 using NonzeroBits = uint64_t[kGemmDepth / kBlockDepth][kSparseTileRows];
 
 inline void find_nonzeros(const GemmTile& tile, NonzeroBits& bits) {

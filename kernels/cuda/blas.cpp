@@ -1,7 +1,7 @@
 #include "kernels/cuda/blas.h"
 
 #include <cublas_v2.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/nvidia/shared_library.h"
 

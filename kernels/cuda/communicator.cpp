@@ -1,6 +1,6 @@
 #include "kernels/cuda/communicator.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <thread>

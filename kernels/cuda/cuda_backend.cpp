@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/communicator.h"

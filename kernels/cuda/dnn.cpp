@@ -1,6 +1,6 @@
 #include "kernels/cuda/dnn.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/cuda/kernels.h"
 #include "kernels/nvidia/shared_library.h"

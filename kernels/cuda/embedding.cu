@@ -66,13 +66,13 @@ void list_entries(Context& context, std::span<const Bag> host_bags, std::span<co
 }
 
 SortedEntries sort_entries(Context& context, std::span<const Bag> bags, ConstMatrix dy) {
-  std::map<size_t, uint32_t> first_keys;  // by table
+  std::map<const float*, uint32_t> first_keys;  // by `gradients`
   std::vector<BagStart> starts;
   size_t count = 0;
   uint32_t keys = 0;
   for (const Bag& bag : bags) {
-    if (first_keys.emplace(bag.table, keys).second) keys += bag.gradients.rows;
-    starts.push_back({static_cast<uint32_t>(count), first_keys[bag.table]});
+    if (first_keys.emplace(bag.gradients.data, keys).second) keys += bag.gradients.rows;
+    starts.push_back({static_cast<uint32_t>(count), first_keys[bag.gradients.data]});
     count += bag.entries;
   }
   if (count == 0) return {};

@@ -2,8 +2,8 @@
 
 #include "kernels/cuda/context.h"
 
-// rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. None but skip_gram uses
-// atomics or races, so they give the same bytes each time.
+// rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. None uses atomics, and
+// all but skip_gram, which races, give the same bytes each time.
 namespace rectool::cuda {
 
 // elementwise.cu

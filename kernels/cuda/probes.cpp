@@ -1,6 +1,6 @@
 // The real work that `diagnose-cuda` tries, through the code that training uses.
 #include <curand.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

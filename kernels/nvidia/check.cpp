@@ -1,6 +1,6 @@
 #include "kernels/nvidia/check.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

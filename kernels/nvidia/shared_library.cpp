@@ -1,7 +1,7 @@
 #include "kernels/nvidia/shared_library.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 
 namespace rectool {

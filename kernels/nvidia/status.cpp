@@ -1,6 +1,6 @@
 #include "kernels/nvidia/status.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <strings.h>
 
 #include <algorithm>

@@ -18,7 +18,8 @@ BENCHMARKS = {
     for f in (
         *(speed.deepfm, speed.towers, speed.logistic, speed.paddlerec, words.word2vec, speed.check_data, speed.threads),
         *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache),
-        *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_cluster),
+        *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
+        words.word2vec_cluster,
     )
 }
 

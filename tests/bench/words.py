@@ -1,5 +1,6 @@
 """word2vec against gensim, and on clusters. CORPUS and QUESTIONS name the files; by default they are generated."""
 
+import copy
 import os
 import subprocess
 import time
@@ -9,6 +10,8 @@ import gensim
 from common import ROOT, ROUNDS, THREADS, Figure, in_turn, medians, rectool, verdict
 
 EPOCHS = 3
+# Speed is timed over so many of the 32 or more steps of an epoch, with the whole vocabulary.
+TIMED_STEPS = 8
 CONFIG = ROOT / "configs" / "word2vec.yaml"
 
 
@@ -26,40 +29,49 @@ def accuracy_by_gensim(vectors, questions):
     return vectors.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
 
 
-def run_rectool(corpus, epochs, threads=THREADS):
+def run_rectool(corpus, *settings, threads=THREADS):
     job = ["train", "-c", CONFIG, "--data", corpus, "--output", "run", "--overwrite"]
-    return rectool(*job, "--set", f"train.threads={threads}", f"train.epochs={epochs}", cores=threads)[
-        "words_per_second"
-    ]
+    return rectool(*job, "--set", f"train.threads={threads}", *settings, cores=threads)
 
 
-def run_gensim(corpus, epochs):
+def gensim_model(corpus):
     model = gensim.models.Word2Vec(
         vector_size=300, window=5, negative=5, sample=1e-4, min_count=5, sg=1, workers=THREADS
     )
     model.build_vocab(corpus_file=corpus)
-    start = time.perf_counter()
-    model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=epochs)
-    return epochs * model.corpus_total_words / (time.perf_counter() - start), model.wv
+    return model
 
 
 def word2vec():
-    """Speed is of one epoch, since all cost the same. Accuracy is of one whole run."""
-    corpus, questions = files()
-    rounds = in_turn(
-        lambda: run_rectool(corpus, 1, 1), lambda: run_rectool(corpus, 1), lambda: run_gensim(corpus, 1)[0]
-    )
-    alone, ours, theirs = medians(rounds)
-    their_accuracy = accuracy_by_gensim(run_gensim(corpus, EPOCHS)[1], questions)
-    run_rectool(corpus, EPOCHS)
-    accuracy = rectool("eval", "--run", "run", "--questions", questions)["analogies"]["accuracy"]
-    detail = f"{ours:,.0f} words/s against {theirs:,.0f} for gensim {gensim.__version__}"
-    yield Figure("word2vec against gensim", [two / peer for _, two, peer in rounds], 7, detail)
-    yield Figure(
-        "word2vec's accuracy", [accuracy], their_accuracy - 0.01, f"gensim's is {their_accuracy:.1%}", "{:.1%}"
-    )
-    detail = f"{ours:,.0f} words/s against {alone:,.0f}"
+    corpus, _ = files()
+    untrained = gensim_model(corpus)
+    words = run_rectool(corpus, f"train.max_steps={TIMED_STEPS}")["rows_trained"]
+
+    def ours(threads):
+        return run_rectool(corpus, f"train.max_steps={TIMED_STEPS}", threads=threads)["words_per_second"]
+
+    def theirs():
+        model = copy.deepcopy(untrained)
+        start = time.perf_counter()
+        _, read = model.train(corpus_file=corpus, total_words=words, epochs=1)
+        return read / (time.perf_counter() - start)
+
+    rounds = in_turn(lambda: ours(1), lambda: ours(THREADS), theirs)
+    alone, both, peer = medians(rounds)
+    detail = f"{both:,.0f} words/s against {peer:,.0f} for gensim {gensim.__version__}"
+    yield Figure("word2vec against gensim", [two / their for _, two, their in rounds], 7, detail)
+    detail = f"{both:,.0f} words/s against {alone:,.0f}"
     yield Figure("Two threads against one: word2vec", [two / one for one, two, _ in rounds], 1.8, detail)
+
+
+def word2vec_accuracy():
+    corpus, questions = files()
+    model = gensim_model(corpus)
+    model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=EPOCHS)
+    theirs = accuracy_by_gensim(model.wv, questions)
+    run_rectool(corpus, f"train.epochs={EPOCHS}")
+    accuracy = rectool("eval", "--run", "run", "--questions", questions)["analogies"]["accuracy"]
+    yield Figure("word2vec's accuracy", [accuracy], theirs - 0.01, f"gensim's is {theirs:.1%}", "{:.1%}")
     for form in ("word2vec", "word2vec-text"):
         rectool("export", "--run", "run", "--format", form, "--output", "vectors")
         loaded = gensim.models.KeyedVectors.load_word2vec_format(Path("vectors"), binary=form == "word2vec")

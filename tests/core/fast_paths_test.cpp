@@ -1,4 +1,6 @@
 // Each quick way of reading, against the plain one.
+#include <hwy/targets.h>
+
 #include <charconv>
 
 #include "core/data/batch_builder.h"
@@ -18,7 +20,8 @@ std::string random_text(Random& random, std::string_view alphabet, size_t longes
 
 constexpr std::string_view kNearlyDigits = "0123456789...-e/;\xb9\xff";
 
-TEST_CASE("marks are found at any length") {
+TEST_CASE("marks are found at any length, with any instruction set") {
+  const int64_t supported = hwy::SupportedTargets();
   Random random(1);
   std::vector<uint32_t> found;
   for (size_t size = 0; size < 300; ++size) {
@@ -29,8 +32,12 @@ TEST_CASE("marks are found at any length") {
       if (text[at] == ':' || static_cast<unsigned char>(text[at]) <= ' ') expected.push_back(at);
     }
     expected.push_back(size);
-    find_marks(text, ':', found);
-    REQUIRE(std::ranges::equal(expected, std::span(found).first(expected.size())));
+    for (int64_t targets = supported; targets != 0; targets &= targets - 1) {
+      hwy::SetSupportedTargetsForTest(targets);
+      find_marks(text, ':', found);
+      hwy::SetSupportedTargetsForTest(0);
+      REQUIRE(std::ranges::equal(expected, std::span(found).first(expected.size())));
+    }
   }
 }
 

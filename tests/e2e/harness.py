@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 RECTOOL = os.environ.get("RECTOOL", str(ROOT / "build" / "rectool"))
+PYTHON = ROOT / "build/venv-serving/bin/python"  # for the examples that need packages from PyPI
 SANITIZED = bool(os.environ.get("RECTOOL_SANITIZE"))
 ELEMENTS = {"U8": "B", "F32": "f", "U64": "Q"}
 SMALL = ["model.embedding_dim=4", "model.hidden=[8]"]
@@ -21,7 +22,7 @@ def run(*arguments, code=0, env=None):
     done = subprocess.run(
         [RECTOOL, *map(str, arguments)], capture_output=True, text=True, timeout=300, env=os.environ | (env or {})
     )
-    assert done.returncode == code, done.stderr
+    assert code is None or done.returncode == code, done.stderr
     return done
 
 

@@ -170,3 +170,32 @@ def test_what_cannot_be_cached_is_refused():
     simple_job()
     assert "pipe_command" in error(*job(CACHED, "data.pipe_command=cat"), code=2)
     assert "applies only with data.cache" in error(*job("data.cache_gib=1"), code=2)
+
+
+def test_a_lower_bound_shrinks_a_warm_cache_and_spares_lookalikes():
+    simple_job(files=3)
+    train(CACHED)
+    backup = write(f"{copies()[0]}.bak", "mine")
+    most = sum(size for _, size in inodes()) / 2
+    time.sleep(0.02)
+    train(CACHED, f"data.cache_gib={most / 2**30:.9f}")
+    assert sum(size for _, size in inodes()) <= most and Path(backup).read_text() == "mine"
+
+
+def test_a_copy_is_as_private_as_its_file_and_follows_no_link():
+    simple_job()
+    os.chmod("train/0.csv", 0o600)
+    expected = outcome(train(CACHED))
+    (copy,) = copies()
+    assert copy.stat().st_mode & 0o777 == 0o600
+
+    copy.unlink()
+    os.symlink(Path(write("notes.txt", "mine")).resolve(), f"{copy}.partial")
+    assert outcome(train(CACHED)) == expected and Path("notes.txt").read_text() == "mine"
+
+
+def test_short_rows_of_a_wide_schema_do_not_swell():
+    wide = "click:1 user:1 v:" + "|".join(["1"] * 5000) + "\n"
+    size = Path(write("train.txt", wide + "click:0 user:2\n" * 2000)).stat().st_size
+    write("job.yaml", "data: {train: train.txt, label: click, sparse: [user], dense: {v: {dim: 5000}}}\nmodel: {type: lr}")
+    assert outcome(train(CACHED, "train.epochs=1")) == outcome(train("train.epochs=1")) and inodes()[0][1] < 3 * size

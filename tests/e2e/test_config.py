@@ -124,6 +124,10 @@ def test_every_shipped_config_trains(config):
             == 1
         )
         return
+    if data.get("format") == "criteo":
+        lines = ("\t".join(map(str, [row["click"], *[row["shop"]] * 13, *[row["user"]] * 26])) for row in clicks(100))
+        assert result(*job(config=config), "--data", write("day_0", "\n".join(lines)))["steps"] == 1
+        return
     labels = [data["label"]] if isinstance(data["label"], str) else data["label"]
     rows = [
         {

@@ -7,10 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, SMALL, as_csv, click_job, clicks, error, job, predictions, result, run, scores, tensors, write
+from harness import PYTHON, ROOT, SMALL, as_csv, click_job, clicks, error, job, predictions, result, run, scores, tensors, write
 from processes import shape
 
-PYTHON = ROOT / "build/venv-serving/bin/python"
 SCHEMA = """data:
   train: train.csv
   label: [click]

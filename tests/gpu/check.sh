@@ -3,7 +3,7 @@
 # skipped, and 1 if something failed or missed its target.
 set -uo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")" || exit 1
-export PYTHONDONTWRITEBYTECODE=1 ROUNDS=${ROUNDS:-3}
+export PYTHONDONTWRITEBYTECODE=1 ROUNDS=${ROUNDS:-3} RECTOOL=$PWD/bin/rectool
 
 readonly SKIPPED=77
 summary=()
@@ -33,7 +33,7 @@ stage() {
 }
 
 usable=no
-verdict=$(timeout 65 build/rectool diagnose-cuda --timeout 15)
+verdict=$(timeout 65 bin/rectool diagnose-cuda --timeout 15)
 code=$?
 echo "$verdict"
 if ((code == 0)); then
@@ -44,8 +44,8 @@ elif [[ $verdict =~ used\ \((no_driver|stub_driver|driver_too_old|no_device|devi
 else
   note FAILED diagnose-cuda
 fi
-stage "backend tests" 40 build/rectool_gpu_tests
-stage "backend tests under compute-sanitizer" 100 compute-sanitizer --error-exitcode 1 build/rectool_gpu_tests
+stage "backend tests" 40 bin/rectool_gpu_tests
+stage "backend tests under compute-sanitizer" 100 compute-sanitizer --error-exitcode 1 bin/rectool_gpu_tests
 stage "every preset against the CPU" 80 python3 tests/bench/gpu.py agreement
 stage "benchmarks" 190 python3 tests/bench/gpu.py speed
 

@@ -93,6 +93,7 @@ TEST_CASE("embedding bags") {
     const std::array gradients{arena.matrix(9, dim), arena.matrix(9, dim)};
     std::array<std::vector<uint32_t>, 3> offsets;
     std::array<std::vector<uint32_t>, 3> indices;
+    const bool one_table = arena.coin();  // of which the bags then use different columns
     std::vector<Bag> bags;
     for (size_t slot = 0; slot < 3; ++slot) {
       const bool plain = arena.random.below(3) == 0;
@@ -104,7 +105,7 @@ TEST_CASE("embedding bags") {
       }
       const float* values = !plain && arena.coin() ? arena.vector(indices[slot].size()) : nullptr;
       bags.push_back({arena.place(offsets[slot]), arena.place(indices[slot]), values, arena.coin(), tables[slot % 2],
-                      gradients[slot % 2], slot % 2, slot / 2 * dim, indices[slot].size(), plain});
+                      gradients[slot % 2], one_table ? 0 : slot % 2, slot / 2 * dim, indices[slot].size(), plain});
     }
     backend.embed(bags, arena.matrix(rows, 2 * dim));
     backend.embed_backward(bags, arena.matrix(rows, 2 * dim));

@@ -13,11 +13,13 @@ TEST_CASE("skipping zeros changes no bit, and does not skip NaN") {
     constexpr size_t kRows = 70;
     constexpr size_t kColumns = 100;
     constexpr size_t kDepth = 600;
-    for (const bool transposed : {false, true}) {
+    for (const int shape : {0, 1, 2, 3}) {
+      const bool transposed = shape % 2 == 1;
       Arena arena(backend, 1);
       const Matrix a = transposed ? arena.matrix(kDepth, kRows) : arena.matrix(kRows, kDepth);
       const Matrix b = arena.matrix(kDepth, kColumns);
-      backend.activate(Activation::kRelu, a, a);
+      const Matrix sparse = shape < 2 ? a : b;
+      backend.activate(Activation::kRelu, sparse, sparse);
       std::vector<float> whole(kRows * kColumns);
       std::vector<float> by_column = whole;
       const Gemm op{a, b, assign(packed(whole.data(), kRows, kColumns)), transposed};
@@ -26,7 +28,7 @@ TEST_CASE("skipping zeros changes no bit, and does not skip NaN") {
         backend.gemm({a, b.columns(c, 1), assign(packed(by_column.data(), kRows, kColumns).columns(c, 1)), transposed});
       CHECK(distance(whole, by_column) == 0);
 
-      a(0, 0) = std::nanf("");
+      sparse(0, 0) = std::nanf("");
       backend.gemm(op);
       CHECK(std::isnan(whole.front()));
     }

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "core/base/file.h"
+#include "core/base/json.h"
+
+namespace rectool {
+
+// A file of JSON lines that a run adds to as it goes. Each has the `step` that it is about.
+class Journal {
+ public:
+  explicit Journal(Path path) : path_(std::move(path)) {}
+
+  const Path& path() const { return path_; }
+  void append(const Json& line) const;
+  // Without what is no such line: a crash may have cut the last one short.
+  std::vector<Json> read() const;
+  // Removes the lines after `step`.
+  void rewind(uint64_t step) const;
+
+ private:
+  Path path_;
+};
+
+}  // namespace rectool

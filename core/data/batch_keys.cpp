@@ -1,0 +1,49 @@
+#include "core/data/batch_keys.h"
+
+#include "core/data/key_numbering.h"
+
+namespace rectool {
+namespace {
+
+// A refused key's entries stay, as the first key's with a factor of 0. So they count in a mean, as they will when the
+// key is unseen in serving.
+void filter_keys(const KeyFilter& filter, size_t table, std::span<const size_t> slots, BatchContents& batch) {
+  std::vector<Key>& keys = batch.keys[table];
+  const std::vector<bool> admitted = filter.admits(table, keys);
+  std::vector<uint32_t> numbers(keys.size());
+  uint32_t count = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (admitted[i]) keys[numbers[i] = count++] = keys[i];
+  }
+  if (count == keys.size()) return;
+  keys.resize(count);
+  for (const size_t slot : slots) {
+    SlotEntries& entries = batch.sparse[slot];
+    if (count == 0) entries = {.offsets = std::vector<uint32_t>(batch.rows + 1)};
+    entries.values.resize(entries.indices.size(), 1);
+    for (size_t entry = 0; entry < entries.indices.size(); ++entry) {
+      if (!admitted[entries.indices[entry]]) entries.values[entry] = 0;
+      entries.indices[entry] = numbers[entries.indices[entry]];
+    }
+  }
+}
+
+}  // namespace
+
+void index_keys(const Dataset& dataset, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch) {
+  const Schema& schema = dataset.schema;
+  std::vector<std::vector<size_t>> slots_of(schema.tables.size());
+  for (size_t slot = 0; slot < by_slot.size(); ++slot) slots_of[schema.sparse[slot].table].push_back(slot);
+  batch.keys.resize(schema.tables.size());
+  KeyNumbering numbering;
+  for (size_t table = 0; table < slots_of.size(); ++table) {
+    size_t entries = 0;
+    for (const size_t slot : slots_of[table]) entries += by_slot[slot].size();
+    numbering.start(entries);
+    for (const size_t slot : slots_of[table]) batch.sparse[slot].indices = numbering.number(by_slot[slot]);
+    batch.keys[table] = numbering.keys();
+    if (dataset.filter) filter_keys(*dataset.filter, table, slots_of[table], batch);
+  }
+}
+
+}  // namespace rectool

@@ -1,0 +1,43 @@
+"""Prints the vectors of one value, from a checkpoint alone: python embedding.py CHECKPOINT SLOT VALUE
+
+It needs numpy, safetensors and xxhash, and uses only the format that docs/checkpoints.md describes.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from safetensors import safe_open
+
+
+def key_of(value: str, buckets: int | None) -> int:
+    digest = int(xxhash.xxh3_64_intdigest(value.encode()))
+    if buckets:
+        return digest % buckets
+    is_id = value.isascii() and value.isdigit() and str(int(value)) == value and int(value) < 2**64
+    return int(value) if is_id else digest
+
+
+def vectors_of(checkpoint: Path, slot: str, value: str) -> dict[str, list[float]]:
+    """By embedding layer."""
+    tables = json.loads((checkpoint / "manifest.json").read_text(encoding="utf-8"))["tables"]
+    name = next((name for name, table in tables.items() if slot in table["slots"]), None)
+    if name is None:
+        sys.exit(f"the model has no sparse slot {slot!r}")
+    key = np.uint64(key_of(value, tables[name].get("hash")))
+
+    with safe_open(checkpoint / "model.safetensors", framework="numpy") as tensors:
+        keys = tensors.get_tensor(f"table/{name}/keys")
+        row = int(np.searchsorted(keys, key))
+        if row == len(keys) or keys[row] != key:
+            sys.exit(f"{value!r} has no row, so the model reads it as zeros")
+        weights = tensors.get_slice(f"table/{name}/weights")[row : row + 1][0]  # reads only this row
+    return {layer: weights[first:end].tolist() for layer, (first, end) in tables[name]["columns"].items()}
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 4:
+        sys.exit(__doc__)
+    print(json.dumps(vectors_of(Path(sys.argv[1]), sys.argv[2], sys.argv[3])))

@@ -1,0 +1,85 @@
+"""rectool as it is installed and packaged: from another directory, and as a user who is not root."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import RECTOOL, ROOT, SANITIZED
+
+BUILD = Path(RECTOOL).parent
+pytestmark = pytest.mark.skipif(SANITIZED, reason="only the release build is packaged")
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def place():
+    """A directory that any user can enter, unlike pytest's own."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+def check_installation(prefix, place):
+    work = place / "work"
+    work.mkdir()
+    work.chmod(0o777)
+    stranger = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+    shared = prefix / "share/rectool"
+    output_of(shared / "examples/clicks.sh", cwd=work, env={"PATH": f"{prefix}/bin:/usr/bin:/bin"}, **stranger)
+    assert json.loads((work / "runs/clicks/result.json").read_text())["metrics"]["click"]["auc"] > 0.75
+    assert (work / "runs/clicks/report.html").stat().st_uid != 0
+    assert sorted(os.listdir(shared / "configs")) == sorted(os.listdir(ROOT / "configs"))
+    assert (prefix / "share/bash-completion/completions/rectool").exists()
+
+
+def test_cmake_installs(place):
+    output_of("cmake", "--install", BUILD, "--prefix", place / "prefix")
+    check_installation(place / "prefix", place)
+
+
+def test_the_tarball_brings_its_libraries(place):
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "TGZ", "-B", "made")
+    output_of("tar", "-xf", *Path("made").glob("*.tar.gz"), "-C", place)
+    (prefix,) = place.iterdir()
+    check_installation(prefix, place)
+    lines = output_of("ldd", prefix / "bin/rectool").splitlines()
+    from_the_system = {line.split()[0].split(".so")[0] for line in lines if "=>" in line and str(prefix) not in line}
+    assert from_the_system <= {"libc", "libm", "libresolv", "libgcc_s", "libstdc++"}
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="not a Debian system")
+def test_the_deb_depends_on_its_libraries(place):
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", "made")
+    (package,) = Path("made").glob("*.deb")
+    assert "libzmq5" in output_of("dpkg-deb", "--field", package, "Depends")
+    output_of("dpkg-deb", "--extract", package, place / "root")
+    assert not (place / "root/usr/lib").exists()
+    check_installation(place / "root/usr", place)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["e"], ["eval", "export"]),
+        (["bench"], ["bench-w2v"]),
+        (["train", "--res"], ["--resume", "--resume-or-start"]),
+        (["train", "--worker"], ["--worker-num", "--workers"]),
+        (["check-data", "--strict", "--re"], ["--report"]),
+        (["export", "--format", "w"], ["word2vec", "word2vec-text"]),
+        (["train", "--data", ""], []),
+    ],
+    ids=str,
+)
+def test_completion(words, expected):
+    script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _rectool "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+    assert output_of("bash", "-c", script, ROOT / "cli/completion.bash", RECTOOL, *words).split() == expected

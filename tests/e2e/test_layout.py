@@ -1,0 +1,61 @@
+"""Includes point one way, and each heavy library stays behind one part of the tree."""
+
+import re
+
+import pytest
+from harness import ROOT
+
+# A folder may include those on the lines above its own.
+LEVELS = [
+    ["kernels"],
+    *([f"core/{name}"] for name in ("base", "config", "data", "params", "model", "train", "checkpoint")),
+    ["core/serving", "core/word2vec", "core/gpu", "core/paddlerec"],
+    ["eval", "net"],
+    ["cli"],
+]
+LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
+LIBRARIES = {
+    "CLI/": "cli/",
+    "zmq|sodium": "net/",
+    "yaml-cpp/": "core/config/",
+    "spdlog/": "core/base/",
+    "onnx/|google/protobuf/": "core/serving/",
+    "pugixml": "eval/html/",
+    "Eigen/": "kernels/reference/",
+    "hwy/": "kernels/cpu/",
+    "cuda_|cub/|cublas|cudnn|curand|nccl": "kernels/cuda/",
+}
+
+
+def includes(opening):
+    found = [
+        (str(path.relative_to(ROOT)), name)
+        for top in ("cli", "core", "eval", "kernels", "net")
+        for path in (ROOT / top).rglob("*")
+        if path.suffix in (".h", ".cpp", ".cu", ".cuh")
+        for name in re.findall(rf'^#\s*include {opening}([^">]+)', path.read_text(), re.MULTILINE)
+    ]
+    assert len(found) > 300
+    return found
+
+
+def folder_of(path):
+    (folder,) = (folder for folder in LEVEL_OF if path.startswith(f"{folder}/"))
+    return folder
+
+
+def test_includes_point_one_way():
+    backwards = [
+        (source, header)
+        for source, header in includes('"')
+        if folder_of(source) != folder_of(header) and LEVEL_OF[folder_of(header)] >= LEVEL_OF[folder_of(source)]
+    ]
+    assert not backwards
+
+
+@pytest.mark.parametrize(("library", "home"), LIBRARIES.items())
+def test_a_library_stays_at_home(library, home):
+    users = {source for source, header in includes("<") if re.match(library, header)}
+    assert users and all(source.startswith(home) for source in users)
+    # Nor does it leave through a header.
+    assert not [(source, header) for source, header in includes('"') if header in users and not source.startswith(home)]
