@@ -87,7 +87,7 @@ class Bench {
       log_.info("{} on {} of {}", run.mode, count_of(run.nodes, "node"), count_of(run.threads, "thread"));
       if (report.exit_code = measure(run); report.exit_code != 0) break;
       done.push_back(run);
-      }
+    }
   }
 
   void choose_grid(const BenchFlags& flags) {

@@ -6,9 +6,9 @@
 #include "cli/runtime.h"
 #include "cli/saved_model.h"
 #include "core/checkpoint/tensors.h"
+#include "core/data/vocab_file.h"
 #include "core/word2vec/corpus.h"
 #include "eval/data_advice.h"
-#include "core/data/vocab_file.h"
 #include "eval/shift_watch.h"
 
 namespace rectool {
@@ -66,7 +66,8 @@ void conclude(const CheckFlags& flags, const Job& job, const DataProfile& profil
   }
   page.set_verdict({.headline = "Fit to train on",
                     .detail = profile.bad_rows > 0 ? "Training will skip the bad rows." : "Every row is valid."});
-  page.add_figures(std::array<KeyFigure, 2>{{{"rows", with_commas(profile.rows)}, {"bad rows", with_commas(profile.bad_rows)}}});
+  page.add_figures(
+      std::array<KeyFigure, 2>{{{"rows", with_commas(profile.rows)}, {"bad rows", with_commas(profile.bad_rows)}}});
   if (!errors.empty()) {
     page.start_section("Errors");
     page.add_code(errors);
@@ -142,7 +143,8 @@ void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
 }  // namespace
 
 void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
-  if (flags.report && flags.report == flags.write_config) throw ConfigError("--report and --write-config name one file");
+  if (flags.report && flags.report == flags.write_config)
+    throw ConfigError("--report and --write-config name one file");
   const std::string title = "rectool check-data: " + (flags.config.data.empty() ? shown(flags.config.file.value_or(""))
                                                                                 : list_names(flags.config.data, 3));
   with_page(flags.report, title, log,

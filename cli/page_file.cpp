@@ -4,7 +4,8 @@
 
 namespace rectool {
 
-void with_page(const std::optional<Path>& file, std::string_view title, Log& log, const std::function<void(Page&)>& work) {
+void with_page(const std::optional<Path>& file, std::string_view title, Log& log,
+               const std::function<void(Page&)>& work) {
   Page page(title);
   if (!file) return work(page);
   if (file->empty()) throw ConfigError("--report: a path must not be empty");

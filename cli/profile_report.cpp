@@ -128,8 +128,9 @@ void report_memory(const DataProfile& profile, const Job& job, Report& report, P
                              format_bytes(batch), format_bytes(reading));
   const auto bar = [](const char* name, double bytes) { return Bar{name, bytes, format_bytes(bytes)}; };
   page.start_section("Memory");
-  page.add_bars(fmt::format("Training {} will need about {}", job.model.type, format_bytes(total)),
-                std::array{bar("tables", tables), bar("dense weights", dense), bar("a batch", batch), bar("reading", reading)});
+  page.add_bars(
+      fmt::format("Training {} will need about {}", job.model.type, format_bytes(total)),
+      std::array{bar("tables", tables), bar("dense weights", dense), bar("a batch", batch), bar("reading", reading)});
 }
 
 void add_slot_bars(const DataProfile& profile, Page& page) {

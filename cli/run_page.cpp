@@ -21,10 +21,12 @@ Verdict verdict_on_run(const Job& job, const Json& result) {
     return {Verdict::Tone::kDoubtful, "Interrupted", fmt::format("It was saved after {}. Go on with --resume.", steps)};
 
   Verdict verdict{.headline = "Finished", .detail = fmt::format("It trained for {}.", epochs)};
-  if (result["stop_reason"] == "max_steps") verdict.detail = fmt::format("It stopped at train.max_steps, after {}.", steps);
+  if (result["stop_reason"] == "max_steps")
+    verdict.detail = fmt::format("It stopped at train.max_steps, after {}.", steps);
   if (const std::optional<uint64_t> epoch = kept_epoch(result)) {
-    verdict.detail = fmt::format("It stopped after {}, as {} on the validation data was best in epoch {}. That model is kept.",
-                                 epochs, printable(job.monitor.key), *epoch);
+    verdict.detail =
+        fmt::format("It stopped after {}, as {} on the validation data was best in epoch {}. That model is kept.",
+                    epochs, printable(job.monitor.key), *epoch);
   }
   if (result["metrics"].empty() && !job.word2vec) {
     verdict.tone = Verdict::Tone::kDoubtful;
@@ -85,8 +87,9 @@ void add_model(Page& page, const Job& job, const Json& result) {
     rows.push_back({printable(table.name), count, with_commas(count)});
   }
   page.add_bars("Rows of each table", rows);
-  page.add_note(job.word2vec ? fmt::format("Two vectors of dimension {} for each word.", graph.layout.tables.front().width())
-                             : count_of(graph.layout.dense_size(), "dense parameter") + ".");
+  page.add_note(job.word2vec
+                    ? fmt::format("Two vectors of dimension {} for each word.", graph.layout.tables.front().width())
+                    : count_of(graph.layout.dense_size(), "dense parameter") + ".");
   if (result.contains("checkpoint")) page.add_note("Saved in " + shown(result["checkpoint"].get<std::string>()));
 
   page.start_section("Config");
@@ -101,20 +104,21 @@ void with_run_page(const Job& job, const RunDirectory& run, const Json& result, 
     log.warn("report_not_written", "{} is not rectool's, and is left as it is", shown(run.report_file()));
     return train();
   }
-  with_page(run.report_file(), fmt::format("rectool train: {} in {}", job.model.type, shown(run.path())), log, [&](Page& page) {
-    try {
-      train();
-    } catch (...) {
-      add_run_charts(page, run, job.eval, std::nullopt);
-      add_model(page, job, Json::object());
-      throw;
-    }
-    page.set_verdict(verdict_on_run(job, result));
-    page.add_figures(key_figures(job, result));
-    add_run_charts(page, run, job.eval, kept_epoch(result));
-    add_time(page, result);
-    add_model(page, job, result);
-  });
+  with_page(run.report_file(), fmt::format("rectool train: {} in {}", job.model.type, shown(run.path())), log,
+            [&](Page& page) {
+              try {
+                train();
+              } catch (...) {
+                add_run_charts(page, run, job.eval, std::nullopt);
+                add_model(page, job, Json::object());
+                throw;
+              }
+              page.set_verdict(verdict_on_run(job, result));
+              page.add_figures(key_figures(job, result));
+              add_run_charts(page, run, job.eval, kept_epoch(result));
+              add_time(page, result);
+              add_model(page, job, result);
+            });
 }
 
 }  // namespace rectool

@@ -8,12 +8,12 @@
 #include "cli/train_result.h"
 #include "core/checkpoint/checkpointer.h"
 #include "core/config/yaml.h"
+#include "core/data/vocab_file.h"
 #include "core/train/graph_learner.h"
 #include "core/train/table_upkeep.h"
 #include "core/word2vec/word_learner.h"
 #include "eval/loss_curve.h"
 #include "eval/run_profile.h"
-#include "core/data/vocab_file.h"
 #include "eval/validator.h"
 
 namespace rectool {

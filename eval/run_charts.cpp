@@ -63,8 +63,8 @@ Chart roc_chart(const LabelScores& scores, Chart::Series series) {
 }
 
 Chart calibration_chart(const LabelScores& scores, Chart::Series series) {
-  const size_t count = std::max(scores.bins.size() / kBinsPerCalibrationPoint,
-                                std::min(scores.bins.size(), kBinsPerCalibrationPoint));
+  const size_t count =
+      std::max(scores.bins.size() / kBinsPerCalibrationPoint, std::min(scores.bins.size(), kBinsPerCalibrationPoint));
   std::vector<ScoreBin> groups(count);
   for (size_t i = 0; i < scores.bins.size(); ++i) groups[i * count / scores.bins.size()].merge(scores.bins[i]);
   for (const ScoreBin& group : groups) series.points.push_back({group.score, group.positives / group.weight()});
@@ -88,10 +88,11 @@ void add_score_charts(Page& page, const Lines& curves, std::optional<uint64_t> c
   if (line == nullptr) return;
   page.start_section("Scores");
   const std::vector<LabelScores> all = read_scores(*line);
-  if (all.empty()) page.add_note("A ROC curve and a calibration are drawn for each label whose auc is measured and defined.");
-  const Chart::Series series{
-      .name = fmt::format("{}, epoch {}", validated != nullptr ? "validation" : "training", line->at("epoch").get<uint64_t>()),
-      .colour = validated != nullptr ? kValidationColour : kTrainingColour};
+  if (all.empty())
+    page.add_note("A ROC curve and a calibration are drawn for each label whose auc is measured and defined.");
+  const Chart::Series series{.name = fmt::format("{}, epoch {}", validated != nullptr ? "validation" : "training",
+                                                 line->at("epoch").get<uint64_t>()),
+                             .colour = validated != nullptr ? kValidationColour : kTrainingColour};
   for (const LabelScores& scores : all) {
     page.add_chart(roc_chart(scores, series));
     page.add_chart(calibration_chart(scores, series));
@@ -112,7 +113,8 @@ void add_run_charts(Page& page, const RunDirectory& run, const EvalConfig& eval,
     }
     if (!eval.tasks.empty()) add_score_charts(page, curves, chosen_epoch);
   } catch (const Json::exception& error) {
-    page.add_note(fmt::format("No more is drawn, since metrics.jsonl or curves.jsonl has been changed: {}", error.what()));
+    page.add_note(
+        fmt::format("No more is drawn, since metrics.jsonl or curves.jsonl has been changed: {}", error.what()));
   }
 }
 

@@ -7,7 +7,8 @@ namespace rectool {
 Json scores_line(std::string_view kind, const TrainState& state, const std::vector<LabelScores>& scores) {
   Json line{{"kind", kind}, {"epoch", state.epochs + 1}, {"step", state.step}, {"scores", Json::object()}};
   for (const LabelScores& each : scores) {
-    for (const ScoreBin& bin : each.bins) line["scores"][each.label].push_back({bin.score, bin.positives, bin.negatives});
+    for (const ScoreBin& bin : each.bins)
+      line["scores"][each.label].push_back({bin.score, bin.positives, bin.negatives});
   }
   return line;
 }

@@ -29,8 +29,8 @@ class Random {
   constexpr double uniform() { return unit_interval(next()); }
   constexpr float symmetric(float bound) { return bound * static_cast<float>(2 * uniform() - 1); }
   constexpr uint64_t below(uint64_t bound) { return static_cast<uint64_t>((__uint128_t{next()} * bound) >> 64); }
-  
-private:
+
+ private:
   uint64_t counter_;
 };
 

@@ -39,7 +39,9 @@ File::File(Path path, int flags, unsigned permissions)
 
 File File::open(const Path& path) { return {path, O_RDONLY, 0}; }
 File File::create(const Path& path, unsigned permissions) { return {path, O_WRONLY | O_CREAT | O_TRUNC, permissions}; }
-File File::append_to(const Path& path, unsigned permissions) { return {path, O_WRONLY | O_CREAT | O_APPEND, permissions}; }
+File File::append_to(const Path& path, unsigned permissions) {
+  return {path, O_WRONLY | O_CREAT | O_APPEND, permissions};
+}
 File File::standard_input() { return {"standard input", dup(STDIN_FILENO)}; }
 File File::standard_output() { return {"standard output", dup(STDOUT_FILENO)}; }
 

@@ -48,7 +48,8 @@ Log::~Log() { status(""); }
 void Log::line(std::string_view text) {
   const std::lock_guard lock(mutex_);
   status("");
-  for_each_piece(printable_message(text), "\n", [&](std::string_view piece) { logger_->log(spdlog::level::info, piece); });
+  for_each_piece(printable_message(text), "\n",
+                 [&](std::string_view piece) { logger_->log(spdlog::level::info, piece); });
 }
 
 void Log::add(const Warning& warning) {

@@ -15,7 +15,8 @@ using Names = std::vector<std::string>;
 
 // Users' text, safe to show: control characters and invalid UTF-8 are escaped.
 std::string printable(std::string_view text);
-// The same for a whole message, whose parts may have been escaped already: it keeps line breaks, quotes and backslashes.
+// The same for a whole message, whose parts may have been escaped already: it keeps line breaks, quotes and
+// backslashes.
 std::string printable_message(std::string_view text);
 // `printable` in single quotes, and cut if long.
 std::string quote(std::string_view text);

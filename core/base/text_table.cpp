@@ -15,8 +15,7 @@ std::string TextTable::str() const {
   for (const auto& row : rows_) {
     if (!text.empty()) text += '\n';
     for (size_t c = 0; c < row.size(); ++c) {
-      text += aligns_left(c) ? fmt::format("  {:<{}}", row[c], widths[c])
-                                   : fmt::format("  {:>{}}", row[c], widths[c]);
+      text += aligns_left(c) ? fmt::format("  {:<{}}", row[c], widths[c]) : fmt::format("  {:>{}}", row[c], widths[c]);
     }
     text.erase(text.find_last_not_of(' ') + 1);
   }

@@ -342,8 +342,7 @@ void BatchBuilder::clear_row() {
 
 void BatchBuilder::note_largest_id(size_t slot, std::span<const Key> ids) {
   std::optional<uint64_t>& largest = batch_.sparse[slot].largest_id;
-  if (schema_.sparse[slot].size && !ids.empty())
-    largest = std::max(std::ranges::max(ids), largest.value_or(0));
+  if (schema_.sparse[slot].size && !ids.empty()) largest = std::max(std::ranges::max(ids), largest.value_or(0));
 }
 
 std::string BatchBuilder::at_column(std::string_view piece) const {

@@ -48,7 +48,9 @@ CacheDirectory::CacheDirectory(Path path, double most_bytes, Log& log)
   }
 }
 
-Path CacheDirectory::file_of(uint64_t key) const { return path_ / fmt::format("{}{:0{}x}", kCachePrefix, key, kKeyDigits); }
+Path CacheDirectory::file_of(uint64_t key) const {
+  return path_ / fmt::format("{}{:0{}x}", kCachePrefix, key, kKeyDigits);
+}
 
 std::optional<File> CacheDirectory::open(uint64_t key, uint64_t stamp) const {
   try {

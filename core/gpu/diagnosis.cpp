@@ -127,7 +127,8 @@ std::string Diagnosis::how_to_get_a_device() const {
 }
 
 void Diagnosis::take_missing_driver(const std::string& reason) {
-  fail("driver_library", {"no_driver", "there is no NVIDIA driver: " + printable_message(reason), how_to_get_a_driver()});
+  fail("driver_library",
+       {"no_driver", "there is no NVIDIA driver: " + printable_message(reason), how_to_get_a_driver()});
 }
 
 void Diagnosis::take_driver(const DriverFacts& facts) {

@@ -23,7 +23,8 @@ TextTable layer_table(const Graph& graph) {
 }
 
 std::string describe(const Graph& graph) {
-  return fmt::format("{}\n  {} and {}", layer_table(graph).str(), count_of(graph.layout.dense_size(), "dense parameter"),
+  return fmt::format("{}\n  {} and {}", layer_table(graph).str(),
+                     count_of(graph.layout.dense_size(), "dense parameter"),
                      count_of(graph.layout.tables.size(), "table"));
 }
 

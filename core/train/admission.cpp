@@ -113,8 +113,8 @@ Admission admit_common_keys(const Engine& engine, const DatasetPtr& data) {
     found.add_up(engine.group, slot.name);
     KeyCounts held(slot.name);
     if (engine.group.leads()) {
-      engine.store.export_rows(slot.table,
-                               [&](const RowBlock& rows) { held.add(rows.keys, std::vector<uint64_t>(rows.keys.size())); });
+      engine.store.export_rows(
+          slot.table, [&](const RowBlock& rows) { held.add(rows.keys, std::vector<uint64_t>(rows.keys.size())); });
     }
     held.add_up(engine.group, slot.name);
 

@@ -5,7 +5,7 @@
 namespace rectool {
 
 struct Admission {
-  DatasetPtr data;                    // whose batches name only admitted keys
+  DatasetPtr data;                  // whose batches name only admitted keys
   std::vector<double> rare_shares;  // by table: the share of the data's values that are left out
 };
 

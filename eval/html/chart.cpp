@@ -137,7 +137,8 @@ void draw(const Chart& chart, Element figure) {
   const Scale y(chart.diagonal ? xs : ys, chart.y, kPlotBottom, kPlotTop);
 
   Element svg = figure.add(
-      "svg", {{"viewBox", fmt::format("0 0 {} {}", kChartWidth, kChartHeight)}, {"role", "img"}, {"aria-label", chart.title}});
+      "svg",
+      {{"viewBox", fmt::format("0 0 {} {}", kChartWidth, kChartHeight)}, {"role", "img"}, {"aria-label", chart.title}});
   Element legend = figure.add("p", {{"class", "legend"}});
   draw_axes(chart, x, y, svg);
   if (chart.diagonal) draw_line(svg, "guide", {kPlotLeft, kPlotBottom}, {kPlotRight, kPlotTop});

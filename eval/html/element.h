@@ -21,7 +21,8 @@ class Element {
     pugi::xml_node child = node_.append_child(tag);
     for (const auto& [name, value] : attributes) child.append_attribute(name) = value.c_str();
     // Even no text: HTML does not take <td/> for a closed element, and `meta` has no end tag.
-    if (std::string_view(tag) != "meta") child.append_child(pugi::node_pcdata).set_value(printable_message(text).c_str());
+    if (std::string_view(tag) != "meta")
+      child.append_child(pugi::node_pcdata).set_value(printable_message(text).c_str());
     return Element(child);
   }
   Element add(const char* tag) { return add(tag, {}); }

@@ -24,7 +24,8 @@ Page::Page(std::string_view title) : tree_(std::make_unique<Tree>()) {
   Element& head = tree_->head;
   head.add("meta", {{"charset", "utf-8"}});
   head.add("meta", {{"name", "viewport"}, {"content", "width=device-width, initial-scale=1"}});
-  head.add("meta", {{"http-equiv", "Content-Security-Policy"}, {"content", "default-src 'none'; style-src 'unsafe-inline'"}});
+  head.add("meta",
+           {{"http-equiv", "Content-Security-Policy"}, {"content", "default-src 'none'; style-src 'unsafe-inline'"}});
   head.add("title", {}, title);
   head.add("style", {}, kPageStyle);
   tree_->heading.add("span", {}, title);
@@ -69,7 +70,8 @@ void Page::add_bars(std::string_view title, std::span<const Bar> bars) {
   Element rows = figure.add("div", {{"class", "bars"}});
   for (const Bar& bar : bars) {
     rows.add("span", {}, bar.name);
-    rows.add("div", {{"class", "bar"}, {"style", fmt::format("width: {:.1f}%", longest > 0 ? 100 * bar.length / longest : 0)}});
+    rows.add("div", {{"class", "bar"},
+                     {"style", fmt::format("width: {:.1f}%", longest > 0 ? 100 * bar.length / longest : 0)}});
     rows.add("span", {{"class", "number"}}, bar.text);
   }
 }
@@ -83,11 +85,13 @@ void Page::add_chart(const Chart& chart) {
 
 std::string Page::html() {
   constexpr std::array kTones{"good", "doubtful", "bad"};
-  const Verdict::Tone tone = std::max(verdict_.tone, warnings_.empty() ? Verdict::Tone::kGood : Verdict::Tone::kDoubtful);
+  const Verdict::Tone tone =
+      std::max(verdict_.tone, warnings_.empty() ? Verdict::Tone::kGood : Verdict::Tone::kDoubtful);
   Element& top = tree_->top;
   top.clear();
   Element verdict = top.add("p", {{"class", fmt::format("verdict {}", kTones.at(static_cast<size_t>(tone)))}});
-  verdict.add("strong", {}, verdict_.headline + (warnings_.empty() ? "" : ", with " + count_of(warnings_.size(), "warning")));
+  verdict.add("strong", {},
+              verdict_.headline + (warnings_.empty() ? "" : ", with " + count_of(warnings_.size(), "warning")));
   verdict.add("span", {}, verdict_.detail);
   for (const Warning& warning : warnings_) {
     Element box = top.add("p", {{"class", "warning"}});

@@ -128,7 +128,9 @@ def paddlerec():
             "runner.num_workers=1",  # in its own process, two iterators share the reader's state, and it can hang
         ]
         threads = {"OMP_NUM_THREADS": str(THREADS)}
-        done = subprocess.run(command, check=True, capture_output=True, text=True, timeout=120, env=os.environ | threads)
+        done = subprocess.run(
+            command, check=True, capture_output=True, text=True, timeout=120, env=os.environ | threads
+        )
         subprocess.run(["rm", "-r", "paddle"], check=True)
         return statistics.median(map(float, re.findall(r"ips: ([\d.]+)", done.stdout + done.stderr)[1:]))
 

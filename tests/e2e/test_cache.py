@@ -197,5 +197,7 @@ def test_a_copy_is_as_private_as_its_file_and_follows_no_link():
 def test_short_rows_of_a_wide_schema_do_not_swell():
     wide = "click:1 user:1 v:" + "|".join(["1"] * 5000) + "\n"
     size = Path(write("train.txt", wide + "click:0 user:2\n" * 2000)).stat().st_size
-    write("job.yaml", "data: {train: train.txt, label: click, sparse: [user], dense: {v: {dim: 5000}}}\nmodel: {type: lr}")
+    write(
+        "job.yaml", "data: {train: train.txt, label: click, sparse: [user], dense: {v: {dim: 5000}}}\nmodel: {type: lr}"
+    )
     assert outcome(train(CACHED, "train.epochs=1")) == outcome(train("train.epochs=1")) and inodes()[0][1] < 3 * size

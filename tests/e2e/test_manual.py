@@ -87,7 +87,17 @@ def resolved(config, settings, section):
     else:
         # The config is written even where the rows do not fit it.
         Path("run").mkdir(exist_ok=True)
-        run("check-data", "-c", "job.yaml", "--write-config", "run/config.yaml", "--set", "data.shuffle=", *settings, code=None)
+        run(
+            "check-data",
+            "-c",
+            "job.yaml",
+            "--write-config",
+            "run/config.yaml",
+            "--set",
+            "data.shuffle=",
+            *settings,
+            code=None,
+        )
     node = yaml.load(Path("run/config.yaml").read_text(), yaml.BaseLoader)
     for name in filter(None, section.split(".")):
         node = node.get(name, {})
@@ -133,10 +143,21 @@ def test_the_documented_keys_are_exactly_those_that_are_read():
     documented |= {("train.sparse_optimizer", key) for section, key in documented if section == "train.optimizer"}
     contexts = {(entry.config, entry.settings, entry.section) for entry in ENTRIES}
     contexts |= {(WORDS, (), section) for section in ("", "train.schedule", "cluster")}
-    for key in ("model.type", "train.optimizer.type", "train.sparse_optimizer.type", "train.schedule.type", "cluster.mode"):
+    for key in (
+        "model.type",
+        "train.optimizer.type",
+        "train.sparse_optimizer.type",
+        "train.schedule.type",
+        "cluster.mode",
+    ):
         values = set(choices_of(key)) - {"graph", "word2vec"}
         contexts |= {(CLICKS, (f"{key}={value}",), key.rpartition(".")[0]) for value in values}
-    read = {(section, key) for config, settings, section in contexts if "model.type=graph" not in settings for key in keys_in(config, settings, section)}
+    read = {
+        (section, key)
+        for config, settings, section in contexts
+        if "model.type=graph" not in settings
+        for key in keys_in(config, settings, section)
+    }
     assert read == documented - {("model", "layers")}
 
 
@@ -144,7 +165,9 @@ def test_every_layer_and_option_is_documented():
     rows = [row for _, row in tables("models.md") if "Output" in row]
     options = {kind: code(row["Options"]) for row in rows for kind in code(row["Type"])}
     write("job.yaml", CLICKS)
-    graph = "model={type: graph, layers: {e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}, it: %s}}"
+    graph = (
+        "model={type: graph, layers: {e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}, it: %s}}"
+    )
     assert set(options) == set(error(*job(graph % "{type: zzz}"), code=2).split("one of ")[1].split(", "))
     needs = {
         "embedding": "dim: 2",
@@ -159,7 +182,9 @@ def test_every_layer_and_option_is_documented():
     for kind, documented in options.items():
         message = error(*job(graph % f"{{type: {kind}, {needs.get(kind, 'input: [e, e]')}, zzz: 1}}"), code=2)
         read = set(message.split("the keys here are ")[1].split(", "))
-        assert read - {"type", "input", "batch_norm", "activation", "dropout"} <= {each.split(":")[0] for each in documented}
+        assert read - {"type", "input", "batch_norm", "activation", "dropout"} <= {
+            each.split(":")[0] for each in documented
+        }
 
 
 def test_every_command_and_flag_is_documented():
@@ -168,7 +193,9 @@ def test_every_command_and_flag_is_documented():
     assert len(commands) == 9
     for command in commands:
         assert re.search(rf"^## .*\b{command}\b", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
-        for spellings in re.findall(r"^ {2,10}(-[-\w, ]*?)(?:\s[A-Z]|  |$)", run(command, "--help").stdout, re.MULTILINE):
+        for spellings in re.findall(
+            r"^ {2,10}(-[-\w, ]*?)(?:\s[A-Z]|  |$)", run(command, "--help").stdout, re.MULTILINE
+        ):
             assert any(flag.strip() in manual for flag in spellings.split(",")), spellings
 
 

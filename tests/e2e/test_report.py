@@ -10,12 +10,29 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from harness import SMALL, as_csv, click_job, clicks, codes, error, history, job, result, run, scores, start, wait_until, write
+from harness import (
+    SMALL,
+    as_csv,
+    click_job,
+    clicks,
+    codes,
+    error,
+    history,
+    job,
+    result,
+    run,
+    scores,
+    start,
+    wait_until,
+    write,
+)
 from processes import shape
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
-OWN_TAGS = set("h1 h2 header section p span strong code pre dl dt dd div small table tbody tr th td figure figcaption".split())
+OWN_TAGS = set(
+    "h1 h2 header section p span strong code pre dl dt dd div small table tbody tr th td figure figcaption".split()
+)
 OWN_TAGS |= {"svg", "g", "line", "text", "polyline", "circle", "title"}
 MARKUP = "</title></pre><script>alert(1)</script><img src=x>&amp;"
 CONTROLS = "\x1b[31m\x07\x9b\u202e"
@@ -68,7 +85,13 @@ class Browser:
 @pytest.fixture(scope="module")
 def browser():
     options = webdriver.ChromeOptions()
-    for flag in ("headless=new", "no-sandbox", "disable-dev-shm-usage", "no-proxy-server", "host-resolver-rules=MAP * ~NOTFOUND"):
+    for flag in (
+        "headless=new",
+        "no-sandbox",
+        "disable-dev-shm-usage",
+        "no-proxy-server",
+        "host-resolver-rules=MAP * ~NOTFOUND",
+    ):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
         yield Browser(driver)
@@ -91,16 +114,25 @@ def test_a_run_shows_its_verdict_and_then_true_curves(browser, cluster):
     auc = report["metrics"]["click"]["auc"]
     assert page.each("dd")[0].startswith(f"{auc:.4f}")
     _, validation = page.lines("click.auc")
-    assert [y for _, y in validation] == pytest.approx([line["metrics"]["click"]["auc"] for line in history("valid")], abs=1e-3)
+    assert [y for _, y in validation] == pytest.approx(
+        [line["metrics"]["click"]["auc"] for line in history("valid")], abs=1e-3
+    )
     assert area_under(*page.lines("ROC curve of click")) == pytest.approx(auc, abs=2e-3)
 
     recent, _ = page.lines("Training loss")
     edges = [0, *(round(step) for step, _ in recent)]
-    mean = sum(loss * (end - start) for (start, end), (_, loss) in zip(itertools.pairwise(edges), recent, strict=True)) / edges[-1]
-    assert len(recent) > 30 and mean == pytest.approx(sum(line["loss"] for line in history("train")) / report["epochs"], abs=0.01)
+    mean = (
+        sum(loss * (end - start) for (start, end), (_, loss) in zip(itertools.pairwise(edges), recent, strict=True))
+        / edges[-1]
+    )
+    assert len(recent) > 30 and mean == pytest.approx(
+        sum(line["loss"] for line in history("train")) / report["epochs"], abs=0.01
+    )
 
     lines = map(json.loads, Path("run/curves.jsonl").read_text().splitlines())
-    (bins,) = (line["scores"]["click"] for line in lines if line["kind"] == "valid" and line["epoch"] == report["best_epoch"])
+    (bins,) = (
+        line["scores"]["click"] for line in lines if line["kind"] == "valid" and line["epoch"] == report["best_epoch"]
+    )
     assert sum(score * (yes + no) for score, yes, no in bins) == pytest.approx(sum(scores("run")))
     assert sum(yes for _, yes, _ in bins) == sum(row["click"] for row in clicks(500, seed=1))
     (calibration,) = page.lines("Calibration of click")
@@ -118,7 +150,9 @@ def test_what_is_undefined_or_unvalidated_is_said_first(browser):
 
     run(*job(*SMALL, "train.epochs=2", "data.valid="), "--overwrite")
     assert "Nothing was validated" in browser.open("run/report.html").verdict()[1]
-    assert area_under(*page.lines("ROC curve of click")) == pytest.approx(history("train")[1]["metrics"]["click"]["auc"], abs=2e-3)
+    assert area_under(*page.lines("ROC curve of click")) == pytest.approx(
+        history("train")[1]["metrics"]["click"]["auc"], abs=2e-3
+    )
 
 
 def test_a_failure_is_the_verdict_but_a_refusal_leaves_the_old_report(browser):
@@ -178,7 +212,9 @@ def test_check_data_shows_the_profile_and_the_errors(browser):
 def test_bench_plots_speed_by_node_count(browser):
     run("synth", "--shape", "text", "--rows", 500, "--output", "words")
     flags = ["--corpus", "words/text.txt", "--dim", 8, "--epochs", 1, "--modes", "local,geo", "--nodes", "2,1"]
-    local, two, one = (each["words_per_second"] for each in result("bench-w2v", *flags, "--report", "bench.html")["runs"])
+    local, two, one = (
+        each["words_per_second"] for each in result("bench-w2v", *flags, "--report", "bench.html")["runs"]
+    )
     shown = browser.open("bench.html").each("svg[aria-label='Measured speed'] circle")
     assert shown == [f"local: {local:.6g} at 1", f"geo: {one:.6g} at 1", f"geo: {two:.6g} at 2"]
 
@@ -209,12 +245,17 @@ def test_names_and_values_stay_text(browser):
     directory = f"<b>{CONTROLS}"
     data = save(f"{directory}/rows.csv", rows)
     bad = save(f"{directory}/bad.csv", [[nasty("c"), *rows[0][1:3], nasty("1")], *rows])
-    config = {"data": {"label": {nasty("label"): {"classes": [nasty("a"), nasty("b")]}}}, "eval": {"metrics": ["auc", "precision_recall"]}}
+    config = {
+        "data": {"label": {nasty("label"): {"classes": [nasty("a"), nasty("b")]}}},
+        "eval": {"metrics": ["auc", "precision_recall"]},
+    }
     write("job.yaml", json.dumps(config))
     output = f"run{directory}"
 
     outputs = [
-        run("train", "-c", "job.yaml", "--data", data, "--output", output, "--set", "train.epochs=2", "data.holdout=0.2"),
+        run(
+            "train", "-c", "job.yaml", "--data", data, "--output", output, "--set", "train.epochs=2", "data.holdout=0.2"
+        ),
         run("check-data", "-c", "job.yaml", "--data", data, "--report", "good.html", "--write-config", "written.yaml"),
         run("check-data", "--run", output, "--data", bad, "--report", "bad.html", code=3),
         run("eval", "--run", output, "--data", data, "--by", nasty("user")),

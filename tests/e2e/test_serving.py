@@ -7,7 +7,22 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, ROOT, SMALL, as_csv, click_job, clicks, error, job, predictions, result, run, scores, tensors, write
+from harness import (
+    PYTHON,
+    ROOT,
+    SMALL,
+    as_csv,
+    click_job,
+    clicks,
+    error,
+    job,
+    predictions,
+    result,
+    run,
+    scores,
+    tensors,
+    write,
+)
 from processes import shape
 
 SCHEMA = """data:

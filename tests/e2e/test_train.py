@@ -215,6 +215,8 @@ def test_columns_that_the_config_leaves_out_are_named():
 
 def test_reading_ahead_does_not_change_the_count_of_held_out_rows():
     write("train.csv", "click,user\n" + "0,1\n1,2\n" * 100_000)
-    write("job.yaml", "data: {train: train.csv, label: click}\nmodel: {type: lr}\ntrain: {batch_size: 8192, max_steps: 2}")
+    write(
+        "job.yaml", "data: {train: train.csv, label: click}\nmodel: {type: lr}\ntrain: {batch_size: 8192, max_steps: 2}"
+    )
     one, many = (result(*job(f"train.threads={count}"), "--overwrite")["rows_held_out"] for count in (1, 16))
     assert one == many > 0
