@@ -2,9 +2,11 @@
 # component `libraries`, and needs only glibc and libstdc++ as new as the builder's.
 include(GNUInstallDirs)
 
-# An RPATH, unlike a RUNPATH, also serves the libraries' own needs.
+# An RPATH, unlike a RUNPATH, also serves the libraries' own needs. It is final from the start: CMake's placeholder for
+# it is a row of colons, each of which means the working directory.
 function(find_own_libraries target)
   set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/rectool")
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 

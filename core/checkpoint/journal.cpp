@@ -9,6 +9,7 @@ void Journal::append(const Json& line) const { File::append_to(path_).write(to_t
 
 std::vector<Json> Journal::read() const {
   std::vector<Json> lines;
+  if (!std::filesystem::is_regular_file(path_)) return lines;  // reading a pipe would wait forever
   std::ifstream file(path_);
   for (std::string text; std::getline(file, text);) {
     Json line = Json::parse(text, nullptr, false);

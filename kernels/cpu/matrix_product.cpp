@@ -1,6 +1,7 @@
 #include "kernels/cpu/matrix_product.h"
 
 #include <array>
+#include <numeric>
 
 #include "kernels/prefetch.h"
 #include "kernels/random.h"
@@ -77,7 +78,7 @@ MatrixProduct::Plan MatrixProduct::plan(const Gemm& op) const {
 size_t MatrixProduct::sparse_panel_width(size_t cols) const {
   const auto cost = [&](size_t vectors) { return ceil_div(cols, vectors * simd_.lanes) * (vectors + 1); };
   size_t best = kFewestSparseVectors;
-  for (size_t vectors = best; vectors <= most_sparse_vectors(simd_.lanes); vectors += 2) {
+  for (size_t vectors = best; vectors <= most_sparse_vectors(simd_.lanes); ++vectors) {
     if (cost(vectors) <= cost(best)) best = vectors;
   }
   return best * simd_.lanes;
@@ -95,7 +96,7 @@ const float* MatrixProduct::pack(Operand b, size_t width) {
     simd_.pack(b.row_range(first_row, rows).columns(start, std::min(cols, b.cols() - start)).stored, b.transposed, to);
   };
   if (b.transposed) {
-    const size_t band = 2 * simd_.lanes;
+    const size_t band = std::gcd(width, 2 * simd_.lanes);
     tasks_.split(padded / band, band * depth, [&](size_t first, size_t count) {
       for (size_t i = first; i < first + count; ++i) place(0, depth, i * band, band);
     });

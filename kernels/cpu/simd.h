@@ -28,10 +28,10 @@ struct GemmTile {
 inline constexpr size_t kGemmDepth = 512;
 // Rows of the output that the dense kernel keeps in registers. Its panels are two vectors wide.
 inline constexpr size_t kGemmStripRows = 6;
-// The sparse kernel's panels are an even number of vectors wide, and 64 of their rows must fit in L1.
+// The sparse kernel's panels are whole vectors wide, and 64 of their rows must leave room in 32 KiB of L1.
 inline constexpr size_t kSparseTileRows = 64;
 inline constexpr size_t kFewestSparseVectors = 4;
-constexpr size_t most_sparse_vectors(size_t lanes) { return lanes > 8 ? 8 : 12; }
+constexpr size_t most_sparse_vectors(size_t lanes) { return lanes > 8 ? 7 : 12; }
 
 // Single-threaded kernels, compiled once per instruction set. Each does a part of the Backend operation of its name.
 struct SimdKernels {

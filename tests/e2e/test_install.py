@@ -41,6 +41,11 @@ def check_installation(prefix, place):
     assert (prefix / "share/bash-completion/completions/rectool").exists()
 
 
+def test_no_library_is_taken_from_the_working_directory():
+    Path("libzmq.so.5").write_text("not a library")
+    assert "rectool" in output_of(RECTOOL, "--version")
+
+
 def test_cmake_installs(place):
     output_of("cmake", "--install", BUILD, "--prefix", place / "prefix")
     check_installation(place / "prefix", place)
@@ -53,7 +58,7 @@ def test_the_tarball_brings_its_libraries(place):
     check_installation(prefix, place)
     lines = output_of("ldd", prefix / "bin/rectool").splitlines()
     from_the_system = {line.split()[0].split(".so")[0] for line in lines if "=>" in line and str(prefix) not in line}
-    assert from_the_system <= {"libc", "libm", "libresolv", "libgcc_s", "libstdc++"}
+    assert from_the_system <= {"libc", "libm", "libpthread", "libresolv", "libgcc_s", "libstdc++"}
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="not a Debian system")

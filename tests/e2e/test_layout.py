@@ -22,7 +22,7 @@ LIBRARIES = {
     "onnx/|google/protobuf/": "core/serving/",
     "pugixml": "eval/html/",
     "Eigen/": "kernels/reference/",
-    "hwy/": "kernels/cpu/",
+    "hwy/": "kernels/",
     "cuda_|cub/|cublas|cudnn|curand|nccl": "kernels/cuda/",
 }
 

@@ -247,6 +247,7 @@ def test_names_and_values_stay_text(browser):
     bad = save(f"{directory}/bad.csv", [[nasty("c"), *rows[0][1:3], nasty("1")], *rows])
     config = {
         "data": {"label": {nasty("label"): {"classes": [nasty("a"), nasty("b")]}}},
+        "model": {"type": "dnn"},
         "eval": {"metrics": ["auc", "precision_recall"]},
     }
     write("job.yaml", json.dumps(config))
