@@ -103,7 +103,9 @@ void Table::grow() {
                    "bound the slot with `hash`, or lower the embedding's dimension");
   }
   auto* slab = static_cast<std::byte*>(slabs_.emplace_back(allocate_pages(bytes)).get());
-  for (size_t i = 0; i < chunks; ++i) chunks_.push_back(slab + kCacheLine - sizeof(Header) + i * chunk_bytes);
+  // As many as fit, since a huge page takes its memory whole.
+  for (size_t at = kCacheLine; at + chunk_bytes <= bytes; at += chunk_bytes)
+    chunks_.push_back(slab + at - sizeof(Header));
 }
 
 void Table::clear() {

@@ -11,7 +11,7 @@ inline constexpr const char* kPageStyle = R"(
     --first: #64a9f2; --second: #f5a054; --third: #4cc7ab; --good: #56c271; --doubtful: #e3b341; --bad: #f47067 }
 }
 * { box-sizing: border-box }
-body { max-width: 66rem; margin: 0 auto; padding: 1.5rem 1.25rem 3rem; background: var(--paper); color: var(--ink);
+body { max-width: 80rem; margin: 0 auto; padding: 1.5rem 1.25rem 3rem; background: var(--paper); color: var(--ink);
   font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { margin: 0 0 .75rem; font-size: 1rem; font-weight: 500; color: var(--soft) }
 h2 { grid-column: 1 / -1; margin: 1.5rem 0 0; padding-bottom: .25rem; border-bottom: 1px solid var(--rule); font-size: 1.15rem }
