@@ -143,7 +143,8 @@ void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
 }  // namespace
 
 void check_data_command(const CheckFlags& flags, Log& log, Report& report) {
-  if (flags.report && flags.report == flags.write_config)
+  if (flags.report && flags.write_config &&
+      real_path("." / Path(*flags.report)) == real_path("." / Path(*flags.write_config)))
     throw ConfigError("--report and --write-config name one file");
   const std::string title = "rectool check-data: " + (flags.config.data.empty() ? shown(flags.config.file.value_or(""))
                                                                                 : list_names(flags.config.data, 3));

@@ -1,5 +1,6 @@
 #include "cli/commented_config.h"
 
+#include "cli/own_file.h"
 #include "cli/profile_report.h"
 #include "core/config/yaml.h"
 
@@ -7,9 +8,7 @@ namespace rectool {
 
 void write_commented_config(const Path& path, const DataProfile& profile, const Job& job, const Log& log) {
   constexpr std::string_view kWrittenBy = "# Written by `rectool check-data`.";
-  if (!is_replaceable(path, kWrittenBy)) {
-    throw ConfigError("--write-config: {} exists\n  choose another name", shown(path));
-  }
+  const Path target = claim_own_file("--write-config", path, kWrittenBy);
   Node config = job.resolved;
   for (const SparseSlot& slot : profile.schema().sparse) {
     const std::optional<uint64_t> largest = profile.largest_id(slot);
@@ -44,7 +43,7 @@ void write_commented_config(const Path& path, const DataProfile& profile, const 
     }
     if (!line.empty()) text += fmt::format("{}{}{}\n", line, comment.empty() ? "" : "  # ", comment);
   });
-  write_file(path, text);
+  write_file(target, text);
 }
 
 }  // namespace rectool

@@ -35,7 +35,7 @@ Destination::Destination(const std::optional<std::string>& path, const std::vect
     stream_ = File::append_to(*path);
     return;
   }
-  const Path target = fs::weakly_canonical(fs::absolute(*path));
+  const Path target = real_path(*path);
   const auto is_target = [&](const Path& file) {
     std::error_code absent;
     return fs::equivalent(file, target, absent);

@@ -6,8 +6,14 @@
 
 namespace rectool {
 
-// Lets `work` fill a page, and saves it to `file`, if there is one, with the log's warnings. If `work` throws, its
-// error is the verdict. A file that is not one of rectool's pages is refused before the work starts.
+// Of the exception that is being handled.
+Verdict verdict_on_error();
+
+// With the log's warnings.
+void save_page(Page& page, const Path& file, Log& log);
+
+// Lets `work` fill a page, and saves it to the file of --report, if there is one. If `work` throws, its error is the
+// verdict. A file that is not one of rectool's pages is refused before the work starts.
 void with_page(const std::optional<Path>& file, std::string_view title, Log& log,
                const std::function<void(Page&)>& work);
 

@@ -32,6 +32,10 @@ Verdict verdict_on_run(const Job& job, const Json& result) {
     verdict.tone = Verdict::Tone::kDoubtful;
     verdict.detail += " Nothing was validated, so this page says nothing of new data: set data.valid or data.holdout.";
   }
+  if (result["rows_per_second"].is_null()) {
+    verdict.tone = Verdict::Tone::kDoubtful;
+    verdict.detail += " This start had nothing left to train. Any warnings of the earlier ones are only in their logs.";
+  }
   return verdict;
 }
 
@@ -100,25 +104,34 @@ void add_model(Page& page, const Job& job, const Json& result) {
 
 void with_run_page(const Job& job, const RunDirectory& run, const Json& result, Log& log,
                    const std::function<void()>& train) {
-  if (!run.owns_report()) {
-    log.warn("report_not_written", "{} is not rectool's, and is left as it is", shown(run.report_file()));
-    return train();
+  // Nothing that goes wrong with the page may cost the run its result, or its own error.
+  const auto write = [&](Verdict verdict, const std::function<void(Page&)>& fill) {
+    try {
+      if (!run.owns_report()) throw IoError("{} is not rectool's, and is left as it is", shown(run.report_file()));
+      Page page(fmt::format("rectool train: {} in {}", job.model.type, shown(run.path())));
+      page.set_verdict(std::move(verdict));
+      fill(page);
+      save_page(page, run.report_file(), log);
+    } catch (const std::exception&) {
+      log.warn("report_not_written", "{}", current_error().what());
+    }
+  };
+
+  try {
+    train();
+  } catch (...) {
+    write(verdict_on_error(), [&](Page& page) {
+      add_run_charts(page, run, job.eval, std::nullopt);
+      add_model(page, job, Json::object());
+    });
+    throw;
   }
-  with_page(run.report_file(), fmt::format("rectool train: {} in {}", job.model.type, shown(run.path())), log,
-            [&](Page& page) {
-              try {
-                train();
-              } catch (...) {
-                add_run_charts(page, run, job.eval, std::nullopt);
-                add_model(page, job, Json::object());
-                throw;
-              }
-              page.set_verdict(verdict_on_run(job, result));
-              page.add_figures(key_figures(job, result));
-              add_run_charts(page, run, job.eval, kept_epoch(result));
-              add_time(page, result);
-              add_model(page, job, result);
-            });
+  write(verdict_on_run(job, result), [&](Page& page) {
+    page.add_figures(key_figures(job, result));
+    add_run_charts(page, run, job.eval, kept_epoch(result));
+    add_time(page, result);
+    add_model(page, job, result);
+  });
 }
 
 }  // namespace rectool

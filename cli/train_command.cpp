@@ -101,14 +101,12 @@ struct Training {
   }
 
   // Only rank 0's report is complete.
-  void complete(Learner& learner, const TrainState& state, const Schema& schema, const Admission& train,
-                const DatasetPtr& valid, Report& report) const {
-    const auto work = [&] { run_trainer(learner, state, schema, train, valid, report); };
+  void with_page(const Report& report, const std::function<void()>& work) const {
     cluster.group().leads() ? with_run_page(job, run, report.json, runtime.engine().log, work) : work();
   }
 
-  void run_trainer(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
-                   const DatasetPtr& valid, Report& report) const {
+  void complete(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
+                const DatasetPtr& valid, Report& report) const {
     const Engine& engine = runtime.engine();
     describe(learner);
     HealthWatch health(engine.log);
@@ -152,9 +150,11 @@ void train_graph(const TrainPlan& plan, const Training& training, const JobData&
   const Engine& engine = training.runtime.engine();
   engine.log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
   const TrainState state = take_up(plan, training.record, training.run, engine);
-  const Admission train = admit_common_keys(engine, data.train);
-  GraphLearner learner(engine, training.runtime.model(), job.train, train.data, job.data.shuffle);
-  training.complete(learner, state, job.data.schema, train, data.valid, report);
+  training.with_page(report, [&] {
+    const Admission train = admit_common_keys(engine, data.train);
+    GraphLearner learner(engine, training.runtime.model(), job.train, train.data, job.data.shuffle);
+    training.complete(learner, state, job.data.schema, train, data.valid, report);
+  });
 }
 
 void train_word2vec(const TrainPlan& plan, const Training& training, Report& report) {
@@ -170,7 +170,8 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
   }
   WordLearner learner(engine, corpus, *job.word2vec, job.train);
   const TrainState state = take_up(plan, training.record, training.run, engine);
-  training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, {}, nullptr, report);
+  training.with_page(
+      report, [&] { training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, {}, nullptr, report); });
 
   const std::vector<uint64_t> kept = engine.group.gather_values(learner.words_kept());
   Json& json = report.json;

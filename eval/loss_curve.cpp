@@ -11,17 +11,26 @@ void LossCurve::take_in(const EpochTotals& totals) {
   seen_ = totals;
 }
 
+void LossCurve::write_stretch(uint64_t step) {
+  if (step == written_step_ || !stretch_.mean_loss()) return;
+  journal_.append({{"kind", "loss"}, {"step", step}, {"loss", *std::exchange(stretch_, {}).mean_loss()}});
+  written_step_ = step;
+}
+
 void LossCurve::after_step(const StepResult& /*step*/, const TrainState& state) {
   constexpr uint64_t kGrowth = 16;
   take_in(state.current);
-  if (state.step - written_step_ <= state.own_steps() / kGrowth || !stretch_.mean_loss()) return;
-  journal_.append({{"kind", "loss"}, {"step", state.step}, {"loss", *std::exchange(stretch_, {}).mean_loss()}});
-  written_step_ = state.step;
+  if (state.step - written_step_ > state.own_steps() / kGrowth) write_stretch(state.step);
 }
 
 void LossCurve::after_epoch(const TrainState& state) {
   take_in(state.previous);
   seen_ = {};
+}
+
+void LossCurve::after_run(const TrainState& state) {
+  take_in(state.current);
+  write_stretch(state.step);
 }
 
 }  // namespace rectool

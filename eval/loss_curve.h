@@ -14,9 +14,11 @@ class LossCurve final : public Observer {
 
   void after_step(const StepResult& step, const TrainState& state) override;
   void after_epoch(const TrainState& state) override;
+  void after_run(const TrainState& state) override;
 
  private:
   void take_in(const EpochTotals& totals);
+  void write_stretch(uint64_t step);
 
   Journal journal_;
   uint64_t written_step_;

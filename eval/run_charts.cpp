@@ -14,14 +14,25 @@ constexpr size_t kTrainingColour = 0;
 constexpr size_t kValidationColour = 1;
 constexpr size_t kBinsPerCalibrationPoint = 4;
 
+// Intervals are not drawn, and there can be one for each step.
+Lines drawn_lines(const Journal& journal) {
+  Lines lines;
+  journal.for_each([&](Json line) {
+    if (line["kind"] != "interval") lines.push_back(std::move(line));
+  });
+  return lines;
+}
+
 // Where a resume has taken an epoch further, its later line stands for it.
 std::vector<Chart::Point> points_of(const Lines& lines, std::string_view kind, const char* x,
                                     const Json::json_pointer& y) {
   std::vector<Chart::Point> points;
+  const Json* previous = nullptr;
   for (const Json& line : lines) {
     if (line.at("kind") != kind || !line.contains(y) || line[y].is_null()) continue;
-    if (!points.empty() && points.back().x == line.at(x)) points.pop_back();
+    if (previous != nullptr && line.contains("epoch") && previous->at("epoch") == line["epoch"]) points.pop_back();
     points.push_back({line.at(x), line[y]});
+    previous = &line;
   }
   return points;
 }
@@ -102,8 +113,8 @@ void add_score_charts(Page& page, const Lines& curves, std::optional<uint64_t> c
 }  // namespace
 
 void add_run_charts(Page& page, const RunDirectory& run, const EvalConfig& eval, std::optional<uint64_t> chosen_epoch) {
-  const Lines metrics = run.metrics().read();
-  const Lines curves = run.curves().read();
+  const Lines metrics = drawn_lines(run.metrics());
+  const Lines curves = drawn_lines(run.curves());
   if (metrics.empty() && curves.empty()) return;
   page.start_section("Learning");
   try {

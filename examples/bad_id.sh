@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Slot data with one id that its table has no row for, and the two ways on.
 set -euo pipefail
+mkdir example-bad-id
+cd example-bad-id
 rectool synth --shape criteo --rows 5000 --output slots
 sed -i '1207s/ 7:[0-9]*/ 7:1000269/' slots/train/part-3
 

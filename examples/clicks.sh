@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# From a CSV file of clicks to scores, without a config. Afterwards, open runs/clicks/report.html.
+# From a CSV file of clicks to scores, without a config. Afterwards, open example-clicks/runs/clicks/report.html.
 set -euo pipefail
-examples=$(dirname "$0")
+examples=$(realpath "$(dirname "$0")")
+mkdir example-clicks
+cd example-clicks
 "$examples/make_clicks.sh" 20000 1 >clicks.csv
 "$examples/make_clicks.sh" 1000 2 >new.csv
 

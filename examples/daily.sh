@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Each day: check the new log against yesterday's, score yesterday's model on it, and train on from there.
 set -euo pipefail
-for day in 1 2 3; do "$(dirname "$0")/make_clicks.sh" 10000 "$day" >"day-$day.csv"; done
+examples=$(realpath "$(dirname "$0")")
+mkdir example-daily
+cd example-daily
+for day in 1 2 3; do "$examples/make_clicks.sh" 10000 "$day" >"day-$day.csv"; done
 
 rectool train --data day-1.csv --label click --ignore buy --set train.epochs=2 --output runs/day-1
 for day in 2 3; do

@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # A graph of your own with two labels, beside a preset.
 set -euo pipefail
-examples=$(dirname "$0")
+examples=$(realpath "$(dirname "$0")")
+mkdir example-multi-task
+cd example-multi-task
 "$examples/make_clicks.sh" 20000 1 >clicks.csv
 
 rectool train -c "$examples/multi_task.yaml" --data clicks.csv --output runs/graph

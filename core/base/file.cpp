@@ -146,6 +146,7 @@ std::string read_file(const Path& path, uint64_t limit) {
 
 bool is_replaceable(const Path& path, std::string_view signature) {
   if (!std::filesystem::is_regular_file(path)) return !std::filesystem::exists(path);
+  if (access(path.c_str(), R_OK) != 0) return false;
   const File file = File::open(path);
   std::string start(std::min<uint64_t>(file.size(), signature.size()), '\0');
   file.read_at(0, std::span(start));

@@ -16,6 +16,9 @@ inline bool is_standard_input(const Path& path) { return path.native() == "-"; }
 // A path as messages show it: escaped, and relative if it lies below the working directory.
 std::string shown(const Path& path);
 
+// Absolute, and through any links. The file need not exist.
+inline Path real_path(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
+
 // How much text is worth collecting for one write.
 inline constexpr size_t kFlushBytes = size_t{1} << 20;
 

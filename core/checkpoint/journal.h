@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <functional>
 
 #include "core/base/file.h"
 #include "core/base/json.h"
@@ -15,7 +15,7 @@ class Journal {
   const Path& path() const { return path_; }
   void append(const Json& line) const;
   // Without what is no such line: a crash may have cut the last one short.
-  std::vector<Json> read() const;
+  void for_each(const std::function<void(Json)>& take) const;
   // Removes the lines after `step`.
   void rewind(uint64_t step) const;
 

@@ -1,5 +1,7 @@
 #include "core/data/cache_directory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/base/bytes.h"
@@ -48,8 +50,9 @@ CacheDirectory::CacheDirectory(Path path, double most_bytes, Log& log)
   }
 }
 
+// Each user has copies of their own, since only the source's permissions could say who else may read its rows.
 Path CacheDirectory::file_of(uint64_t key) const {
-  return path_ / fmt::format("{}{:0{}x}", kCachePrefix, key, kKeyDigits);
+  return path_ / fmt::format("{}{:0{}x}", kCachePrefix, key ^ geteuid(), kKeyDigits);
 }
 
 std::optional<File> CacheDirectory::open(uint64_t key, uint64_t stamp) const {
@@ -65,11 +68,10 @@ std::optional<File> CacheDirectory::open(uint64_t key, uint64_t stamp) const {
   }
 }
 
-std::unique_ptr<CacheDirectory::Draft> CacheDirectory::start(uint64_t key, uint64_t stamp, const Path& source) {
+std::unique_ptr<CacheDirectory::Draft> CacheDirectory::start(uint64_t key, uint64_t stamp) {
   if (!writes_) return nullptr;
   try {
-    const auto readers = static_cast<unsigned>(fs::status(source).permissions()) & 0044U;
-    File file = File::append_to(Path(file_of(key)) += kDraftSuffix, 0600U | readers);
+    File file = File::append_to(Path(file_of(key)) += kDraftSuffix, 0600);
     // A writer renames its draft before it lets go of the lock.
     if (!file.try_lock() || !file.has_its_name()) return nullptr;
     fs::resize_file(file.path(), 0);
@@ -98,7 +100,8 @@ double CacheDirectory::make_room(double bytes) const {
   }
   std::ranges::sort(files);
   for (const auto& [used, size, path] : files) {
-    if (room < bytes && !is_being_written(path) && fs::remove(path)) room += size;
+    std::error_code not_ours;
+    if (room < bytes && !is_being_written(path) && fs::remove(path, not_ours)) room += size;
   }
   return room;
 }

@@ -39,9 +39,8 @@ class CacheDirectory {
   Log& log() const { return log_; }
   // That file, if it starts with the stamp. Marks it as in use.
   std::optional<File> open(uint64_t key, uint64_t stamp) const;
-  // Replaces that file with one that is as private as its `source`. Null if another process is writing it, or if this
-  // run has given up writing.
-  std::unique_ptr<Draft> start(uint64_t key, uint64_t stamp, const Path& source);
+  // Replaces that file. Null if another process is writing it, or if this run has given up writing.
+  std::unique_ptr<Draft> start(uint64_t key, uint64_t stamp);
 
  private:
   Path file_of(uint64_t key) const;

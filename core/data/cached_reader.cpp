@@ -104,7 +104,7 @@ bool CachedReader::open_file() {
 void CachedReader::start_copy() {
   copy_.reset();
   frames_ = 0;
-  draft_ = dataset_->cache->start(key_, stamp_, dataset_->files[first_->file]);
+  draft_ = dataset_->cache->start(key_, stamp_);
 }
 
 std::shared_ptr<const Block> CachedReader::replay() {

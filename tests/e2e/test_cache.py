@@ -182,9 +182,8 @@ def test_a_lower_bound_shrinks_a_warm_cache_and_spares_lookalikes():
     assert sum(size for _, size in inodes()) <= most and Path(backup).read_text() == "mine"
 
 
-def test_a_copy_is_as_private_as_its_file_and_follows_no_link():
+def test_a_copy_is_private_and_follows_no_link():
     simple_job()
-    os.chmod("train/0.csv", 0o600)
     expected = outcome(train(CACHED))
     (copy,) = copies()
     assert copy.stat().st_mode & 0o777 == 0o600

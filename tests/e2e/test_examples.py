@@ -14,6 +14,8 @@ def example(name):
     path = f"{Path(RECTOOL).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run([ROOT / "examples" / name], capture_output=True, text=True, env=os.environ | {"PATH": path})
     assert done.returncode == 0, done.stderr
+    (made,) = os.listdir()
+    os.chdir(made)
     return done
 
 

@@ -35,8 +35,8 @@ def check_installation(prefix, place):
     stranger = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
     shared = prefix / "share/rectool"
     output_of(shared / "examples/clicks.sh", cwd=work, env={"PATH": f"{prefix}/bin:/usr/bin:/bin"}, **stranger)
-    assert json.loads((work / "runs/clicks/result.json").read_text())["metrics"]["click"]["auc"] > 0.75
-    assert (work / "runs/clicks/report.html").stat().st_uid != 0
+    assert json.loads((work / "example-clicks/runs/clicks/result.json").read_text())["metrics"]["click"]["auc"] > 0.75
+    assert (work / "example-clicks/runs/clicks/report.html").stat().st_uid != 0
     assert sorted(os.listdir(shared / "configs")) == sorted(os.listdir(ROOT / "configs"))
     assert (prefix / "share/bash-completion/completions/rectool").exists()
 

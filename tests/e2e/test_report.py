@@ -125,9 +125,8 @@ def test_a_run_shows_its_verdict_and_then_true_curves(browser, cluster):
         sum(loss * (end - start) for (start, end), (_, loss) in zip(itertools.pairwise(edges), recent, strict=True))
         / edges[-1]
     )
-    assert len(recent) > 30 and mean == pytest.approx(
-        sum(line["loss"] for line in history("train")) / report["epochs"], abs=0.01
-    )
+    assert len(recent) > 30 and edges[-1] == report["steps"]
+    assert mean == pytest.approx(sum(line["loss"] for line in history("train")) / report["epochs"], abs=0.01)
 
     lines = map(json.loads, Path("run/curves.jsonl").read_text().splitlines())
     (bins,) = (
@@ -222,14 +221,43 @@ def test_bench_plots_speed_by_node_count(browser):
 def test_no_file_of_the_users_is_replaced():
     click_job(200)
     before = Path("train.csv").read_bytes()
-    assert "is not a report" in error("check-data", "-c", "job.yaml", "--report", "train.csv", code=2)
+    assert "train.csv exists" in error("check-data", "-c", "job.yaml", "--report", "train.csv", code=2)
     assert "does not exist" in error("bench-w2v", "--report", "absent/bench.html", code=1)
     assert Path("train.csv").read_bytes() == before
+    assert "name one file" in error("check-data", "-c", "job.yaml", "--report", "x", "--write-config", "./x", code=2)
 
     write("run/report.html", "mine")
     for _ in range(2):
         assert "report_not_written" in codes(result(*job(*SMALL, "train.epochs=1"), "--overwrite"))
     assert Path("run/report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("flag", ["--report", "--write-config"])
+def test_a_link_is_written_through(flag):
+    click_job(200)
+    Path("link").symlink_to(write("empty", ""))
+    run("check-data", "-c", "job.yaml", flag, "link")
+    assert Path("link").is_symlink() and "click" in Path("empty").read_text()
+
+
+def test_a_page_that_cannot_be_written_costs_the_run_nothing():
+    click_job()
+    process = start(*job(*SMALL, "train.epochs=100000"))
+    wait_until(lambda: list(Path("run").glob("checkpoints/step-*")))
+    Path(f"run/.report.html.{process.pid}.partial").mkdir()
+    process.send_signal(signal.SIGTERM)
+    process.communicate()
+    assert process.returncode == 143
+    assert "report_not_written" in codes(json.loads(Path("run/result.json").read_text()))
+
+
+def test_an_epoch_is_one_point_and_an_idle_start_says_so(browser):
+    click_job()
+    run(*job(*SMALL, "train.epochs=2", "train.max_steps=3"))
+    run(*job(*SMALL, "train.epochs=2"), "--resume")
+    assert len(browser.open("run/report.html").lines("Training loss")[1]) == 2
+    run(*job(*SMALL, "train.epochs=2"), "--resume")
+    assert "nothing left to train" in browser.open("run/report.html").verdict()[1]
 
 
 def test_names_and_values_stay_text(browser):
