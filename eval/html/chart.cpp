@@ -16,7 +16,7 @@ constexpr double kChartWidth = 480;
 constexpr double kChartHeight = 280;
 constexpr double kPlotLeft = 62;
 constexpr double kPlotRight = kChartWidth - 16;
-constexpr double kPlotTop = 16;
+constexpr double kPlotTop = 20;
 constexpr double kPlotBottom = kChartHeight - 42;
 
 constexpr double kMostIntervals = 6;

@@ -127,7 +127,7 @@ def paddlerec():
             f"runner.train_data_dir={Path('start').resolve()}",
             "runner.num_workers=1",  # in its own process, two iterators share the reader's state, and it can hang
         ]
-        threads = {"OMP_NUM_THREADS": str(THREADS)}
+        threads = {"OMP_NUM_THREADS": "1"}  # its reader has the other core; with two it is half as fast
         done = subprocess.run(
             command, check=True, capture_output=True, text=True, timeout=120, env=os.environ | threads
         )

@@ -165,7 +165,8 @@ def test_every_layer_and_option_is_documented():
     rows = [row for _, row in tables("models.md") if "Output" in row]
     options = {kind: code(row["Options"]) for row in rows for kind in code(row["Type"])}
     write("job.yaml", CLICKS)
-    graph = "model={type: graph, layers: {e: {type: embedding, dim: 2}, it: %s, out: {type: head, input: it}}}"
+    layers = "e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}"
+    graph = "model={type: graph, layers: {" + layers + ", it: %s, out: {type: head, input: it}}}"
     assert set(options) == set(error(*job(graph % "{type: zzz}"), code=2).split("one of ")[1].split(", "))
     needs = {
         "embedding": "dim: 2",
@@ -175,7 +176,7 @@ def test_every_layer_and_option_is_documented():
         "dropout": "input: e, rate: 0.1",
         "cross": "input: e, form: matrix",
         "mixture": "input: [e, e], gate: e",
-        "head": "input: price",
+        "head": "input: one",
     }
     for kind, documented in options.items():
         message = error(*job(graph % f"{{type: {kind}, {needs.get(kind, 'input: [e, e]')}, zzz: 1}}"), code=2)

@@ -256,7 +256,7 @@ def test_an_epoch_is_one_point_and_an_idle_start_says_so(browser):
     run(*job(*SMALL, "train.epochs=2", "train.max_steps=3"))
     run(*job(*SMALL, "train.epochs=2"), "--resume")
     assert len(browser.open("run/report.html").lines("Training loss")[1]) == 2
-    run(*job(*SMALL, "train.epochs=2"), "--resume")
+    run(*job(*SMALL, "train.epochs=2"), "--resume-or-start")
     assert "nothing left to train" in browser.open("run/report.html").verdict()[1]
 
 
