@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/commented_config.h"
 #include "cli/page_file.h"
@@ -54,12 +55,16 @@ void conclude(const CheckFlags& flags, const Job& job, const DataProfile& profil
 
   report.json.update({{"ok", ok}, {"rows", profile.rows}, {"bad_rows", profile.bad_rows}, {"errors", Json::array()}});
   std::string errors;
+  std::set<std::string> advised;  // slots
   for (const DataErrorReport& error : profile.errors) {
     report.json["errors"].push_back({{"file", error.file},
                                      {"line", error.line == 0 ? Json() : Json(error.line)},
                                      {"slot", error.slot.empty() ? Json() : Json(error.slot)},
                                      {"message", error.message}});
     errors += describe(error) + "\n";
+    // What a sparse slot needs is in the table.
+    if (!error.advice.empty() && !find_named(job.data.schema.sparse, error.slot) && advised.insert(error.slot).second)
+      errors += "  " + error.advice + "\n";
   }
   if (profile.error_count > profile.errors.size()) {
     errors += fmt::format("and {} more\n", with_commas(profile.error_count - profile.errors.size()));
@@ -129,6 +134,7 @@ void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
 
   DataProfile profile(job.data.schema);
   const DatasetPtr train = open_dataset(job.data.train, job.data);
+  note_unused_columns(*train, job, log);
   for (const Column& column : train->absent)
     profile.add_error({shown(train->files.front()), 0, column.name, describe_absent(*train, column)});
   const uint64_t rows = read_training_data(*train, job.data.holdout, profile, pool);

@@ -26,10 +26,11 @@ void write_commented_config(const Path& path, const DataProfile& profile, const 
   // Below each of these keys comes a line for each column of that role, in order.
   const std::map<std::string_view, Role> lists{
       {"  label:", Role::kLabel}, {"  sparse:", Role::kSparse}, {"  dense:", Role::kDense}};
-  const std::map<std::string_view, const char*> sections{{"model:", "see docs/models.md"},
-                                                         {"train:", "see docs/config.md and docs/training.md"},
-                                                         {"eval:", "see docs/metrics.md"},
-                                                         {"cluster:", "a local run ignores this"}};
+  const std::map<std::string_view, const char*> sections{
+      {"model:", "see docs/models.md; for another type's defaults, --set 'model={type: lr}'"},
+      {"train:", "see docs/config.md and docs/training.md"},
+      {"eval:", "see docs/metrics.md"},
+      {"cluster:", "a local run ignores this"}};
   auto column = profile.columns.end();
   for_each_piece(trim(to_yaml(config)), "\n", [&](std::string_view line) {
     std::string comment = sections.contains(line) ? sections.at(line) : "";

@@ -6,13 +6,15 @@
 namespace rectool {
 namespace {
 
-void note_unused_columns(const Dataset& data, const Names& ignored, Log& log) {
-  Names unused = data.names_seen;
-  std::erase_if(unused, [&](const std::string& name) {
-    return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(ignored, name) > 0;
-  });
-  if (!unused.empty())
-    log.info("not used: {}; data.infer: true uses what the config does not name", list_names(unused));
+// Such options were likely meant to correct inferred slots, not to list the only ones.
+bool only_corrects_slots(const Node& config) {
+  const auto typed = [](const Node& node) { return node.origin == "--set"; };
+  const auto corrects = [&](const Node& slot) { return !slot.items.empty() && std::ranges::all_of(slot.items, typed); };
+  return config.find_dotted("data.infer") == nullptr &&
+         std::ranges::all_of(std::array{"data.sparse", "data.dense"}, [&](const char* key) {
+           const Node* slots = config.find_dotted(key);
+           return slots == nullptr || (slots->kind == Node::Kind::kMap && std::ranges::all_of(slots->items, corrects));
+         });
 }
 
 // Only a feature may be absent.
@@ -137,6 +139,7 @@ static Job read_job(Node config, Log& log, bool announces) {
     return job;
   }
   job.model = read_model_config(root.section("model"), job.data.schema);
+  job.only_corrects_slots = only_corrects_slots(config);
   job.resolved = std::move(resolved);
   return job;
 }
@@ -206,6 +209,22 @@ void add_files(Settings& settings, const Job& job, const std::map<std::string, s
   }
 }
 
+void note_unused_columns(const Dataset& data, const Job& job, Log& log) {
+  Names unused = data.names_seen;
+  std::erase_if(unused, [&](const std::string& name) {
+    return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(job.data.ignore, name) > 0;
+  });
+  if (unused.empty()) return;
+  if (job.only_corrects_slots) {
+    log.warn("columns_unused",
+             "--set names a slot, so the others are not inferred, and these are not used: {}; add data.infer=true, or "
+             "data.infer=false if that is meant",
+             list_names(unused));
+  } else {
+    log.info("not used: {}; data.infer: true uses what the config does not name", list_names(unused));
+  }
+}
+
 JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
   // One worker's own files may well lack a rare slot, and so may one day's.
   const bool partial =
@@ -215,7 +234,7 @@ JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
   if (!partial && !data.train->absent.empty())
     throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
   if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {.cache = options.cache}, log);
-  note_unused_columns(*data.train, job.data.ignore, log);
+  note_unused_columns(*data.train, job, log);
   warn_of_repeated_files(data, log);
   if (job.data.holdout > 0) {
     data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);

@@ -21,7 +21,8 @@ struct Job {
   Monitor monitor;
   ClusterConfig cluster;
   std::optional<Path> output;
-  Node resolved;  // with every default and inferred slot written out
+  bool only_corrects_slots = false;  // all that names its slots is options from --set
+  Node resolved;                     // with every default and inferred slot written out
 };
 
 std::optional<Path> output_of(const Node& config);
@@ -56,6 +57,8 @@ struct JobData {
   DatasetPtr train;
   DatasetPtr valid;  // null if there is none
 };
+
+void note_unused_columns(const Dataset& data, const Job& job, Log& log);
 
 // Refuses training data in which a slot or label never occurs.
 JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options = {});

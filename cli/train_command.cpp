@@ -10,6 +10,7 @@
 #include "core/config/yaml.h"
 #include "core/data/vocab_file.h"
 #include "core/train/graph_learner.h"
+#include "core/train/label_means.h"
 #include "core/train/table_upkeep.h"
 #include "core/word2vec/word_learner.h"
 #include "eval/loss_curve.h"
@@ -36,7 +37,9 @@ TrainState restore(const Checkpoint& checkpoint, const RunDirectory& run, const 
 }
 
 std::shared_ptr<CacheDirectory> open_cache(const DataConfig& data, Log& log) {
-  return data.cache ? std::make_shared<CacheDirectory>(*data.cache, data.cache_bytes, log) : nullptr;
+  if (!data.cache) return nullptr;
+  log.info("rows are cached in {}, as hidden files", shown(*data.cache));
+  return std::make_shared<CacheDirectory>(*data.cache, data.cache_bytes, log);
 }
 
 // The parent's parameters and step, and nothing of its place in its data.
@@ -151,6 +154,7 @@ void train_graph(const TrainPlan& plan, const Training& training, const JobData&
   engine.log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
   const TrainState state = take_up(plan, training.record, training.run, engine);
   training.with_page(report, [&] {
+    if (state.step == 0) start_at_label_means(engine, *job.model.graph, *data.train);
     const Admission train = admit_common_keys(engine, data.train);
     GraphLearner learner(engine, training.runtime.model(), job.train, train.data, job.data.shuffle);
     training.complete(learner, state, job.data.schema, train, data.valid, report);

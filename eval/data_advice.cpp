@@ -102,7 +102,7 @@ class Adviser {
     if (found.rows == 0) {
       if (found.errors == 0)
         log_.warn("empty_slot", "{} has no value in any row; leave it out with --ignore", describe(column));
-    } else if (column.role == Role::kLabel && found.min == found.max) {
+    } else if (column.role == Role::kLabel && found.min == found.max && found.errors == 0) {
       log_.warn("single_class", "{} is the same in every row; check that it is the right column", describe(column));
     } else if (column.role == Role::kDense) {
       judge_dense(found, schema_.dense[column.index]);

@@ -119,7 +119,7 @@ void DataProfile::note_problems(const Batch& batch) {
   bad_rows += batch->skipped();
   for (const Record& record : batch->records) text_bytes += record.text.size();
   for (const Problem& problem : batch->problems)
-    add_error({problem.record.source->name, problem.record.line, problem.slot, problem.message});
+    add_error({problem.record.source->name, problem.record.line, problem.slot, problem.message, problem.advice});
   for (size_t slot = 0; slot < slots.size(); ++slot)
     slots[slot].largest_id = std::max(slots[slot].largest_id, batch->sparse[slot].largest_id);
   if (unknown_names.size() < kUnknownNamesKept)

@@ -59,6 +59,7 @@ struct DataErrorReport {
   uint64_t line = 0;
   std::string slot;
   std::string message;
+  std::string advice;
 };
 
 // Everything in a job's data, read once by the code that training uses, in memory that does not grow with it.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/machine.h"
+
 namespace rectool {
 namespace {
 
@@ -27,6 +29,12 @@ std::string describe(Interval range) {
 bool contains(Interval range, double value) {
   return (range.open_low ? value > range.low : value >= range.low) &&
          (range.open_high ? value < range.high : value <= range.high);
+}
+
+// The shell does not expand a ~ in a file, or after `--set key=`.
+Path path_of(const Node& node) {
+  const std::optional<std::string> home = node.text.starts_with("~/") ? environment("HOME") : std::nullopt;
+  return std::filesystem::absolute(node.base / (home ? *home + node.text.substr(1) : node.text)).lexically_normal();
 }
 
 Names keys_of(const Node& map) {
@@ -189,9 +197,7 @@ std::vector<Path> Section::paths(std::string_view key) {
   if (node == nullptr) return {};
   Names values;
   for (const Node* item : scalars(key, *node)) {
-    values.push_back(is_standard_input(item->text) && key != "output"
-                         ? item->text
-                         : std::filesystem::absolute(item->base / item->text).lexically_normal().string());
+    values.push_back(is_standard_input(item->text) && key != "output" ? item->text : path_of(*item).string());
   }
   resolved_->set(key, values.size() == 1 ? Node(values.front()) : Node(values));
   return {values.begin(), values.end()};

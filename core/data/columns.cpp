@@ -61,6 +61,7 @@ std::string describe(const Column& column) {
 
 std::string advice_on_absent(const Column& column, const Names& found, bool header) {
   std::string advice = suggestion(column.name, found) + "\n  the data has " + list_names(found);
+  if (column.name.find(',') != std::string::npos) advice += "\n  separate several names with spaces";
   if (header && found.size() == 1)
     return advice + "\n  if that is several columns, set data.delimiter; if a title, data.skip_lines";
   if (std::ranges::any_of(found, [](const std::string& name) { return parse_number(name).has_value(); }) && header)

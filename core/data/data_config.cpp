@@ -167,6 +167,8 @@ DenseSlot read_dense(Section options, size_t column) {
 void read_cache(Section& data, DataConfig& config) {
   config.cache = data.path("cache");
   if (config.cache) {
+    if (const std::string word = lower_case(data.peek("cache")->text); word == "true" || word == "false")
+      data.fail("cache", "expected a directory, found {}", quote(word));
     config.cache_bytes = std::ldexp(data.number("cache_gib", 20, kPositive), 30);
   } else if (data.has("cache_gib")) {
     data.fail("cache_gib", "applies only with data.cache");
@@ -184,7 +186,9 @@ void check_one_role_each(const Section& data, const DataConfig& config) {
   const auto claim = [&](std::string_view key, const Names& names) {
     for (const std::string& name : names) {
       const auto [first, added] = roles.emplace(name, key);
-      if (!added && first->second != key) data.fail(key, "{} is already in data.{}", quote(name), first->second);
+      if (!added && first->second != key)
+        data.fail(key, "{} is already in data.{}\n  a column has one role: remove it from one of the two", quote(name),
+                  first->second);
     }
   };
   claim("label", names_of(schema.labels));

@@ -47,7 +47,9 @@ TrainConfig read_train_config(Section& train, bool linear_model) {
   if (!config.epochs) {
     config.patience = train.count("patience", 3, {1});
   } else if (train.has("patience")) {
-    train.fail("patience", "does not apply when train.epochs is given, which means exactly that many");
+    train.fail("patience",
+               "does not apply when train.epochs is given, which means exactly that many\n  remove it, as with --set "
+               "train.patience=");
   }
   config.min_delta = train.number("min_delta", 1e-4, kNonNegative);
   config.batch_size = train.count("batch_size", 256, {1, kMaxBatchSize});

@@ -1,4 +1,4 @@
-"""Prints the vectors of one value, from a checkpoint alone: python embedding.py CHECKPOINT SLOT VALUE
+"""Prints the vectors of one value, from the stored files alone: python embedding.py RUN_OR_CHECKPOINT SLOT VALUE
 
 It needs numpy, safetensors and xxhash, and uses only the format that docs/checkpoints.md describes.
 """
@@ -18,6 +18,15 @@ def key_of(value: str, buckets: int | None) -> int:
         return digest % buckets
     is_id = value.isascii() and value.isdigit() and str(int(value)) == value and int(value) < 2**64
     return int(value) if is_id else digest
+
+
+def checkpoint_of(path: Path) -> Path:
+    if (path / "manifest.json").exists():
+        return path
+    if not (path / "result.json").exists():
+        sys.exit(f"{path} is neither a checkpoint nor a run that has ended")
+    kept = Path(json.loads((path / "result.json").read_text(encoding="utf-8"))["checkpoint"])
+    return path / "checkpoints" / kept.name  # the run may have been moved
 
 
 def vectors_of(checkpoint: Path, slot: str, value: str) -> dict[str, list[float]]:
@@ -40,4 +49,4 @@ def vectors_of(checkpoint: Path, slot: str, value: str) -> dict[str, list[float]
 if __name__ == "__main__":
     if len(sys.argv) != 4:
         sys.exit(__doc__)
-    print(json.dumps(vectors_of(Path(sys.argv[1]), sys.argv[2], sys.argv[3])))
+    print(json.dumps(vectors_of(checkpoint_of(Path(sys.argv[1])), sys.argv[2], sys.argv[3])))

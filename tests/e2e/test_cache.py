@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SMALL, as_csv, as_slots, clicks, codes, error, job, result, tensor_bytes, write
+from harness import SMALL, as_csv, as_slots, click_job, clicks, codes, error, job, result, run, tensor_bytes, write
 from processes import shape
 
 CACHED = "data.cache=cache"
@@ -200,3 +200,10 @@ def test_short_rows_of_a_wide_schema_do_not_swell():
         "job.yaml", "data: {train: train.txt, label: click, sparse: [user], dense: {v: {dim: 5000}}}\nmodel: {type: lr}"
     )
     assert outcome(train(CACHED, "train.epochs=1")) == outcome(train("train.epochs=1")) and inodes()[0][1] < 3 * size
+
+
+def test_the_directory_is_not_named_true_or_tilde():
+    click_job(100)
+    assert "expected a directory" in error(*job("data.cache=true"), code=2)
+    run(*job("train.epochs=1", "data.cache=~/rows"), env={"HOME": str(Path("home").resolve())})
+    assert os.listdir("home/rows") and not Path("~").exists()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import as_csv, as_slots, clicks, codes, error, result, write
+from harness import as_csv, as_slots, clicks, codes, error, result, run, write
 
 
 def check(rows, *options, valid=None, **expect):
@@ -114,3 +114,20 @@ def test_the_written_config_has_the_sizes_needed_and_trains_from_anywhere():
     assert result("train", "-c", "out/job.yaml")["stop_reason"] == "early_stopping"
     assert result("check-data", "-c", "out/job.yaml", "--write-config", "out/job.yaml")["ok"]
     assert "train.csv exists" in error("check-data", "-c", "out/job.yaml", "--write-config", "train.csv", code=2)
+
+
+def test_ratings_under_a_binary_label_get_the_fix_once():
+    data = write("stars.csv", as_csv(row | {"click": 1 + row["shop"] % 5} for row in clicks(300)))
+    done = run("check-data", "--data", data, "--label", "click", code=3)
+    assert done.stdout.count("`type: number`") == 1 and "the same in every row" not in done.stderr
+
+
+@pytest.mark.parametrize("command", [["check-data"], ["train", "--set", "train.epochs=1"]], ids=str)
+def test_an_option_for_one_slot_does_not_silently_drop_the_others(command):
+    flags = [*command, "--data", write("rows.csv", as_csv(clicks(300))), "--label", "click", "--set"]
+    assert "columns_unused" in codes(result(*flags, "data.sparse.user.min_count=2"))
+    for meant in (
+        ["data.sparse=[user]"],
+        *(["data.sparse.user.min_count=2", f"data.infer={x}"] for x in (True, False)),
+    ):
+        assert "columns_unused" not in codes(result(*flags, *meant))

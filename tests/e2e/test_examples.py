@@ -74,4 +74,5 @@ def test_python_finds_the_vector_that_export_writes(slot, value):
     command = [PYTHON, ROOT / "examples/python/embedding.py", checkpoint, slot]
     found = json.loads(subprocess.run([*command, value], check=True, capture_output=True).stdout)
     assert found["embeddings"] == pytest.approx(list(map(float, exported[value])))
+    assert json.loads(subprocess.run([*command[:2], "run", slot, value], capture_output=True).stdout) == found
     assert "has no row" in subprocess.run([*command, "nobody"], capture_output=True, text=True).stderr

@@ -220,3 +220,16 @@ def test_reading_ahead_does_not_change_the_count_of_held_out_rows():
     )
     one, many = (result(*job(f"train.threads={count}"), "--overwrite")["rows_held_out"] for count in (1, 16))
     assert one == many > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "cluster"),
+    [("fm", []), ("dnn", []), ("fm", ["--worker-num", 2]), ("fm", ["cluster.mode=geo", "--worker-num", 2])],
+    ids=str,
+)
+def test_unseen_keys_score_near_a_number_labels_mean(model, cluster):
+    write("train.csv", as_csv({"stars": 50 + row["click"], "user": row["user"], "shop": 1} for row in clicks(2000)))
+    write("job.yaml", "data: {train: train.csv, label: {stars: {type: number}}}")
+    report = result(*job(f"model.type={model}", "train.epochs=1"), *cluster)
+    (row,) = predictions("--run", "run", "--data", write("new.csv", "user,shop\nnobody,2\n"))
+    assert 50 < float(*row.values()) < 51 and report["train_loss"] < 1

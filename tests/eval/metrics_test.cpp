@@ -68,8 +68,8 @@ TEST_CASE("the running AUC resolves scores that crowd near 0") {
   Rows rows;
   for (int i = 0; i < 20'000; ++i) {
     rows.labels.push_back(static_cast<float>(i % 2));
-    rows.scores.push_back(
-        static_cast<float>(1e-5 * std::exp(0.3 * (random.symmetric(1) + random.symmetric(1) + i % 2))));
+    rows.scores.push_back(static_cast<float>(
+        1e-5 * std::exp(0.3 * (random.symmetric(1) + random.symmetric(1) + static_cast<float>(i % 2)))));
   }
   rows = {rows.scores, rows.labels};
   CHECK(value(make_histogram_auc(kBinary), {rows}) == Approx(value(make_exact_auc(kBinary), {rows})).margin(2e-4));
