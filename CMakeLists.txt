@@ -45,6 +45,9 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf REQUIRED)
 endif()
 find_package(ONNX REQUIRED)
+if(NOT TARGET ONNX::onnx_proto)  # as in Debian 12
+  add_library(ONNX::onnx_proto ALIAS onnx_proto)
+endif()
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
@@ -73,8 +76,8 @@ target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE onnx_proto protobuf::libprotobuf spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash
-                PkgConfig::yaml PkgConfig::zstd)
+                PRIVATE ONNX::onnx_proto protobuf::libprotobuf spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc
+                PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
 rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)
 rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
 

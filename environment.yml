@@ -13,13 +13,13 @@ dependencies:
   - eigen
   - fmt
   - libhwy
+  - libonnx
   - libprotobuf
   - libsodium
   - libutf8proc
   - nlohmann_json
-  - onnx
   - pugixml
-  - spdlog
+  - spdlog>=1.15  # old builds bring a second fmt
   - xxhash
   - yaml-cpp
   - zeromq
