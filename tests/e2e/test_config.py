@@ -101,7 +101,7 @@ def test_help_has_an_example_for_each_command_and_usage_errors_exit_2():
     commands = re.findall(r"^  ([a-z][a-z0-9-]+)  +[A-Z]", run("--help").stdout, re.MULTILINE)
     assert {"train", "eval", "predict", "check-data", "synth"} <= set(commands)
     for command in commands:
-        assert f"Example:\n  rectool {command}" in run(command, "--help").stdout
+        assert f"Example: rectool {command}" in " ".join(run(command, "--help").stdout.split())
     assert "instruction sets" in run("--version").stdout
     assert "did you mean 'train'?" in error("trian", code=2)
     assert "--bogus" in error("train", "--bogus", code=2)

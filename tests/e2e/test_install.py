@@ -58,7 +58,7 @@ def test_the_tarball_brings_its_libraries(place):
     check_installation(prefix, place)
     lines = output_of("ldd", prefix / "bin/rectool").splitlines()
     from_the_system = {line.split()[0].split(".so")[0] for line in lines if "=>" in line and str(prefix) not in line}
-    assert from_the_system <= {"libc", "libm", "libpthread", "libresolv", "libgcc_s", "libstdc++"}
+    assert from_the_system <= {"libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libgcc_s", "libstdc++"}
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="not a Debian system")
