@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, RECTOOL, ROOT, SMALL, as_csv, clicks, job, result, run, write
+from harness import PYTHON, RECTOOL, ROOT, SMALL, TSAN, as_csv, clicks, job, result, run, write
 
 
 def example(name):
@@ -49,6 +49,7 @@ def test_daily():
     assert saved("day-3")["train_loss"] < saved("day-1")["train_loss"] and Path("model.onnx").exists()
 
 
+@pytest.mark.skipif(TSAN, reason="races for many rows on purpose")
 def test_word2vec():
     example("word2vec.sh")
     assert result("eval", "--run", "runs/words", "--questions", "words/questions.txt")["analogies"]["accuracy"] > 0.3

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT, checkpoints, codes, error, history, job, result, run, tensor_bytes, tensors, write
+from harness import ROOT, TSAN, checkpoints, codes, error, history, job, result, run, tensor_bytes, tensors, write
 from words import accuracy, text_job, vectors
 
 TEXT = "the cat sat on the mat\nthe dog sat on the log\n\nκαι the cat saw the dog\n" * 20
@@ -17,7 +17,7 @@ def train(path, *settings, output="run"):
     return ["train", "--model", "word2vec", "--data", path, "--output", output, "--set", *small, *settings]
 
 
-@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("threads", [1] if TSAN else [1, 3])
 def test_it_learns_the_planted_analogies_and_reports_its_loss(threads):
     text_job()
     report = result(*job(f"train.threads={threads}", "train.log_every=1"))
