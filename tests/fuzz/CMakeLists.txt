@@ -3,7 +3,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/core/base/*.cpp 
      ${PROJECT_SOURCE_DIR}/core/data/*.cpp ${PROJECT_SOURCE_DIR}/core/gpu/log_scan.cpp
      ${PROJECT_SOURCE_DIR}/core/word2vec/word_reader.cpp ${PROJECT_SOURCE_DIR}/kernels/nvidia/*.cpp
      ${PROJECT_SOURCE_DIR}/kernels/thread_pool.cpp)
-add_executable(rectool_fuzzer ${sources})
+set(byte_marks ${PROJECT_SOURCE_DIR}/kernels/cpu/byte_marks.cpp)
+set_source_files_properties(${byte_marks} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_executable(rectool_fuzzer ${sources} ${byte_marks})
 get_target_property(libraries rectool_core LINK_LIBRARIES)
 list(REMOVE_ITEM libraries rectool_kernels)
 target_link_libraries(rectool_fuzzer PRIVATE ${libraries} PkgConfig::highway)
