@@ -84,13 +84,14 @@ void add_model(Page& page, const Job& job, const Json& result) {
   const Graph& graph = *job.model.graph;
   page.start_section("Model");
   if (!graph.layers.empty()) page.add_table(layer_table(graph));
-  std::vector<Bar> rows;
-  for (const TableLayout& table : graph.layout.tables) {
-    if (!result.contains("tables")) break;
-    const Json& count = result["tables"][table.name]["rows"];
-    rows.push_back({printable(table.name), count, with_commas(count)});
+  if (result.contains("tables")) {
+    std::vector<Bar> rows;
+    for (const TableLayout& table : graph.layout.tables) {
+      const Json& count = result["tables"][table.name]["rows"];
+      rows.push_back({printable(table.name), count, with_commas(count)});
+    }
+    page.add_bars("Rows of each table", rows);
   }
-  page.add_bars("Rows of each table", rows);
   page.add_note(job.word2vec
                     ? fmt::format("Two vectors of dimension {} for each word.", graph.layout.tables.front().width())
                     : count_of(graph.layout.dense_size(), "dense parameter") + ".");

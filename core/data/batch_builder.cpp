@@ -59,7 +59,7 @@ BatchBuilder::BatchBuilder(const Dataset& dataset, BatchContents& batch)
   for (SlotEntries& entries : batch.sparse) entries.offsets.resize(records + 1);
   batch.positions.reserve(records);
   for (std::vector<Key>& keys : keys_) keys.reserve(records);
-  batch.dense.resize(records * schema_.dense_width());
+  batch.dense.resize(records * dense_width_);
   batch.dense_missing.resize(schema_.dense.size());
   batch.labels.assign(schema_.labels.size(), std::vector<float>(records));
   batch.weights.assign(records, 1);
@@ -362,7 +362,7 @@ void BatchBuilder::reject(const Column* column, const std::string& message, std:
 }
 
 void BatchBuilder::finish() {
-  batch_.dense.resize(batch_.rows * schema_.dense_width());
+  batch_.dense.resize(batch_.rows * dense_width_);
   for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
   batch_.weights.resize(batch_.rows);
   batch_.groups.resize(batch_.rows);
