@@ -80,6 +80,7 @@ void StageReport::write(Json& result) const {
   result["cpu_seconds"] = effort_.cpu_seconds;
   const Effort& own = workers_[rank_].effort;
   result["serial_share"] = own.seconds > 0 ? Json(own.serial_seconds / own.seconds) : Json();
+  result["reader_seconds"] = own.reader_seconds;
   result["advice"] = advice();
   if (servers_ == 0) return;
   result["cluster"] = {{"workers", workers_.size()},

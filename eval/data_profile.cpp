@@ -134,7 +134,6 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
   profile.varies =
       profile.varies || std::ranges::adjacent_find(entries.values, std::not_equal_to()) != entries.values.end();
 
-  const uint32_t* const offsets = entries.offsets.data();
   const uint32_t* const indices = entries.indices.data();
   uint8_t* const sides_of = totals.sides.data();
   uint32_t* const met = totals.met.data();
@@ -143,13 +142,14 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
     const float* const values = batch->labels[label].data();
     Moments* const by_key = totals.labels.data() + label;
     Moments present;
-    uint32_t most = 0;
+    size_t most = 0;
     for (size_t row = 0; row < sides.size(); ++row) {
-      const uint32_t end = offsets[row + 1];
-      if (offsets[row] == end) continue;
+      const size_t start = entries.start(row);
+      const size_t end = entries.start(row + 1);
+      if (start == end) continue;
       present.add(values[row]);
-      most = std::max(most, end - offsets[row]);
-      for (uint32_t entry = offsets[row]; entry < end; ++entry) {
+      most = std::max(most, end - start);
+      for (size_t entry = start; entry < end; ++entry) {
         const uint32_t index = met[count] = indices[entry];
         count += sides_of[index] == 0 ? 1 : 0;
         sides_of[index] |= sides[row];
@@ -224,7 +224,7 @@ void DataProfile::add_rows(const Batch& batch, KeySample<>& row_hashes) {
     const SlotEntries& entries = batch->sparse[slot];
     const std::vector<Key>& keys = batch->keys[schema_.sparse[slot].table];
     for (size_t row = 0, entry = 0; row < hashes.size(); ++row) {
-      for (const size_t end = entries.offsets[row + 1]; entry < end; ++entry) {
+      for (const size_t end = entries.start(row + 1); entry < end; ++entry) {
         const uint64_t weight = entries.values.empty() ? 0 : std::bit_cast<uint32_t>(entries.values[entry]);
         hashes[row] += mix(keys[entries.indices[entry]] + (slot + 1 + (weight << 20)) * kGolden64);
       }

@@ -97,6 +97,7 @@ void Summarizer::add(const Batch& batch, size_t first_row, size_t end_row) {
     if ((owed_ += chance / readable) < 1) continue;
     --owed_;
     chosen.push_back(batch->record_of(row));
+    chosen.back().packed = {};
   }
   if (!chosen.empty()) add_sample(BatchBuilder::build(raw_, std::move(chosen)), 1 / chance);
 }
@@ -117,10 +118,11 @@ void Summarizer::add_sample(const Batch& sample, double weight) {
     DataSummary::Statistics& column = summary_.columns[schema.sparse[slot].name];
     Statistic& present = column[kPresentShare];
     Statistic& values = column[kValuesPerRow];
-    const std::vector<uint32_t>& offsets = sample->sparse[slot].offsets;
+    const SlotEntries& entries = sample->sparse[slot];
     for (size_t row = 0; row < rows; ++row) {
-      present.add(offsets[row + 1] > offsets[row] ? 1 : 0, weight);
-      values.add(offsets[row + 1] - offsets[row], weight);
+      const auto count = static_cast<double>(entries.start(row + 1) - entries.start(row));
+      present.add(count > 0 ? 1 : 0, weight);
+      values.add(count, weight);
     }
   }
   add_spellings(sample, weight);

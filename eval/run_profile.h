@@ -41,7 +41,7 @@ class Profiler final : public Observer {
   DataSummary earlier_;
   std::shared_ptr<Summarizer> summarizer_;  // until the profile is saved
   std::vector<Batch> waiting_;
-  std::future<void> job_;
+  PoolJob<void> job_;
 };
 
 }  // namespace rectool

@@ -39,9 +39,9 @@ struct DropoutMask {
   const uint32_t* positions = nullptr;  // each row's place in the whole batch, so that slicing keeps the mask
 };
 
-// One slot's ids for a batch: row r owns entries offsets[r] to offsets[r + 1].
+// One slot's ids for a batch: row r owns the entries from start(r) to start(r + 1).
 struct Bag {
-  const uint32_t* offsets = nullptr;
+  const uint32_t* offsets = nullptr;  // null if each row has one entry
   const uint32_t* indices = nullptr;  // into `rows`
   const float* values = nullptr;      // a factor per entry, or null
   bool mean = false;                  // divide by the number of entries
@@ -50,11 +50,11 @@ struct Bag {
   size_t table = 0;    // only bags of one table may share `gradients`
   size_t column = 0;   // where the pooled vector goes in the output: a multiple of its width, which all bags share
   size_t entries = 0;  // in all
-  bool plain = false;  // each row has one entry, with a factor of 1
 
+  constexpr size_t start(size_t row) const { return offsets == nullptr ? row : offsets[row]; }
   constexpr float factor(size_t row, size_t entry) const {
     const float value = values != nullptr ? values[entry] : 1.0F;
-    return mean ? value / static_cast<float>(offsets[row + 1] - offsets[row]) : value;
+    return mean ? value / static_cast<float>(start(row + 1) - start(row)) : value;
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <hwy/cache_control.h>
 
+#include <algorithm>
+#include <ctime>
 #include <utility>
 
 namespace rectool {
@@ -19,7 +21,31 @@ void relax(int spins) {
   }
 }
 
+double seconds_by(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+// The CPU time that this thread, if it is a reader, has spent in jobs.
+thread_local double seconds_in_jobs = 0;
+
 }  // namespace
+
+ThreadPool::Sharing::Sharing(ThreadPool& pool)
+    : pool_(pool), is_owner_(std::this_thread::get_id() == pool.owner_), start_(now()) {}
+
+ThreadPool::Sharing::~Sharing() { (is_owner_ ? pool_.shared_seconds_ : seconds_in_jobs) += now() - start_; }
+
+// A reader spends most of its life waiting, so only its CPU time says how busy it is.
+double ThreadPool::Sharing::now() const { return seconds_by(is_owner_ ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID); }
+
+std::jthread ThreadPool::start_reader(std::function<void(const std::stop_token&)> read) {
+  return std::jthread([this, read = std::move(read)](const std::stop_token& stop) {
+    read(stop);
+    reader_seconds_ += seconds_by(CLOCK_THREAD_CPUTIME_ID) - seconds_in_jobs;
+  });
+}
 
 ThreadPool::ThreadPool(size_t threads) : shares_(threads) {
   try {
@@ -34,7 +60,7 @@ ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
   stopping_ = true;
-  announce();
+  announce(Wake::kAll);
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -47,7 +73,7 @@ void ThreadPool::run_loop(size_t tasks, std::function<void(size_t)> body) {
   }
   looping_ = true;
   open_ = true;
-  announce();
+  announce(Wake::kAll);
   run_tasks(0);
   open_ = false;
   for (int spins = 0; visitors_ != 0; spins = std::min(spins + 1, kSpinsBeforeYield)) relax(spins);
@@ -69,32 +95,35 @@ void ThreadPool::run_tasks(size_t thread) {
   }
 }
 
-void ThreadPool::enqueue(std::function<void()> job) {
-  {
-    const std::lock_guard lock(mutex_);
-    jobs_.push_back(std::move(job));
-    ++queued_;
-  }
-  announce();
+uint64_t ThreadPool::enqueue(std::function<void()> job) {
+  std::unique_lock lock(mutex_);
+  const uint64_t number = ++submitted_;
+  jobs_.push_back({number, std::move(job)});
+  ++queued_;
+  lock.unlock();
+  announce(Wake::kOne);
+  return number;
 }
 
-bool ThreadPool::run_job() {
+bool ThreadPool::run_job(std::optional<uint64_t> number) {
   if (queued_ == 0) return false;
   std::unique_lock lock(mutex_);
-  if (jobs_.empty()) return false;
-  const std::function<void()> job = std::move(jobs_.front());
-  jobs_.pop_front();
+  const auto found = number ? std::ranges::find(jobs_, *number, &QueuedJob::number) : jobs_.begin();
+  if (found == jobs_.end()) return false;
+  const std::function<void()> job = std::move(found->run);
+  jobs_.erase(found);
   --queued_;
   lock.unlock();
   job();
   return true;
 }
 
-void ThreadPool::announce() {
+void ThreadPool::announce(Wake wake) {
   ++news_;
   if (sleepers_ == 0) return;
-  const std::lock_guard lock(mutex_);
-  wake_.notify_all();
+  // Taking the lock waits for a thread that is between its last look at the news and its sleep.
+  std::unique_lock{mutex_}.unlock();
+  wake == Wake::kAll ? wake_.notify_all() : wake_.notify_one();
 }
 
 void ThreadPool::wait_for_news(uint64_t seen) {

@@ -9,15 +9,33 @@
 #include <future>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
 namespace rectool {
 
+// Work that has been given to a ThreadPool, from which the result is awaited.
+template <class T>
+class PoolJob {
+ public:
+  PoolJob() = default;
+
+  // False once the result has been taken.
+  bool valid() const { return result_.valid(); }
+
+ private:
+  friend class ThreadPool;
+  PoolJob(uint64_t number, std::future<T> result) : number_(number), result_(std::move(result)) {}
+
+  uint64_t number_ = 0;
+  std::future<T> result_;
+};
+
 // The threads of a run. They serve parallel loops first and background jobs (parsing) in the gaps, so that reading and
 // arithmetic share the cores without more threads than cores. A loop never waits for a thread that is busy with a job:
-// whoever is free takes its tasks. Only the owning thread, which counts as one of the pool, runs loops; any may
-// submit and await jobs.
+// whoever is free takes its tasks. Only the owning thread, which counts as one of the pool, runs loops; it and the
+// readers submit and await jobs.
 class ThreadPool {
  public:
   explicit ThreadPool(size_t threads);
@@ -37,41 +55,62 @@ class ThreadPool {
     }
   }
 
-  // The job must own what it uses: it may outlive its future, or never run.
-  template <class Job>
-  auto submit(Job job) {
-    auto task = std::make_shared<std::packaged_task<decltype(job())()>>(std::move(job));
-    enqueue([task] { (*task)(); });
-    return task->get_future();
+  // The work must own what it uses: it may outlive its PoolJob, or never run.
+  template <class Work>
+  auto submit(Work work) {
+    using Result = decltype(work());
+    auto task = std::make_shared<std::packaged_task<Result()>>(std::move(work));
+    std::future<Result> result = task->get_future();
+    return PoolJob<Result>(enqueue([task] { (*task)(); }), std::move(result));
   }
 
-  // Runs queued jobs until this one is done.
+  // Runs the job here if no thread has started it, and otherwise waits for it.
   template <class T>
-  T await(std::future<T> future) {
+  T await(PoolJob<T> job) {
     const Sharing sharing(*this);
-    while (future.wait_for(std::chrono::seconds(0)) != std::future_status::ready && run_job()) {
-    }
-    return future.get();
+    run_job(job.number_);
+    return job.result_.get();
   }
+
+  // The same, but runs other jobs instead of waiting. Those may be long, so it is for a caller with nothing urgent to
+  // do.
+  template <class T>
+  T help_until_done(PoolJob<T> job) {
+    const Sharing sharing(*this);
+    run_job(job.number_);
+    while (job.result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready && run_job()) {
+    }
+    return job.result_.get();
+  }
+
+  // Starts a thread beside the pool's, for work that blocks on files and cannot be divided.
+  std::jthread start_reader(std::function<void(const std::stop_token&)> read);
 
   // How long the owner has been in loops and jobs, which more threads would shorten. The rest of its time is serial.
-  double shared_seconds() const { return shared_.count(); }
+  double shared_seconds() const { return shared_seconds_; }
+  // The CPU time of the readers that have ended, less that of the jobs that they ran. It is serial too.
+  double reader_seconds() const { return reader_seconds_; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
+  // While one exists, its thread's time does not count as serial.
   class Sharing {
    public:
-    explicit Sharing(ThreadPool& pool) : pool_(pool) {}
+    explicit Sharing(ThreadPool& pool);
     Sharing(const Sharing&) = delete;
     Sharing& operator=(const Sharing&) = delete;
-    ~Sharing() {
-      if (std::this_thread::get_id() == pool_.owner_) pool_.shared_ += Clock::now() - start_;
-    }
+    ~Sharing();
 
    private:
+    double now() const;
+
     ThreadPool& pool_;
-    Clock::time_point start_ = Clock::now();
+    bool is_owner_;
+    double start_;
+  };
+
+  struct QueuedJob {
+    uint64_t number;
+    std::function<void()> run;
   };
 
   // A thread starts on its own share of a loop, which keeps the same rows in the same cache from one operation to the
@@ -83,9 +122,11 @@ class ThreadPool {
 
   void run_loop(size_t tasks, std::function<void(size_t)> body);
   void run_tasks(size_t thread);
-  void enqueue(std::function<void()> job);
-  bool run_job();
-  void announce();
+  uint64_t enqueue(std::function<void()> job);
+  // Runs the job of that number, or else the oldest. False if it is not in the queue.
+  bool run_job(std::optional<uint64_t> number = {});
+  enum class Wake { kOne, kAll };
+  void announce(Wake wake);
   void wait_for_news(uint64_t seen);
   void work(size_t thread);
   void stop();
@@ -102,10 +143,12 @@ class ThreadPool {
   std::atomic<size_t> queued_ = 0;
   std::atomic<bool> stopping_ = false;
 
-  alignas(64) std::chrono::duration<double> shared_{};
+  alignas(64) double shared_seconds_ = 0;
+  std::atomic<double> reader_seconds_ = 0;
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::deque<std::function<void()>> jobs_;
+  std::deque<QueuedJob> jobs_;
+  uint64_t submitted_ = 0;
   std::vector<std::thread> workers_;
 };
 

@@ -50,12 +50,14 @@ void ChangeSum::set(std::span<ByteReader> changes, const Layout& layout, DenseRa
   keys.assign(layout.tables.size(), {});
   KeyNumbering numbering;
   for (size_t table = 0; table < keys.size(); ++table) {
-    size_t most = 0;
-    for (const KeySets& sets : given) most += sets[table].size();
-    numbering.start(most);
+    numbering.restart();
     // From here on, each key is its row in the sum.
-    for (KeySets& sets : given) std::ranges::copy(numbering.number(sets[table]), sets[table].begin());
-    keys[table] = numbering.keys();
+    for (KeySets& sets : given) {
+      std::vector<uint32_t> numbers(sets[table].size());
+      numbering.number(sets[table], numbers);
+      std::ranges::copy(numbers, sets[table].begin());
+    }
+    keys[table].assign(numbering.keys().begin(), numbering.keys().end());
   }
   rows.reshape(layout, keys);
   std::fill_n(rows.all_gradients().data, rows.all_gradients().cols, 0.0F);

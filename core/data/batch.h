@@ -11,13 +11,14 @@ namespace rectool {
 
 struct Window;
 
-// One sparse slot: row r owns entries offsets[r] to offsets[r + 1].
+// One sparse slot: row r owns the entries from start(r) to start(r + 1).
 struct SlotEntries {
-  std::vector<uint32_t> offsets{0};
-  std::vector<uint32_t> indices;  // into its table's keys
-  std::vector<float> values;      // empty if all are 1
-  bool one_per_row = false;
-  std::optional<uint64_t> largest_id;  // of a slot with a size, rejected rows included
+  std::vector<uint32_t> offsets;       // empty if each row has one entry
+  std::vector<uint32_t> indices;       // into its table's keys
+  std::vector<float> values;           // empty if all are 1
+  std::optional<uint64_t> largest_id;  // if the dataset is profiled and the slot has a size; rejected rows included
+
+  size_t start(size_t row) const { return offsets.empty() ? row : offsets[row]; }
 };
 
 // Why a record was rejected. A record can have several.
@@ -61,6 +62,8 @@ struct BatchContents {
 
   size_t skipped() const { return records.size() - rows; }
   const Record& record_of(size_t row) const { return records[positions[row] - first_position]; }
+  // Leaves no rows and no records, and keeps the buffers for the next batch.
+  void clear();
 };
 
 // Rows that have passed validation. Only a BatchBuilder can make one and nobody can change it, so whatever takes a
@@ -72,7 +75,7 @@ class Batch {
 
  private:
   friend class BatchBuilder;
-  explicit Batch(BatchContents contents) : contents_(std::make_shared<const BatchContents>(std::move(contents))) {}
+  explicit Batch(std::shared_ptr<const BatchContents> contents) : contents_(std::move(contents)) {}
 
   std::shared_ptr<const BatchContents> contents_;
 };

@@ -27,41 +27,60 @@ std::optional<size_t> find_class(const Label& label, std::string_view text) {
   return std::nullopt;
 }
 
+// Empty lists that keep their memory from this thread's last batch. A thread builds one batch at a time.
+std::vector<std::vector<Key>>& key_lists(size_t slots) {
+  thread_local std::vector<std::vector<Key>> lists;
+  lists.resize(slots);
+  for (std::vector<Key>& list : lists) list.clear();
+  return lists;
+}
+
 }  // namespace
 
-Batch BatchBuilder::build(const Dataset& dataset, std::vector<Record> records, uint32_t first_position,
-                          std::vector<std::shared_ptr<const Window>> windows) {
+Batch BatchBuilder::build(const Dataset& dataset, std::vector<Record> records) {
+  Recycler<BatchContents>::Loan contents = Recycler<BatchContents>().take();
+  contents->records = std::move(records);
+  return build(dataset, std::move(contents));
+}
+
+Batch BatchBuilder::build(const Dataset& dataset, Recycler<BatchContents>::Loan contents) {
+  const std::vector<Record>& records = contents->records;
   size_t bytes = 0;
-  for (const Record& record : records) bytes += record.text.size();
+  for (const Record& record : records) bytes += record.text.size() + record.packed.size();
   if (bytes > kMaxBatchBytes) throw ConfigError("one batch holds more than 4 GiB of text\n  lower train.batch_size");
 
-  BatchContents batch{.first_position = first_position, .records = std::move(records), .windows = std::move(windows)};
-  BatchBuilder builder(dataset, batch);
-  for (size_t& index = builder.record_; index < batch.records.size(); ++index) {
+  BatchBuilder builder(dataset, *contents);
+  for (size_t& index = builder.record_; index < records.size();) {
+    if (records[index].is_packed()) {
+      index += builder.unpack_rows();
+      continue;
+    }
     // Shuffled records lie far apart, and far from any cache.
-    const std::string_view later = batch.records[std::min(index + 3, batch.records.size() - 1)].text;
-    if (!later.empty()) prefetch(later.data(), std::min<size_t>(later.size(), 1024));
-    builder.read_record(batch.records[index]) ? builder.accept_row() : builder.drop_row();
+    const std::string_view later = records[std::min(index + 3, records.size() - 1)].text;
+    if (!later.empty()) prefetch(later.data(), std::min(later.size(), kMostPrefetchedBytes));
+    builder.read_record(records[index]) ? builder.accept_row() : builder.drop_row();
+    ++index;
   }
   builder.finish();
-  return Batch(std::move(batch));
+  return Batch(std::move(contents));
 }
 
 BatchBuilder::BatchBuilder(const Dataset& dataset, BatchContents& batch)
     : dataset_(dataset),
       schema_(dataset.schema),
       batch_(batch),
-      keys_(schema_.sparse.size()),
+      layout_(schema_),
+      keys_(key_lists(schema_.sparse.size())),
       dense_width_(schema_.dense_width()),
       missing_(schema_.dense.size()) {
   const size_t records = batch.records.size();
   batch.sparse.resize(schema_.sparse.size());
-  for (SlotEntries& entries : batch.sparse) entries.offsets.resize(records + 1);
   batch.positions.reserve(records);
   for (std::vector<Key>& keys : keys_) keys.reserve(records);
   batch.dense.resize(records * dense_width_);
   batch.dense_missing.resize(schema_.dense.size());
-  batch.labels.assign(schema_.labels.size(), std::vector<float>(records));
+  batch.labels.resize(schema_.labels.size());
+  for (std::vector<float>& labels : batch.labels) labels.resize(records);
   batch.weights.assign(records, 1);
   batch.groups.resize(records);
   batch.kept.resize(records * dataset.columns.kept());
@@ -121,10 +140,6 @@ bool BatchBuilder::take_number(Shortcut& shortcut, size_t row_start, std::string
 }
 
 bool BatchBuilder::read_record(const Record& record) {
-  if (dataset_.cache && record.is_packed()) {
-    unpack_row(record);
-    return true;
-  }
   const size_t problems = batch_.problems.size();
   const Parser& parser = *record.source->parser;
   names_its_fields_ = parser.columns() == nullptr;
@@ -315,26 +330,42 @@ void BatchBuilder::check_complete() {
   }
 }
 
-void BatchBuilder::accept_row() {
-  for (size_t slot = 0; slot < keys_.size(); ++slot) batch_.sparse[slot].offsets[batch_.rows + 1] = keys_[slot].size();
-  for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot];
+// A slot gets offsets only once a row has not had exactly one key.
+void BatchBuilder::end_entries(size_t slot, size_t row) {
+  std::vector<uint32_t>& offsets = batch_.sparse[slot].offsets;
+  if (offsets.empty()) {
+    if (keys_[slot].size() == row + 1) return;
+    offsets.reserve(batch_.records.size() + 1);
+    offsets.resize(row + 1);
+    std::iota(offsets.begin(), offsets.end(), 0);
+  }
+  offsets.push_back(keys_[slot].size());
+}
+
+void BatchBuilder::count_row(size_t record) {
   if (dataset_.negative_weight != 1 && batch_.labels[0][batch_.rows] == 0)
     batch_.weights[batch_.rows] *= dataset_.negative_weight;
-  batch_.positions.push_back(batch_.first_position + record_);
+  batch_.positions.push_back(batch_.first_position + record);
   ++batch_.rows;
+}
+
+[[gnu::flatten]] void BatchBuilder::accept_row() {
+  for (size_t slot = 0; slot < keys_.size(); ++slot) end_entries(slot, batch_.rows);
+  for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot];
+  count_row(record_);
 }
 
 void BatchBuilder::drop_row() {
   for (size_t slot = 0; slot < keys_.size(); ++slot)
-    note_largest_id(slot, std::span(keys_[slot]).subspan(batch_.sparse[slot].offsets[batch_.rows]));
+    note_largest_id(slot, std::span(keys_[slot]).subspan(batch_.sparse[slot].start(batch_.rows)));
   clear_row();
 }
 
 void BatchBuilder::clear_row() {
   for (size_t slot = 0; slot < keys_.size(); ++slot) {
     SlotEntries& entries = batch_.sparse[slot];
-    keys_[slot].resize(entries.offsets[batch_.rows]);
-    if (!entries.values.empty()) entries.values.resize(entries.offsets[batch_.rows]);
+    keys_[slot].resize(entries.start(batch_.rows));
+    if (!entries.values.empty()) entries.values.resize(entries.start(batch_.rows));
   }
   std::fill_n(batch_.dense.data() + batch_.rows * dense_width_, dense_width_, 0.0F);
   batch_.groups[batch_.rows] = 0;
@@ -342,7 +373,8 @@ void BatchBuilder::clear_row() {
 
 void BatchBuilder::note_largest_id(size_t slot, std::span<const Key> ids) {
   std::optional<uint64_t>& largest = batch_.sparse[slot].largest_id;
-  if (schema_.sparse[slot].size && !ids.empty()) largest = std::max(std::ranges::max(ids), largest.value_or(0));
+  if (dataset_.profiled && schema_.sparse[slot].size && !ids.empty())
+    largest = std::max(std::ranges::max(ids), largest.value_or(0));
 }
 
 std::string BatchBuilder::at_column(std::string_view piece) const {
@@ -366,12 +398,6 @@ void BatchBuilder::finish() {
   for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
   batch_.weights.resize(batch_.rows);
   batch_.groups.resize(batch_.rows);
-  std::vector<uint32_t> counting(batch_.rows + 1);
-  std::iota(counting.begin(), counting.end(), 0);
-  for (SlotEntries& entries : batch_.sparse) {
-    entries.offsets.resize(batch_.rows + 1);
-    entries.one_per_row = entries.offsets == counting;
-  }
   for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
   index_keys(dataset_, keys_, batch_);
 }

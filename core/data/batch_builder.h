@@ -1,8 +1,10 @@
 #pragma once
 
 #include "core/base/bytes.h"
+#include "core/base/recycler.h"
 #include "core/data/batch.h"
 #include "core/data/dataset.h"
+#include "core/data/packed_layout.h"
 
 namespace rectool {
 
@@ -10,20 +12,21 @@ namespace rectool {
 // adds nothing but the problem; what that means for the run is the caller's decision.
 class BatchBuilder {
  public:
-  // `first_position` is the place of records[0] among the records of the whole step.
-  static Batch build(const Dataset& dataset, std::vector<Record> records, uint32_t first_position = 0,
-                     std::vector<std::shared_ptr<const Window>> windows = {});
+  static Batch build(const Dataset& dataset, std::vector<Record> records);
+  // From contents that have their records, their first position and their windows, and nothing else yet.
+  static Batch build(const Dataset& dataset, Recycler<BatchContents>::Loan contents);
 
-  // Writes each record's line, length and bytes, in a form that `build` reads several times faster than text. Bad
-  // records stay text, and so give the same problems again.
+  // Writes the records in a form that `build` reads several times faster than text. Bad records stay text, and so give
+  // the same problems again.
   static void pack(const Dataset& dataset, const Block& block, ByteWriter& out);
-  // So does this share of all records, for a run's profile to see how values are spelt.
+  // This share of all records keeps its text as well, so that a run's profile can see how values are written.
   static constexpr double kShareKeptAsText = 1.0 / 16;
-  static bool keeps_text(const Record& record) {
-    return !record.is_packed() && unit_interval(hash_text(record.text, record.line)) < kShareKeptAsText;
-  }
+  static bool keeps_text(const Record& record);
 
  private:
+  static constexpr size_t kPackedRowsAtOnce = 32;
+  static constexpr size_t kMostPrefetchedBytes = 1024;
+
   // What the usual value of a column needs, in one cache line: a valid id of a slot without options, or a short number.
   // Any other, and so every bad one, goes the general way.
   struct alignas(64) Shortcut {
@@ -46,7 +49,12 @@ class BatchBuilder {
   // False if it has a problem.
   bool read_record(const Record& record);
   void pack_row(ByteWriter& out) const;
-  void unpack_row(const Record& record);
+  // Takes some packed records from the current one on, and says how many.
+  size_t unpack_rows();
+  void unpack_numbers(const Record& record, size_t row);
+  // `rests` has, for each row, where the next slot's part of varying length starts.
+  template <class StoredKey>
+  void unpack_keys(size_t slot, std::span<const Record> rows, std::span<size_t> rests);
   [[gnu::noinline]] void note_unknown(std::string_view name);
 
   [[gnu::noinline]] void add_field(const Column& column, std::string_view text);
@@ -57,6 +65,8 @@ class BatchBuilder {
   void add_label(const Column& column, std::string_view text);
   float finite_number(const Column& column, std::string_view text);
   void check_complete();
+  void end_entries(size_t slot, size_t row);
+  void count_row(size_t record);
   void accept_row();
   void drop_row();
   void clear_row();
@@ -68,8 +78,9 @@ class BatchBuilder {
   const Dataset& dataset_;
   const Schema& schema_;
   BatchContents& batch_;
-  std::vector<std::vector<Key>> keys_;  // by slot, in the order of its entries
-  std::vector<size_t> counted_;         // the columns of which a row must have a certain number of values
+  PackedLayout layout_;
+  std::vector<std::vector<Key>>& keys_;  // by slot, in the order of its entries
+  std::vector<size_t> counted_;          // the columns of which a row must have a certain number of values
   size_t dense_width_;
 
   // The row being read.

@@ -35,13 +35,14 @@ void index_keys(const Dataset& dataset, const std::vector<std::vector<Key>>& by_
   std::vector<std::vector<size_t>> slots_of(schema.tables.size());
   for (size_t slot = 0; slot < by_slot.size(); ++slot) slots_of[schema.sparse[slot].table].push_back(slot);
   batch.keys.resize(schema.tables.size());
-  KeyNumbering numbering;
+  thread_local KeyNumbering numbering;
   for (size_t table = 0; table < slots_of.size(); ++table) {
-    size_t entries = 0;
-    for (const size_t slot : slots_of[table]) entries += by_slot[slot].size();
-    numbering.start(entries);
-    for (const size_t slot : slots_of[table]) batch.sparse[slot].indices = numbering.number(by_slot[slot]);
-    batch.keys[table] = numbering.keys();
+    numbering.restart();
+    for (const size_t slot : slots_of[table]) {
+      batch.sparse[slot].indices.resize(by_slot[slot].size());
+      numbering.number(by_slot[slot], batch.sparse[slot].indices);
+    }
+    batch.keys[table].assign(numbering.keys().begin(), numbering.keys().end());
     if (dataset.filter) filter_keys(*dataset.filter, table, slots_of[table], batch);
   }
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/data/batch_builder.h"
+#include "kernels/prefetch.h"
 
 namespace rectool {
 namespace {
@@ -10,12 +11,33 @@ namespace {
 // Early in a pass, a few bad rows in a row are a large share of few.
 constexpr uint64_t kLeewayRows = 100'000;
 
+// Each thread should have a few batches to build, but the look-ahead of large batches is bounded by its memory.
+constexpr size_t kBatchesPerThread = 4;
+constexpr size_t kMostRecordsAhead = size_t{1} << 20;
+
+size_t count_batches_ahead(size_t records_per_step, size_t threads) {
+  return std::clamp<size_t>(kMostRecordsAhead / records_per_step, 2, kBatchesPerThread * threads);
+}
+
+void append_records(std::span<const Record* const> run, std::vector<Record>& records) {
+  constexpr size_t kAhead = 16;
+  records.reserve(records.size() + run.size());
+  for (size_t i = 0; i < run.size(); ++i) {
+    prefetch(run[std::min(i + kAhead, run.size() - 1)], sizeof(Record));
+    records.push_back(*run[i]);
+  }
+}
+
 std::string first_of(std::string_view first) { return first.empty() ? "" : fmt::format("; the first is\n{}", first); }
 
 }  // namespace
 
 BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool)
-    : dataset_(std::move(dataset)), options_(options), pool_(pool), windows_(dataset_, options.shuffle_seed, pool) {
+    : dataset_(std::move(dataset)),
+      options_(options),
+      pool_(pool),
+      batches_ahead_(count_batches_ahead(records_per_step(), pool.size())),
+      windows_(dataset_, options.shuffle_seed, pool) {
   pass_over(options.start);
   position_ = planned_;
   plan_ahead();
@@ -33,12 +55,13 @@ bool BatchStream::has_records() {
 }
 
 // From the current window, which must have some left.
-std::span<const Record> BatchStream::take(size_t most) {
-  const std::span<const Record> taken =
+std::span<const Record* const> BatchStream::take(size_t most) {
+  const std::span<const Record* const> taken =
       std::span(window_->records).subspan(used_, std::min(most, window_->records.size() - used_));
   used_ += taken.size();
   planned_ += taken.size();
-  if (!window_->last && used_ > window_->records.size() / 8) windows_.read_ahead();
+  // By now the batches of the window before have been let go, so two windows are in memory and not three.
+  if (used_ > window_->records.size() / 8) windows_.read_ahead(1);
   return taken;
 }
 
@@ -46,40 +69,53 @@ void BatchStream::pass_over(uint64_t count) {
   while (count > 0 && has_records()) count -= take(count).size();
 }
 
-void BatchStream::plan_ahead() {
-  while (ahead_.size() < 4 * pool_.size() && has_records()) {
-    std::vector<Record> records;
-    std::vector<std::shared_ptr<const Window>> windows;
-    pass_over(options_.before);
-    while (records.size() < options_.batch_size && has_records()) {
-      const std::span<const Record> taken = take(options_.batch_size - records.size());
-      records.insert(records.end(), taken.begin(), taken.end());
-      windows.push_back(window_);
-    }
-    pass_over(options_.after);
-    const double within =
-        static_cast<double>(used_) / static_cast<double>(std::max<size_t>(window_->records.size(), 1));
-    auto parse = [dataset = dataset_, first = options_.before + options_.first_position, records = std::move(records),
-                  windows = std::move(windows)]() mutable {
-      return BatchBuilder::build(*dataset, std::move(records), first, std::move(windows));
-    };
-    Pending& pending = ahead_.emplace_back();
-    pending.parsed = pool_.submit(std::move(parse));
-    pending.position = planned_;
-    pending.excluded = excluded_ahead_;
-    pending.progress = std::lerp(window_start_, window_->progress, within);
+bool BatchStream::can_plan_at_once() {
+  const size_t left = window_->records.size() - used_;
+  return left >= records_per_step() || window_->last || windows_.has_ready(records_per_step() - left);
+}
+
+// It takes the same time for any number of rows: the job copies the records.
+void BatchStream::plan_batch() {
+  std::vector<std::span<const Record* const>> runs;
+  std::vector<std::shared_ptr<const Window>> windows;
+  pass_over(options_.before);
+  for (size_t count = 0; count < options_.batch_size && has_records(); count += runs.back().size()) {
+    runs.push_back(take(options_.batch_size - count));
+    windows.push_back(window_);
   }
+  pass_over(options_.after);
+
+  auto parse = [dataset = dataset_, recycler = contents_, first = options_.before + options_.first_position,
+                runs = std::move(runs), windows = std::move(windows)]() mutable {
+    Recycler<BatchContents>::Loan contents = recycler.take();
+    for (const std::span<const Record* const> run : runs) append_records(run, contents->records);
+    contents->first_position = first;
+    contents->windows = std::move(windows);
+    return BatchBuilder::build(*dataset, std::move(contents));
+  };
+  const double within = static_cast<double>(used_) / static_cast<double>(std::max<size_t>(window_->records.size(), 1));
+  ahead_.push_back({.parsed = pool_.submit(std::move(parse)),
+                    .position = planned_,
+                    .excluded = excluded_ahead_,
+                    .progress = std::lerp(window_start_, window_->progress, within)});
+}
+
+// Waits for the files only if there is no batch at all. The look-ahead fills as the reader gets on.
+void BatchStream::plan_ahead() {
+  while (ahead_.size() < batches_ahead_ && (ahead_.empty() || can_plan_at_once()) && has_records()) plan_batch();
+  const size_t unplanned = (batches_ahead_ + 1 - ahead_.size()) * records_per_step();
+  windows_.read_ahead(unplanned / Window::kRecords);
 }
 
 const Batch* BatchStream::peek() {
   if (done()) return nullptr;
   Pending& pending = ahead_.front();
-  if (!pending.batch) pending.batch = pool_.await(std::move(pending.parsed));
+  if (!pending.batch) pending.batch = pool_.help_until_done(std::move(pending.parsed));
   return &*pending.batch;
 }
 
 Batch BatchStream::next() {
-  if (peek() == nullptr) return BatchBuilder::build(*dataset_, {});
+  if (peek() == nullptr) return BatchBuilder::build(*dataset_, std::vector<Record>());
   Batch batch = std::move(*ahead_.front().batch);
   position_ = ahead_.front().position;
   excluded_ = ahead_.front().excluded;

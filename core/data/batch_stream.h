@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "core/base/log.h"
+#include "core/base/recycler.h"
 #include "core/data/batch.h"
 #include "core/data/window_reader.h"
 #include "kernels/thread_pool.h"
@@ -41,7 +42,7 @@ class BatchStream {
 
  private:
   struct Pending {
-    std::future<Batch> parsed;
+    PoolJob<Batch> parsed;
     uint64_t position;
     uint64_t excluded;
     double progress;
@@ -49,14 +50,19 @@ class BatchStream {
   };
 
   bool has_records();
-  std::span<const Record> take(size_t most);
+  std::span<const Record* const> take(size_t most);
   void pass_over(uint64_t count);
+  size_t records_per_step() const { return options_.before + options_.batch_size + options_.after; }
+  bool can_plan_at_once();
+  void plan_batch();
   void plan_ahead();
   [[noreturn]] void fail(const Batch& batch) const;
 
   DatasetPtr dataset_;
   StreamOptions options_;
   ThreadPool& pool_;
+  size_t batches_ahead_;
+  Recycler<BatchContents> contents_;
   WindowReader windows_;
   std::shared_ptr<const Window> window_;
   double window_start_ = 0;  // as a share of the files

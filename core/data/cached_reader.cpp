@@ -1,6 +1,6 @@
 #include "core/data/cached_reader.h"
 
-#include "core/data/batch_builder.h"
+#include "core/base/bytes.h"
 #include "core/data/files.h"
 #include "kernels/random.h"
 
@@ -8,22 +8,11 @@ namespace rectool {
 namespace {
 
 // Raise it when a row's packed form changes, or the way in which any text is read.
-constexpr uint64_t kCacheVersion = 1;
+constexpr uint64_t kCacheVersion = 2;
 
-// So that a damaged length allocates little.
-constexpr uint64_t kMaxFrameBytes = uint64_t{1} << 30;
-
-struct FrameHead {
-  uint64_t bytes = 0;
-  uint64_t checksum = 0;
-};
-
-// What starts a frame. Each record is then its line, its length in 32 bits, and itself.
-struct BlockHead {
-  uint64_t first_record;
-  uint64_t text_bytes;
-  uint64_t file_offset;
-};
+// A job reads enough to be worth waking a thread for.
+constexpr size_t kFramesPerJob = 8;
+constexpr size_t kPackedBlocksPerThread = 4;
 
 // Of all that decides what a record means. The bindings make a new field a compile error here.
 uint64_t hash_schema(const Dataset& dataset) {
@@ -62,6 +51,13 @@ uint64_t hash_source(const Source& source) {
   return hash;
 }
 
+template <class T>
+T pop_front(std::deque<T>& queue) {
+  T first = std::move(queue.front());
+  queue.pop_front();
+  return first;
+}
+
 }  // namespace
 
 CachedReader::CachedReader(DatasetPtr dataset, ThreadPool& pool)
@@ -94,36 +90,70 @@ bool CachedReader::open_file() {
   stamp_ = key_;
   for (const uint64_t part : {digest_of(identify({file})), change_times_[first_->file], hash_source(*first_->source)})
     stamp_ = substream(stamp_, part);
-  frames_ = records_ = 0;
-  offset_ = sizeof stamp_;
-  copy_ = dataset_->cache->open(key_, stamp_);
+  records_ = 0;
+  frames_requested_ = 0;
+  try {
+    std::optional<File> found = dataset_->cache->open(key_, stamp_);
+    if (found) copy_ = std::make_shared<const CacheFileReader>(std::move(*found), stamp_);
+  } catch (const Error& error) {
+    warn_of_damage(error);
+  }
   if (!copy_) start_copy();
   return true;
 }
 
+void CachedReader::warn_of_damage(const Error& error) const {
+  dataset_->cache->log().warn("cache_damaged", "the cache's copy of {} is damaged, so the text is read: {}",
+                              first_->source->name, error.what());
+}
+
 void CachedReader::start_copy() {
   copy_.reset();
-  frames_ = 0;
-  draft_ = dataset_->cache->start(key_, stamp_);
+  loading_.clear();
+  if (auto draft = dataset_->cache->start(key_, stamp_)) draft_.emplace(std::move(draft), stamp_);
+}
+
+auto CachedReader::frame_decoder() const {
+  return [first = first_, share_per_byte = reader_.share_of(1)](Recycler<Block>::Loan block) {
+    block->source = first->source;
+    block->file = first->file;
+    unpack_frame(*block);
+    block->progress = first->progress + share_per_byte * static_cast<double>(block->file_offset - first->file_offset);
+    return std::shared_ptr<const Block>(std::move(block));
+  };
+}
+
+void CachedReader::load_ahead() {
+  while (frames_requested_ < copy_->frames() && loading_.size() < pool_.size()) {
+    const size_t first = frames_requested_;
+    frames_requested_ = std::min(first + kFramesPerJob, copy_->frames());
+    loading_.push_back(
+        pool_.submit([copy = copy_, recycler = blocks_, decode = frame_decoder(), first, end = frames_requested_] {
+          Blocks blocks;
+          for (size_t frame = first; frame < end; ++frame) {
+            Recycler<Block>::Loan block = recycler.take();
+            copy->read(frame, block->text);
+            blocks.push_back(decode(std::move(block)));
+          }
+          return blocks;
+        }));
+  }
 }
 
 std::shared_ptr<const Block> CachedReader::replay() {
-  try {
-    FrameHead head;
-    copy_->read_at(offset_, std::span(&head, 1));
-    offset_ += sizeof head;
-    if (head.bytes > std::min(kMaxFrameBytes, copy_->size() - offset_)) throw IoError("a block is too long");
-    std::string frame(head.bytes, '\0');
-    copy_->read_at(std::exchange(offset_, offset_ + head.bytes), std::span(frame));
-    if (hash_text(frame, stamp_ + frames_++) != head.checksum) throw IoError("a checksum differs");
-    if (!frame.empty()) return to_block(std::move(frame));
-  } catch (const Error& error) {
-    dataset_->cache->log().warn("cache_damaged", "the cache's copy of {} is damaged, so the text is read: {}",
-                                first_->source->name, error.what());
-    start_copy();
-    return nullptr;
+  load_ahead();
+  if (loaded_.empty() && !loading_.empty()) {
+    try {
+      loaded_ = pool_.await(pop_front(loading_));
+    } catch (const Error& error) {
+      warn_of_damage(error);
+      start_copy();
+      return nullptr;
+    }
   }
+  if (!loaded_.empty()) return pop_front(loaded_);
   reader_.skip_rest_of(first_->file);
+  copy_.reset();
   first_ = text_ = nullptr;
   return nullptr;
 }
@@ -134,52 +164,27 @@ std::shared_ptr<const Block> CachedReader::next_text() {
 }
 
 std::shared_ptr<const Block> CachedReader::record() {
-  while (draft_ && !draft_->failed() && packing_.size() < 4 * pool_.size()) {
-    std::shared_ptr<const Block> block = next_text();
-    if (!block) break;
-    packing_.push_back(pool_.submit([dataset = dataset_, block] {
-      ByteWriter frame;
-      frame.reserve(block->text_bytes);
-      frame.put(BlockHead{block->first_record, block->text_bytes, block->file_offset});
-      BatchBuilder::pack(*dataset, *block, frame);
-      return frame.take();
+  while (draft_ && !draft_->failed() && packing_.size() < kPackedBlocksPerThread * pool_.size()) {
+    std::shared_ptr<const Block> text = next_text();
+    if (!text) break;
+    packing_.push_back(pool_.submit([dataset = dataset_, recycler = blocks_, decode = frame_decoder(), text] {
+      Recycler<Block>::Loan block = recycler.take();
+      block->text = pack_frame(*dataset, *text);
+      return decode(std::move(block));
     }));
   }
   if (!packing_.empty()) {
-    std::string frame = pool_.await(std::move(packing_.front()));
-    packing_.pop_front();
-    write_frame(frame);
-    return to_block(std::move(frame));
+    std::shared_ptr<const Block> block = pool_.await(pop_front(packing_));
+    draft_->add(block->text);
+    return block;
   }
   if (std::shared_ptr<const Block> block = next_text()) return block;
-  if (draft_) {
-    write_frame({});
-    // A file that changed meanwhile may have given some rows of each version.
-    if (File::open(dataset_->files[first_->file]).change_time() == change_times_[first_->file]) draft_->commit();
-  }
+  // A file that changed meanwhile may have given some rows of each version.
+  if (draft_ && File::open(dataset_->files[first_->file]).change_time() == change_times_[first_->file])
+    draft_->commit();
   draft_.reset();
   first_.reset();
   return nullptr;
-}
-
-void CachedReader::write_frame(std::string_view frame) {
-  draft_->write(ByteWriter().put(FrameHead{frame.size(), hash_text(frame, stamp_ + frames_++)}).take());
-  draft_->write(frame);
-}
-
-std::shared_ptr<const Block> CachedReader::to_block(std::string frame) const {
-  auto block = std::make_shared<Block>(Block{.text = std::move(frame), .source = first_->source, .file = first_->file});
-  ByteReader reader(block->text);
-  const auto head = reader.get<BlockHead>();
-  block->first_record = head.first_record;
-  block->text_bytes = head.text_bytes;
-  block->file_offset = head.file_offset;
-  block->progress = first_->progress + reader_.share_of(head.file_offset - first_->file_offset);
-  while (!reader.done()) {
-    const auto line = reader.get<uint64_t>();
-    block->records.push_back({reader.take_bytes(reader.get<uint32_t>()), block->source.get(), line});
-  }
-  return block;
 }
 
 }  // namespace rectool

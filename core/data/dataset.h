@@ -34,7 +34,7 @@ struct Dataset {
   Schema schema;
   bool labelled = true;
   bool spelt = false;
-  bool profiled = false;  // whether batches have their `unknown_names`
+  bool profiled = false;  // whether batches have their `unknown_names` and `largest_id`s
   Columns columns;
   BadRowPolicy bad_rows;
   Split split = Split::kAll;

@@ -1,56 +1,44 @@
-// The BatchBuilder's binary form of a validated row, which the cache stores. After the mark come the labels, the
-// weight and the group if there are any, the dense values, a byte for each dense slot that says whether it is missing,
-// and the bags. A bag is its size, its keys, and their weights if the slot has them. The size is one byte, twice the
-// count plus one if the keys take 8 bytes and not 4; a count of kLongBag is followed by the real one.
+// The part of the BatchBuilder that writes and reads the cache's rows. packed_layout.h describes them.
 #include <cmath>
 #include <cstring>
 
 #include "core/data/batch_builder.h"
+#include "kernels/prefetch.h"
 
 namespace rectool {
 namespace {
 
-constexpr uint32_t kLongBag = 127;
 // Absent slots take room too. A short row of a wide schema stays text, so that windows stay within their memory.
 constexpr size_t kMostGrowth = 4;
 
-// The cache's checksums have vouched for these bytes, so only a file made to deceive gets here.
+// The cache's checksums have vouched for these bytes, so only a file made to deceive fails here.
 [[noreturn]] void refuse_packed(const Record& record) {
   throw IoError("{}: the cache's copy of this row does not fit the schema\n  empty the directory of data.cache",
                 record.place());
 }
 
-class PackedReader {
- public:
-  explicit PackedReader(const Record& record) : record_(record), rest_(record.text.substr(1)) {}
+void require_sound(bool holds, const Record& record) {
+  if (!holds) refuse_packed(record);
+}
 
-  template <class T>
-  T get() {
-    T value;
-    require(rest_.size() >= sizeof value);
-    std::memcpy(&value, rest_.data(), sizeof value);
-    rest_.remove_prefix(sizeof value);
-    return value;
-  }
-  float get_finite() {
-    const auto value = get<float>();
-    require(std::isfinite(value));
-    return value;
-  }
-  bool done() const { return rest_.empty(); }
-  void require(bool holds) const {
-    if (!holds) refuse_packed(record_);
-  }
+template <class T>
+T value_at(const Record& record, size_t place) {
+  T value;
+  std::memcpy(&value, record.packed.data() + place, sizeof value);
+  return value;
+}
 
- private:
-  const Record& record_;
-  std::string_view rest_;
-};
+// Reads on from `place`, in the part of a row whose length varies.
+template <class T>
+T next_value(const Record& record, size_t& place) {
+  require_sound(place + sizeof(T) <= record.packed.size(), record);
+  place += sizeof(T);
+  return value_at<T>(record, place - sizeof(T));
+}
 
-bool allows(const SparseSlot& slot, Key key) {
-  if (slot.size) return key < *slot.size;
-  if (slot.buckets) return key < *slot.buckets;
-  return !slot.vocab_file || std::ranges::binary_search(slot.vocab, key);
+float finite(float value, const Record& record) {
+  require_sound(std::isfinite(value), record);
+  return value;
 }
 
 bool allows(const Label& label, float value) {
@@ -58,65 +46,142 @@ bool allows(const Label& label, float value) {
   return label.kind == LabelKind::kNumber || (value >= 0 && value < classes && value == std::floor(value));
 }
 
+bool is_sampled(const Record& record) {
+  return unit_interval(hash_text(record.text, record.line)) < BatchBuilder::kShareKeptAsText;
+}
+
 }  // namespace
+
+bool BatchBuilder::keeps_text(const Record& record) {
+  return record.is_packed() ? !record.text.empty() : is_sampled(record);
+}
 
 void BatchBuilder::pack(const Dataset& dataset, const Block& block, ByteWriter& out) {
   BatchContents batch{.records = {Record()}};  // one row at a time
   BatchBuilder builder(dataset, batch);
-  const size_t least_bytes = sizeof(float) * builder.dense_width_ + builder.missing_.size() + builder.keys_.size();
   for (const Record& record : block.records) {
     batch.records.front() = record;
     batch.problems.clear();
-    out.put(record.line);
-    const size_t length_at = out.size();
-    out.put<uint32_t>(0);
-    if (least_bytes <= kMostGrowth * record.text.size() && !keeps_text(record) && builder.read_record(record)) {
-      builder.pack_row(out);
-    } else {
-      out.append(std::span(record.text));
-    }
-    out.put_at<uint32_t>(length_at, out.size() - length_at - sizeof(uint32_t));
+    const bool packs = builder.layout_.rest <= kMostGrowth * record.text.size() && builder.read_record(record);
+    const std::string_view text = !packs || is_sampled(record) ? record.text : std::string_view();
+    const size_t head_at = out.size();
+    out.put(PackedRecordHead());
+    if (packs) builder.pack_row(out);
+    const size_t packed_bytes = out.size() - head_at - sizeof(PackedRecordHead);
+    out.append(std::span(text));
+    out.put_at(head_at,
+               PackedRecordHead{record.line, static_cast<uint32_t>(packed_bytes), static_cast<uint32_t>(text.size())});
     builder.clear_row();
   }
 }
 
 [[gnu::flatten]] void BatchBuilder::pack_row(ByteWriter& out) const {
-  const size_t row = batch_.rows;
-  out.put(Record::kPackedMark);
-  for (const std::vector<float>& labels : batch_.labels) out.put(labels[row]);
-  if (schema_.weight) out.put(batch_.weights[row]);
-  if (schema_.group) out.put(batch_.groups[row]);
-  out.append(std::span(batch_.dense).subspan(row * dense_width_, dense_width_)).append(std::span(missing_));
+  const auto put_key = [&](size_t slot, Key key) {
+    layout_.slots[slot].is_wide() ? out.put(key) : out.put<uint32_t>(key);
+  };
+  for (const std::vector<float>& labels : batch_.labels) out.put(labels.front());
+  if (schema_.weight) out.put(batch_.weights.front());
+  if (schema_.group) out.put(batch_.groups.front());
+  out.append(std::span(batch_.dense));
+  for (size_t slot = 0; slot < keys_.size(); ++slot) put_key(slot, keys_[slot].empty() ? 0 : keys_[slot].front());
+  for (const std::vector<Key>& keys : keys_)
+    out.put<uint8_t>(std::min<size_t>(keys.size(), PackedLayout::kSeveralKeys));
+  out.append(std::span(missing_));
   for (size_t slot = 0; slot < keys_.size(); ++slot) {
-    const SlotEntries& entries = batch_.sparse[slot];
-    const std::span<const Key> keys = std::span(keys_[slot]).subspan(entries.offsets[row]);
-    const bool wide = std::ranges::any_of(keys, [](Key key) { return key > UINT32_MAX; });
-    out.put<uint8_t>(2 * std::min<size_t>(keys.size(), kLongBag) + (wide ? 1 : 0));
-    if (keys.size() >= kLongBag) out.put<uint32_t>(keys.size());
-    for (const Key key : keys) wide ? out.put(key) : out.put<uint32_t>(key);
-    if (schema_.sparse[slot].weighted) out.append(std::span(entries.values).last(keys.size()));
+    if (keys_[slot].size() > 1) {
+      out.put<uint32_t>(keys_[slot].size() - 1);
+      for (const Key key : std::span(keys_[slot]).subspan(1)) put_key(slot, key);
+    }
+    if (schema_.sparse[slot].weighted) out.append(std::span(batch_.sparse[slot].values));
   }
 }
 
-// Checks again all that a kernel relies on.
-[[gnu::flatten]] void BatchBuilder::unpack_row(const Record& record) {
-  const size_t row = batch_.rows;
-  PackedReader in(record);
-  for (size_t label = 0; label < batch_.labels.size(); ++label)
-    in.require(allows(schema_.labels[label], batch_.labels[label][row] = in.get_finite()));
-  if (schema_.weight) in.require((batch_.weights[row] = in.get_finite()) >= 0);
-  if (schema_.group) batch_.groups[row] = in.get<Key>();
-  for (float& value : std::span(batch_.dense).subspan(row * dense_width_, dense_width_)) value = in.get_finite();
-  for (uint8_t& missing : missing_) missing = in.get<uint8_t>() & 1;
-  for (size_t index = 0; index < keys_.size(); ++index) {
-    const SparseSlot& slot = schema_.sparse[index];
-    const auto size = in.get<uint8_t>();
-    const uint32_t count = size / 2 == kLongBag ? in.get<uint32_t>() : size / 2;
-    for (uint32_t i = 0; i < count; ++i)
-      in.require(allows(slot, keys_[index].emplace_back(size % 2 == 1 ? in.get<Key>() : in.get<uint32_t>())));
-    for (uint32_t i = 0; slot.weighted && i < count; ++i) batch_.sparse[index].values.push_back(in.get_finite());
+// Checks again all that a kernel relies on. The rows are few enough to stay in the cache from one column to the next.
+size_t BatchBuilder::unpack_rows() {
+  const std::span<const Record> ahead = std::span(batch_.records).subspan(record_);
+  size_t count = 0;
+  while (count < std::min(kPackedRowsAtOnce, ahead.size()) && ahead[count].is_packed()) ++count;
+  const std::span<const Record> rows = ahead.first(count);
+
+  for (size_t i = 0; i < count; ++i) {
+    // Shuffled records lie far apart, and far from any cache.
+    const Record& later = ahead[std::min(i + count, ahead.size() - 1)];
+    if (later.is_packed()) prefetch(later.packed.data(), std::min(later.packed.size(), kMostPrefetchedBytes));
+    require_sound(rows[i].packed.size() >= layout_.rest, rows[i]);
+    unpack_numbers(rows[i], batch_.rows + i);
   }
-  in.require(in.done());
+  std::array<size_t, kPackedRowsAtOnce> rests{};
+  rests.fill(layout_.rest);
+  for (size_t slot = 0; slot < keys_.size(); ++slot) {
+    layout_.slots[slot].is_wide() ? unpack_keys<Key>(slot, rows, rests) : unpack_keys<uint32_t>(slot, rows, rests);
+  }
+  for (size_t i = 0; i < count; ++i) {
+    require_sound(rests[i] == rows[i].packed.size(), rows[i]);
+    count_row(record_ + i);
+  }
+  return count;
+}
+
+void BatchBuilder::unpack_numbers(const Record& record, size_t row) {
+  for (size_t label = 0; label < batch_.labels.size(); ++label) {
+    const float value = finite(value_at<float>(record, sizeof(float) * label), record);
+    require_sound(allows(schema_.labels[label], value), record);
+    batch_.labels[label][row] = value;
+  }
+  if (schema_.weight) {
+    batch_.weights[row] = finite(value_at<float>(record, layout_.weight), record);
+    require_sound(batch_.weights[row] >= 0, record);
+  }
+  if (schema_.group) batch_.groups[row] = value_at<Key>(record, layout_.group);
+  float* const dense = batch_.dense.data() + row * dense_width_;
+  for (size_t i = 0; i < dense_width_; ++i)
+    dense[i] = finite(value_at<float>(record, layout_.dense + sizeof(float) * i), record);
+  for (size_t slot = 0; slot < missing_.size(); ++slot)
+    batch_.dense_missing[slot] += value_at<uint8_t>(record, layout_.missing + slot) & 1;
+}
+
+template <class StoredKey>
+void BatchBuilder::unpack_keys(size_t slot, std::span<const Record> rows, std::span<size_t> rests) {
+  const SparseSlot& options = schema_.sparse[slot];
+  const PackedLayout::Slot stored = layout_.slots[slot];
+  const size_t count_at = layout_.key_counts + slot;
+  std::vector<Key>& keys = keys_[slot];
+  SlotEntries& entries = batch_.sparse[slot];
+
+  // The usual slot has one key in every row, and needs no branch for each.
+  if (entries.offsets.empty() && !options.weighted && !options.vocab_file) {
+    std::array<Key, kPackedRowsAtOnce> firsts;
+    Key largest = 0;
+    unsigned irregular = 0;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      firsts[i] = value_at<StoredKey>(rows[i], stored.first_key);
+      largest = std::max(largest, firsts[i]);
+      irregular |= value_at<uint8_t>(rows[i], count_at) ^ PackedLayout::kOneKey;
+    }
+    if (irregular == 0 && largest <= stored.last_key) {
+      keys.insert(keys.end(), firsts.begin(), firsts.begin() + rows.size());
+      return;
+    }
+  }
+
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Record& record = rows[i];
+    const auto add = [&](Key key) {
+      require_sound(key <= stored.last_key && (!options.vocab_file || std::ranges::binary_search(options.vocab, key)),
+                    record);
+      keys.push_back(key);
+    };
+    const auto count = value_at<uint8_t>(record, count_at);
+    require_sound(count <= PackedLayout::kSeveralKeys, record);
+    if (count != PackedLayout::kNoKey) add(value_at<StoredKey>(record, stored.first_key));
+    if (count == PackedLayout::kSeveralKeys) {
+      for (auto more = next_value<uint32_t>(record, rests[i]); more > 0; --more)
+        add(next_value<StoredKey>(record, rests[i]));
+    }
+    while (options.weighted && entries.values.size() < keys.size())
+      entries.values.push_back(finite(next_value<float>(record, rests[i]), record));
+    end_entries(slot, batch_.rows + i);
+  }
 }
 
 }  // namespace rectool

@@ -17,15 +17,14 @@ struct Source {
   std::unique_ptr<const Parser> parser;
 };
 
+// A row before it is decoded. It has its text, or the form that the cache has packed it in, or both.
 struct Record {
-  // Starts a record that the cache has packed, and no record of text.
-  static constexpr char kPackedMark = '\n';
-
   std::string_view text;
   const Source* source = nullptr;
   uint64_t line = 0;
+  std::string_view packed;
 
-  bool is_packed() const { return text.starts_with(kPackedMark); }
+  bool is_packed() const { return !packed.empty(); }
   std::string place() const { return source->name + ":" + std::to_string(line); }
 };
 
@@ -39,6 +38,9 @@ struct Block {
   size_t text_bytes = 0;        // before any packing
   uint64_t file_offset = 0;     // how much of the file on disk has been read by its end,
   double progress = 0;          // and what share of all the files
+
+  // For the next block of a Recycler, which overwrites all the rest.
+  void clear() { records.clear(); }
 };
 
 // Finds the records in a list of files, without parsing them. Blank lines, titles, headers and comments are not

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <future>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
 
 #include "core/data/cached_reader.h"
 
@@ -12,30 +14,39 @@ struct Window {
   static constexpr size_t kBytes = size_t{128} << 20;
 
   std::vector<std::shared_ptr<const Block>> blocks;
-  std::vector<Record> records;  // of the dataset's split, in the order of use
-  uint64_t excluded = 0;        // records on the other side of the holdout
-  double progress = 0;          // the share of the files read by its end
+  std::vector<const Record*> records;  // of the dataset's split, in the order of use
+  uint64_t excluded = 0;               // records on the other side of the holdout
+  double progress = 0;                 // the share of the files read by its end
   bool last = false;
 };
 
-// Cuts a dataset into windows, reading and decompressing them on a thread of its own.
+// Cuts a dataset into windows on a thread of its own, which reads only as far ahead as it is told to.
 class WindowReader {
  public:
   WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool);
 
-  // Neither is to be called after the last window.
+  // Waits for the window, and throws whatever kept it from being read. It is not to be called after the last one.
   Window next();
-  // Starts on the next window. Calling it only once the one before is let go keeps two in memory, not three.
-  void read_ahead();
+  // Has that many windows read beyond those that `next` has given.
+  void read_ahead(size_t windows);
+  // Whether `next` can give so many more records, or the last window, without waiting or throwing.
+  bool has_ready(size_t records);
 
  private:
-  Window read();
+  void read_windows(const std::stop_token& stop);
+  Window read_window(const std::stop_token& stop);
 
   DatasetPtr dataset_;
   std::optional<uint64_t> shuffle_seed_;
   CachedReader reader_;
-  uint64_t windows_ = 0;
-  std::future<Window> ahead_;  // last, so that its thread ends before the rest is destroyed
+  uint64_t windows_read_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Window> ready_;
+  size_t wanted_ = 0;           // windows, counting those that are ready
+  std::exception_ptr failure_;  // in the window after those that are ready
+  std::jthread thread_;         // last, so that it ends before the rest is destroyed
 };
 
 // The number of records in the dataset's split. Reads all of it.

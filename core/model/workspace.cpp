@@ -47,8 +47,7 @@ void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<
     slots_.push_back({.offsets = backend_.stage(std::span(slot.offsets)),
                       .indices = backend_.stage(std::span(slot.indices)),
                       .values = backend_.stage(std::span(slot.values)),
-                      .entries = slot.indices.size(),
-                      .plain = slot.one_per_row && slot.values.empty()});
+                      .entries = slot.indices.size()});
   }
   labels_.clear();
   for (const std::vector<float>& labels : batch->labels) labels_.push_back(backend_.stage(std::span(labels)));

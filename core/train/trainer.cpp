@@ -80,7 +80,8 @@ void Trainer::run(TrainState& state) {
 Effort Trainer::spent() const {
   const Traffic traffic = engine_.group.traffic();
   const double seconds = since_start_.seconds();
-  return {cpu_seconds(), traffic.sent + traffic.received, seconds, seconds - engine_.pool.shared_seconds()};
+  return {cpu_seconds(), traffic.sent + traffic.received, seconds, seconds - engine_.pool.shared_seconds(),
+          engine_.pool.reader_seconds()};
 }
 
 void Trainer::run_epoch(TrainState& state) {
@@ -112,6 +113,7 @@ void Trainer::run_epoch(TrainState& state) {
   effort_.bytes_moved += after.bytes_moved - before.bytes_moved;
   effort_.seconds += after.seconds - before.seconds;
   effort_.serial_seconds += after.serial_seconds - before.serial_seconds;
+  effort_.reader_seconds += after.reader_seconds - before.reader_seconds;
   if (!more_rows_) return finish_epoch(state);
   if (signal_ != 0) throw Interrupted(signal_);
   review(&Observer::review_early_end, state);

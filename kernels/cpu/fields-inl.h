@@ -11,12 +11,12 @@ HWY_INLINE void add_scaled(float factor, const float* from, float* to, size_t co
 template <class Take>
 HWY_INLINE void for_each_entry(const Bag& bag, size_t first_row, size_t rows, const Take& take) {
   const auto run = [&](auto dim) HWY_ATTR __attribute__((always_inline)) {
-    if (bag.plain) {
+    if (bag.offsets == nullptr && bag.values == nullptr) {
       for (size_t r = first_row; r < first_row + rows; ++r) take(r, bag.indices[r], 1.0F, dim);
       return;
     }
-    for (size_t r = first_row, entry = bag.offsets[r]; r < first_row + rows; ++r) {
-      for (const size_t end = bag.offsets[r + 1]; entry < end; ++entry)
+    for (size_t r = first_row, entry = bag.start(r); r < first_row + rows; ++r) {
+      for (const size_t end = bag.start(r + 1); entry < end; ++entry)
         take(r, bag.indices[entry], bag.factor(r, entry), dim);
     }
   };

@@ -56,7 +56,7 @@ void list_entries(Context& context, std::span<const Bag> host_bags, std::span<co
   const BagStart* starts = context.stage(host_starts);
   for_each_cell(context, "list_entries", host_bags.size(), dy.rows, [=] __device__(size_t b, size_t r) {
     const Bag& bag = bags[b];
-    for (uint32_t entry = bag.offsets[r]; entry < bag.offsets[r + 1]; ++entry) {
+    for (uint32_t entry = bag.start(r); entry < bag.start(r + 1); ++entry) {
       const uint32_t at = starts[b].entry + entry;
       list.entries[at] = {dy.row(r) + bag.column, bag.gradients.row(bag.indices[entry]), bag.factor(r, entry)};
       list.keys[at] = starts[b].key + bag.indices[entry];
@@ -111,7 +111,7 @@ void embed(Context& context, std::span<const Bag> host_bags, Matrix y) {
     float sum = 0;
     for (uint32_t b = firsts[c / dim]; b < firsts[c / dim + 1]; ++b) {
       const Bag& bag = bags[b];
-      for (uint32_t entry = bag.offsets[r]; entry < bag.offsets[r + 1]; ++entry) {
+      for (uint32_t entry = bag.start(r); entry < bag.start(r + 1); ++entry) {
         sum += bag.factor(r, entry) * bag.rows(bag.indices[entry], c % dim);
       }
     }

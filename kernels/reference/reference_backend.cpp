@@ -193,8 +193,8 @@ void ReferenceBackend::embed(std::span<const Bag> bags, Matrix y) {
   zero(y);
   for (const Bag& bag : bags) {
     write(add_to(y.columns(bag.column, bag.rows.cols)), [&](size_t r, size_t c) {
-      return sum(bag.offsets[r + 1] - bag.offsets[r], [&](size_t i) {
-        const size_t entry = bag.offsets[r] + i;
+      return sum(bag.start(r + 1) - bag.start(r), [&](size_t i) {
+        const size_t entry = bag.start(r) + i;
         return double{bag.factor(r, entry)} * bag.rows(bag.indices[entry], c);
       });
     });
@@ -204,7 +204,7 @@ void ReferenceBackend::embed(std::span<const Bag> bags, Matrix y) {
 void ReferenceBackend::embed_backward(std::span<const Bag> bags, ConstMatrix dy) {
   for (const Bag& bag : bags) {
     for (size_t r = 0; r < dy.rows; ++r) {
-      for (size_t entry = bag.offsets[r]; entry < bag.offsets[r + 1]; ++entry) {
+      for (size_t entry = bag.start(r); entry < bag.start(r + 1); ++entry) {
         write(add_to(bag.gradients.row_range(bag.indices[entry], 1)),
               [&](size_t, size_t c) { return double{bag.factor(r, entry)} * dy(r, bag.column + c); });
       }

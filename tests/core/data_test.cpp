@@ -10,7 +10,7 @@ namespace {
 std::vector<Key> keys_of(const Batch& batch, size_t row, size_t slot = 0) {
   const SlotEntries& entries = batch->sparse[slot];
   std::vector<Key> keys;
-  for (size_t i = entries.offsets[row]; i < entries.offsets[row + 1]; ++i)
+  for (size_t i = entries.start(row); i < entries.start(row + 1); ++i)
     keys.push_back(batch->keys[slot][entries.indices[i]]);
   return keys;
 }

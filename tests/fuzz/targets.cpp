@@ -40,8 +40,8 @@ void require_valid(const Batch& batch, const Schema& schema) {
   require(std::ranges::all_of(batch->labels[0], [](float y) { return y == 0 || y == 1; }), "labels are 0 or 1");
   require(std::ranges::all_of(batch->keys[0], [](Key key) { return key < kTableSize; }), "ids are in range");
   const SlotEntries& entries = batch->sparse[0];
-  require(entries.offsets.size() == batch->rows + 1 && std::ranges::is_sorted(entries.offsets) &&
-              entries.offsets.back() == entries.indices.size(),
+  require((entries.offsets.empty() || entries.offsets.size() == batch->rows + 1) &&
+              std::ranges::is_sorted(entries.offsets) && entries.start(batch->rows) == entries.indices.size(),
           "offsets fit");
   require(std::ranges::all_of(entries.indices, [&](uint32_t index) { return index < batch->keys[0].size(); }),
           "indices fit");

@@ -104,8 +104,9 @@ TEST_CASE("embedding bags") {
         offsets[slot].push_back(indices[slot].size());
       }
       const float* values = !plain && arena.coin() ? arena.vector(indices[slot].size()) : nullptr;
-      bags.push_back({arena.place(offsets[slot]), arena.place(indices[slot]), values, arena.coin(), tables[slot % 2],
-                      gradients[slot % 2], one_table ? 0 : slot % 2, slot / 2 * dim, indices[slot].size(), plain});
+      bags.push_back({plain ? nullptr : arena.place(offsets[slot]), arena.place(indices[slot]), values, arena.coin(),
+                      tables[slot % 2], gradients[slot % 2], one_table ? 0 : slot % 2, slot / 2 * dim,
+                      indices[slot].size()});
     }
     backend.embed(bags, arena.matrix(rows, 2 * dim));
     backend.embed_backward(bags, arena.matrix(rows, 2 * dim));

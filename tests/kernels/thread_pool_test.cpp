@@ -36,6 +36,17 @@ TEST_CASE("a loop does not wait for a thread that is busy with a job") {
   pool.await(std::move(job));
 }
 
+TEST_CASE("awaiting a job runs that job and no other") {
+  ThreadPool pool(1);
+  std::vector<int> order;
+  auto first = pool.submit([&] { order.push_back(1); });
+  auto second = pool.submit([&] { order.push_back(2); });
+  pool.await(std::move(second));
+  CHECK(order == std::vector{2});
+  pool.help_until_done(std::move(first));
+  CHECK(order == std::vector{2, 1});
+}
+
 TEST_CASE("an error on any thread reaches the owner") {
   ThreadPool pool(3);
   const auto fail_last = [](size_t task) {

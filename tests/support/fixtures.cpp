@@ -23,6 +23,7 @@ Data::Data(const std::string& config, std::string_view text, const std::string& 
 Batch Data::all() const {
   auto lenient = std::make_shared<Dataset>(*dataset);
   lenient->bad_rows.skip = true;
+  lenient->profiled = true;
   ThreadPool pool(1);
   return BatchStream(lenient, {.batch_size = 1 << 20}, pool).next();
 }

@@ -1,0 +1,19 @@
+#include "core/data/batch.h"
+
+namespace rectool {
+
+void BatchContents::clear() {
+  const auto clear_all = [](auto&... containers) { (containers.clear(), ...); };
+  rows = 0;
+  first_position = 0;
+  clear_all(positions, dense, dense_missing, weights, groups, records, problems, kept, spellings, unknown_names,
+            windows);
+  for (std::vector<Key>& table : keys) table.clear();
+  for (std::vector<float>& label : labels) label.clear();
+  for (SlotEntries& slot : sparse) {
+    clear_all(slot.offsets, slot.indices, slot.values);
+    slot.largest_id.reset();
+  }
+}
+
+}  // namespace rectool

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "core/data/schema.h"
+
+namespace rectool {
+
+// The binary form of a validated row, which the cache stores. It starts with a part of fixed width, in which every
+// value has its place, so that many rows can be decoded a column at a time:
+//
+//   labels | weight | group | dense values | each slot's first key | each slot's KeyCount | each dense slot's absence
+//
+// The rest follows slot by slot, and usual rows have none: for a slot with several keys, how many more it has in 32
+// bits, and those keys; and for a weighted slot, the weight of each key. Numbers are floats, and nothing is aligned.
+struct PackedLayout {
+  enum KeyCount : uint8_t { kNoKey, kOneKey, kSeveralKeys };
+
+  struct Slot {
+    size_t first_key = 0;  // its place
+    Key last_key = 0;      // the largest that the slot allows
+    bool is_wide() const { return last_key > UINT32_MAX; }
+  };
+
+  // Places, in bytes from the start of the row. The labels are at 0.
+  size_t weight = 0;
+  size_t group = 0;
+  size_t dense = 0;
+  std::vector<Slot> slots;
+  size_t key_counts = 0;
+  size_t missing = 0;
+  size_t rest = 0;
+
+  explicit PackedLayout(const Schema& schema)
+      : weight(sizeof(float) * schema.labels.size()),
+        group(weight + (schema.weight ? sizeof(float) : 0)),
+        dense(group + (schema.group ? sizeof(Key) : 0)),
+        key_counts(dense + sizeof(float) * schema.dense_width()) {
+    for (const SparseSlot& slot : schema.sparse) {
+      const std::optional<uint64_t> bound = slot.size ? slot.size : slot.buckets;
+      slots.push_back({key_counts, bound ? *bound - 1 : UINT64_MAX});
+      key_counts += slots.back().is_wide() ? sizeof(Key) : sizeof(uint32_t);
+    }
+    missing = key_counts + schema.sparse.size();
+    rest = missing + schema.dense.size();
+  }
+};
+
+// What comes before each record in a block of the cache. Its packed form follows, and then its text.
+struct PackedRecordHead {
+  uint64_t line = 0;
+  uint32_t packed_bytes = 0;
+  uint32_t text_bytes = 0;
+};
+
+}  // namespace rectool
