@@ -25,18 +25,22 @@ Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const Train
       health_(health),
       run_(run),
       group_(engine.group),
+      pool_(engine.pool),
       log_(engine.log),
       unit_(unit),
       terminal_(group_.gather_values(log_.terminal_width()).front() > 0),
-      fresh_(eval, Evaluation::Mode::kRunning),
-      interval_(fresh_),
-      epoch_(fresh_),
+      fresh_(std::make_shared<Evaluation>(eval, Evaluation::Mode::kRunning)),
+      interval_(*fresh_),
+      epoch_(*fresh_),
       line_step_(start.step),
       start_step_(start.step),
       start_rows_(start.rows_trained) {}
 
 void Progress::after_step(const StepResult& step, const TrainState& /*state*/) {
-  fresh_.add(step.batch, step.outputs);
+  finish_adding();
+  const std::optional<Batch> batch = step.batch != nullptr ? std::optional(*step.batch) : std::nullopt;
+  adding_ =
+      pool_.submit([fresh = fresh_, batch, outputs = step.outputs] { fresh->add(batch ? &*batch : nullptr, outputs); });
   progress_ = step.progress;
   if (!start_progress_) start_progress_ = progress_;
 }
@@ -61,11 +65,16 @@ void Progress::on_due(TrainState& state, double now) {
   if (terminal_ && group_.leads()) draw_bar(state);
 }
 
+void Progress::finish_adding() {
+  if (adding_.valid()) pool_.await(std::move(adding_));
+}
+
 void Progress::gather(const TrainState& state) {
-  fresh_.gather(group_);
-  interval_.merge(fresh_);
-  epoch_.merge(fresh_);
-  fresh_.clear();
+  finish_adding();
+  fresh_->gather(group_);
+  interval_.merge(*fresh_);
+  epoch_.merge(*fresh_);
+  fresh_->clear();
   rows_ = state.rows_trained - start_rows_;
 }
 

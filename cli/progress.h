@@ -25,6 +25,7 @@ class Progress final : public Observer {
 
  private:
   bool line_is_due(const TrainState& state) const;
+  void finish_adding();
   void gather(const TrainState& state);
   void draw_bar(const TrainState& state);
   void write_line(const TrainState& state);
@@ -39,11 +40,13 @@ class Progress final : public Observer {
   HealthWatch& health_;
   const RunDirectory& run_;
   Collective& group_;
+  ThreadPool& pool_;
   Log& log_;
   std::string unit_;
   bool terminal_;  // rank 0's
 
-  Evaluation fresh_;     // since the last gather
+  std::shared_ptr<Evaluation> fresh_;  // since the last gather; a job of the pool adds each step
+  PoolJob<void> adding_;
   Evaluation interval_;  // since the last line
   Evaluation epoch_;
   MetricValues last_signs_;
