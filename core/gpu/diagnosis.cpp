@@ -36,13 +36,22 @@ std::string dotted(int capability) { return fmt::format("{}.{}", capability / 10
 
 std::string cuda_version(int number) { return fmt::format("{}.{}", major_of(number), number % 1000 / 10); }
 
-// Machine code runs on its own major version, from its minor one on. PTX is compiled for anything later.
+// Machine code runs on its own major version, from its minor one on, and PTX is compiled for anything later. But a
+// target with the suffix `a` has code for that very capability, and one with `f` for its major version.
 bool runs_on(std::string_view architectures, int capability) {
   bool runs = false;
   for_each_piece(architectures, ",", [&](std::string_view entry) {
     int built = 0;
-    const bool numbered = std::from_chars(entry.data(), entry.data() + entry.size(), built).ec == std::errc();
-    runs = runs || !numbered || (built <= capability && (!entry.ends_with("-real") || built / 10 == capability / 10));
+    const auto [number_end, error] = std::from_chars(entry.data(), entry.data() + entry.size(), built);
+    const std::string_view suffix = entry.substr(number_end - entry.data());
+    const bool bound_to_major = suffix.starts_with('f') || suffix.ends_with("-real");
+    if (error != std::errc()) {
+      runs = true;
+    } else if (suffix.starts_with('a')) {
+      runs = runs || built == capability;
+    } else {
+      runs = runs || (built <= capability && (!bound_to_major || built / 10 == capability / 10));
+    }
   });
   return runs;
 }
