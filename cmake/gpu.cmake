@@ -1,10 +1,30 @@
-# rectool_gpu implements kernels/gpu.h: with CUDA if there is a toolkit of version 12 or later, and else by refusing.
+# rectool_gpu implements kernels/gpu.h: with CUDA if there is a working toolkit of version 12 or later, and else by refusing.
 file(GLOB cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp kernels/cuda/*.cu)
 if(RECTOOL_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()
 
-if(NOT RECTOOL_CUDA OR NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+# A toolkit may lack some headers, or its nvcc may refuse this GCC. Neither should cost the build for the CPU.
+set(nvcc_works OFF)
+if(RECTOOL_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
+  set(trial ${PROJECT_BINARY_DIR}/CMakeFiles/toolkit_trial.cu)
+  file(WRITE ${trial} "#include <cublasLt.h>\n#include <curand.h>\n#include <cub/version.cuh>\n#include <span>\nint main() {}\n")
+  if(DEFINED ENV{CUDAHOSTCXX})
+    set(host_option -ccbin $ENV{CUDAHOSTCXX})
+  elseif(CMAKE_CUDA_HOST_COMPILER)
+    set(host_option -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+  endif()
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 ${host_option} ${trial} -o ${trial}.out
+                  RESULT_VARIABLE nvcc_status OUTPUT_VARIABLE nvcc_output ERROR_VARIABLE nvcc_output)
+  if(nvcc_status EQUAL 0)
+    set(nvcc_works ON)
+  else()
+    message(WARNING "Building without CUDA, since ${CUDAToolkit_NVCC_EXECUTABLE} cannot compile a small program. "
+                    "Install the whole toolkit, or name an older compiler in CUDAHOSTCXX. It said:\n${nvcc_output}")
+  endif()
+endif()
+
+if(NOT nvcc_works)
   add_library(rectool_gpu STATIC kernels/no_cuda/gpu.cpp)
   target_link_libraries(rectool_gpu PUBLIC rectool_kernels)
   return()
@@ -24,7 +44,7 @@ target_link_libraries(rectool_gpu PUBLIC rectool_kernels PRIVATE fmt::fmt CUDA::
 string(REPLACE ";" "," architectures "${CMAKE_CUDA_ARCHITECTURES}")
 target_compile_definitions(rectool_gpu PRIVATE $<$<COMPILE_LANGUAGE:CXX>:RECTOOL_CUDA_ARCHITECTURES="${architectures}">)
 # 554 is about View<const T> converting to itself.
-set(nvcc_options --extended-lambda --expt-relaxed-constexpr -Xptxas=--warn-on-spills --diag-suppress=554)
+set(nvcc_options --extended-lambda --expt-relaxed-constexpr -Xptxas=--warn-on-spills --diag-suppress=554 -Xfatbin=-compress-all)
 if(RECTOOL_WERROR)
   list(APPEND nvcc_options -Werror=all-warnings)
 endif()
