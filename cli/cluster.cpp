@@ -114,6 +114,7 @@ Cluster::Cluster(const Placement& placement, const ClusterFlags& flags, const Cl
     options.servers = std::move(met.servers);
     options.key = std::move(met.key);
   }
+  has_key_ = options.key.has_value();
   client_ = std::make_unique<Client>(std::move(options), log);
   if (processes_)
     processes_->watch(

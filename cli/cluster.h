@@ -50,6 +50,8 @@ class Cluster {
   Collective& group() { return client_ ? static_cast<Collective&>(*client_) : solo_; }
   // Null in a local run.
   Client* client() { return client_.get(); }
+  // Whether the traffic with the servers is encrypted.
+  bool has_key() const { return has_key_; }
 
   // Runs this worker's part, and leaves. If it throws, the other workers and the servers are told why.
   void take_part(const std::function<void()>& work);
@@ -60,6 +62,7 @@ class Cluster {
 
   Placement placement_;
   Greeting greeting_;
+  bool has_key_ = false;
   Solo solo_;
   std::optional<Path> invitation_;
   std::unique_ptr<HostedServer> hosted_;

@@ -25,7 +25,7 @@ struct LibraryProbe {
 
 constexpr std::array<LibraryProbe, 5> kProbes{{{"kernel", Library::kRuntime, ""},
                                                {"cublas", Library::kCublas, ""},
-                                               {"cudnn", Library::kCudnn, "only batch norm and softmax layers need it"},
+                                               {"cudnn", Library::kCudnn, "rectool does not need it"},
                                                {"curand", Library::kCurand, "rectool's training does not need it"},
                                                {"nccl", Library::kNccl, "only training on several GPUs needs it"}}};
 

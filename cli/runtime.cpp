@@ -1,12 +1,12 @@
 #include "cli/runtime.h"
 
 #include <csignal>
-#include <set>
 
 #include "cli/gpu_probes.h"
 #include "core/base/machine.h"
 #include "core/gpu/mirrored_store.h"
 #include "core/gpu/nccl_collective.h"
+#include "core/gpu/nccl_conditions.h"
 #include "core/gpu/resident_store.h"
 #include "core/params/local_store.h"
 #include "kernels/cpu/cpu_backend.h"
@@ -35,9 +35,12 @@ ClusterConfig effective_config(const Job& job, Access access, Cluster& cluster) 
 }
 
 // Workers on one host take its cards in turn.
-std::unique_ptr<GpuBackend> open_chosen_gpu(const GpuConfig& config, const Placement& placement) {
-  const size_t count = require_gpu(config.device.value_or(0));
-  return open_gpu(config.device.value_or(placement.local_rank.value_or(placement.rank) % count), config.precision);
+std::unique_ptr<GpuBackend> open_chosen_gpu(const GpuConfig& config, const Placement& placement, size_t count,
+                                            ThreadPool& pool) {
+  const size_t device = config.device.value_or(placement.local_rank.value_or(placement.rank) % count);
+  std::unique_ptr<GpuBackend> gpu = open_gpu(device, config.precision, pool);
+  if (environment("RECTOOL_TIME_KERNELS")) gpu->time_kernels();
+  return gpu;
 }
 
 std::unique_ptr<ParameterStore> make_host_store(ShardSetup model, const ClusterConfig& config, Client* client,
@@ -77,7 +80,8 @@ Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
     : cluster_config_(effective_config(job, access, cluster)),
       pool_(thread_count(job, cluster.placement())),
       host_(make_backend(pool_)),
-      gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement()) : nullptr),
+      visible_gpus_(job.train.gpu ? require_gpu(job.train.gpu->device.value_or(0)) : 0),
+      gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement(), visible_gpus_, pool_) : nullptr),
       model_(job.word2vec ? std::nullopt : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
       store_(make_store(job, access, cluster, log)),
       engine_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {}
@@ -93,21 +97,23 @@ std::unique_ptr<ParameterStore> Runtime::make_store(const Job& job, Access acces
                                            *gpu_, pool_);
   }
   ShardSetup elsewhere = model;
-  if (keeps_dense_on_gpu(job, access, cluster.group(), log)) elsewhere.layout.dense.clear();
+  if (keeps_dense_on_gpu(job, access, cluster, log)) elsewhere.layout.dense.clear();
   return std::make_unique<MirroredStore>(model.layout, model.optimizers, model.seed,
                                          make_host_store(elsewhere, cluster_config_, cluster.client(), *host_, pool_),
                                          nccl_ ? *nccl_ : cluster.group(), *gpu_, pool_);
 }
 
 // Joins NCCL if that is what it takes. Clipping needs the whole gradient in one place.
-bool Runtime::keeps_dense_on_gpu(const Job& job, Access access, Collective& group, Log& log) {
+bool Runtime::keeps_dense_on_gpu(const Job& job, Access access, Cluster& cluster, Log& log) {
+  Collective& group = cluster.group();
   if (access == Access::kRead) return true;
   if (cluster_config_.mode != ClusterMode::kSync || job.train.optimizers.clip_norm) return false;
   if (group.size() == 1) return true;
-  if (!cluster_config_.nccl) return false;
-  const Collective::Parts cards = group.gather(gpu_->identity());
-  if (std::set(cards.begin(), cards.end()).size() < cards.size()) {
-    log.info("some workers share a GPU, which NCCL does not allow, so the servers sum the dense gradients");
+  if (cluster_config_.nccl == false) return false;
+  const std::vector<GpuWorker> workers = group.gather_values(
+      GpuWorker{hash_text(gpu_->identity()), hash_text(host_name()), visible_gpus_, cluster.has_key() ? 1U : 0U});
+  if (const std::optional<std::string> reason = reason_against_nccl(workers, cluster_config_.nccl == true)) {
+    log.info("the servers sum the dense gradients, since {}", *reason);
     return false;
   }
   nccl_ = std::make_unique<NcclCollective>(group, *gpu_, cluster_config_);

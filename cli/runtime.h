@@ -21,11 +21,12 @@ class Runtime {
  private:
   Backend& backend() const { return gpu_ ? *gpu_ : *host_; }
   std::unique_ptr<ParameterStore> make_store(const Job& job, Access access, Cluster& cluster, Log& log);
-  bool keeps_dense_on_gpu(const Job& job, Access access, Collective& group, Log& log);
+  bool keeps_dense_on_gpu(const Job& job, Access access, Cluster& cluster, Log& log);
 
   ClusterConfig cluster_config_;
   ThreadPool pool_;
   std::unique_ptr<Backend> host_;
+  size_t visible_gpus_;
   std::unique_ptr<GpuBackend> gpu_;
   std::optional<Model> model_;  // before the store, whose tables take what is left of a GPU
   std::unique_ptr<Collective> nccl_;

@@ -16,7 +16,8 @@ StageReport::StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluste
       steps_(std::max<uint64_t>(steps, 1)),
       crowded_(cluster.placement().on_this_host > usable_cores() &&
                cluster.placement().kind == Placement::Kind::kParent),
-      word2vec_(word2vec) {
+      word2vec_(word2vec),
+      kernels_(engine.backend.kernel_times()) {
   for (const Worker& worker : workers_) {
     traffic_ = {traffic_.sent + worker.traffic.sent, traffic_.received + worker.traffic.received};
     effort_ = {effort_.cpu_seconds + worker.effort.cpu_seconds, effort_.bytes_moved + worker.effort.bytes_moved};
@@ -71,6 +72,13 @@ std::string StageReport::describe() const {
     text += fmt::format("\n  the workers sent {} and received {}: {} a step", format_bytes(sent),
                         format_bytes(received), format_bytes((sent + received) / static_cast<double>(steps_)));
   }
+  if (!kernels_.empty()) {
+    TextTable kernels("<>>");
+    kernels.add({"kernel", "launches", "seconds"});
+    for (const KernelTime& kernel : kernels_)
+      kernels.add({kernel.name, with_commas(kernel.launches), fmt::format("{:.4f}", kernel.seconds)});
+    text += "\n" + kernels.str();
+  }
   return text + "\n" + advice();
 }
 
@@ -81,6 +89,8 @@ void StageReport::write(Json& result) const {
   const Effort& own = workers_[rank_].effort;
   result["serial_share"] = own.seconds > 0 ? Json(own.serial_seconds / own.seconds) : Json();
   result["reader_seconds"] = own.reader_seconds;
+  for (const KernelTime& kernel : kernels_)
+    result["kernels"].push_back({{"name", kernel.name}, {"launches", kernel.launches}, {"seconds", kernel.seconds}});
   result["advice"] = advice();
   if (servers_ == 0) return;
   result["cluster"] = {{"workers", workers_.size()},

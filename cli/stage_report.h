@@ -32,6 +32,7 @@ class StageReport {
   Effort effort_;
   bool crowded_;
   bool word2vec_;
+  std::vector<KernelTime> kernels_;
 };
 
 }  // namespace rectool

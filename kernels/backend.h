@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "kernels/matrix.h"
 #include "kernels/operations.h"
@@ -11,6 +13,13 @@
 namespace rectool {
 
 using Memory = std::unique_ptr<void, void (*)(void*)>;
+
+// What one kind of kernel has cost on a GPU. A matrix product's name has its shape.
+struct KernelTime {
+  std::string name;
+  uint64_t launches = 0;
+  double seconds = 0;
+};
 
 // The arithmetic of a device, one batch-sized operation per call. One thread calls at a time. Shapes are the caller's
 // responsibility: a graph checks them once, when it is built. NaN is never turned into a number, except that a
@@ -23,6 +32,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
+  // Whether products round their operands to bf16 anyway, so that what only they read is better stored so.
+  virtual bool prefers_bf16() const { return false; }
+  // The longest first. It is empty unless a GPU has been asked to time its kernels.
+  virtual std::vector<KernelTime> kernel_times() { return {}; }
 
   // In bytes, of a device with memory of its own.
   virtual std::optional<double> free_memory() { return std::nullopt; }
@@ -35,6 +48,8 @@ class Backend {
     return static_cast<const T*>(stage_bytes(std::as_bytes(host)));
   }
   virtual const void* stage_bytes(std::span<const std::byte> host) = 0;
+  // Lets a backend that must copy the arrays which `stage_all` stages do so at its end, on all threads.
+  virtual void stage_together(const std::function<void()>& stage_all) { stage_all(); }
   // The values are there after `finish_downloads`.
   virtual void start_download(ConstMatrix device, float* packed_host) = 0;
   virtual void finish_downloads() {}
@@ -53,6 +68,10 @@ class Backend {
   virtual void activate(Activation function, ConstMatrix x, Matrix y) = 0;
   // `dx` may be `dy`.
   virtual void activate_backward(Activation function, ConstMatrix y, ConstMatrix dy, Target dx) = 0;
+  virtual void bias_relu_backward(const BiasReluBackward& op) {
+    activate_backward(Activation::kRelu, op.y, op.dy, assign(op.dy));
+    copy(op.dy, op.d_bias);
+  }
   virtual void dropout(const DropoutMask& mask, ConstMatrix x, Target y) = 0;
 
   // Bags with the same `column` are summed.

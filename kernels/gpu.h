@@ -5,6 +5,8 @@
 
 #include "kernels/backend.h"
 #include "kernels/nvidia/check.h"
+#include "kernels/random.h"
+#include "kernels/thread_pool.h"
 
 // All that the rest of rectool knows of CUDA. cuda/ implements it, or no_cuda/ in a build without. Failures are
 // GpuErrors.
@@ -24,8 +26,17 @@ std::string try_library(Library library, size_t device, const std::function<void
 // For skip_gram, which holds six vectors in a warp's registers.
 inline constexpr size_t kWidestGpuVector = 512;
 
-// Of the arithmetic within matrix products. Everything is stored as floats.
+// Of the operands of matrix products. Sums, weights and their gradients are always floats.
 enum class Precision { kFloat32, kTf32, kBf16 };
+
+// A table's row that is to get its first weights, and an optimizer state of zeros. The pointers are the GPU's.
+struct NewRow {
+  float* values = nullptr;
+  uint64_t seed = 0;
+  const Initializer* columns = nullptr;  // column c takes draw number c of Random(seed)
+  uint32_t width = 0;
+  uint32_t floats = 0;  // of the weights and their state
+};
 
 // One rank's end of an NCCL communicator.
 class Communicator {
@@ -39,8 +50,8 @@ class Communicator {
   virtual void sum(float* values, size_t count) = 0;
 };
 
-// Operations are queued, and return at once. Lists of rows and the like are in the host's memory, and point to the
-// GPU's.
+// Operations are queued, and return at once. A span is in the host's memory, and a pointer in the GPU's. Unlike other
+// backends, it copies what is staged before `stage` or `stage_together` returns.
 class GpuBackend : public Backend {
  public:
   // The same for all processes that use one card.
@@ -50,10 +61,17 @@ class GpuBackend : public Backend {
   virtual void next_batch() = 0;
   virtual void finish() = 0;
 
+  // From now on each batch waits for the one before, and `kernel_times` has the time of all but the first.
+  virtual void time_kernels() = 0;
+
+  virtual void initialize_rows(std::span<const NewRow> rows) = 0;
+  // A step uses its list of rows several times, so these take one that has been staged.
   // The first out.cols values of each row: zeros for a null one, and with `coasts`, weights that have moved on.
-  virtual void read_rows(std::span<float* const> rows, std::span<const Coast> coasts, Matrix out) = 0;
-  virtual void write_rows(std::span<float* const> rows, ConstMatrix values) = 0;
-  virtual void coast_rows(std::span<float* const> rows, std::span<const Coast> coasts, size_t width) = 0;
+  virtual void read_rows(float* const* rows, const Coast* coasts, Matrix out) = 0;
+  virtual void write_rows(float* const* rows, ConstMatrix values) = 0;
+  // As update_rows. With `coasts`, the rows first catch up with their idle steps.
+  virtual void update_staged_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
+                                  ConstMatrix gradients) = 0;
 
   // Has the GPU itself judge a step's gradient, so that the host need not wait for it. The updates that follow are
   // clipped; and if the gradient overflows, no update is ever applied again.
@@ -67,6 +85,7 @@ class GpuBackend : public Backend {
                                              double timeout_s) = 0;
 };
 
-std::unique_ptr<GpuBackend> open_gpu(size_t device, Precision precision);
+// The pool, which must outlive the backend, copies what is staged.
+std::unique_ptr<GpuBackend> open_gpu(size_t device, Precision precision, ThreadPool& pool);
 
 }  // namespace rectool

@@ -7,6 +7,10 @@
 // The arguments of the Backend's larger operations.
 namespace rectool {
 
+// How a matrix is stored. With kBf16 its numbers fill the first half of each row, and its View is still that of the
+// floats. Only the operations that are told of it can read one, and only on a backend that `prefers_bf16`.
+enum class Storage { kFloat, kBf16 };
+
 // out = relu?(op(a) op(b) + bias)
 struct Gemm {
   ConstMatrix a;
@@ -16,8 +20,22 @@ struct Gemm {
   bool transpose_b = false;
   const float* bias = nullptr;  // one per column of `out`
   bool relu = false;
+  // Whether ReLU may turn NaN into 0, as cuBLAS's is free to. Training can allow it: the weight's gradient is then not
+  // finite either, and stops the run.
+  bool may_clear_nan = false;
+  Storage a_storage = Storage::kFloat;
+  Storage b_storage = Storage::kFloat;
+  Storage out_storage = Storage::kFloat;
 
   size_t depth() const { return transpose_a ? a.rows : a.cols; }
+};
+
+// The way back through y = relu(x + bias). `dy` becomes the gradient of x, and its sum over the rows is the bias's.
+struct BiasReluBackward {
+  ConstMatrix y;
+  Matrix dy;
+  Target d_bias;
+  Storage storage = Storage::kFloat;  // of `y` and `dy`
 };
 
 // out = scale * a * b, element by element. An operand with one row or one column is repeated along that axis, and an

@@ -26,12 +26,21 @@ class Random {
   explicit constexpr Random(uint64_t seed) : counter_(mix(seed)) {}
 
   constexpr uint64_t next() { return mix(counter_ += kGolden64); }
+  constexpr void skip(uint64_t draws) { counter_ += draws * kGolden64; }
   constexpr double uniform() { return unit_interval(next()); }
   constexpr float symmetric(float bound) { return bound * static_cast<float>(2 * uniform() - 1); }
   constexpr uint64_t below(uint64_t bound) { return static_cast<uint64_t>((__uint128_t{next()} * bound) >> 64); }
 
  private:
   uint64_t counter_;
+};
+
+// A parameter's first value: uniform in center +- bound.
+struct Initializer {
+  float center = 0;
+  float bound = 0;
+
+  constexpr float draw(Random& random) const { return center + random.symmetric(bound); }
 };
 
 // Dropout draws once per element, so it uses a 32-bit mixer that vectorizes (the finalizer of MurmurHash3).

@@ -34,7 +34,7 @@ file(GLOB sources CONFIGURE_DEPENDS gpu/emulator/*.cpp)
 add_library(emulator SHARED ${sources})
 target_include_directories(emulator PUBLIC gpu/emulator/include ${PROJECT_SOURCE_DIR})
 file(MAKE_DIRECTORY ${stand_ins})
-foreach(name cuda.so.1 cublas.so.0 cudnn.so.0 curand.so.0 nccl.so.0)
+foreach(name cuda.so.1 cublasLt.so.0 cudnn.so.0 curand.so.0 nccl.so.0)
   file(CREATE_LINK ${CMAKE_CURRENT_BINARY_DIR}/libemulator.so ${stand_ins}/lib${name} SYMBOLIC)
 endforeach()
 

@@ -6,6 +6,7 @@ ResidentStore::ResidentStore(Layout model_layout, const Optimizers& model_optimi
                              std::optional<double> budget_bytes, GpuBackend& gpu, ThreadPool& pool)
     : ParameterStore(std::move(model_layout), model_optimizers),
       gpu_(gpu),
+      pool_(pool),
       dense_({.dense = layout().dense}, {.dense = optimizers().dense}, seed, gpu, pool),
       tables_(layout(), state_size(optimizers().sparse.kind), seed, budget_bytes, gpu, pool) {
   const Parameters& dense = dense_.pull({}, Access::kRead);
@@ -22,12 +23,16 @@ Parameters& ResidentStore::pull(const KeySets& keys, Access access) {
   lent_.rows.place(values, values + floats);
 
   coasts_.resize(optimizers().sparse.coasts() ? found.rows.size() : 0);
-  for (size_t i = 0; i < coasts_.size(); ++i) {
-    coasts_[i] = found.rows[i] == nullptr ? Coast() : optimizers().sparse.coast(step_ - found.headers[i]->step);
-  }
+  pool_.parallel_for(coasts_.empty() ? 0 : keys.size(), [&](size_t table) {
+    for (size_t i = found.starts[table]; i < found.starts[table + 1]; ++i)
+      coasts_[i] = found.rows[i] == nullptr ? Coast() : optimizers().sparse.coast(step_ - found.headers[i]->step);
+  });
+  gpu_.stage_together([&] {
+    staged_rows_ = gpu_.stage(std::span(found.rows));
+    staged_coasts_ = gpu_.stage(std::span(coasts_));
+  });
   lent_.rows.for_each_width([&](size_t first, Matrix weights, Matrix /*gradients*/) {
-    gpu_.read_rows(std::span(found.rows).subspan(first, weights.rows),
-                   coasts_.empty() ? std::span(coasts_) : std::span(coasts_).subspan(first, weights.rows), weights);
+    gpu_.read_rows(staged_rows_ + first, staged_coasts_from(first), weights);
   });
   return lent_;
 }
@@ -52,11 +57,8 @@ void ResidentStore::push(const Update& update) {
   dense_.push(update);
 
   const UpdateRule rule = optimizers().sparse.rule(step_, update.rate_factor, 1 / update.weight);
-  const ResidentTables::Selection& found = tables_.selection();
   lent_.rows.for_each_width([&](size_t first, Matrix /*weights*/, Matrix gradients) {
-    const std::span<float* const> rows = std::span(found.rows).subspan(first, gradients.rows);
-    if (!coasts_.empty()) gpu_.coast_rows(rows, std::span(coasts_).subspan(first, rows.size()), gradients.cols);
-    gpu_.update_rows(rule, rows, gradients);
+    gpu_.update_staged_rows(rule, staged_rows_ + first, staged_coasts_from(first), gradients);
   });
   tables_.stamp(step_);
   for (size_t table = 0; table < layout().tables.size() && !optimizers().sparse.lazy; ++table)

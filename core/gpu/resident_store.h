@@ -35,9 +35,11 @@ class ResidentStore final : public ParameterStore {
  private:
   void require_no_overflow() const;
   std::vector<ConstMatrix> gradient_parts();
+  const Coast* staged_coasts_from(size_t row) const { return coasts_.empty() ? nullptr : staged_coasts_ + row; }
   void update_idle_rows(const UpdateRule& rule, size_t table);
 
   GpuBackend& gpu_;
+  ThreadPool& pool_;
   LocalStore dense_;
   ResidentTables tables_;
   uint64_t step_ = 0;
@@ -45,6 +47,8 @@ class ResidentStore final : public ParameterStore {
   Parameters lent_;
   Buffer<float> row_values_;   // the weights of the batch, and then their gradients
   std::vector<Coast> coasts_;  // of its rows, if they coast
+  float* const* staged_rows_ = nullptr;
+  const Coast* staged_coasts_ = nullptr;
 };
 
 }  // namespace rectool

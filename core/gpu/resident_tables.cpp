@@ -22,10 +22,17 @@ void set_address(float* entry, float* address) { std::memcpy(entry, static_cast<
 
 ResidentTables::ResidentTables(const Layout& layout, size_t state_size, uint64_t seed,
                                std::optional<double> budget_bytes, GpuBackend& gpu, ThreadPool& pool)
-    : layout_(layout), state_size_(state_size), gpu_(gpu), pool_(pool), vacant_(layout.tables.size()) {
+    : layout_(layout),
+      state_size_(state_size),
+      gpu_(gpu),
+      pool_(pool),
+      vacant_(layout.tables.size()),
+      new_rows_(layout.tables.size()) {
   for (const TableLayout& table : layout.tables) {
     directories_.push_back(Table::uninitialized({table.name, {{.dim = sizeof(uintptr_t) / sizeof(float)}}}));
-    initializers_.emplace_back(table, seed);
+    const std::vector<Initializer> columns = initializers_.emplace_back(table, seed).by_column();
+    Initializer* const copy = column_initializers_.emplace_back().reserve(gpu, columns.size());
+    gpu.upload(columns.data(), copy, std::span(columns).size_bytes());
   }
   if (layout.tables.empty()) return;
   const std::optional<double> free = gpu.free_memory();
@@ -35,44 +42,68 @@ ResidentTables::ResidentTables(const Layout& layout, size_t state_size, uint64_t
   memory_.reserve(gpu, capacity_);
 }
 
+// Any thread may call it. Where a row lies then differs from run to run, which changes no result.
 float* ResidentTables::claim(size_t floats) {
-  if (floats > capacity_ - used_) {
+  const size_t first = used_.fetch_add(floats);
+  if (first + floats > capacity_) {
     throw ConfigError(
         "the tables have outgrown their {} on the GPU\n  raise train.table_memory_gib, set train.table_device to cpu, "
         "or "
         "bound the largest slots with `hash`; --resume allows the first two",
         format_bytes(static_cast<double>(capacity_ * sizeof(float))));
   }
-  return memory_.data() + std::exchange(used_, used_ + floats);
+  return memory_.data() + first;
 }
 
 const ResidentTables::Selection& ResidentTables::select(const KeySets& keys, Access access) {
-  std::vector<size_t> starts{0};
-  std::vector<size_t> sizes_before;
-  for (size_t table = 0; table < keys.size(); ++table) {
-    starts.push_back(starts.back() + keys[table].size());
-    sizes_before.push_back(size(table));
-  }
-  selection_.rows.resize(starts.back());
-  selection_.headers.resize(starts.back());
-  selection_.unseen.assign(keys.size(), 0);
-  // The rows are first the directory's entries.
-  pool_.parallel_for(keys.size(), [&](size_t table) {
-    directories_[table].locate(keys[table], access == Access::kTrain,
-                               std::span(selection_.rows).subspan(starts[table], keys[table].size()));
-  });
-  create_rows(std::move(sizes_before));
-  pool_.parallel_for(keys.size(), [&](size_t table) {
-    uint64_t unseen = 0;
-    for (size_t i = starts[table]; i < starts[table + 1]; ++i) {
-      float* entry = selection_.rows[i];
-      unseen += entry == nullptr ? 1 : 0;
-      selection_.headers[i] = entry == nullptr ? nullptr : &Table::header(entry);
-      selection_.rows[i] = entry == nullptr ? nullptr : address_in(entry);
-    }
-    selection_.unseen[table] = unseen;
-  });
+  selection_.starts.assign(1, 0);
+  for (const std::vector<Key>& table : keys) selection_.starts.push_back(selection_.starts.back() + table.size());
+  selection_.rows.resize(selection_.starts.back());
+  selection_.headers.resize(selection_.starts.back());
+  selection_.unseen.resize(keys.size());
+  pool_.parallel_for(keys.size(), [&](size_t table) { select_in(table, keys[table], access); });
+
+  all_new_rows_.clear();
+  for (const std::vector<NewRow>& rows : new_rows_) all_new_rows_.insert(all_new_rows_.end(), rows.begin(), rows.end());
+  gpu_.initialize_rows(all_new_rows_);
   return selection_;
+}
+
+void ResidentTables::select_in(size_t table, std::span<const Key> keys, Access access) {
+  const std::span<float*> rows = std::span(selection_.rows).subspan(selection_.starts[table], keys.size());
+  const std::span<Table::Header*> headers =
+      std::span(selection_.headers).subspan(selection_.starts[table], keys.size());
+  const size_t size_before = size(table);
+  // The rows are first the directory's entries.
+  directories_[table].locate(keys, access == Access::kTrain, rows);
+  place_new_rows(table, size_before);
+  selection_.unseen[table] = std::ranges::count(rows, nullptr);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    float* const entry = rows[i];
+    headers[i] = entry == nullptr ? nullptr : &Table::header(entry);
+    rows[i] = entry == nullptr ? nullptr : address_in(entry);
+  }
+}
+
+// The directory's entries from `first` on take the places of dropped rows, and then fresh ones.
+void ResidentTables::place_new_rows(size_t table, size_t first) {
+  std::vector<float*>& vacant = vacant_[table];
+  const size_t count = size(table) - first;
+  const size_t reused = std::min(count, vacant.size());
+  const size_t floats = row_floats(table);
+  float* const fresh = claim((count - reused) * floats);
+  new_rows_[table].clear();
+  for (size_t i = 0; i < count; ++i) {
+    float* const entry = directories_[table].row(first + i);
+    float* const place = i < reused ? vacant[vacant.size() - reused + i] : fresh + (i - reused) * floats;
+    set_address(entry, place);
+    new_rows_[table].push_back({.values = place,
+                                .seed = initializers_[table].seed_of(Table::header(entry).key),
+                                .columns = column_initializers_[table].data(),
+                                .width = static_cast<uint32_t>(layout_.tables[table].width()),
+                                .floats = static_cast<uint32_t>(floats)});
+  }
+  vacant.resize(vacant.size() - reused);
 }
 
 size_t ResidentTables::drop_idle(size_t table, uint64_t now, uint64_t idle) {
@@ -80,47 +111,10 @@ size_t ResidentTables::drop_idle(size_t table, uint64_t now, uint64_t idle) {
                                        [&](const float* entry) { vacant_[table].push_back(address_in(entry)); });
 }
 
-// Gives as many of the new rows from `first` on as it can the places of dropped ones, and says how many.
-size_t ResidentTables::reuse_places(size_t table, size_t first) {
-  std::vector<float*>& vacant = vacant_[table];
-  const size_t count = std::min(vacant.size(), size(table) - first);
-  if (count == 0) return 0;
-  const std::span<float* const> places = std::span(vacant).last(count);
-  new_values_.assign(count * row_floats(table), 0);
-  for (size_t i = 0; i < count; ++i) {
-    float* entry = directories_[table].row(first + i);
-    initializers_[table](Table::header(entry).key, &new_values_[i * row_floats(table)]);
-    set_address(entry, places[i]);
-  }
-  gpu_.write_rows(places, packed(gpu_.stage(std::span(new_values_)), count, row_floats(table)));
-  vacant.resize(vacant.size() - count);
-  return count;
-}
-
-// The other new rows of all tables lie together, so they go up as one array.
-void ResidentTables::create_rows(std::vector<size_t> sizes_before) {
-  std::vector<size_t> starts{0};
-  for (size_t table = 0; table < sizes_before.size(); ++table) {
-    sizes_before[table] += reuse_places(table, sizes_before[table]);
-    starts.push_back(starts.back() + (size(table) - sizes_before[table]) * row_floats(table));
-  }
-  const size_t floats = starts.back();
-  if (floats == 0) return;
-  float* const place = claim(floats);
-  new_values_.assign(floats, 0);
-  pool_.parallel_for(sizes_before.size(), [&](size_t table) {
-    for (size_t number = sizes_before[table], at = starts[table]; number < size(table);
-         ++number, at += row_floats(table)) {
-      float* entry = directories_[table].row(number);
-      initializers_[table](Table::header(entry).key, &new_values_[at]);
-      set_address(entry, place + at);
-    }
-  });
-  gpu_.copy(packed(gpu_.stage(std::span(new_values_)), 1, floats), assign(packed(place, 1, floats)));
-}
-
 void ResidentTables::stamp(uint64_t step) {
-  for (Table::Header* header : selection_.headers) header->step = step;
+  pool_.parallel_for(directories_.size(), [&](size_t table) {
+    for (size_t i = selection_.starts[table]; i < selection_.starts[table + 1]; ++i) selection_.headers[i]->step = step;
+  });
 }
 
 std::vector<float*> ResidentTables::idle_rows(size_t table, uint64_t step) const {
@@ -148,7 +142,7 @@ void ResidentTables::export_rows(size_t table, const std::function<void(const Ro
     block.values.resize(rows.size() * floats);
     const Matrix gathered = packed(exported_.reserve(gpu_, block.values.size()), rows.size(), floats);
     gpu_.next_batch();
-    gpu_.read_rows(rows, {}, gathered);
+    gpu_.read_rows(gpu_.stage(std::span(rows)), nullptr, gathered);
     gpu_.download(gathered, block.values.data());
     take(block);
   }
@@ -160,7 +154,8 @@ void ResidentTables::import_rows(size_t table, const RowBlock& block) {
   gpu_.next_batch();
   select(keys, Access::kTrain);
   for (size_t i = 0; i < block.steps.size(); ++i) selection_.headers[i]->step = block.steps[i];
-  gpu_.write_rows(selection_.rows, packed(gpu_.stage(std::span(block.values)), block.keys.size(), row_floats(table)));
+  gpu_.write_rows(gpu_.stage(std::span(selection_.rows)),
+                  packed(gpu_.stage(std::span(block.values)), block.keys.size(), row_floats(table)));
 }
 
 }  // namespace rectool

@@ -15,6 +15,7 @@ class ResidentTables {
   struct Selection {
     std::vector<float*> rows;  // on the GPU; null for a key that has none
     std::vector<Table::Header*> headers;
+    std::vector<size_t> starts;    // of each table's rows, and then their number
     std::vector<uint64_t> unseen;  // by table
   };
 
@@ -25,7 +26,6 @@ class ResidentTables {
   size_t size(size_t table) const { return directories_[table].size(); }
 
   const Selection& select(const KeySets& keys, Access access);
-  const Selection& selection() const { return selection_; }
   // Notes that the selected rows were touched at `step`.
   void stamp(uint64_t step);
   std::vector<float*> idle_rows(size_t table, uint64_t step) const;
@@ -38,8 +38,8 @@ class ResidentTables {
  private:
   size_t row_floats(size_t table) const { return layout_.tables[table].width() * (1 + state_size_); }
   float* claim(size_t floats);
-  void create_rows(std::vector<size_t> sizes_before);
-  size_t reuse_places(size_t table, size_t first);
+  void select_in(size_t table, std::span<const Key> keys, Access access);
+  void place_new_rows(size_t table, size_t first);
 
   const Layout& layout_;
   size_t state_size_;
@@ -47,14 +47,17 @@ class ResidentTables {
   ThreadPool& pool_;
   std::vector<Table> directories_;
   std::vector<RowInitializer> initializers_;
-  std::vector<std::vector<float*>> vacant_;  // by table
+  // These are by table.
+  std::vector<Buffer<Initializer>> column_initializers_;  // on the GPU
+  std::vector<std::vector<float*>> vacant_;
+  std::vector<std::vector<NewRow>> new_rows_;  // of the last selection
 
   Buffer<float> memory_;
   size_t capacity_ = 0;  // in floats
-  size_t used_ = 0;
+  std::atomic<size_t> used_ = 0;
 
   Selection selection_;
-  std::vector<float> new_values_;
+  std::vector<NewRow> all_new_rows_;
   Buffer<float> exported_;
 };
 

@@ -1,7 +1,10 @@
 #include "core/model/model.h"
 
 #include <cmath>
+#include <cstring>
 #include <numeric>
+
+#include "kernels/bf16.h"
 
 namespace rectool {
 namespace {
@@ -69,16 +72,23 @@ bool Model::gradient_is_finite() {
                        backend.sum_squares(parameters_->rows.all_gradients()));
 }
 
-std::vector<float> Model::download(ConstMatrix matrix) {
+std::vector<float> Model::download(ConstMatrix matrix, Storage storage) {
   std::vector<float> values(matrix.rows * matrix.cols);
   work_.backend().download(matrix, values.data());
+  if (storage == Storage::kFloat) return values;
+  std::vector<Bf16> stored(matrix.cols);
+  for (size_t r = 0; r < matrix.rows; ++r) {
+    float* const row = &values[r * matrix.cols];
+    std::memcpy(static_cast<void*>(stored.data()), row, stored.size() * sizeof(Bf16));
+    std::ranges::transform(stored, row, [](Bf16 number) { return static_cast<float>(number); });
+  }
   return values;
 }
 
 std::string Model::locate_overflow(const Batch& batch, const Schema& schema) {
   const auto examine = [&](TensorId id, bool gradient) -> std::string {
     const Tensor& tensor = graph_->tensors[id];
-    const std::vector<float> values = download(gradient ? work_.gradient(id) : work_.value(id));
+    const std::vector<float> values = download(gradient ? work_.gradient(id) : work_.value(id), work_.storage(id));
     const auto found = std::ranges::find_if(values, overflows);
     if (found == values.end()) return "";
     std::string name = (gradient ? "the gradient of " : "") + quote(tensor.name);

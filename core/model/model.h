@@ -27,7 +27,7 @@ class Model {
   const Outputs& outputs();
   double weight() const { return work_.total_weight(); }
   // A tensor of the last forward pass.
-  std::vector<float> values(TensorId id) { return download(work_.value(id)); }
+  std::vector<float> values(TensorId id) { return download(work_.value(id), work_.storage(id)); }
   // Writes the gradient of Outputs::loss to the parameters.
   void backward();
 
@@ -37,7 +37,7 @@ class Model {
   std::string locate_overflow(const Batch& batch, const Schema& schema);
 
  private:
-  std::vector<float> download(ConstMatrix matrix);
+  std::vector<float> download(ConstMatrix matrix, Storage storage);
 
   std::shared_ptr<const Graph> graph_;
   Workspace work_;

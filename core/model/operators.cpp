@@ -32,17 +32,35 @@ void forward(const LinearOp& op, Workspace& work) {
                        .b = work.value(op.weight),
                        .out = assign(work.value(op.output)),
                        .bias = op.bias ? work.value(*op.bias).data : nullptr,
-                       .relu = op.relu});
+                       .relu = op.relu,
+                       .may_clear_nan = work.training(),
+                       .a_storage = work.storage(op.input),
+                       .out_storage = work.storage(op.output)});
 }
 
 void backward(const LinearOp& op, Workspace& work) {
   Backend& backend = work.backend();
   const Matrix dy = work.gradient(op.output);
-  if (op.relu) backend.activate_backward(Activation::kRelu, work.value(op.output), dy, assign(dy));
-  if (op.bias) backend.copy(dy, work.gradient_target(*op.bias));
-  backend.gemm({.a = work.value(op.input), .b = dy, .out = work.gradient_target(op.weight), .transpose_a = true});
+  if (op.relu && op.bias) {
+    backend.bias_relu_backward({work.value(op.output), dy, work.gradient_target(*op.bias), work.storage(op.output)});
+  } else if (op.relu) {
+    backend.activate_backward(Activation::kRelu, work.value(op.output), dy, assign(dy));
+  } else if (op.bias) {
+    backend.copy(dy, work.gradient_target(*op.bias));
+  }
+  backend.gemm({.a = work.value(op.input),
+                .b = dy,
+                .out = work.gradient_target(op.weight),
+                .transpose_a = true,
+                .a_storage = work.storage(op.input),
+                .b_storage = work.storage(op.output)});
   if (!work.trainable(op.input)) return;
-  backend.gemm({.a = dy, .b = work.value(op.weight), .out = work.gradient_target(op.input), .transpose_b = true});
+  backend.gemm({.a = dy,
+                .b = work.value(op.weight),
+                .out = work.gradient_target(op.input),
+                .transpose_b = true,
+                .a_storage = work.storage(op.output),
+                .out_storage = work.storage(op.input)});
 }
 
 ConstMatrix value_of(const std::optional<Slice>& slice, Workspace& work) {
@@ -52,6 +70,7 @@ ConstMatrix value_of(const std::optional<Slice>& slice, Workspace& work) {
 void forward(const CombineOp& op, Workspace& work) {
   const CombineOp::Term* previous = nullptr;
   for (const CombineOp::Term& term : op.terms) {
+    if (work.lies_within(term.a.tensor, op.output)) continue;
     const Target out{work.value(op.output).columns(term.column, term.width),
                      previous != nullptr && previous->column == term.column};
     work.backend().multiply({value_of(term.a, work), value_of(term.b, work), out});
@@ -61,6 +80,10 @@ void forward(const CombineOp& op, Workspace& work) {
 
 void backward(const CombineOp& op, Workspace& work) {
   for (const CombineOp::Term& term : op.terms) {
+    if (work.lies_within(term.a.tensor, op.output)) {
+      work.note_gradient_written(term.a.tensor);
+      continue;
+    }
     const auto pass_to = [&](const std::optional<Slice>& factor, const std::optional<Slice>& other) {
       if (!factor || !work.trainable(factor->tensor)) return;
       work.backend().multiply({work.gradient(op.output).columns(term.column, term.width), value_of(other, work),

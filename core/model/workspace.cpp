@@ -7,10 +7,15 @@
 namespace rectool {
 
 Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows)
-    : graph_(graph), backend_(backend), values_(graph.tensors.size()), gradients_(graph.tensors.size()) {
+    : graph_(graph),
+      backend_(backend),
+      plan_(plan_storage(graph, backend.prefers_bf16())),
+      values_(graph.tensors.size()),
+      gradients_(graph.tensors.size()) {
   const auto floats = [&](TensorId id) {
     const Tensor& tensor = graph.tensors[id];
-    return tensor.parameter || id == graph.dense_input ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
+    const bool lies_elsewhere = tensor.parameter || id == graph.dense_input || plan_[id].within;
+    return lies_elsewhere ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
   };
   double bytes = 0;
   for (TensorId id = 0; id < values_.size(); ++id) bytes += 2.0 * sizeof(float) * static_cast<double>(floats(id));
@@ -36,12 +41,27 @@ Matrix Workspace::view(TensorId id, float* dense, float* own) const {
   return {own, rows, tensor.width, stride(id)};
 }
 
+Matrix Workspace::value(TensorId id) const {
+  if (const std::optional<Slice>& part = plan_[id].within)
+    return value(part->tensor).columns(part->column, part->width);
+  return view(id, parameters_->dense, id == graph_.dense_input ? dense_input_ : values_[id].data());
+}
+
+Matrix Workspace::gradient(TensorId id) const {
+  if (const std::optional<Slice>& part = plan_[id].within)
+    return gradient(part->tensor).columns(part->column, part->width);
+  return view(id, parameters_->dense_gradient, gradients_[id].data());
+}
+
 void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed) {
   parameters_ = &parameters;
   dropout_seed_ = dropout_seed;
   rows_ = batch->rows;
   total_weight_ = std::accumulate(batch->weights.begin(), batch->weights.end(), 0.0);
+  backend_.stage_together([&] { stage(batch); });
+}
 
+void Workspace::stage(const Batch& batch) {
   slots_.clear();
   for (const SlotEntries& slot : batch->sparse) {
     slots_.push_back({.offsets = backend_.stage(std::span(slot.offsets)),

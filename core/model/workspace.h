@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/data/batch.h"
-#include "core/model/graph.h"
+#include "core/model/tensor_storage.h"
 #include "core/params/store.h"
 #include "kernels/backend.h"
 
@@ -23,14 +23,19 @@ class Workspace {
   size_t rows() const { return rows_; }
   double total_weight() const { return total_weight_; }
 
-  Matrix value(TensorId id) const {
-    return view(id, parameters_->dense, id == graph_.dense_input ? dense_input_ : values_[id].data());
+  Matrix value(TensorId id) const;
+  Matrix gradient(TensorId id) const;
+  // Of both. Only a linear operator's input and output can be other than floats.
+  Storage storage(TensorId id) const { return plan_[id].storage; }
+  // Whether `part` is stored as some columns of `whole`, and its gradient likewise.
+  bool lies_within(TensorId part, TensorId whole) const {
+    return plan_[part].within && plan_[part].within->tensor == whole;
   }
-  Matrix gradient(TensorId id) const { return view(id, parameters_->dense_gradient, gradients_[id].data()); }
   bool trainable(TensorId id) const { return graph_.tensors[id].trainable; }
   // Where a consumer puts its share of a gradient: the first overwrites, and the others add.
   Target gradient_target(TensorId id);
   Target gradient_target(TensorId id, size_t column, size_t width);
+  void note_gradient_written(TensorId id) { gradient_written_[id] = true; }
 
   const float* labels(size_t label) const { return labels_[label]; }
   const float* weights() const { return weights_; }
@@ -39,11 +44,13 @@ class Workspace {
   Bag bag(size_t slot, size_t table) const;
 
  private:
+  void stage(const Batch& batch);
   Matrix view(TensorId id, float* dense, float* own) const;
   size_t stride(TensorId id) const;
 
   const Graph& graph_;
   Backend& backend_;
+  std::vector<TensorStorage> plan_;
   std::vector<Buffer<float>> values_;
   std::vector<Buffer<float>> gradients_;
   std::vector<bool> gradient_written_;

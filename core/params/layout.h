@@ -3,18 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "kernels/random.h"
+
 namespace rectool {
 
 enum class ParameterRole {
   kWeight,
   kBias,       // also a gain: exempt from L1 and L2
   kStatistic,  // a running average: its "gradient" is its distance from the batch's value
-};
-
-// A first value: uniform in center +- bound.
-struct Initializer {
-  float center = 0;
-  float bound = 0;
 };
 
 struct DenseParameter {

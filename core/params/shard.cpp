@@ -51,7 +51,7 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
     const uint64_t stream = hash_text(parameter.name, seed);
     for (size_t i = part.first; i < part.first + part.count; ++i) {
       Random random(substream(stream, range.first + i - parameter.offset));
-      initial[i] = parameter.initializer.center + random.symmetric(parameter.initializer.bound);
+      initial[i] = parameter.initializer.draw(random);
     }
   }
   backend.upload(initial.data(), dense_.data, initial.size() * sizeof(float));
@@ -134,14 +134,19 @@ void Shard::update_dense(const UpdateRule& rule, double weight, const float* gra
   unpenalized.l1 = unpenalized.l2 = 0;
   const UpdateRule averaging{
       .rate = kStatisticRate, .gradient_scale = static_cast<float>(1 / weight), .clippable = false};
-  for (const DenseParameter& parameter : layout_.dense) {
-    const DenseRange part = range_.overlap(parameter);
-    const Matrix values = dense_.columns(part.first, part.count);
-    if (parameter.role == ParameterRole::kStatistic) {
-      backend_.update(averaging, values.row_range(0, 1), gradient + part.first);
-    } else {
-      backend_.update(parameter.role == ParameterRole::kBias ? unpenalized : rule, values, gradient + part.first);
-    }
+  // Neighbours with one rule are updated together, since each call is a loop of the pool or a launch on a GPU.
+  const bool penalizes = rule.l1 != 0 || rule.l2 != 0;
+  const auto rule_of = [&](const DenseParameter& parameter) -> const UpdateRule* {
+    if (parameter.role == ParameterRole::kStatistic) return &averaging;
+    return parameter.role == ParameterRole::kBias && penalizes ? &unpenalized : &rule;
+  };
+  for (size_t next = 0; next < layout_.dense.size();) {
+    const UpdateRule* shared = rule_of(layout_.dense[next]);
+    DenseRange run{range_.overlap(layout_.dense[next]).first, 0};
+    for (; next < layout_.dense.size() && rule_of(layout_.dense[next]) == shared; ++next)
+      run.count += range_.overlap(layout_.dense[next]).count;
+    const Matrix values = dense_.columns(run.first, run.count);
+    backend_.update(*shared, shared == &averaging ? values.row_range(0, 1) : values, gradient + run.first);
   }
 }
 

@@ -29,12 +29,16 @@ size_t bytes_of_row(size_t floats) {
 }  // namespace
 
 void RowInitializer::operator()(Key key, float* weights) const {
-  Random random(substream(seed_, key));
+  Random random(seed_of(key));
   for (const TableSegment& segment : segments_) {
-    for (size_t i = 0; i < segment.dim; ++i) {
-      weights[segment.column + i] = segment.initializer.center + random.symmetric(segment.initializer.bound);
-    }
+    for (size_t i = 0; i < segment.dim; ++i) weights[segment.column + i] = segment.initializer.draw(random);
   }
+}
+
+std::vector<Initializer> RowInitializer::by_column() const {
+  std::vector<Initializer> columns;
+  for (const TableSegment& segment : segments_) columns.insert(columns.end(), segment.dim, segment.initializer);
+  return columns;
 }
 
 Table::Table(TableLayout layout, size_t state_size, uint64_t seed)

@@ -17,6 +17,10 @@ class RowInitializer {
       : segments_(layout.segments), seed_(hash_text(layout.name, seed)) {}
   void operator()(Key key, float* weights) const;
 
+  // For a GPU to do the same: column c takes draw number c of a Random with the key's seed.
+  uint64_t seed_of(Key key) const { return substream(seed_, key); }
+  std::vector<Initializer> by_column() const;
+
  private:
   std::vector<TableSegment> segments_;
   uint64_t seed_;

@@ -5,15 +5,7 @@
 
 namespace rectool::cuda {
 
-// From one product of a batch to the next, in floats.
-struct BatchStrides {
-  size_t count = 0;
-  size_t a = 0;
-  size_t b = 0;
-  size_t out = 0;
-};
-
-// cuBLAS, for row-major matrices.
+// Matrix products by cuBLASLt, which adds the bias and applies ReLU as it writes the result.
 class Blas {
  public:
   Blas(Context& context, Precision precision);
@@ -23,8 +15,7 @@ class Blas {
 
   // The file and its version.
   std::string describe() const;
-  // Without the bias and ReLU.
-  void gemm(const Gemm& op, const std::optional<BatchStrides>& batch = {});
+  void gemm(const Gemm& op);
 
  private:
   class Binding;

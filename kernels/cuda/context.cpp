@@ -25,7 +25,14 @@ Memory Context::allocate(size_t bytes) {
   return memory;
 }
 
+std::vector<KernelTime> Context::kernel_times() {
+  if (!timer_) return {};
+  timer_->end_batch();
+  return timer_->totals();
+}
+
 void Context::next_batch() {
+  if (timer_) timer_->end_batch();
   uploads_.next_batch();
   temporaries_.reset();
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstring>
+
+#include "kernels/cuda/kernel_timer.h"
 #include "kernels/cuda/transfers.h"
 
 namespace rectool::cuda {
@@ -18,13 +21,28 @@ class Context {
     uploads_.flush();
     return stream_.get();
   }
+  // Calls start(stream), which queues a kernel of rectool's or a library's.
+  template <class Start>
+  void queue(const KernelLabel& label, const Start& start) {
+    cudaStream_t flushed = stream();
+    if (timer_) timer_->start(label);
+    checker_.note_launch(label.name);
+    start(flushed);
+    if (timer_) timer_->stop();
+  }
+  void time_kernels() { timer_.emplace(checker_, stream_.get()); }
+  std::vector<KernelTime> kernel_times();
 
   // Zeroed.
   Memory allocate(size_t bytes);
-  // These two last until the next batch.
+  // These three last until the next batch.
+  Uploads::Reservation reserve_upload(size_t bytes) { return uploads_.reserve(bytes); }
   template <class T>
   const T* stage(std::span<T> host) {
-    return host.empty() ? nullptr : static_cast<const T*>(uploads_.stage(host.data(), host.size_bytes()));
+    if (host.empty()) return nullptr;
+    const Uploads::Reservation place = reserve_upload(host.size_bytes());
+    std::memcpy(place.pinned, host.data(), host.size_bytes());
+    return reinterpret_cast<const T*>(place.device);
   }
   template <class T>
   T* temporary(size_t count) {
@@ -52,6 +70,7 @@ class Context {
   Uploads uploads_;
   Downloads downloads_;
   Arena temporaries_;
+  std::optional<KernelTimer> timer_;
 };
 
 }  // namespace rectool::cuda

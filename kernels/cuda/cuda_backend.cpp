@@ -2,8 +2,8 @@
 
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/communicator.h"
-#include "kernels/cuda/dnn.h"
 #include "kernels/cuda/kernels.h"
+#include "kernels/cuda/staging.h"
 
 namespace rectool {
 namespace cuda {
@@ -11,8 +11,10 @@ namespace {
 
 class CudaBackend final : public GpuBackend {
  public:
-  CudaBackend(size_t device, Precision precision)
-      : context_(device),
+  CudaBackend(size_t device, Precision precision, ThreadPool& pool)
+      : precision_(precision),
+        context_(device),
+        staging_(context_, pool),
         blas_(context_, precision),
         guard_(context_.allocate(sizeof(Guard))),
         overflowed_step_(cuda::allocate(context_.checker(), Place::kPinned, sizeof(uint64_t))) {
@@ -25,6 +27,9 @@ class CudaBackend final : public GpuBackend {
 
   std::string name() const override { return name_; }
   std::string identity() const override { return identity_; }
+  bool prefers_bf16() const override { return precision_ == Precision::kBf16; }
+  void time_kernels() override { context_.time_kernels(); }
+  std::vector<KernelTime> kernel_times() override { return context_.kernel_times(); }
 
   std::optional<double> free_memory() override {
     size_t free = 0;
@@ -36,41 +41,26 @@ class CudaBackend final : public GpuBackend {
   void upload(const void* host, void* device, size_t bytes) override {
     context_.copy(device, host, bytes, cudaMemcpyHostToDevice);
   }
-  const void* stage_bytes(std::span<const std::byte> host) override { return context_.stage(host); }
+  const void* stage_bytes(std::span<const std::byte> host) override { return staging_.stage(host); }
+  void stage_together(const std::function<void()>& stage_all) override { staging_.together(stage_all); }
   void start_download(ConstMatrix device, float* packed_host) override { context_.start_download(device, packed_host); }
   void finish_downloads() override { context_.finish_downloads(); }
   void next_batch() override { context_.next_batch(); }
   void finish() override { context_.finish(); }
 
   void zero(Matrix out) override { fill_zeros(context_, out); }
-  // cuBLAS's fastest kernels need matrices that start on 16 bytes. A parameter and its gradient start where the last
-  // one ended, and are small beside the batch, so they are passed through a copy.
-  void gemm(const Gemm& op) override {
-    const auto is_askew = [](ConstMatrix x) {
-      return reinterpret_cast<uintptr_t>(x.data) % 16 != 0 && x.cols % 4 == 0;
-    };
-    Gemm aligned = op;
-    if (is_askew(op.b)) {
-      const Matrix b = context_.temporary_matrix(op.b.rows, op.b.cols);
-      copy(op.b, assign(b));
-      aligned.b = b;
-    }
-    if (is_askew(op.out.matrix))
-      aligned.out = assign(context_.temporary_matrix(op.out.matrix.rows, op.out.matrix.cols));
-    blas_.gemm(aligned);
-    if (is_askew(op.out.matrix)) copy(aligned.out.matrix, op.out);
-    if (op.bias != nullptr || op.relu) add_bias(context_, op.bias, op.relu, op.out.matrix);
-  }
+  void gemm(const Gemm& op) override { blas_.gemm(op); }
   void multiply(const Product& op) override { cuda::multiply(context_, op); }
   double sum_squares(ConstMatrix x) override { return context_.fetch(cuda::sum_squares(context_, {&x, 1}), 1).front(); }
 
   void activate(Activation function, ConstMatrix x, Matrix y) override {
-    function == Activation::kSoftmax ? dnn().softmax(x, y) : cuda::activate(context_, function, x, y);
+    function == Activation::kSoftmax ? softmax(context_, x, y) : cuda::activate(context_, function, x, y);
   }
   void activate_backward(Activation function, ConstMatrix y, ConstMatrix dy, Target dx) override {
-    function == Activation::kSoftmax ? dnn().softmax_backward(y, dy, dx)
+    function == Activation::kSoftmax ? softmax_backward(context_, y, dy, dx)
                                      : cuda::activate_backward(context_, function, y, dy, dx);
   }
+  void bias_relu_backward(const BiasReluBackward& op) override { cuda::bias_relu_backward(context_, op); }
   void dropout(const DropoutMask& mask, ConstMatrix x, Target y) override { cuda::dropout(context_, mask, x, y); }
 
   void embed(std::span<const Bag> bags, Matrix y) override { cuda::embed(context_, bags, y); }
@@ -80,31 +70,16 @@ class CudaBackend final : public GpuBackend {
   void fm_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) override {
     cuda::fm_backward(context_, dim, x, dy, dx);
   }
-
-  // Each row is a small matrix X of its fields, and the dots are half of XX'.
-  void pairwise_dots(size_t dim, ConstMatrix x, Matrix y) override {
-    const size_t fields = x.cols / dim;
-    const Matrix squares = context_.temporary_matrix(x.rows, fields * fields);
-    const ConstMatrix first = packed(x.data, fields, dim);
-    blas_.gemm({.a = first, .b = first, .out = assign(packed(squares.data, fields, fields)), .transpose_b = true},
-               BatchStrides{x.rows, x.stride, x.stride, squares.stride});
-    list_pairs(context_, fields, squares, y);
-  }
+  void pairwise_dots(size_t dim, ConstMatrix x, Matrix y) override { cuda::pairwise_dots(context_, dim, x, y); }
   void pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) override {
-    const size_t fields = x.cols / dim;
-    const Matrix squares = context_.temporary_matrix(x.rows, fields * fields);
-    mirror_pairs(context_, fields, dy, squares);
-    blas_.gemm({packed(squares.data, fields, fields),
-                packed(x.data, fields, dim),
-                {packed(dx.matrix.data, fields, dim), dx.accumulate}},
-               BatchStrides{x.rows, squares.stride, x.stride, dx.matrix.stride});
+    cuda::pairwise_dots_backward(context_, dim, x, dy, dx);
   }
 
   void moments(ConstMatrix x, float* mean, float* variance) override { cuda::moments(context_, x, mean, variance); }
-  void normalize(const Normalization& norm, ConstMatrix x, Matrix y) override { dnn().normalize(norm, x, y); }
+  void normalize(const Normalization& norm, ConstMatrix x, Matrix y) override { cuda::normalize(context_, norm, x, y); }
   void normalize_backward(const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx, float* d_gain,
                           float* d_shift) override {
-    dnn().normalize_backward(norm, x, dy, dx, d_gain, d_shift);
+    cuda::normalize_backward(context_, norm, x, dy, dx, d_gain, d_shift);
   }
 
   void loss(const Loss& op) override { cuda::loss(context_, op); }
@@ -113,17 +88,19 @@ class CudaBackend final : public GpuBackend {
     cuda::update(context_, rule, guard(), values, gradient);
   }
   void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) override {
-    cuda::update_rows(context_, rule, guard(), context_.stage(rows), gradients);
+    update_staged_rows(rule, stage(rows), nullptr, gradients);
   }
-  void read_rows(std::span<float* const> rows, std::span<const Coast> coasts, Matrix out) override {
-    cuda::read_rows(context_, context_.stage(rows), context_.stage(coasts), out);
+  void update_staged_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
+                          ConstMatrix gradients) override {
+    cuda::update_rows(context_, rule, guard(), rows, coasts, gradients);
   }
-  void write_rows(std::span<float* const> rows, ConstMatrix values) override {
-    cuda::write_rows(context_, context_.stage(rows), values);
+  void initialize_rows(std::span<const NewRow> rows) override {
+    cuda::initialize_rows(context_, stage(rows), rows.size());
   }
-  void coast_rows(std::span<float* const> rows, std::span<const Coast> coasts, size_t width) override {
-    cuda::coast_rows(context_, context_.stage(rows), context_.stage(coasts), rows.size(), width);
+  void read_rows(float* const* rows, const Coast* coasts, Matrix out) override {
+    cuda::read_rows(context_, rows, coasts, out);
   }
+  void write_rows(float* const* rows, ConstMatrix values) override { cuda::write_rows(context_, rows, values); }
 
   void guard_updates(std::span<const ConstMatrix> gradient, std::optional<double> clip_norm, uint64_t step) override {
     judge_gradient(context_, cuda::sum_squares(context_, gradient), clip_norm ? static_cast<float>(1 / *clip_norm) : 0,
@@ -136,11 +113,13 @@ class CudaBackend final : public GpuBackend {
 
   double skip_gram(const SkipGram& op) override {
     SkipGram staged = op;
-    staged.words = context_.stage(std::span(op.words, op.count));
-    staged.reaches = context_.stage(std::span(op.reaches, op.count));
-    staged.noise = context_.stage(std::span(op.noise, op.count * op.negatives));
-    staged.inputs = context_.stage(std::span(op.inputs, op.vocabulary));
-    staged.outputs = context_.stage(std::span(op.outputs, op.vocabulary));
+    stage_together([&] {
+      staged.words = stage(std::span(op.words, op.count));
+      staged.reaches = stage(std::span(op.reaches, op.count));
+      staged.noise = stage(std::span(op.noise, op.count * op.negatives));
+      staged.inputs = stage(std::span(op.inputs, op.vocabulary));
+      staged.outputs = stage(std::span(op.outputs, op.vocabulary));
+    });
     return cuda::skip_gram(context_, staged);
   }
 
@@ -152,14 +131,11 @@ class CudaBackend final : public GpuBackend {
 
  private:
   Guard* guard() const { return static_cast<Guard*>(guard_.get()); }
-  Dnn& dnn() {
-    if (!dnn_) dnn_ = open_dnn(context_);
-    return *dnn_;
-  }
 
+  Precision precision_;
   Context context_;
+  Staging staging_;
   Blas blas_;
-  std::unique_ptr<Dnn> dnn_;
   Memory guard_;
   Memory overflowed_step_;  // in pinned memory, which the GPU writes directly; 0 for none
   std::string name_;
@@ -171,8 +147,8 @@ class CudaBackend final : public GpuBackend {
 
 std::optional<CudaBuild> cuda_build() { return CudaBuild{CUDART_VERSION, RECTOOL_CUDA_ARCHITECTURES}; }
 
-std::unique_ptr<GpuBackend> open_gpu(size_t device, Precision precision) {
-  return std::make_unique<cuda::CudaBackend>(device, precision);
+std::unique_ptr<GpuBackend> open_gpu(size_t device, Precision precision, ThreadPool& pool) {
+  return std::make_unique<cuda::CudaBackend>(device, precision, pool);
 }
 
 }  // namespace rectool

@@ -7,13 +7,12 @@
 namespace rectool::cuda {
 
 void fill_zeros(Context& context, Matrix out) {
-  for_each_cell(context, "fill_zeros", out.rows, out.cols, [=] __device__(size_t r, size_t c) { out(r, c) = 0; });
-}
-
-void add_bias(Context& context, const float* bias, bool relu, Matrix y) {
-  for_each_cell(context, "add_bias", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
-    const float value = bias != nullptr ? y(r, c) + bias[c] : y(r, c);
-    y(r, c) = relu ? rectified(value) : value;
+  if (!out.is_packed())
+    return for_each_cell(context, "fill_zeros", out.rows, out.cols,
+                         [=] __device__(size_t r, size_t c) { out(r, c) = 0; });
+  if (out.rows * out.cols == 0) return;
+  context.queue({"fill_zeros"}, [&](cudaStream_t stream) {
+    RECTOOL_CHECK(context.checker(), cudaMemsetAsync(out.data, 0, out.rows * out.cols * sizeof(float), stream));
   });
 }
 

@@ -6,144 +6,185 @@
 
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/packs.cuh"
 
 namespace rectool::cuda {
 namespace {
 
 // A thread sums at most so many entries, so that a key which is in every row does not hold up the launch.
-constexpr size_t kEntriesPerThread = 64;
+constexpr size_t kChunkEntries = 32;
+// It loads so many before it adds any, so that they wait for memory together.
+constexpr unsigned kEntriesInFlight = 8;
 
-// One use of a key: target += factor * source.
+// One use of a key: target += factor * source. Without a target it is nothing.
 struct Entry {
   const float* source;
   float* target;
   float factor;
 };
 
-// The entries of all bags, and an order of them in which those of one key are together, and else as they were.
-struct SortedEntries {
+// Entries among which those of one target are neighbours.
+struct EntryList {
   size_t count = 0;
   Entry* entries = nullptr;
-  uint32_t* keys = nullptr;  // in that order; they number the rows of all tables
-  uint32_t* order = nullptr;
+  const uint32_t* order = nullptr;  // null if they lie in order
 
-  __device__ size_t end_of(size_t chunk) const {
-    return count < (chunk + 1) * kEntriesPerThread ? count : (chunk + 1) * kEntriesPerThread;
-  }
-  __device__ bool continues(size_t chunk) const {
-    const size_t at = chunk * kEntriesPerThread;
-    return at > 0 && at < count && keys[at] == keys[at - 1];
-  }
-  // Adds up the run of one key from `at`, and leaves `at` behind it.
-  __device__ float sum_run(size_t& at, size_t end, size_t column) const {
-    float sum = 0;
-    for (const uint32_t key = keys[at]; at < end && keys[at] == key; ++at) {
-      const Entry& entry = entries[order[at]];
-      sum += entry.factor * entry.source[column];
-    }
-    return sum;
-  }
+  __device__ const Entry& operator[](size_t i) const { return entries[order != nullptr ? order[i] : i]; }
 };
 
 struct BagStart {
   uint32_t entry;
-  uint32_t key;
+  uint32_t key;  // keys number the rows of all tables
 };
 
-void list_entries(Context& context, std::span<const Bag> host_bags, std::span<const BagStart> host_starts,
-                  ConstMatrix dy, const SortedEntries& list) {
-  const Bag* bags = context.stage(host_bags);
-  const BagStart* starts = context.stage(host_starts);
-  for_each_cell(context, "list_entries", host_bags.size(), dy.rows, [=] __device__(size_t b, size_t r) {
-    const Bag& bag = bags[b];
-    for (uint32_t entry = bag.start(r); entry < bag.start(r + 1); ++entry) {
-      const uint32_t at = starts[b].entry + entry;
-      list.entries[at] = {dy.row(r) + bag.column, bag.gradients.row(bag.indices[entry]), bag.factor(r, entry)};
-      list.keys[at] = starts[b].key + bag.indices[entry];
-      list.order[at] = at;
-    }
-  });
+// Stable, so that a key's entries are added in the same order each time.
+const uint32_t* sort_by_key(Context& context, const uint32_t* keys, const uint32_t* numbers, size_t count,
+                            uint32_t key_count) {
+  auto* const sorted_keys = context.temporary<uint32_t>(count);
+  auto* const order = context.temporary<uint32_t>(count);
+  size_t bytes = 0;
+  const auto sort = [&](void* room, cudaStream_t stream) {
+    RECTOOL_CHECK(context.checker(), cub::DeviceRadixSort::SortPairs(
+                                         room, bytes, keys, sorted_keys, numbers, order, static_cast<uint32_t>(count),
+                                         0, static_cast<int>(std::bit_width(key_count)), stream));
+  };
+  sort(nullptr, context.stream());  // Without room, it only says how much it needs.
+  void* const room = context.temporary<std::byte>(bytes);
+  context.queue({"sort_entries"}, [&](cudaStream_t stream) { sort(room, stream); });
+  return order;
 }
 
-SortedEntries sort_entries(Context& context, std::span<const Bag> bags, ConstMatrix dy) {
-  std::map<const float*, uint32_t> first_keys;  // by `gradients`
-  std::vector<BagStart> starts;
+EntryList list_entries(Context& context, std::span<const Bag> host_bags, ConstMatrix dy) {
+  // The address alone does not tell tables apart: one that has no key in this batch starts where the next one does.
+  std::map<std::pair<size_t, const float*>, uint32_t> first_keys;
+  std::vector<BagStart> host_starts;
   size_t count = 0;
-  uint32_t keys = 0;
-  for (const Bag& bag : bags) {
-    if (first_keys.emplace(bag.gradients.data, keys).second) keys += bag.gradients.rows;
-    starts.push_back({static_cast<uint32_t>(count), first_keys[bag.gradients.data]});
+  uint32_t key_count = 0;
+  for (const Bag& bag : host_bags) {
+    const auto [first_key, is_new] = first_keys.emplace(std::pair(bag.table, bag.gradients.data), key_count);
+    if (is_new) key_count += bag.gradients.rows;
+    host_starts.push_back({static_cast<uint32_t>(count), first_key->second});
     count += bag.entries;
   }
   if (count == 0) return {};
-  const SortedEntries listed{count, context.temporary<Entry>(count), context.temporary<uint32_t>(count),
-                             context.temporary<uint32_t>(count)};
-  const SortedEntries sorted{count, listed.entries, context.temporary<uint32_t>(count),
-                             context.temporary<uint32_t>(count)};
-  list_entries(context, bags, starts, dy, listed);
 
-  size_t bytes = 0;
-  const auto sort = [&](void* room) {  // without room, it only says how much it needs
-    RECTOOL_CHECK(context.checker(),
-                  cub::DeviceRadixSort::SortPairs(room, bytes, listed.keys, sorted.keys, listed.order, sorted.order,
-                                                  static_cast<uint32_t>(count), 0,
-                                                  static_cast<int>(std::bit_width(keys)), context.stream()));
-  };
-  sort(nullptr);
-  sort(context.temporary<std::byte>(bytes));
-  return sorted;
+  const Bag* bags = context.stage(host_bags);
+  const BagStart* starts = context.stage(std::span(host_starts));
+  auto* const entries = context.temporary<Entry>(count);
+  auto* const keys = context.temporary<uint32_t>(count);
+  auto* const numbers = context.temporary<uint32_t>(count);
+  for_each_cell(context, "list_entries", host_bags.size(), dy.rows, [=] __device__(size_t b, size_t r) {
+    const Bag bag = bags[b];
+    for (size_t entry = bag.start(r); entry < bag.start(r + 1); ++entry) {
+      const auto at = static_cast<uint32_t>(starts[b].entry + entry);
+      const uint32_t index = bag.indices[entry];
+      entries[at] = {dy.row(r) + bag.column, bag.gradients.row(index), bag.factor(r, entry)};
+      keys[at] = starts[b].key + index;
+      numbers[at] = at;
+    }
+  });
+  return {count, entries, sort_by_key(context, keys, numbers, count, key_count)};
+}
+
+// A thread has one pack of a chunk of entries, and adds each run of one target to it. A run that began in an earlier
+// chunk is summed into a carry instead, so no two threads write one target. The carries are returned as a list 32 times
+// shorter.
+template <unsigned kPack>
+EntryList add_runs(Context& context, const EntryList& list, size_t dim) {
+  const size_t chunks = ceil_div(list.count, kChunkEntries);
+  const Matrix carried = context.temporary_matrix(chunks, dim);
+  auto* const carries = context.temporary<Entry>(chunks);
+  for_each_cell(context, "embed_backward", chunks, dim / kPack, [=] __device__(size_t chunk, size_t pack) {
+    const size_t c = pack * kPack;
+    const size_t start = chunk * kChunkEntries;
+    const size_t end = smaller(list.count, start + kChunkEntries);
+    float* target = list[start].target;
+    bool is_carry = chunk > 0 && list[start - 1].target == target;
+    if (pack == 0) carries[chunk] = {carried.row(chunk), is_carry ? target : nullptr, 1};
+
+    Pack<kPack> sum{};
+    const auto end_run = [&] {
+      if (target != nullptr) is_carry ? sum.store(&carried(chunk, c)) : sum.add_to(target + c);
+      sum = {};
+      is_carry = false;
+    };
+    for (size_t first = start; first < end; first += kEntriesInFlight) {
+      Entry entries[kEntriesInFlight];
+      Pack<kPack> values[kEntriesInFlight];
+#pragma unroll
+      for (unsigned i = 0; i < kEntriesInFlight; ++i) entries[i] = list[smaller(first + i, end - 1)];
+#pragma unroll
+      for (unsigned i = 0; i < kEntriesInFlight; ++i)
+        values[i] = entries[i].target != nullptr ? Pack<kPack>::load(entries[i].source + c) : Pack<kPack>{};
+#pragma unroll
+      for (unsigned i = 0; i < kEntriesInFlight; ++i) {
+        if (first + i >= end) break;
+        if (entries[i].target != target) end_run();
+        target = entries[i].target;
+        sum.add(entries[i].factor, values[i]);
+      }
+    }
+    end_run();
+  });
+  // The first chunk never has a carry.
+  return {chunks - 1, carries + 1};
+}
+
+// A thread has one pack of a field in a few rows, and sums the field's bags: those from firsts[field] to the next.
+template <unsigned kPack>
+void pool_bags(Context& context, const Bag* bags, const uint32_t* firsts, unsigned dim, Matrix y) {
+  constexpr unsigned kRows = 4;
+  for_each_cell(context, "embed", ceil_div(y.rows, kRows), y.cols / kPack, [=] __device__(size_t group, size_t pack) {
+    const auto c = static_cast<unsigned>(pack * kPack);
+    const unsigned field = c / dim;
+    const unsigned place = c % dim;
+    Pack<kPack> sums[kRows] = {};
+    for (uint32_t b = firsts[field]; b < firsts[field + 1]; ++b) {
+      const Bag& bag = bags[b];
+      // With one entry a row there is no loop, and so the rows' loads wait for memory together.
+      if (bag.offsets == nullptr && bag.values == nullptr) {
+#pragma unroll
+        for (unsigned i = 0; i < kRows; ++i) {
+          const size_t r = smaller(group * kRows + i, y.rows - 1);
+          sums[i].add(1, Pack<kPack>::load(&bag.rows(bag.indices[r], place)));
+        }
+        continue;
+      }
+#pragma unroll
+      for (unsigned i = 0; i < kRows; ++i) {
+        const size_t r = smaller(group * kRows + i, y.rows - 1);
+        for (size_t entry = bag.start(r); entry < bag.start(r + 1); ++entry)
+          sums[i].add(bag.factor(r, entry), Pack<kPack>::load(&bag.rows(bag.indices[entry], place)));
+      }
+    }
+#pragma unroll
+    for (unsigned i = 0; i < kRows; ++i) {
+      if (group * kRows + i < y.rows) sums[i].store(&y(group * kRows + i, c));
+    }
+  });
 }
 
 }  // namespace
 
-// A thread for each element of the output, which sums the bags of its field.
-void embed(Context& context, std::span<const Bag> host_bags, Matrix y) {
-  const size_t dim = host_bags.front().rows.cols;
-  std::vector<Bag> by_field(host_bags.begin(), host_bags.end());
+void embed(Context& context, std::span<const Bag> bags, Matrix y) {
+  const size_t dim = bags.front().rows.cols;
+  std::vector<Bag> by_field(bags.begin(), bags.end());
   std::stable_sort(by_field.begin(), by_field.end(), [](const Bag& a, const Bag& b) { return a.column < b.column; });
-  std::vector<uint32_t> host_firsts(y.cols / dim + 1);
-  for (const Bag& bag : by_field) ++host_firsts[bag.column / dim + 1];
-  for (size_t field = 1; field < host_firsts.size(); ++field) host_firsts[field] += host_firsts[field - 1];
+  std::vector<uint32_t> firsts(y.cols / dim + 1);
+  for (const Bag& bag : by_field) ++firsts[bag.column / dim + 1];
+  for (size_t field = 1; field < firsts.size(); ++field) firsts[field] += firsts[field - 1];
 
-  const Bag* bags = context.stage(std::span(by_field));
-  const uint32_t* firsts = context.stage(std::span(host_firsts));
-  for_each_cell(context, "embed", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
-    float sum = 0;
-    for (uint32_t b = firsts[c / dim]; b < firsts[c / dim + 1]; ++b) {
-      const Bag& bag = bags[b];
-      for (uint32_t entry = bag.start(r); entry < bag.start(r + 1); ++entry) {
-        sum += bag.factor(r, entry) * bag.rows(bag.indices[entry], c % dim);
-      }
-    }
-    y(r, c) = sum;
-  });
+  const bool wide =
+      fits_packs(y) && std::all_of(bags.begin(), bags.end(), [](const Bag& bag) { return fits_packs(bag.rows); });
+  (wide ? pool_bags<kFullPack<float>> : pool_bags<1>)(context, context.stage(std::span(by_field)),
+                                                      context.stage(std::span(firsts)), static_cast<unsigned>(dim), y);
 }
 
-// A thread for each chunk of sorted entries and column. A key is written by the chunk in which its run starts, which
-// adds what the chunks after it have summed of that run in a first pass.
 void embed_backward(Context& context, std::span<const Bag> bags, ConstMatrix dy) {
-  const SortedEntries sorted = sort_entries(context, bags, dy);
-  const Matrix carried =
-      context.temporary_matrix(ceil_div(sorted.count, kEntriesPerThread), bags.front().gradients.cols);
-  for_each_cell(context, "carry_gradients", carried.rows, carried.cols, [=] __device__(size_t chunk, size_t c) {
-    size_t at = chunk * kEntriesPerThread;
-    if (sorted.continues(chunk)) carried(chunk, c) = sorted.sum_run(at, sorted.end_of(chunk), c);
-  });
-  for_each_cell(context, "sum_gradients", carried.rows, carried.cols, [=] __device__(size_t chunk, size_t c) {
-    const size_t end = sorted.end_of(chunk);
-    size_t at = chunk * kEntriesPerThread;
-    while (at > 0 && at < end && sorted.keys[at] == sorted.keys[at - 1]) ++at;
-    while (at < end) {
-      const uint32_t key = sorted.keys[at];
-      float* target = sorted.entries[sorted.order[at]].target;
-      float sum = sorted.sum_run(at, end, c);
-      for (size_t later = chunk + 1; at == end && later < carried.rows && sorted.keys[later * kEntriesPerThread] == key;
-           ++later) {
-        sum += carried(later, c);
-      }
-      target[c] += sum;
-    }
-  });
+  const bool wide =
+      fits_packs(dy) && std::all_of(bags.begin(), bags.end(), [](const Bag& bag) { return fits_packs(bag.gradients); });
+  for (EntryList list = list_entries(context, bags, dy); list.count > 0;)
+    list = (wide ? add_runs<kFullPack<float>> : add_runs<1>)(context, list, bags.front().gradients.cols);
 }
 
 }  // namespace rectool::cuda

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/context.h"
+#include "kernels/gpu.h"
 
 // rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. None uses atomics, and
 // all but skip_gram, which races, give the same bytes each time.
@@ -8,8 +9,7 @@ namespace rectool::cuda {
 
 // elementwise.cu
 void fill_zeros(Context& context, Matrix out);
-void add_bias(Context& context, const float* bias, bool relu, Matrix y);
-// Not softmax.
+// These two are not for softmax.
 void activate(Context& context, Activation function, ConstMatrix x, Matrix y);
 void activate_backward(Context& context, Activation function, ConstMatrix y, ConstMatrix dy, Target dx);
 void dropout(Context& context, const DropoutMask& mask, ConstMatrix x, Target y);
@@ -17,20 +17,29 @@ void loss(Context& context, const Loss& op);
 
 // reductions.cu
 void multiply(Context& context, const Product& op);
-void moments(Context& context, ConstMatrix x, float* mean, float* variance);
+void bias_relu_backward(Context& context, const BiasReluBackward& op);
 // The result is on the GPU.
 const double* sum_squares(Context& context, std::span<const ConstMatrix> parts);
+
+// normalization.cu
+void softmax(Context& context, ConstMatrix x, Matrix y);
+void softmax_backward(Context& context, ConstMatrix y, ConstMatrix dy, Target dx);
+void moments(Context& context, ConstMatrix x, float* mean, float* variance);
+void normalize(Context& context, const Normalization& norm, ConstMatrix x, Matrix y);
+void normalize_backward(Context& context, const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx,
+                        float* d_gain, float* d_shift);
 
 // embedding.cu
 void embed(Context& context, std::span<const Bag> bags, Matrix y);
 void embed_backward(Context& context, std::span<const Bag> bags, ConstMatrix dy);
 
-// fields.cu
+// fm.cu
 void fm(Context& context, size_t dim, ConstMatrix x, Matrix y);
 void fm_backward(Context& context, size_t dim, ConstMatrix x, ConstMatrix dy, Target dx);
-// Between a row that is a whole `fields` by `fields` matrix, and one that lists the pairs above its diagonal.
-void list_pairs(Context& context, size_t fields, ConstMatrix squares, Matrix pairs);
-void mirror_pairs(Context& context, size_t fields, ConstMatrix pairs, Matrix squares);
+
+// pairwise_dots.cu
+void pairwise_dots(Context& context, size_t dim, ConstMatrix x, Matrix y);
+void pairwise_dots_backward(Context& context, size_t dim, ConstMatrix x, ConstMatrix dy, Target dx);
 
 // rows.cu
 // The GPU's verdict on the current gradient. All zeros lets everything pass.
@@ -41,11 +50,11 @@ struct Guard {
 void judge_gradient(Context& context, const double* squares, float inverse_clip_norm, uint64_t step, Guard* guard,
                     uint64_t* overflowed_step);
 void update(Context& context, const UpdateRule& rule, const Guard* guard, Matrix values, const float* gradient);
-void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows,
+void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows, const Coast* coasts,
                  ConstMatrix gradients);
+void initialize_rows(Context& context, const NewRow* rows, size_t count);
 void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix out);
 void write_rows(Context& context, float* const* rows, ConstMatrix values);
-void coast_rows(Context& context, float* const* rows, const Coast* coasts, size_t count, size_t width);
 
 // skip_gram.cu
 // All the operation's arrays are on the GPU.

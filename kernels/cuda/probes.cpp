@@ -8,7 +8,7 @@
 
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/communicator.h"
-#include "kernels/cuda/dnn.h"
+#include "kernels/cuda/cudnn_probe.h"
 #include "kernels/cuda/kernels.h"
 #include "kernels/nvidia/shared_library.h"
 
@@ -78,9 +78,7 @@ class Trial {
   }
 
   std::string cudnn() {
-    const std::unique_ptr<Dnn> dnn = open_dnn(context_);
-    start("a softmax", dnn->describe());
-    dnn->softmax(x_, y_);
+    softmax_by_cudnn(context_, x_, y_, [&](const std::string& library) { start("a softmax", library); });
     const float low = 1 / (1 + std::exp(1.0F));
     return expect(y_, {low, 1 - low, low, 1 - low});
   }

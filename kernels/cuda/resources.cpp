@@ -17,9 +17,9 @@ Stream make_stream(Checker& checker) {
   return {stream, cudaStreamDestroy};
 }
 
-Event make_event(Checker& checker) {
+Event make_event(Checker& checker, unsigned flags) {
   cudaEvent_t event = nullptr;
-  RECTOOL_CHECK(checker, cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  RECTOOL_CHECK(checker, cudaEventCreateWithFlags(&event, flags));
   return {event, cudaEventDestroy};
 }
 

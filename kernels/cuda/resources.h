@@ -23,7 +23,7 @@ using Stream = Owner<cudaStream_t>;
 using Event = Owner<cudaEvent_t>;
 
 Stream make_stream(Checker& checker);
-Event make_event(Checker& checker);
+Event make_event(Checker& checker, unsigned flags = cudaEventDisableTiming);
 
 enum class Place { kDevice, kPinned };
 

@@ -1,4 +1,4 @@
-// Stored parameters: reading, writing and updating them, a thread for each weight.
+// Stored parameters: initializing, reading, writing and updating them. Neighbouring threads have neighbouring weights.
 #include <cfloat>
 
 #include "kernels/cuda/kernels.h"
@@ -7,33 +7,62 @@
 namespace rectool::cuda {
 namespace {
 
-// The weight's state lies at steps of `stride` after it.
-__device__ void step_weight(const UpdateRule& rule, const Guard& guard, float gradient, float* weight, size_t stride) {
-  if (guard.overflowed != 0) return;
-  const bool clipped = rule.clippable && guard.excess * rule.gradient_scale > 1;
-  const float w = *weight;
-  const float scaled = clipped ? gradient / guard.excess : gradient * rule.gradient_scale;
-  const float g = scaled + rule.l2 * w;
-  switch (rule.kind) {
-    case OptimizerKind::kSgd: *weight = w - rule.rate * g; break;
-    case OptimizerKind::kMomentum: *weight = w + (weight[stride] = rule.beta1 * weight[stride] - rule.rate * g); break;
-    case OptimizerKind::kAdagrad: *weight = w - rule.rate * g / (sqrtf(weight[stride] += g * g) + rule.epsilon); break;
-    case OptimizerKind::kAdam: {
-      const float mean = weight[stride] = rule.beta1 * weight[stride] + (1 - rule.beta1) * g;
-      const float squares = weight[2 * stride] = rule.beta2 * weight[2 * stride] + (1 - rule.beta2) * g * g;
-      *weight = w - rule.rate * mean * rule.correction1 / (sqrtf(squares * rule.correction2) + rule.epsilon);
-      break;
-    }
-    case OptimizerKind::kFtrl: {
-      const float before = weight[2 * stride];
-      const float root = sqrtf(weight[2 * stride] = before + scaled * scaled);
-      const float z = weight[stride] =
-          (before == 0 ? -w * rule.epsilon : weight[stride]) + rule.rate * scaled - (root - sqrtf(before)) * w;
-      *weight = -copysignf(rectified(fabsf(z) - rule.rate * rule.l1), z) / (rule.epsilon + root + rule.rate * rule.l2);
-      break;
+// A weight and its optimizer's state, in registers.
+struct Weight {
+  float value = 0;
+  float first = 0;   // the velocity, Adagrad's sum, Adam's mean, or FTRL's z
+  float second = 0;  // Adam's or FTRL's squares
+
+  // In memory, the state lies at steps of `stride` after the weight.
+  __device__ static Weight load(OptimizerKind kind, const float* at, size_t stride) {
+    return {at[0], state_size(kind) > 0 ? at[stride] : 0, state_size(kind) > 1 ? at[2 * stride] : 0};
+  }
+  __device__ void store(OptimizerKind kind, float* at, size_t stride) const {
+    at[0] = value;
+    if (state_size(kind) > 0) at[stride] = first;
+    if (state_size(kind) > 1) at[2 * stride] = second;
+  }
+
+  __device__ void catch_up(Coast coast) {
+    value += coast.distance * first;
+    first *= coast.decay;
+  }
+
+  __device__ void step(const UpdateRule& rule, const Guard& guard, float gradient) {
+    if (guard.overflowed != 0) return;
+    const bool clipped = rule.clippable && guard.excess * rule.gradient_scale > 1;
+    const float scaled = clipped ? gradient / guard.excess : gradient * rule.gradient_scale;
+    const float g = scaled + rule.l2 * value;
+    switch (rule.kind) {
+      case OptimizerKind::kSgd: value -= rule.rate * g; break;
+      case OptimizerKind::kMomentum:
+        first = rule.beta1 * first - rule.rate * g;
+        value += first;
+        break;
+      case OptimizerKind::kAdagrad:
+        first += g * g;
+        value -= rule.rate * g / (sqrtf(first) + rule.epsilon);
+        break;
+      case OptimizerKind::kAdam:
+        first = rule.beta1 * first + (1 - rule.beta1) * g;
+        second = rule.beta2 * second + (1 - rule.beta2) * g * g;
+        value -= rule.rate * first * rule.correction1 / (sqrtf(second * rule.correction2) + rule.epsilon);
+        break;
+      case OptimizerKind::kFtrl: {
+        const float root = sqrtf(second + scaled * scaled);
+        first = (second == 0 ? -value * rule.epsilon : first) + rule.rate * scaled - (root - sqrtf(second)) * value;
+        second += scaled * scaled;
+        value = -copysignf(rectified(fabsf(first) - rule.rate * rule.l1), first) /
+                (rule.epsilon + root + rule.rate * rule.l2);
+        break;
+      }
     }
   }
-}
+};
+
+// A thread has one column of so many rows, whose loads wait for memory together.
+constexpr unsigned kRowsRead = 4;
+constexpr unsigned kRowsUpdated = 2;
 
 }  // namespace
 
@@ -49,34 +78,74 @@ void judge_gradient(Context& context, const double* squares, float inverse_clip_
 }
 
 void update(Context& context, const UpdateRule& rule, const Guard* guard, Matrix values, const float* gradient) {
-  for_each_index(context, "update", values.cols,
-                 [=] __device__(size_t c) { step_weight(rule, *guard, gradient[c], values.data + c, values.stride); });
+  for_each_index(context, "update", values.cols, [=] __device__(size_t c) {
+    Weight weight = Weight::load(rule.kind, values.data + c, values.stride);
+    weight.step(rule, *guard, gradient[c]);
+    weight.store(rule.kind, values.data + c, values.stride);
+  });
 }
 
-void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows,
+void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows, const Coast* coasts,
                  ConstMatrix gradients) {
-  for_each_cell(context, "update_rows", gradients.rows, gradients.cols, [=] __device__(size_t r, size_t c) {
-    step_weight(rule, *guard, gradients(r, c), rows[r] + c, gradients.cols);
+  const size_t width = gradients.cols;
+  for_each_cell(context, "update_rows", ceil_div(gradients.rows, kRowsUpdated), width,
+                [=] __device__(size_t group, size_t c) {
+                  Weight weights[kRowsUpdated];
+                  float row_gradients[kRowsUpdated];
+                  float* places[kRowsUpdated];
+                  const Guard verdict = *guard;
+#pragma unroll
+                  for (unsigned i = 0; i < kRowsUpdated; ++i) {
+                    const size_t r = smaller(group * kRowsUpdated + i, gradients.rows - 1);
+                    places[i] = rows[r] + c;
+                    row_gradients[i] = gradients(r, c);
+                    weights[i] = Weight::load(rule.kind, places[i], width);
+                  }
+#pragma unroll
+                  for (unsigned i = 0; i < kRowsUpdated; ++i) {
+                    const size_t r = group * kRowsUpdated + i;
+                    if (r >= gradients.rows) break;
+                    if (coasts != nullptr) weights[i].catch_up(coasts[r]);
+                    weights[i].step(rule, verdict, row_gradients[i]);
+                    weights[i].store(rule.kind, places[i], width);
+                  }
+                });
+}
+
+// A warp for each row.
+void initialize_rows(Context& context, const NewRow* rows, size_t count) {
+  for_each_warp(context, "initialize_rows", count, [=] __device__(size_t index, const Warp& warp) {
+    const NewRow row = rows[index];
+    warp.each([&](unsigned lane) {
+      for (size_t c = lane; c < row.floats; c += kWarpLanes) {
+        Random random(row.seed);
+        random.skip(c);
+        row.values[c] = c < row.width ? row.columns[c].draw(random) : 0;
+      }
+    });
   });
 }
 
 void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix out) {
-  for_each_cell(context, "read_rows", out.rows, out.cols, [=] __device__(size_t r, size_t c) {
-    const float* row = rows[r];
-    out(r, c) = row == nullptr ? 0 : coasts == nullptr ? row[c] : row[c] + coasts[r].distance * row[out.cols + c];
+  for_each_cell(context, "read_rows", ceil_div(out.rows, kRowsRead), out.cols, [=] __device__(size_t group, size_t c) {
+    float values[kRowsRead];
+#pragma unroll
+    for (unsigned i = 0; i < kRowsRead; ++i) {
+      const size_t r = smaller(group * kRowsRead + i, out.rows - 1);
+      const float* row = rows[r];
+      values[i] = row == nullptr ? 0 : row[c];
+      if (coasts != nullptr && row != nullptr) values[i] += coasts[r].distance * row[out.cols + c];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < kRowsRead; ++i) {
+      if (group * kRowsRead + i < out.rows) out(group * kRowsRead + i, c) = values[i];
+    }
   });
 }
 
 void write_rows(Context& context, float* const* rows, ConstMatrix values) {
   for_each_cell(context, "write_rows", values.rows, values.cols,
                 [=] __device__(size_t r, size_t c) { rows[r][c] = values(r, c); });
-}
-
-void coast_rows(Context& context, float* const* rows, const Coast* coasts, size_t count, size_t width) {
-  for_each_cell(context, "coast_rows", count, width, [=] __device__(size_t r, size_t c) {
-    rows[r][c] += coasts[r].distance * rows[r][width + c];
-    rows[r][width + c] *= coasts[r].decay;
-  });
 }
 
 }  // namespace rectool::cuda

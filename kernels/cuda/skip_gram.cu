@@ -17,7 +17,6 @@ constexpr size_t kWordsPerWarp = 32;    // of the vocabulary
 
 constexpr unsigned kTileInputs = SkipGram::kTileInputs;
 constexpr unsigned kTileOutputs = SkipGram::kTileOutputs;
-static_assert(kTileInputs * kTileOutputs <= kSharedFloats);
 
 // Each lane has `kDepth` columns.
 template <unsigned kDepth>
@@ -133,7 +132,7 @@ class Tile {
 template <unsigned kDepth>
 void train_windows(Context& context, const SkipGram& op, size_t runs, double* losses) {
   const size_t length = ceil_div(op.count, runs);
-  for_each_warp(context, "skip_gram", runs, [=] __device__(size_t run, const Warp& warp) {
+  for_each_warp<kTileInputs * kTileOutputs>(context, "skip_gram", runs, [=] __device__(size_t run, const Warp& warp) {
     double loss = 0;
     for (size_t at = run * length; at < op.count && at < (run + 1) * length; ++at) {
       for (size_t output = 0; output <= op.negatives; output += kTileOutputs) {

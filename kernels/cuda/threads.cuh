@@ -7,7 +7,6 @@
 namespace rectool::cuda {
 
 inline constexpr unsigned kWarpLanes = 32;
-inline constexpr unsigned kSharedFloats = 96;  // for each warp
 inline constexpr unsigned kBlockWarps = 4;
 inline constexpr unsigned kBlockThreads = kBlockWarps * kWarpLanes;
 
@@ -23,6 +22,7 @@ class Warp {
  public:
   __device__ Warp(unsigned lane, float* shared) : lane_(lane), shared_(shared) {}
 
+  // The floats that the launch asked for, which start on 16 bytes.
   __device__ float* shared() const { return shared_; }
 
   template <class Body>
@@ -56,9 +56,10 @@ __global__ void __launch_bounds__(kBlockThreads) run_threads(size_t count, Body 
 }
 
 // The 1 leaves a warp all the registers that it can use.
-template <class Body>
+template <unsigned kSharedFloats, class Body>
 __global__ void __launch_bounds__(kBlockThreads, 1) run_warps(size_t count, Body body) {
-  __shared__ float shared[kBlockWarps][kSharedFloats];
+  static_assert(kSharedFloats % 4 == 0);
+  __shared__ __align__(16) float shared[kBlockWarps][kSharedFloats];
   const unsigned warp = threadIdx.x / kWarpLanes;
   const size_t index = size_t{blockIdx.x} * kBlockWarps + warp;
   if (index < count) body(index, Warp(threadIdx.x % kWarpLanes, shared[warp]));
@@ -69,9 +70,9 @@ void start_threads(cudaStream_t stream, size_t count, const Body& body) {
   run_threads<<<(count + kBlockThreads - 1) / kBlockThreads, kBlockThreads, 0, stream>>>(count, body);
 }
 
-template <class Body>
+template <unsigned kSharedFloats, class Body>
 void start_warps(cudaStream_t stream, size_t count, const Body& body) {
-  run_warps<<<(count + kBlockWarps - 1) / kBlockWarps, kBlockThreads, 0, stream>>>(count, body);
+  run_warps<kSharedFloats><<<(count + kBlockWarps - 1) / kBlockWarps, kBlockThreads, 0, stream>>>(count, body);
 }
 
 }  // namespace rectool::cuda

@@ -17,15 +17,14 @@ Uploads::Uploads(Checker& checker, cudaStream_t compute)
   }
 }
 
-const void* Uploads::stage(const void* host, size_t bytes) {
+Uploads::Reservation Uploads::reserve(size_t bytes) {
   std::byte* from = rooms_[current_].pinned.take(bytes);
   std::byte* to = rooms_[current_].device.take(bytes);
-  std::memcpy(from, host, bytes);
   // Neighbours go as one copy. A chunk's first array is nobody's neighbour, even if the chunks happen to touch.
   const bool follows = !waiting_.empty() && !rooms_[current_].pinned.starts_chunk(from);
   if (!follows) waiting_.push_back({from, to, 0});
   waiting_.back().bytes = from + bytes - waiting_.back().from;
-  return to;
+  return {from, to};
 }
 
 void Uploads::flush() {

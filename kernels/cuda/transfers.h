@@ -11,8 +11,11 @@ class Uploads {
  public:
   Uploads(Checker& checker, cudaStream_t compute);
 
-  // Where the bytes will be on the GPU, for work that is queued after the next `flush`.
-  const void* stage(const void* host, size_t bytes);
+  struct Reservation {
+    std::byte* pinned;        // which the caller fills before the next `flush`
+    const std::byte* device;  // where work that is queued after that finds the bytes
+  };
+  Reservation reserve(size_t bytes);
   void flush();
   void next_batch();
 

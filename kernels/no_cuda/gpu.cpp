@@ -15,6 +15,6 @@ std::string try_library(Library /*library*/, size_t /*device*/,
   refuse();
 }
 
-std::unique_ptr<GpuBackend> open_gpu(size_t /*device*/, Precision /*precision*/) { refuse(); }
+std::unique_ptr<GpuBackend> open_gpu(size_t /*device*/, Precision /*precision*/, ThreadPool& /*pool*/) { refuse(); }
 
 }  // namespace rectool

@@ -1,6 +1,7 @@
 // Machines that a test cannot be run on, as the system would show them.
 #include "core/gpu/diagnosis.h"
 
+#include "core/gpu/nccl_conditions.h"
 #include "tests/support/catch.h"
 #include "tests/support/fixtures.h"
 
@@ -86,6 +87,31 @@ TEST_CASE("machine code runs within its major version, and PTX on all that is la
   CHECK_FALSE(runs_on("80-real", 90));
   CHECK(runs_on("80-virtual", 90));
   CHECK(runs_on("native", 75));
+}
+
+TEST_CASE("code for one chip's or one family's own instructions runs on no later one") {
+  CHECK(runs_on("90a", 90));
+  CHECK_FALSE(runs_on("90a", 100));
+  CHECK_FALSE(runs_on("100a-virtual", 103));
+  CHECK(runs_on("100f", 103));
+  CHECK_FALSE(runs_on("100f", 120));
+}
+
+TEST_CASE("NCCL is not used where it would fail, or send in the clear what a key is meant to hide") {
+  const auto reason = [](const std::vector<GpuWorker>& workers, bool insisted = false) {
+    return reason_against_nccl(workers, insisted).value_or("none");
+  };
+  const std::vector<GpuWorker> one_host{{1, 7, 2, 1}, {2, 7, 2, 1}};
+  const std::vector<GpuWorker> two_hosts{{1, 7, 1, 0}, {2, 8, 1, 0}};
+  const std::vector<GpuWorker> two_hosts_with_key{{1, 7, 1, 1}, {2, 8, 1, 1}};
+  const std::vector<GpuWorker> confined{{1, 7, 1, 0}, {2, 7, 1, 0}};
+  CHECK(reason(one_host) == "none");
+  CHECK(reason(two_hosts) == "none");
+  CHECK_THAT(reason(two_hosts_with_key), Says("does not encrypt"));
+  CHECK_THAT(reason(confined), Says("--gpus-per-node"));
+  CHECK(reason(two_hosts_with_key, true) == "none");
+  CHECK(reason(confined, true) == "none");
+  CHECK_THAT(reason({{1, 7, 2, 0}, {1, 7, 2, 0}}, true), Says("share a GPU"));
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ def test_a_working_gpu_passes_every_probe_and_names_each_library():
         ),
         ({"STAND_IN_cudaSetDevice": "46"}, "device_busy", "cudaErrorDevicesUnavailable", "nvidia-smi"),
         (
-            {"STAND_IN_cublasCreate": "crash"},
+            {"STAND_IN_cublasLtCreate": "crash"},
             "probe_crashed",
             "signal 6 starting cuBLAS, saying 'the stand-in's last words'",
             "reinstall",
@@ -128,8 +128,8 @@ def test_a_library_is_required_only_by_the_runs_that_use_it(emulated):
         (emulated / f"lib{name}.so.0").unlink()
     assert codes(diagnose(code=0)) >= {"cudnn", "curand", "nccl"}
     assert result(*train)["steps"] == 1
-    assert "libcudnn.so.0 cannot be loaded" in error(*train, "--set", "model.batch_norm=true", code=6)
-    (emulated / "libcublas.so.0").unlink()
+    assert result(*train, "--set", "model.batch_norm=true")["steps"] == 1
+    (emulated / "libcublasLt.so.0").unlink()
     report = diagnose()
     assert report["cause"] == "library_missing" and "install cuBLAS" in report["advice"]
     assert report["finding"] in error(*train, code=6)
@@ -145,9 +145,9 @@ def test_training_never_falls_back_to_the_cpu():
 @pytest.mark.usefixtures("emulated")
 def test_every_librarys_failure_has_one_form():
     click_job(50)
-    lines = error(*job("train.device=cuda"), code=6, env={"STAND_IN_cublasCreate": "3"}).split("\n  ")
+    lines = error(*job("train.device=cuda"), code=6, env={"STAND_IN_cublasLtCreate": "3"}).split("\n  ")
     assert lines[0] == "cuBLAS error 3 (CUBLAS_STATUS_ALLOC_FAILED): cuBLAS found no memory on the GPU"
-    assert lines[1].startswith("what to do: ") and lines[2].startswith("in cublasCreate_v2 at kernels/cuda/blas.cpp:")
+    assert lines[1].startswith("what to do: ") and lines[2].startswith("in cublasLtCreate at kernels/cuda/blas.cpp:")
     nccl = diagnose(code=0, STAND_IN_ncclCommInitRankConfig="2")["checks"]["nccl"]["detail"]
     assert "NCCL error 2 (ncclSystemError)" in nccl and "which says: the stand-in's account" in nccl
 
@@ -160,4 +160,4 @@ def test_a_kernels_failure_is_not_blamed_on_the_call_after_it():
     assert all(message.startswith("CUDA runtime error 710 (cudaErrorAssert)") for message in messages)
     (blamed, *_) = [message for message in messages if "CUBLAS" in message]
     assert "\n  in one of the kernels " in blamed and "embed" in blamed
-    assert "\n  a consequence: cuBLAS error 13 (CUBLAS_STATUS_EXECUTION_FAILED) in cublasGemmEx_64 at " in blamed
+    assert "\n  a consequence: cuBLAS error 13 (CUBLAS_STATUS_EXECUTION_FAILED) in cublasLtMatmul at " in blamed

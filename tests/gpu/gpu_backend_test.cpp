@@ -2,7 +2,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/gpu.h"
+#include "core/params/table.h"
+#include "kernels/bf16.h"
+#include "tests/gpu/gpu_backends.h"
 #include "tests/support/backends.h"
 #include "tests/support/catch.h"
 #include "tests/support/fixtures.h"
@@ -11,7 +13,7 @@ namespace rectool::test {
 namespace {
 
 TEST_CASE("staged arrays stay whole while the host runs many batches ahead") {
-  const std::unique_ptr<GpuBackend> gpu = open_gpu(0, Precision::kFloat32);
+  const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
   Arena arena(*gpu, 0);
   float* sums = arena.place(std::vector<float>(12));
   std::vector<float> expected(12);
@@ -29,7 +31,7 @@ TEST_CASE("staged arrays stay whole while the host runs many batches ahead") {
 }
 
 TEST_CASE("a guard clips what may be clipped, and after an overflow lets nothing pass") {
-  const std::unique_ptr<GpuBackend> gpu = open_gpu(0, Precision::kFloat32);
+  const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
   Arena arena(*gpu, 0);
   const Matrix weights = packed(arena.place(std::vector<float>{0, 0}), 1, 2);
   const auto step = [&](uint64_t number, const std::vector<float>& gradient, double clip_norm, bool clippable) {
@@ -49,22 +51,26 @@ TEST_CASE("a guard clips what may be clipped, and after an overflow lets nothing
 }
 
 TEST_CASE("rows are read, written and coasted by address") {
-  const std::unique_ptr<GpuBackend> gpu = open_gpu(0, Precision::kFloat32);
+  const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
   Arena arena(*gpu, 0);
   float* table = arena.place(std::vector<float>(4));  // two rows of a weight and its velocity
   const Matrix read = packed(arena.place(std::vector<float>{9, 9, 9}), 3, 1);
   const std::vector<float*> rows{table + 2, table, nullptr};
   const std::vector<float> values{1, 10, 2, 20};
   const std::vector<Coast> coasts{{0.5F, 0.25F}, {2, 0.5F}, {}};
-  gpu->write_rows(std::span(rows).first(2), packed(gpu->stage(std::span(values)), 2, 2));
-  gpu->read_rows(rows, coasts, read);
-  gpu->coast_rows(std::span(rows).first(1), coasts, 1);
-  CHECK(arena.contents() == std::vector<float>{2, 20, 6, 2.5F, 6, 42, 0});
+  float* const* staged_rows = gpu->stage(std::span(rows));
+  const Coast* staged_coasts = gpu->stage(std::span(coasts));
+  gpu->write_rows(staged_rows, packed(gpu->stage(std::span(values)), 2, 2));
+  gpu->read_rows(staged_rows, staged_coasts, read);
+  // The row first moves to 6 with a velocity of 2.5, and then takes a step that adds nothing but that velocity.
+  gpu->update_staged_rows({.kind = OptimizerKind::kMomentum, .beta1 = 1}, staged_rows, staged_coasts,
+                          read.row_range(2, 1));
+  CHECK(arena.contents() == std::vector<float>{2, 20, 8.5F, 2.5F, 6, 42, 0});
 }
 
 TEST_CASE("tensor cores give a product to their formats' precision") {
   const auto product = [](Precision precision) {
-    const std::unique_ptr<GpuBackend> gpu = open_gpu(0, precision);
+    const std::unique_ptr<GpuBackend> gpu = open_test_gpu(precision);
     Arena arena(*gpu, 1);
     gpu->gemm({arena.matrix(64, 64, 0.2F), arena.matrix(64, 64), arena.target(64, 64)});
     return arena.contents();
@@ -72,6 +78,99 @@ TEST_CASE("tensor cores give a product to their formats' precision") {
   const std::vector<float> exact = product(Precision::kFloat32);
   CHECK(distance(product(Precision::kTf32), exact) < 5e-3);
   CHECK(distance(product(Precision::kBf16), exact) < 4e-2);
+}
+
+TEST_CASE("a new row gets the very weights that it would on the host") {
+  const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
+  const TableLayout layout{"user", {{"weight", 0, 1, {}}, {"vector", 1, 70, {.bound = 0.03F}}}};
+  const RowInitializer initializer(layout, 7);
+  const uint32_t width = layout.width();
+  Arena arena(*gpu, 0);
+  const Initializer* columns = arena.place(initializer.by_column());
+  const std::vector<Key> keys{0, 12, UINT64_MAX};
+  const uint32_t floats = 3 * width;
+  std::vector<float> expected(keys.size() * floats);
+  float* const table = arena.place(std::vector<float>(expected.size(), 9));
+  std::vector<NewRow> rows;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    rows.push_back({table + i * floats, initializer.seed_of(keys[i]), columns, width, floats});
+    initializer(keys[i], &expected[i * floats]);
+  }
+  gpu->initialize_rows(rows);
+  CHECK(arena.contents() == expected);
+}
+
+// Two layers, forward and back, with what passes between them in `storage`. It gives the results that are floats in any
+// case.
+std::vector<float> two_layers(GpuBackend& gpu, uint64_t seed, Storage storage) {
+  Arena arena(gpu, seed);
+  const size_t rows = arena.size();
+  const size_t units = arena.width();
+  const Matrix x = arena.matrix(rows, 13);
+  const Matrix first = arena.matrix(13, units);
+  const Matrix second = arena.matrix(units, 3);
+  const Matrix dy = arena.matrix(rows, 3);
+  // The bias takes the result's format, so any that bf16 cannot hold exactly would open other units.
+  std::vector<float> bias(units);
+  for (float& value : bias) value = static_cast<float>(Bf16(arena.random.symmetric(1)));
+  Arena between(gpu, seed);
+  const Matrix hidden = between.matrix(rows, units);
+  const Matrix d_hidden = between.matrix(rows, units);
+  gpu.gemm({.a = x,
+            .b = first,
+            .out = assign(hidden),
+            .bias = arena.place(bias),
+            .relu = true,
+            .may_clear_nan = arena.coin(),
+            .out_storage = storage});
+  gpu.gemm({.a = hidden, .b = second, .out = arena.target(rows, 3), .a_storage = storage});
+  gpu.gemm({.a = hidden, .b = dy, .out = arena.target(units, 3), .transpose_a = true, .a_storage = storage});
+  gpu.gemm({.a = dy, .b = second, .out = assign(d_hidden), .transpose_b = true, .out_storage = storage});
+  gpu.bias_relu_backward({hidden, d_hidden, arena.target(1, units), storage});
+  gpu.gemm({.a = x, .b = d_hidden, .out = arena.target(13, units), .transpose_a = true, .b_storage = storage});
+  return arena.contents();
+}
+
+TEST_CASE("storing a layer as bf16 changes only its rounding") {
+  const std::unique_ptr<GpuBackend> gpu = open_test_gpu(Precision::kBf16);
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    CAPTURE(seed);
+    CHECK(distance(two_layers(*gpu, seed, Storage::kBf16), two_layers(*gpu, seed, Storage::kFloat)) < 0.05);
+  }
+}
+
+// One row more than a grid's second and third dimensions can count.
+TEST_CASE("a batch of 65,537 rows", "[large]") {
+  check_against_reference(
+      [](Backend& backend, Arena& arena) {
+        constexpr size_t kRows = 65'537;
+        constexpr size_t kDim = 4;
+        std::vector<Bag> bags;
+        for (const size_t keys : {1, 30'000}) {
+          std::vector<uint32_t> indices(kRows);
+          for (uint32_t& index : indices) index = arena.random.below(1 + arena.random.below(keys));
+          bags.push_back({.indices = arena.place(indices),
+                          .rows = arena.matrix(keys, kDim),
+                          .gradients = arena.matrix(keys, kDim),
+                          .table = bags.size(),
+                          .column = bags.size() * kDim,
+                          .entries = kRows});
+        }
+        const Matrix x = arena.matrix(kRows, 2 * kDim);
+        const Matrix dx = arena.matrix(kRows, 2 * kDim, 0.01F);
+        const Matrix dy = arena.matrix(kRows, 1, 0.01F);
+        const Matrix hidden = arena.matrix(kRows, 2 * kDim);
+        backend.embed(bags, x);
+        backend.pairwise_dots(kDim, x, arena.matrix(kRows, 1));
+        backend.fm(kDim, x, arena.matrix(kRows, 1));
+        backend.gemm({.a = x, .b = arena.matrix(x.cols, 3), .out = arena.target(kRows, 3), .bias = arena.vector(3)});
+        backend.bias_relu_backward({hidden, dx, arena.target(1, x.cols)});
+        backend.gemm({.a = x, .b = dx, .out = arena.target(x.cols, x.cols), .transpose_a = true});
+        backend.pairwise_dots_backward(kDim, x, dy, add_to(dx));
+        backend.fm_backward(kDim, x, dy, add_to(dx));
+        backend.embed_backward(bags, dx);
+      },
+      1e-4, 1);
 }
 
 }  // namespace

@@ -16,7 +16,10 @@ TEST_CASE("gemm") {
         const size_t m = arena.size(110);
         const size_t n = arena.size();
         const size_t k = arena.size(1100);
-        Gemm op{.transpose_a = arena.coin(), .transpose_b = arena.coin(), .relu = arena.coin()};
+        Gemm op{.transpose_a = arena.coin(),
+                .transpose_b = arena.coin(),
+                .relu = arena.coin(),
+                .may_clear_nan = arena.coin()};
         op.a = op.transpose_a ? arena.matrix(k, m) : arena.matrix(m, k);
         op.b = op.transpose_b ? arena.matrix(n, k) : arena.matrix(k, n);
         op.out = arena.target(m, n + 1).columns(arena.random.below(2), n);
@@ -88,7 +91,7 @@ TEST_CASE("activations and dropout") {
 TEST_CASE("embedding bags") {
   check_against_reference([](Backend& backend, Arena& arena) {
     const size_t rows = arena.size(400);
-    const size_t dim = arena.size(40);
+    const size_t dim = arena.width(40);
     const std::array tables{arena.matrix(9, dim), arena.matrix(9, dim)};
     const std::array gradients{arena.matrix(9, dim), arena.matrix(9, dim)};
     std::array<std::vector<uint32_t>, 3> offsets;
@@ -110,6 +113,61 @@ TEST_CASE("embedding bags") {
     }
     backend.embed(bags, arena.matrix(rows, 2 * dim));
     backend.embed_backward(bags, arena.matrix(rows, 2 * dim));
+  });
+}
+
+// As BatchRows lays them out: back to back, so a table without keys starts where the next one does.
+TEST_CASE("embedding bags of several tables, of which some have no key in the batch") {
+  check_against_reference([](Backend& backend, Arena& arena) {
+    constexpr size_t kTables = 6;
+    const size_t rows = arena.random.below(4) == 0 ? 1 : arena.size(3000);
+    const size_t dim = arena.width(20);
+    const Matrix weights = arena.matrix(kTables * 5, dim);
+    const Matrix gradients = arena.matrix(kTables * 5, dim);
+    std::vector<Bag> bags;
+    for (size_t table = 0, first_key = 0; table < kTables; ++table) {
+      const size_t keys = arena.coin() ? 0 : 1 + arena.random.below(5);
+      const bool one_per_row = keys > 0 && arena.coin();
+      std::vector<uint32_t> offsets{0};
+      std::vector<uint32_t> indices;
+      for (size_t row = 0; row < rows; ++row) {
+        const size_t count = one_per_row ? 1 : arena.random.below(keys == 0 ? 1 : 3);
+        for (size_t i = 0; i < count; ++i) indices.push_back(arena.random.below(keys));
+        offsets.push_back(indices.size());
+      }
+      bags.push_back({.offsets = one_per_row ? nullptr : arena.place(offsets),
+                      .indices = arena.place(indices),
+                      .values = arena.coin() ? arena.vector(indices.size() + 1) : nullptr,
+                      .mean = arena.coin(),
+                      .rows = weights.row_range(first_key, keys),
+                      .gradients = gradients.row_range(first_key, keys),
+                      .table = table,
+                      .column = table * dim,
+                      .entries = indices.size()});
+      first_key += keys;
+    }
+    backend.embed(bags, arena.matrix(rows, kTables * dim));
+    backend.embed_backward(bags, arena.matrix(rows, kTables * dim, 0.1F));
+  });
+}
+
+TEST_CASE("the way back through a bias and ReLU") {
+  check_against_reference([](Backend& backend, Arena& arena) {
+    const size_t rows = arena.size();
+    const size_t cols = arena.width();
+    backend.bias_relu_backward({arena.matrix(rows, cols), arena.matrix(rows, cols), arena.target(1, cols)});
+  });
+}
+
+TEST_CASE("pairwise dots of many fields, and of wide ones") {
+  check_against_reference([](Backend& backend, Arena& arena) {
+    const size_t rows = 1 + arena.random.below(3);
+    const size_t dim = arena.width(20) + (arena.coin() ? 64 + 64 * arena.random.below(2) : 0);
+    const size_t fields = 25 + arena.random.below(arena.coin() ? 10 : 50);
+    const size_t pairs = fields * (fields - 1) / 2;
+    const Matrix x = arena.matrix(rows, fields * dim, 0.5F);
+    backend.pairwise_dots(dim, x, arena.matrix(rows, pairs));
+    backend.pairwise_dots_backward(dim, x, arena.matrix(rows, pairs), arena.target(rows, x.cols));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "kernels/backend.h"
@@ -17,9 +18,10 @@ std::optional<std::string> reason_to_skip();
 void for_each_backend(const std::function<void(Backend& backend, Backend& twin)>& test);
 
 // Arrays in a backend's memory. Random matrices are padded, so that a write outside a view shows up as a difference.
+// With an odd seed, widths and strides are multiples of 16 bytes, as the kernels that load so many at once need.
 class Arena {
  public:
-  Arena(Backend& backend, uint64_t seed) : random(seed), backend_(backend) {}
+  Arena(Backend& backend, uint64_t seed) : random(seed), backend_(backend), unit_(seed % 2 == 1 ? 4 : 1) {}
 
   template <class T>
   T* place(const std::vector<T>& values) {
@@ -34,20 +36,26 @@ class Arena {
   Target target(size_t rows, size_t cols) { return {matrix(rows, cols), coin()}; }
   // Mostly small, to meet every remainder; sometimes large enough to be split into tasks.
   size_t size(size_t large = 150) { return 1 + random.below(random.below(3) == 0 ? large : 20); }
+  size_t width(size_t large = 150) { return round_up(size(large), unit_); }
   bool coin() { return random.below(2) == 1; }
 
   // All the floats, as they are now.
   std::vector<float> contents() const;
+  // The shapes of the arrays, and in which of them that element of `contents` lies.
+  std::string locate(size_t element) const;
 
   Random random;
 
  private:
   Backend& backend_;
+  size_t unit_;
   std::vector<Memory> memory_;
   std::vector<Matrix> floats_;
 };
 
-// Over many seeds, the operation must leave the arena as the reference does.
-void check_against_reference(const std::function<void(Backend&, Arena&)>& operation, double tolerance = 2e-5);
+// Over many seeds, the operation must leave the arena as the reference does. A failure has the arrays' shapes, and the
+// first value that differs.
+void check_against_reference(const std::function<void(Backend&, Arena&)>& operation, double tolerance = 2e-5,
+                             uint64_t seeds = 30);
 
 }  // namespace rectool::test

@@ -14,6 +14,9 @@
 // Variables describe it: STAND_IN_GPUS, STAND_IN_CAPABILITY and STAND_IN_DRIVER. STAND_IN_name makes the function of
 // that name `hang`, `crash`, or return a status; STAND_IN_name_AFTER spares it so many calls. The name `kernel` stands
 // for launches. STAND_IN_TRACE is a file to which allocations, launches and waits are added.
+//
+// With STAND_IN_IDLE=1 it is a large card that takes all work and does none, and whose results are zeros. What is left
+// to time is the host's side of a run.
 namespace emulator {
 
 int setting(const char* name, int fallback);
@@ -35,6 +38,20 @@ inline void compute(cudaStream_t stream, std::initializer_list<const void*> arra
     work();
     return true;
   });
+}
+
+// A library's handle, unless `function` is to fail.
+template <class Status, class Object>
+Status create(Object** object, const char* function) {
+  const int status = fault(function);
+  if (status == 0) *object = new Object;
+  return static_cast<Status>(status);
+}
+
+template <class Status, class Object>
+Status destroy(Object* object) {
+  delete object;
+  return {};
 }
 
 }  // namespace emulator

@@ -34,9 +34,16 @@ struct CUevent_st {
 namespace emulator {
 namespace {
 
-constexpr size_t kCardBytes = size_t{96} << 20;
-constexpr size_t kAddressBytes = size_t{8} << 30;  // addresses are never used twice, so a stale one is caught
+constexpr size_t kCardBytes = size_t{128} << 20;
+constexpr size_t kAddressBytes = size_t{64} << 30;  // addresses are never used twice, so a stale one is caught
 constexpr size_t kPage = 4096;
+
+bool is_idle() {
+  static const bool idle = setting("IDLE", 0) != 0;
+  return idle;
+}
+
+size_t card_bytes() { return is_idle() ? kAddressBytes / 2 : kCardBytes; }
 
 using Blocks = std::map<const char*, size_t>;
 
@@ -111,10 +118,11 @@ void require_device(const void* pointer) {
 
 void enqueue(cudaStream_t stream, std::function<bool()> work) {
   if (!card().streams.contains(stream)) misuse("work was queued on the default stream, or on none");
-  stream->queue.push_back(std::move(work));
+  if (!is_idle()) stream->queue.push_back(std::move(work));
 }
 
 void launch(cudaStream_t stream, const void* arguments, size_t bytes, std::function<void()> kernel) {
+  if (is_idle()) return;
   for (size_t at = 0; at + sizeof(char*) <= bytes; at += sizeof(char*)) {
     char* word = nullptr;
     std::memcpy(static_cast<void*>(&word), static_cast<const char*>(arguments) + at, sizeof word);
@@ -153,7 +161,7 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  *total = emulator::kCardBytes;
+  *total = emulator::card_bytes();
   *free = *total - card().bytes_used;
   return emulator::status();
 }
@@ -161,13 +169,15 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   emulator::trace("allocate");
   const size_t span = emulator::span_of(bytes);
-  if (bytes > emulator::kCardBytes - card().bytes_used || span > emulator::kAddressBytes - card().addresses_used)
+  if (bytes > emulator::card_bytes() - card().bytes_used || span > emulator::kAddressBytes - card().addresses_used)
     return cudaErrorMemoryAllocation;
   char* block = card().base + std::exchange(card().addresses_used, card().addresses_used + span);
-  mprotect(block, span, PROT_READ | PROT_WRITE);
-  std::memset(block, 0xff, span);
-  ASAN_POISON_MEMORY_REGION(block + bytes, span - bytes);
-  mprotect(block, span, PROT_NONE);
+  if (!emulator::is_idle()) {
+    mprotect(block, span, PROT_READ | PROT_WRITE);
+    std::memset(block, 0xff, span);
+    ASAN_POISON_MEMORY_REGION(block + bytes, span - bytes);
+    mprotect(block, span, PROT_NONE);
+  }
   card().device[block] = bytes;
   card().bytes_used += bytes;
   *memory = block;
@@ -185,7 +195,7 @@ cudaError_t cudaFree(void* memory) {
 
 cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
   emulator::trace("allocate");
-  *memory = std::memset(new char[bytes], 0xff, bytes);
+  *memory = std::memset(new char[bytes], emulator::is_idle() ? 0 : 0xff, bytes);
   card().pinned[static_cast<char*>(*memory)] = bytes;
   return emulator::status();
 }
@@ -263,4 +273,10 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   const cudaError_t result = emulator::wait_until(event->stream, event->mark);
   if (event->stream != nullptr && event->stream->queue.empty()) emulator::trace("wait_for_all");
   return result;
+}
+
+// Each piece of work between the events takes a millisecond.
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  *milliseconds = static_cast<float>(end->mark - start->mark);
+  return end->stream->done < end->mark ? cudaErrorNotReady : emulator::status();
 }

@@ -8,7 +8,6 @@
 namespace rectool::cuda {
 
 inline constexpr unsigned kWarpLanes = 32;
-inline constexpr unsigned kSharedFloats = 96;
 
 template <class T>
 struct PerLane {
@@ -18,9 +17,9 @@ struct PerLane {
 
 class Warp {
  public:
-  Warp() { shared_.fill(NAN); }
+  explicit Warp(float* shared) : shared_(shared) {}
 
-  float* shared() const { return shared_.data(); }
+  float* shared() const { return shared_; }
 
   template <class Body>
   void each(const Body& body) const {
@@ -38,7 +37,7 @@ class Warp {
   }
 
  private:
-  mutable std::array<float, kSharedFloats> shared_;
+  float* shared_;
 };
 
 inline float load_fresh(const float* address) { return *address; }
@@ -61,9 +60,13 @@ void start_threads(cudaStream_t stream, size_t count, const Body& body) {
   start_kernel(stream, count, body, [](const Body& kernel, size_t index) { kernel(index); });
 }
 
-template <class Body>
+template <unsigned kSharedFloats, class Body>
 void start_warps(cudaStream_t stream, size_t count, const Body& body) {
-  start_kernel(stream, count, body, [](const Body& kernel, size_t index) { kernel(index, Warp()); });
+  start_kernel(stream, count, body, [](const Body& kernel, size_t index) {
+    alignas(16) std::array<float, kSharedFloats> shared;
+    shared.fill(NAN);
+    kernel(index, Warp(shared.data()));
+  });
 }
 
 }  // namespace rectool::cuda
