@@ -151,8 +151,9 @@ format() {
 }
 
 bench() {
-  build
-  need openmpi-bin time zstd
+  need time "${TEST_PACKAGES[@]}"
+  configure build -DRECTOOL_TESTS=ON
+  compile build rectool rectool_emulated
   venv bench "${PEERS[@]}" ${PADDLEREC:+"${PADDLE[@]}"}
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }

@@ -15,16 +15,17 @@ THREADS = 2
 SLOTS, DENSE, IDS = 26, 13, 1_000_000
 DIM, HIDDEN = 10, 400
 DLRM_BOTTOM, DLRM_TOP = [512, 256, 128], [1024, 1024, 512, 256]
+CORPUS, QUESTIONS = (os.path.abspath(os.environ[name]) if name in os.environ else None for name in ("CORPUS", "QUESTIONS"))
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
 
-def rectool(*arguments, cores=None):
+def rectool(*arguments, cores=None, env=None, program=RECTOOL):
     """The command's JSON, with its whole time added. `cores` confines it, since it reads files on a thread of its own."""
-    command = [RECTOOL, *map(str, arguments), "--json"]
+    command = [program, *map(str, arguments), "--json"]
     if cores:
         command = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:])), *command]
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | (env or {})) as process:
         report = json.load(process.stdout)
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, report.get("error")
@@ -39,6 +40,14 @@ def predict(run, data, *options):
         capture_output=True,
     )
     return output
+
+
+def corpus_files(lines=200_000):
+    """The text and the questions that CORPUS and QUESTIONS name, or else so many lines that are generated."""
+    if CORPUS is None:
+        rectool("synth", "--shape", "text", "--rows", lines, "--output", "words")
+        return "words/text.txt", "words/questions.txt"
+    return CORPUS, QUESTIONS
 
 
 def in_turn(*measures):

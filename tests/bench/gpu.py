@@ -1,20 +1,26 @@
-"""On a GPU: `agreement` with the CPU for every preset, and `speed`. It needs only Python's own library."""
+"""The checks on a GPU that are named on the command line. Only the comparison with PyTorch needs a package."""
 
 import importlib.util
 import math
 import os
 import random
+import re
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import DIM, DLRM_BOTTOM, DLRM_TOP, HIDDEN, ROUNDS, in_turn, medians, ratios_of, rectool, verdict
+from click_log import MODELS, PART_ROWS, write_log
+from common import RECTOOL, ROUNDS, corpus_files, in_turn, medians, ratios_of, rectool, verdict
 
 SINGLE_TASK = ["lr", "fm", "dnn", "wide_deep", "deepfm", "dcn", "dcn_v2", "dlrm"]
 MULTI_TASK = ["shared_bottom", "mmoe", "ple", "esmm"]
 ROWS = int(os.environ.get("ROWS", "40000"))
-TIMED_ROWS, COPIES = 262_144, 16
+TIMED_PARTS = 32
+GPU = "train.device=cuda"
 
 
 def write_clicks(path, rows):
@@ -28,20 +34,81 @@ def write_clicks(path, rows):
     Path(path).write_text("".join(lines))
 
 
-def train(*arguments):
-    return rectool("train", "--output", "run", "--overwrite", *arguments)
+def train(*arguments, output="run"):
+    return rectool("train", "--output", output, "--overwrite", *arguments)
+
+
+def compare_auc(name, cpu, gpu):
+    gap = max(abs(cpu[label]["auc"] - gpu[label]["auc"]) for label in cpu)
+    return f"{name}: AUC {gpu['click']['auc']:.4f}, {gap:.1e} from the CPU's, within 0.002: {verdict(gap <= 0.002)}"
+
+
+def compare_preset(preset):
+    labels = ["click", "buy"] if preset in MULTI_TASK else ["click", "--ignore", "buy"]
+    job = ["--data", "train.csv", "--valid", "valid.csv", "--model", preset, "--label", *labels, "--set"]
+    job += ["train.epochs=1", "train.threads=1"]
+    job += [] if preset in ("lr", "fm") else ["model.hidden=[16,8]", "model.dropout=0.1"]
+    try:
+        cpu, gpu = (train(*job, *more, output=preset)["metrics"] for more in ([], [GPU, "train.table_memory_gib=0.01"]))
+    except AssertionError as error:
+        return f"{preset}: {error}: {verdict(False)}"
+    return compare_auc(preset, cpu, gpu)
 
 
 def agreement():
     write_clicks("train.csv", ROWS)
     write_clicks("valid.csv", ROWS // 4)
-    for preset in SINGLE_TASK + MULTI_TASK:
-        labels = ["click", "buy"] if preset in MULTI_TASK else ["click", "--ignore", "buy"]
-        job = ["--data", "train.csv", "--valid", "valid.csv", "--model", preset, "--label", *labels, "--set"]
-        job += ["train.epochs=1", *([] if preset in ("lr", "fm") else ["model.hidden=[16,8]", "model.dropout=0.1"])]
-        cpu, gpu = (train(*job, f"train.device={device}")["metrics"] for device in ("cpu", "cuda"))
-        gap = max(abs(cpu[label]["auc"] - gpu[label]["auc"]) for label in cpu)
-        yield f"{preset}: AUC {gpu['click']['auc']:.4f}, {gap:.1e} from the CPU's, within 0.002: {verdict(gap <= 0.002)}"
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        yield from pool.map(compare_preset, SINGLE_TASK + MULTI_TASK)
+
+
+def criteo_job(settings):
+    if not Path("criteo").exists():
+        rectool("synth", "--shape", "criteo", "--rows", PART_ROWS, "--output", "criteo")
+    return ["-c", "criteo/config.yaml", "--set", "train.epochs=1", "train.optimizer=adam", *settings]
+
+
+def precisions():
+    """The timed models, in each precision."""
+    for name, (_, settings) in MODELS.items():
+        job = [*criteo_job(settings), "train.batch_size=2048"]
+        cpu = train(*job)["metrics"]
+        for precision in ("fp32", "tf32", "bf16"):
+            gpu = train(*job, GPU, f"train.precision={precision}", "train.table_memory_gib=2")["metrics"]
+            yield compare_auc(f"{name} in {precision}", cpu, gpu)
+
+
+def kernels():
+    for name, (batch, settings) in MODELS.items():
+        for precision in ("tf32", "bf16"):
+            job = [*criteo_job(settings), "data.valid=", f"train.batch_size={batch}", GPU, f"train.precision={precision}"]
+            job += ["train.table_memory_gib=2", "--data", "criteo/train", "criteo/train"]
+            report = rectool("train", "--output", "run", "--overwrite", *job, env={"RECTOOL_TIME_KERNELS": "1"})
+            steps = report["steps"] - 1
+            total = sum(kernel["seconds"] for kernel in report["kernels"])
+            yield f"{name} in {precision}, batch {batch}: {1e6 * total / steps:,.0f} µs a step, of which"
+            for kernel in report["kernels"]:
+                yield f"  {1e6 * kernel['seconds'] / steps:6,.0f}  {kernel['launches'] / steps:4.1f} x {kernel['name']}"
+
+
+def steady_speed(job, batch):
+    """Rows a second from the first eighth of the log to its end, by the times at which the progress lines come.
+
+    The first eighth warms the libraries up, as PyTorch's first batches do. The run is killed before it saves gigabytes.
+    """
+    steps = TIMED_PARTS * PART_ROWS // batch
+    command = [RECTOOL, "train", *job, f"train.batch_size={batch}", f"train.log_every={steps // 8}"]
+    times, said = {}, []
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        for line in process.stderr:
+            said.append(line)
+            if found := re.search(r"%  step ([\d,]+)", line):
+                times[int(found[1].replace(",", ""))] = time.perf_counter()
+            if steps in times:
+                break
+        process.kill()
+    assert steps in times, "".join(said[-10:])
+    return (steps - min(times)) * batch / (times[steps] - times[min(times)])
 
 
 def pytorch_on_gpu():
@@ -53,56 +120,55 @@ def pytorch_on_gpu():
     return peers if peers.torch.cuda.is_available() else None
 
 
-def click_speed(peers, name, batch, settings):
-    job = ["-c", "criteo/config.yaml", "--set", "data.valid=", "train.epochs=1"]
-    job += [f"model.type={name.lower()}", f"train.batch_size={batch}", "train.optimizer=adam", *settings]
-    job += ["train.device=cuda", "train.precision=tf32", "train.table_memory_gib=4", "data.cache=cache"]
+def click_speed(peers, name, precision, job):
+    """Gives rectool's speed, and a line about it."""
+    batch, settings = MODELS[name]
+    work = f"{name} in {precision}, batch {batch}"
 
     def ours():
-        """Of the rows after the first copy, which creates the tables' rows and warms the libraries up, as PyTorch is."""
-        short, long = (train(*job, "--data", *["criteo/train"] * copies) for copies in (1, 1 + COPIES))
-        seconds = [run["rows_trained"] / run["rows_per_second"] for run in (short, long)]
-        return COPIES * TIMED_ROWS / (seconds[1] - seconds[0])
+        return steady_speed([*job, *settings, f"train.precision={precision}"], batch)
 
-    train(*job)  # fills the cache
     if peers is None:
         speed = statistics.median(ours() for _ in range(ROUNDS))
-        return (
-            speed,
-            f"{name}, batch {batch}: {speed:,.0f} rows/s; the comparison is skipped, as PyTorch has no GPU here",
-        )
-    batches = peers.criteo_batches("criteo/train", batch, "cuda") * COPIES
-    rounds = in_turn(ours, lambda: peers.rows_per_second(getattr(peers, name)(), batches))
-    (speed, theirs), ratio = medians(rounds), statistics.median(ratios_of(rounds))
-    return (
-        speed,
-        f"{name}, batch {batch}: {speed:,.0f} rows/s against {theirs:,.0f} for PyTorch {peers.torch.__version__}: {ratio:.2f} x, at least 2: {verdict(ratio >= 2)}",
+        return speed, f"{work}: {speed:,.0f} rows/s; the comparison is skipped, as PyTorch has no GPU here"
+    batches = peers.criteo_batches("criteo/train", batch, "cuda") * 8
+    rounds = in_turn(ours, lambda: peers.rows_per_second(getattr(peers, name)(), batches, precision == "bf16"))
+    (speed, theirs), ratios = medians(rounds), ratios_of(rounds)
+    ratio = statistics.median(ratios)
+    return speed, (
+        f"{work}: {speed:,.0f} rows/s against {theirs:,.0f} for PyTorch {peers.torch.__version__}: "
+        f"{ratio:.2f} x ({min(ratios):.2f} to {max(ratios):.2f}), at least 2: {verdict(ratio >= 2)}"
     )
 
 
 def speed():
     peers = pytorch_on_gpu()
-    rectool("synth", "--shape", "criteo", "--rows", TIMED_ROWS, "--output", "criteo")
-    yield click_speed(peers, "DeepFM", 16_384, [f"model.embedding_dim={DIM}", f"model.hidden={[HIDDEN] * 3}"])[1]
-    dlrm = [
-        f"model.embedding_dim={DLRM_BOTTOM[-1]}",
-        f"model.bottom_hidden={DLRM_BOTTOM[:-1]}",
-        f"model.hidden={DLRM_TOP}",
-    ]
-    rows, line = click_speed(peers, "DLRM", 65_536, dlrm)
-    yield f"{line}\n  at least 4M rows/s: {verdict(rows >= 4e6)}"
-    rectool("synth", "--shape", "text", "--rows", 1_000_000, "--output", "words")
-    words = ["--corpus", "words/text.txt", "--questions", "words/questions.txt", "--set", "train.device=cuda"]
-    (run,) = rectool("bench-w2v", "--modes", "local", *words)["runs"]
-    yield f"word2vec: {run['words_per_second']:,.0f} words/s, at least 30M: {verdict(run['words_per_second'] >= 3e7)}"
-    yield f"  accuracy on the planted analogies {run['analogy_accuracy']:.1%}, at least 90%: {verdict(run['analogy_accuracy'] >= 0.9)}"
+    criteo_job([])
+    job = [*write_log(TIMED_PARTS), "train.optimizer=adam", GPU, "train.table_memory_gib=12"]
+    for name in MODELS:
+        for precision in ("tf32", "bf16"):
+            rows, line = click_speed(peers, name, precision, job)
+            yield line + (f"\n  at least 4M rows/s: {verdict(rows >= 4e6)}" if name == "DLRM" else "")
 
+
+def words():
+    corpus, questions = corpus_files(lines=1_000_000)
+    bench = ["bench-w2v", "--modes", "local", "--corpus", corpus, "--questions", questions]
+    (gpu,), (cpu,) = (rectool(*bench, *more)["runs"] for more in (["--set", GPU], ["--threads", os.cpu_count()]))
+    rate, accuracy = gpu["words_per_second"], gpu["analogy_accuracy"]
+    yield f"word2vec: {rate:,.0f} words/s, and {cpu['words_per_second']:,.0f} on the CPU; at least 30M: {verdict(rate >= 3e7)}"
+    close = accuracy >= cpu["analogy_accuracy"] - 0.015
+    yield f"  accuracy {accuracy:.1%}, and {cpu['analogy_accuracy']:.1%} on the CPU; within 1.5 points: {verdict(close)}"
+
+
+CHECKS = {check.__name__: check for check in (agreement, precisions, kernels, speed, words)}
 
 if __name__ == "__main__":
     missed = False
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
-        for line in {"agreement": agreement, "speed": speed}[sys.argv[1]]():
-            print(line, flush=True)
-            missed = missed or verdict(False) in line
+        for name in sys.argv[1:]:
+            for line in CHECKS[name]():
+                print(line, flush=True)
+                missed = missed or verdict(False) in line
     sys.exit(missed)

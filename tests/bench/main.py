@@ -17,7 +17,7 @@ BENCHMARKS = {
     f.__name__: f
     for f in (
         *(speed.deepfm, speed.towers, speed.logistic, speed.paddlerec, words.word2vec, speed.check_data, speed.threads),
-        *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache),
+        *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache, scale.feed),
         *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
         words.word2vec_cluster,
     )
@@ -27,8 +27,8 @@ if __name__ == "__main__":
     names = sys.argv[1:] or BENCHMARKS
     if set(names) - set(BENCHMARKS):
         sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
-    for variable in {"CORPUS", "QUESTIONS", "PADDLEREC"} & set(os.environ):
-        os.environ[variable] = os.path.abspath(os.environ[variable])
+    if "PADDLEREC" in os.environ:
+        os.environ["PADDLEREC"] = os.path.abspath(os.environ["PADDLEREC"])
     torch.set_num_threads(THREADS)
     torch.set_flush_denormal(True)
 

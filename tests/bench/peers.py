@@ -1,9 +1,12 @@
 """PyTorch at its best: data already in tensors, one table for all slots, sparse gradients, and fused Adam."""
 
+import functools
+import io
 import itertools
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 from common import DENSE, DIM, DLRM_BOTTOM, DLRM_TOP, HIDDEN, IDS, SLOTS
 from torch import nn
@@ -92,8 +95,14 @@ def slot_rows(directory):
             yield [token.split(":") for token in line.split()]
 
 
+@functools.cache
+def criteo_values(directory):
+    text = b"".join(part.read_bytes() for part in sorted(Path(directory).iterdir()))
+    return torch.from_numpy(np.loadtxt(io.BytesIO(text.replace(b":", b" ")), np.float32, usecols=range(1, 2 * (1 + DENSE + SLOTS), 2)))
+
+
 def criteo_batches(directory, batch, device="cpu"):
-    values = torch.tensor([[float(value) for _, value in row] for row in slot_rows(directory)], device=device)
+    values = criteo_values(directory).to(device)
     columns = values[:, 1 + DENSE :].long(), values[:, 1 : 1 + DENSE].contiguous(), values[:, 0].contiguous()
     return list(zip(*(column.split(batch) for column in columns), strict=True))
 
@@ -112,13 +121,16 @@ def towers_batches(directory, batch):
     return batches
 
 
-def rows_per_second(model, batches):
-    model.to(batches[0][0].device)
+def rows_per_second(model, batches, bf16=False):
+    device = batches[0][0].device
+    model.to(device)
     optimizers = model.optimizers()
 
     def train(part):
         for batch in part:
-            model.loss(*batch).backward()
+            with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+                loss = model.loss(*batch)
+            loss.backward()
             for optimizer in optimizers:
                 optimizer.step()
                 optimizer.zero_grad()

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+from click_log import MODELS, write_log
 from common import RECTOOL, ROUNDS, THREADS, Figure, in_turn, medians, ratios_of, rectool
 from speed import deepfm_job, lr_job, speed_of
 
@@ -68,8 +69,24 @@ def cache():
     rounds = in_turn(*(lambda job=job: rectool(*job)["cpu_seconds"] for job in (cached, lr_job())))
     size = sum(file.stat().st_size for file in Path("cache").iterdir())
     text = sum(file.stat().st_size for file in Path("long/train").iterdir())
-    ratio = np.median(ratios_of(rounds))
-    yield f"From the cache, logistic regression takes {ratio:.2f} of the CPU time, and the cache {size / text:.2f} of the text's bytes"
+    detail = "{:.2f} CPU seconds against {:.2f}".format(*medians(rounds)) + f"; the cache has {size / text:.2f} of the text's bytes"
+    yield Figure("Logistic regression from the cache against text", ratios_of(rounds), 0.6, detail, at_most=True)
+
+
+def feed():
+    """All the host's work in a GPU run of DeepFM, on an emulated card that does nothing."""
+    build = Path(RECTOOL).parent
+    idle = {"program": build / "tests" / "rectool_emulated", "env": {"LD_LIBRARY_PATH": str(build / "stand_ins"), "STAND_IN_IDLE": "1"}}
+    batch, settings = MODELS["DeepFM"]
+    job = ["train", *write_log(parts=8), *settings, f"train.batch_size={batch}", "train.optimizer=adam", "train.device=cuda"]
+    job += ["train.table_memory_gib=1"]
+    speeds = [speed_of([*job, f"train.threads={THREADS}"], cores=THREADS, **idle) / THREADS for _ in range(ROUNDS)]
+    detail = f"batches of {batch:,} cached rows, on {THREADS} cores"
+    yield Figure("Rows fed to a GPU, for each core", speeds, 500_000, detail, "{:,.0f} rows/s")
+    reports = [rectool(*job, "train.threads=1", **idle) for _ in range(ROUNDS)]
+    shares = [each["serial_share"] + each["reader_seconds"] / each["cpu_seconds"] for each in reports]
+    detail = "the training thread's and the reader's own work, timed on one thread"
+    yield Figure("Serial share of feeding a GPU", shares, 0.05, detail, "{:.1%}", at_most=True)
 
 
 def serial():

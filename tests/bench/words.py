@@ -1,13 +1,12 @@
 """word2vec against gensim, and on clusters. CORPUS and QUESTIONS name the files; by default they are generated."""
 
 import copy
-import os
 import subprocess
 import time
 from pathlib import Path
 
 import gensim
-from common import ROOT, ROUNDS, THREADS, Figure, in_turn, medians, rectool, verdict
+from common import ROOT, ROUNDS, THREADS, Figure, corpus_files, in_turn, medians, rectool, verdict
 
 EPOCHS = 3
 # Speed is timed over so many of the 32 or more steps of an epoch, with the whole vocabulary.
@@ -17,12 +16,10 @@ CONFIG = ROOT / "configs" / "word2vec.yaml"
 
 def files():
     """Both sides read plain text, which is all that gensim's fastest mode takes."""
-    if "CORPUS" not in os.environ:
-        rectool("synth", "--shape", "text", "--rows", 200_000, "--output", "words")
-        return "words/text.txt", "words/questions.txt"
+    corpus, questions = corpus_files()
     with open("corpus.txt", "wb") as file:
-        subprocess.run(["zstd", "-dcf", os.environ["CORPUS"]], stdout=file, check=True)
-    return "corpus.txt", os.environ["QUESTIONS"]
+        subprocess.run(["zstd", "-dcf", corpus], stdout=file, check=True)
+    return "corpus.txt", questions
 
 
 def accuracy_by_gensim(vectors, questions):
