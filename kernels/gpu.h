@@ -5,7 +5,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/nvidia/check.h"
-#include "kernels/random.h"
+#include "kernels/row_index.h"
 #include "kernels/thread_pool.h"
 
 // All that the rest of rectool knows of CUDA. cuda/ implements it, or no_cuda/ in a build without. Failures are
@@ -28,15 +28,6 @@ inline constexpr size_t kWidestGpuVector = 512;
 
 // Of the operands of matrix products. Sums, weights and their gradients are always floats.
 enum class Precision { kFloat32, kTf32, kBf16 };
-
-// A table's row that is to get its first weights, and an optimizer state of zeros. The pointers are the GPU's.
-struct NewRow {
-  float* values = nullptr;
-  uint64_t seed = 0;
-  const Initializer* columns = nullptr;  // column c takes draw number c of Random(seed)
-  uint32_t width = 0;
-  uint32_t floats = 0;  // of the weights and their state
-};
 
 // One rank's end of an NCCL communicator.
 class Communicator {
@@ -64,13 +55,21 @@ class GpuBackend : public Backend {
   // From now on each batch waits for the one before, and `kernel_times` has the time of all but the first.
   virtual void time_kernels() = 0;
 
-  virtual void initialize_rows(std::span<const NewRow> rows) = 0;
-  // A step uses its list of rows several times, so these take one that has been staged.
+  virtual void look_up(const RowLookup& op) = 0;
+  // Adds the slots that are not empty to an index which has none of their keys.
+  virtual void insert_slots(const IndexSlot* slots, size_t count, RowIndex index) = 0;
+  // Sets each slot's step: to its own among `steps` if they are given. This and the next pass over null slots.
+  virtual void stamp_slots(IndexSlot* const* slots, size_t count, uint64_t step, const uint64_t* steps) = 0;
+  // What momentum has done to each slot's row between its step and `step`.
+  virtual void find_coasts(IndexSlot* const* slots, size_t count, uint64_t step, double momentum, Coast* coasts) = 0;
+  // For each slot of the index: its row if `step` has not touched it, and else null.
+  virtual void find_idle_rows(RowIndex index, uint64_t step, float** rows) = 0;
+
   // The first out.cols values of each row: zeros for a null one, and with `coasts`, weights that have moved on.
   virtual void read_rows(float* const* rows, const Coast* coasts, Matrix out) = 0;
   virtual void write_rows(float* const* rows, ConstMatrix values) = 0;
-  // As update_rows. With `coasts`, the rows first catch up with their idle steps.
-  virtual void update_staged_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
+  // As update_rows, except that it passes over null rows. With `coasts`, the rows first catch up with their idle steps.
+  virtual void update_listed_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
                                   ConstMatrix gradients) = 0;
 
   // Has the GPU itself judge a step's gradient, so that the host need not wait for it. The updates that follow are

@@ -1,8 +1,15 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "kernels/matrix.h"
+
+#ifdef __CUDACC__
+#define RECTOOL_ANY_DEVICE __host__ __device__
+#else
+#define RECTOOL_ANY_DEVICE
+#endif
 
 // The arguments of the Backend's larger operations.
 namespace rectool {
@@ -139,6 +146,12 @@ struct UpdateRule {
 struct Coast {
   float distance = 0;
   float decay = 1;
+
+  // k idle steps add mu + mu^2 + ... + mu^k of the velocity.
+  RECTOOL_ANY_DEVICE static Coast after(uint64_t idle_steps, double momentum) {
+    const double left = std::pow(momentum, static_cast<double>(idle_steps));
+    return {static_cast<float>(momentum * (1 - left) / (1 - momentum)), static_cast<float>(left)};
+  }
 };
 
 // SGD on skip-gram with negative sampling (Mikolov et al. 2013), in place. Each word is the centre of a window, whose

@@ -4,12 +4,6 @@
 
 #include "kernels/operations.h"
 
-#ifdef __CUDACC__
-#define RECTOOL_ANY_DEVICE __host__ __device__
-#else
-#define RECTOOL_ANY_DEVICE
-#endif
-
 // One row of a Loss, in double. It is a small part of a step, so all backends use this one.
 namespace rectool {
 

@@ -6,33 +6,24 @@ ResidentStore::ResidentStore(Layout model_layout, const Optimizers& model_optimi
                              std::optional<double> budget_bytes, GpuBackend& gpu, ThreadPool& pool)
     : ParameterStore(std::move(model_layout), model_optimizers),
       gpu_(gpu),
-      pool_(pool),
       dense_({.dense = layout().dense}, {.dense = optimizers().dense}, seed, gpu, pool),
-      tables_(layout(), state_size(optimizers().sparse.kind), seed, budget_bytes, gpu, pool) {
+      tables_(layout(), state_size(optimizers().sparse.kind), seed, budget_bytes, gpu) {
   const Parameters& dense = dense_.pull({}, Access::kRead);
   lent_.dense = dense.dense;
   lent_.dense_gradient = dense.dense_gradient;
 }
 
 Parameters& ResidentStore::pull(const KeySets& keys, Access access) {
-  gpu_.next_batch();
   const ResidentTables::Selection& found = tables_.select(keys, access);
-  lent_.unseen = found.unseen;
+  lent_.unseen = access == Access::kRead ? tables_.finish_select() : std::vector<uint64_t>(keys.size());
   const size_t floats = lent_.rows.measure(layout(), keys);
   float* values = row_values_.reserve(gpu_, 2 * floats);
   lent_.rows.place(values, values + floats);
 
-  coasts_.resize(optimizers().sparse.coasts() ? found.rows.size() : 0);
-  pool_.parallel_for(coasts_.empty() ? 0 : keys.size(), [&](size_t table) {
-    for (size_t i = found.starts[table]; i < found.starts[table + 1]; ++i)
-      coasts_[i] = found.rows[i] == nullptr ? Coast() : optimizers().sparse.coast(step_ - found.headers[i]->step);
-  });
-  gpu_.stage_together([&] {
-    staged_rows_ = gpu_.stage(std::span(found.rows));
-    staged_coasts_ = gpu_.stage(std::span(coasts_));
-  });
+  if (const Optimizer& sparse = optimizers().sparse; sparse.coasts())
+    gpu_.find_coasts(found.slots, found.count, step_, sparse.beta1, coasts_.reserve(gpu_, found.count));
   lent_.rows.for_each_width([&](size_t first, Matrix weights, Matrix /*gradients*/) {
-    gpu_.read_rows(staged_rows_ + first, staged_coasts_from(first), weights);
+    gpu_.read_rows(found.rows + first, coasts_from(first), weights);
   });
   return lent_;
 }
@@ -57,19 +48,22 @@ void ResidentStore::push(const Update& update) {
   dense_.push(update);
 
   const UpdateRule rule = optimizers().sparse.rule(step_, update.rate_factor, 1 / update.weight);
+  const ResidentTables::Selection& found = tables_.selection();
   lent_.rows.for_each_width([&](size_t first, Matrix /*weights*/, Matrix gradients) {
-    gpu_.update_staged_rows(rule, staged_rows_ + first, staged_coasts_from(first), gradients);
+    gpu_.update_listed_rows(rule, found.rows + first, coasts_from(first), gradients);
   });
-  tables_.stamp(step_);
+  gpu_.stamp_slots(found.slots, found.count, step_, nullptr);
   for (size_t table = 0; table < layout().tables.size() && !optimizers().sparse.lazy; ++table)
     update_idle_rows(rule, table);
 }
 
 void ResidentStore::update_idle_rows(const UpdateRule& rule, size_t table) {
-  const std::vector<float*> idle = tables_.idle_rows(table, step_);
+  const RowIndex index = tables_.index(table);
+  gpu_.find_idle_rows(index, step_, idle_rows_.reserve(gpu_, index.capacity));
   const std::vector<float> zeros(layout().tables[table].width());
-  gpu_.update_rows(rule, idle,
-                   {.data = gpu_.stage(std::span(zeros)), .rows = idle.size(), .cols = zeros.size(), .stride = 0});
+  gpu_.update_listed_rows(
+      rule, idle_rows_.data(), nullptr,
+      {.data = gpu_.stage(std::span(zeros)), .rows = index.capacity, .cols = zeros.size(), .stride = 0});
 }
 
 void ResidentStore::require_no_overflow() const {
@@ -84,18 +78,22 @@ void ResidentStore::require_no_overflow() const {
 
 void ResidentStore::drain() {
   gpu_.finish();
+  tables_.finish_select();
   require_no_overflow();
 }
 
 // Some at a time, since what is staged stays pinned.
 void ResidentStore::create_rows(const KeySets& keys) {
   const auto most = [&](size_t table) { return rows_per_block(layout().tables[table].width()); };
-  for (const KeySets& part : cut_into_parts(keys, most)) borrow(part);
+  for (const KeySets& part : cut_into_parts(keys, most)) tables_.select(part, Access::kTrain);
 }
 
 std::span<float* const> ResidentStore::borrow(const KeySets& keys) {
-  gpu_.next_batch();
-  return tables_.select(keys, Access::kTrain).rows;
+  const ResidentTables::Selection& found = tables_.select(keys, Access::kTrain);
+  tables_.finish_select();
+  borrowed_.resize(found.count);
+  gpu_.download(as_floats(found.rows, found.count), as_floats(borrowed_.data(), found.count).data);
+  return borrowed_;
 }
 
 std::vector<float> ResidentStore::export_dense() {

@@ -35,20 +35,19 @@ class ResidentStore final : public ParameterStore {
  private:
   void require_no_overflow() const;
   std::vector<ConstMatrix> gradient_parts();
-  const Coast* staged_coasts_from(size_t row) const { return coasts_.empty() ? nullptr : staged_coasts_ + row; }
+  const Coast* coasts_from(size_t row) const { return optimizers().sparse.coasts() ? coasts_.data() + row : nullptr; }
   void update_idle_rows(const UpdateRule& rule, size_t table);
 
   GpuBackend& gpu_;
-  ThreadPool& pool_;
   LocalStore dense_;
   ResidentTables tables_;
   uint64_t step_ = 0;
 
   Parameters lent_;
-  Buffer<float> row_values_;   // the weights of the batch, and then their gradients
-  std::vector<Coast> coasts_;  // of its rows, if they coast
-  float* const* staged_rows_ = nullptr;
-  const Coast* staged_coasts_ = nullptr;
+  Buffer<float> row_values_;  // the weights of the batch, and then their gradients
+  Buffer<Coast> coasts_;      // of its rows, if they coast
+  Buffer<float*> idle_rows_;
+  std::vector<float*> borrowed_;
 };
 
 }  // namespace rectool

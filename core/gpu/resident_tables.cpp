@@ -1,39 +1,32 @@
 #include "core/gpu/resident_tables.h"
 
-#include <cstring>
-
 #include "core/base/machine.h"
 
 namespace rectool {
 namespace {
 
-// The rest is for the rows of a batch, scratch space, and the libraries' own needs.
+// The rest is for the keys' indexes, the rows of a batch, scratch space, and the libraries' own needs.
 constexpr double kDefaultBudgetShare = 0.7;
 
-float* address_in(const float* entry) {
-  float* address = nullptr;
-  std::memcpy(static_cast<void*>(&address), entry, sizeof address);
-  return address;
+template <class T>
+void upload(GpuBackend& gpu, const std::vector<T>& values, Buffer<T>& buffer) {
+  gpu.upload(values.data(), buffer.reserve(gpu, values.size()), std::span(values).size_bytes());
 }
-
-void set_address(float* entry, float* address) { std::memcpy(entry, static_cast<void*>(&address), sizeof address); }
 
 }  // namespace
 
 ResidentTables::ResidentTables(const Layout& layout, size_t state_size, uint64_t seed,
-                               std::optional<double> budget_bytes, GpuBackend& gpu, ThreadPool& pool)
-    : layout_(layout),
-      state_size_(state_size),
-      gpu_(gpu),
-      pool_(pool),
-      vacant_(layout.tables.size()),
-      new_rows_(layout.tables.size()) {
+                               std::optional<double> budget_bytes, GpuBackend& gpu)
+    : gpu_(gpu), counts_(layout.tables.size() + 1), missing_(layout.tables.size()) {
   for (const TableLayout& table : layout.tables) {
-    directories_.push_back(Table::uninitialized({table.name, {{.dim = sizeof(uintptr_t) / sizeof(float)}}}));
-    const std::vector<Initializer> columns = initializers_.emplace_back(table, seed).by_column();
-    Initializer* const copy = column_initializers_.emplace_back().reserve(gpu, columns.size());
-    gpu.upload(columns.data(), copy, std::span(columns).size_bytes());
+    const RowInitializer initializer(table, seed);
+    tables_.push_back({.index = {table.name, gpu},
+                       .seed = initializer.seed(),
+                       .width = static_cast<uint32_t>(table.width()),
+                       .row_floats = static_cast<uint32_t>(table.width() * (1 + state_size))});
+    upload(gpu, initializer.by_column(), tables_.back().columns);
   }
+  counts_on_gpu_.reserve(gpu, counts_.size());
   if (layout.tables.empty()) return;
   const std::optional<double> free = gpu.free_memory();
   const double bytes = budget_bytes.value_or(kDefaultBudgetShare * *free);
@@ -42,102 +35,95 @@ ResidentTables::ResidentTables(const Layout& layout, size_t state_size, uint64_t
   memory_.reserve(gpu, capacity_);
 }
 
-// Any thread may call it. Where a row lies then differs from run to run, which changes no result.
-float* ResidentTables::claim(size_t floats) {
-  const size_t first = used_.fetch_add(floats);
-  if (first + floats > capacity_) {
-    throw ConfigError(
-        "the tables have outgrown their {} on the GPU\n  raise train.table_memory_gib, set train.table_device to cpu, "
-        "or "
-        "bound the largest slots with `hash`; --resume allows the first two",
-        format_bytes(static_cast<double>(capacity_ * sizeof(float))));
-  }
-  return memory_.data() + first;
-}
-
 const ResidentTables::Selection& ResidentTables::select(const KeySets& keys, Access access) {
-  selection_.starts.assign(1, 0);
-  for (const std::vector<Key>& table : keys) selection_.starts.push_back(selection_.starts.back() + table.size());
-  selection_.rows.resize(selection_.starts.back());
-  selection_.headers.resize(selection_.starts.back());
-  selection_.unseen.resize(keys.size());
-  pool_.parallel_for(keys.size(), [&](size_t table) { select_in(table, keys[table], access); });
+  finish_select();
+  gpu_.next_batch();
+  for (size_t number = 0; number < keys.size(); ++number)
+    tables_[number].index.reserve(tables_[number].size + (access == Access::kTrain ? keys[number].size() : 0));
 
-  all_new_rows_.clear();
-  for (const std::vector<NewRow>& rows : new_rows_) all_new_rows_.insert(all_new_rows_.end(), rows.begin(), rows.end());
-  gpu_.initialize_rows(all_new_rows_);
+  size_t count = 0;
+  lookups_.clear();
+  gpu_.stage_together([&] {
+    for (size_t number = 0; number < keys.size(); ++number) {
+      const Table& table = tables_[number];
+      lookups_.push_back({.index = table.index.view(),
+                          .keys = gpu_.stage(std::span(keys[number])),
+                          .first = count,
+                          .seed = table.seed,
+                          .columns = table.columns.data(),
+                          .width = table.width,
+                          .floats = table.row_floats,
+                          .vacant = table.vacant_on_gpu.data(),
+                          .vacant_count = table.vacant.size()});
+      count += keys[number].size();
+    }
+  });
+  gpu_.zero(as_floats(counts_on_gpu_.data(), tables_.size()));
+  gpu_.look_up({.tables = lookups_,
+                .count = count,
+                .create = access == Access::kTrain,
+                .memory = memory_.data(),
+                .capacity = capacity_,
+                .used = counts_on_gpu_.data() + tables_.size(),
+                .slots = selected_slots_.reserve(gpu_, count),
+                .rows = selected_rows_.reserve(gpu_, count),
+                .missing = counts_on_gpu_.data()});
+  gpu_.start_download(as_floats(counts_on_gpu_.data(), counts_.size()), as_floats(counts_.data(), counts_.size()).data);
+  unfinished_ = access;
+  selection_ = {count, selected_rows_.data(), selected_slots_.data()};
   return selection_;
 }
 
-void ResidentTables::select_in(size_t table, std::span<const Key> keys, Access access) {
-  const std::span<float*> rows = std::span(selection_.rows).subspan(selection_.starts[table], keys.size());
-  const std::span<Table::Header*> headers =
-      std::span(selection_.headers).subspan(selection_.starts[table], keys.size());
-  const size_t size_before = size(table);
-  // The rows are first the directory's entries.
-  directories_[table].locate(keys, access == Access::kTrain, rows);
-  place_new_rows(table, size_before);
-  selection_.unseen[table] = std::ranges::count(rows, nullptr);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    float* const entry = rows[i];
-    headers[i] = entry == nullptr ? nullptr : &Table::header(entry);
-    rows[i] = entry == nullptr ? nullptr : address_in(entry);
+const std::vector<uint64_t>& ResidentTables::finish_select() {
+  if (!unfinished_) return missing_;
+  gpu_.finish_downloads();
+  if (counts_.back() > capacity_) {
+    throw ConfigError(
+        "the tables have outgrown their {} on the GPU\n  raise train.table_memory_gib, set train.table_device to cpu, "
+        "or bound the largest slots with `hash`; --resume allows the first two",
+        format_bytes(static_cast<double>(capacity_ * sizeof(float))));
   }
-}
-
-// The directory's entries from `first` on take the places of dropped rows, and then fresh ones.
-void ResidentTables::place_new_rows(size_t table, size_t first) {
-  std::vector<float*>& vacant = vacant_[table];
-  const size_t count = size(table) - first;
-  const size_t reused = std::min(count, vacant.size());
-  const size_t floats = row_floats(table);
-  float* const fresh = claim((count - reused) * floats);
-  new_rows_[table].clear();
-  for (size_t i = 0; i < count; ++i) {
-    float* const entry = directories_[table].row(first + i);
-    float* const place = i < reused ? vacant[vacant.size() - reused + i] : fresh + (i - reused) * floats;
-    set_address(entry, place);
-    new_rows_[table].push_back({.values = place,
-                                .seed = initializers_[table].seed_of(Table::header(entry).key),
-                                .columns = column_initializers_[table].data(),
-                                .width = static_cast<uint32_t>(layout_.tables[table].width()),
-                                .floats = static_cast<uint32_t>(floats)});
+  missing_.assign(counts_.begin(), counts_.end() - 1);
+  for (size_t number = 0; number < tables_.size() && unfinished_ == Access::kTrain; ++number) {
+    Table& table = tables_[number];
+    table.size += missing_[number];
+    table.vacant.resize(table.vacant.size() - std::min(table.vacant.size(), missing_[number]));
   }
-  vacant.resize(vacant.size() - reused);
+  unfinished_.reset();
+  return missing_;
 }
 
-size_t ResidentTables::drop_idle(size_t table, uint64_t now, uint64_t idle) {
-  return directories_[table].drop_idle(now, idle,
-                                       [&](const float* entry) { vacant_[table].push_back(address_in(entry)); });
+size_t ResidentTables::size(size_t table) {
+  finish_select();
+  return tables_[table].size;
 }
 
-void ResidentTables::stamp(uint64_t step) {
-  pool_.parallel_for(directories_.size(), [&](size_t table) {
-    for (size_t i = selection_.starts[table]; i < selection_.starts[table + 1]; ++i) selection_.headers[i]->step = step;
-  });
-}
-
-std::vector<float*> ResidentTables::idle_rows(size_t table, uint64_t step) const {
-  std::vector<float*> idle;
-  for (size_t number = 0; number < size(table); ++number) {
-    float* entry = directories_[table].row(number);
-    if (Table::header(entry).step != step) idle.push_back(address_in(entry));
-  }
-  return idle;
+size_t ResidentTables::drop_idle(size_t number, uint64_t now, uint64_t idle) {
+  finish_select();
+  Table& table = tables_[number];
+  std::vector<IndexSlot> slots = table.index.download();
+  const auto dropped = std::ranges::partition(slots, [&](const IndexSlot& slot) { return slot.step + idle > now; });
+  if (dropped.empty()) return 0;
+  for (const IndexSlot& slot : dropped) table.vacant.push_back(slot.row);
+  upload(gpu_, table.vacant, table.vacant_on_gpu);
+  table.size -= dropped.size();
+  table.index.replace(std::span(slots).first(table.size));
+  return dropped.size();
 }
 
 void ResidentTables::export_rows(size_t table, const std::function<void(const RowBlock&)>& take) {
-  const std::vector<uint32_t> order = directories_[table].sorted();
-  const size_t floats = row_floats(table);
-  for (size_t first = 0; first < order.size(); first += rows_per_block(floats)) {
+  finish_select();
+  std::vector<IndexSlot> slots = tables_[table].index.download();
+  std::ranges::sort(slots, {}, &IndexSlot::key);
+  const size_t floats = tables_[table].row_floats;
+  for (size_t first = 0; first < slots.size(); first += rows_per_block(floats)) {
     RowBlock block;
     std::vector<float*> rows;
-    for (const uint32_t number :
-         std::span(order).subspan(first, std::min(rows_per_block(floats), order.size() - first))) {
-      float* entry = directories_[table].row(number);
-      block.keys.push_back(Table::header(entry).key);
-      block.steps.push_back(Table::header(entry).step);
-      rows.push_back(address_in(entry));
+    for (const IndexSlot& slot :
+         std::span(slots).subspan(first, std::min(rows_per_block(floats), slots.size() - first))) {
+      block.keys.push_back(slot.key);
+      block.steps.push_back(slot.step);
+      rows.push_back(slot.row);
     }
     block.values.resize(rows.size() * floats);
     const Matrix gathered = packed(exported_.reserve(gpu_, block.values.size()), rows.size(), floats);
@@ -149,13 +135,13 @@ void ResidentTables::export_rows(size_t table, const std::function<void(const Ro
 }
 
 void ResidentTables::import_rows(size_t table, const RowBlock& block) {
-  KeySets keys(directories_.size());
+  KeySets keys(tables_.size());
   keys[table] = block.keys;
-  gpu_.next_batch();
   select(keys, Access::kTrain);
-  for (size_t i = 0; i < block.steps.size(); ++i) selection_.headers[i]->step = block.steps[i];
-  gpu_.write_rows(gpu_.stage(std::span(selection_.rows)),
-                  packed(gpu_.stage(std::span(block.values)), block.keys.size(), row_floats(table)));
+  gpu_.stamp_slots(selection_.slots, selection_.count, 0, gpu_.stage(std::span(block.steps)));
+  gpu_.write_rows(selection_.rows,
+                  packed(gpu_.stage(std::span(block.values)), selection_.count, tables_[table].row_floats));
+  finish_select();
 }
 
 }  // namespace rectool

@@ -1,34 +1,36 @@
 #pragma once
 
+#include "core/gpu/resident_index.h"
 #include "core/params/store.h"
 #include "core/params/table.h"
-#include "kernels/gpu.h"
-#include "kernels/thread_pool.h"
 
 namespace rectool {
 
-// Tables whose rows are on the GPU, in one block that is reserved at the start. Their keys stay on the host: there each
-// has a Table, in which a row holds only the address of the real one.
+// Tables whose keys and rows are on the GPU. The rows lie in one block that is reserved at the start. The GPU finds and
+// creates them by itself, and the host learns how many when it next needs to know.
 class ResidentTables {
  public:
-  // The rows of some keys, all tables back to back.
+  // The keys of the last `select`, all tables back to back. The lists are on the GPU, with nulls for a key without a
+  // row.
   struct Selection {
-    std::vector<float*> rows;  // on the GPU; null for a key that has none
-    std::vector<Table::Header*> headers;
-    std::vector<size_t> starts;    // of each table's rows, and then their number
-    std::vector<uint64_t> unseen;  // by table
+    size_t count = 0;
+    float** rows = nullptr;
+    IndexSlot* const* slots = nullptr;
   };
 
-  // The arguments must outlive the tables.
+  // The backend must outlive the tables.
   ResidentTables(const Layout& layout, size_t state_size, uint64_t seed, std::optional<double> budget_bytes,
-                 GpuBackend& gpu, ThreadPool& pool);
+                 GpuBackend& gpu);
 
-  size_t size(size_t table) const { return directories_[table].size(); }
-
+  // It only queues the work. It starts the GPU's next batch.
   const Selection& select(const KeySets& keys, Access access);
-  // Notes that the selected rows were touched at `step`.
-  void stamp(uint64_t step);
-  std::vector<float*> idle_rows(size_t table, uint64_t step) const;
+  const Selection& selection() const { return selection_; }
+  // Waits for the last `select`, and gives how many of each table's keys it did not find. If their rows did not fit the
+  // budget, this is what throws.
+  const std::vector<uint64_t>& finish_select();
+
+  size_t size(size_t table);
+  RowIndex index(size_t table) const { return tables_[table].index.view(); }
   // As Table::drop_idle. Their places go to the table's next new rows.
   size_t drop_idle(size_t table, uint64_t now, uint64_t idle);
 
@@ -36,28 +38,32 @@ class ResidentTables {
   void import_rows(size_t table, const RowBlock& block);
 
  private:
-  size_t row_floats(size_t table) const { return layout_.tables[table].width() * (1 + state_size_); }
-  float* claim(size_t floats);
-  void select_in(size_t table, std::span<const Key> keys, Access access);
-  void place_new_rows(size_t table, size_t first);
+  struct Table {
+    ResidentIndex index;
+    uint64_t seed = 0;
+    uint32_t width = 0;
+    uint32_t row_floats = 0;
+    Buffer<Initializer> columns;
+    size_t size = 0;
+    std::vector<float*> vacant;
+    Buffer<float*> vacant_on_gpu;
+  };
 
-  const Layout& layout_;
-  size_t state_size_;
   GpuBackend& gpu_;
-  ThreadPool& pool_;
-  std::vector<Table> directories_;
-  std::vector<RowInitializer> initializers_;
-  // These are by table.
-  std::vector<Buffer<Initializer>> column_initializers_;  // on the GPU
-  std::vector<std::vector<float*>> vacant_;
-  std::vector<std::vector<NewRow>> new_rows_;  // of the last selection
-
+  std::vector<Table> tables_;
   Buffer<float> memory_;
   size_t capacity_ = 0;  // in floats
-  std::atomic<size_t> used_ = 0;
 
+  // For each table the keys that the last `select` did not find, and then the floats of the memory that are in use.
+  Buffer<uint64_t> counts_on_gpu_;
+  std::vector<uint64_t> counts_;
+  std::optional<Access> unfinished_;  // of a `select` whose counts are on their way
+  std::vector<uint64_t> missing_;
+
+  std::vector<TableLookup> lookups_;
+  Buffer<float*> selected_rows_;
+  Buffer<IndexSlot*> selected_slots_;
   Selection selection_;
-  std::vector<NewRow> all_new_rows_;
   Buffer<float> exported_;
 };
 

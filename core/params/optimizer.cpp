@@ -69,11 +69,8 @@ UpdateRule Optimizer::rule(uint64_t step, double rate_factor, double gradient_sc
           .correction2 = correction(beta2)};
 }
 
-// k idle steps add mu + mu^2 + ... + mu^k of the velocity.
 Coast Optimizer::coast(uint64_t idle_steps) const {
-  if (!coasts() || idle_steps == 0) return {};
-  const double decay = std::pow(beta1, static_cast<double>(idle_steps));
-  return {static_cast<float>(beta1 * (1 - decay) / (1 - beta1)), static_cast<float>(decay)};
+  return coasts() && idle_steps > 0 ? Coast::after(idle_steps, beta1) : Coast();
 }
 
 Optimizers read_optimizers(Section& train, bool linear_model) {

@@ -29,7 +29,7 @@ size_t bytes_of_row(size_t floats) {
 }  // namespace
 
 void RowInitializer::operator()(Key key, float* weights) const {
-  Random random(seed_of(key));
+  Random random(substream(seed_, key));
   for (const TableSegment& segment : segments_) {
     for (size_t i = 0; i < segment.dim; ++i) weights[segment.column + i] = segment.initializer.draw(random);
   }
@@ -117,13 +117,11 @@ void Table::clear() {
   index_ = {};
 }
 
-size_t Table::drop_idle(uint64_t now, uint64_t idle, const std::function<void(const float*)>& on_drop) {
+size_t Table::drop_idle(uint64_t now, uint64_t idle) {
   size_t kept = 0;
   for (size_t number = 0; number < size_; ++number) {
     if (header(row(number)).step + idle > now) {
       std::memmove(&header(row(kept++)), &header(row(number)), sizeof(Header) + row_floats_ * sizeof(float));
-    } else if (on_drop) {
-      on_drop(row(number));
     }
   }
   if (kept == size_) return 0;

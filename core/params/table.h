@@ -1,7 +1,7 @@
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "core/data/key_index.h"
@@ -17,8 +17,8 @@ class RowInitializer {
       : segments_(layout.segments), seed_(hash_text(layout.name, seed)) {}
   void operator()(Key key, float* weights) const;
 
-  // For a GPU to do the same: column c takes draw number c of a Random with the key's seed.
-  uint64_t seed_of(Key key) const { return substream(seed_, key); }
+  // For a GPU to do the same: column c takes draw number c of a Random with the key's substream of the seed.
+  uint64_t seed() const { return seed_; }
   std::vector<Initializer> by_column() const;
 
  private:
@@ -62,9 +62,9 @@ class Table {
 
   // Keeps the memory.
   void clear();
-  // Removes the rows that were last touched `idle` or more steps before `now`, shows each to `on_drop`, and counts
-  // them. The others move up.
-  size_t drop_idle(uint64_t now, uint64_t idle, const std::function<void(const float*)>& on_drop = {});
+  // Removes the rows that were last touched `idle` or more steps before `now`, and counts them. The others
+  // move up.
+  size_t drop_idle(uint64_t now, uint64_t idle);
 
   // Row numbers by ascending key: an order that does not depend on history.
   std::vector<uint32_t> sorted() const;

@@ -88,14 +88,24 @@ class CudaBackend final : public GpuBackend {
     cuda::update(context_, rule, guard(), values, gradient);
   }
   void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) override {
-    update_staged_rows(rule, stage(rows), nullptr, gradients);
+    update_listed_rows(rule, stage(rows), nullptr, gradients);
   }
-  void update_staged_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
+  void update_listed_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
                           ConstMatrix gradients) override {
     cuda::update_rows(context_, rule, guard(), rows, coasts, gradients);
   }
-  void initialize_rows(std::span<const NewRow> rows) override {
-    cuda::initialize_rows(context_, stage(rows), rows.size());
+  void look_up(const RowLookup& op) override { cuda::look_up(context_, op); }
+  void insert_slots(const IndexSlot* slots, size_t count, RowIndex index) override {
+    cuda::insert_slots(context_, slots, count, index);
+  }
+  void stamp_slots(IndexSlot* const* slots, size_t count, uint64_t step, const uint64_t* steps) override {
+    cuda::stamp_slots(context_, slots, count, step, steps);
+  }
+  void find_coasts(IndexSlot* const* slots, size_t count, uint64_t step, double momentum, Coast* coasts) override {
+    cuda::find_coasts(context_, slots, count, step, momentum, coasts);
+  }
+  void find_idle_rows(RowIndex index, uint64_t step, float** rows) override {
+    cuda::find_idle_rows(context_, index, step, rows);
   }
   void read_rows(float* const* rows, const Coast* coasts, Matrix out) override {
     cuda::read_rows(context_, rows, coasts, out);

@@ -3,8 +3,8 @@
 #include "kernels/cuda/context.h"
 #include "kernels/gpu.h"
 
-// rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. None uses atomics, and
-// all but skip_gram, which races, give the same bytes each time.
+// rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. No sum of floats uses
+// atomics, so all but skip_gram, which races, give the same values each time.
 namespace rectool::cuda {
 
 // elementwise.cu
@@ -41,6 +41,14 @@ void fm_backward(Context& context, size_t dim, ConstMatrix x, ConstMatrix dy, Ta
 void pairwise_dots(Context& context, size_t dim, ConstMatrix x, Matrix y);
 void pairwise_dots_backward(Context& context, size_t dim, ConstMatrix x, ConstMatrix dy, Target dx);
 
+// row_index.cu
+void look_up(Context& context, const RowLookup& op);
+void insert_slots(Context& context, const IndexSlot* slots, size_t count, RowIndex index);
+void stamp_slots(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, const uint64_t* steps);
+void find_coasts(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
+                 Coast* coasts);
+void find_idle_rows(Context& context, RowIndex index, uint64_t step, float** rows);
+
 // rows.cu
 // The GPU's verdict on the current gradient. All zeros lets everything pass.
 struct Guard {
@@ -52,7 +60,6 @@ void judge_gradient(Context& context, const double* squares, float inverse_clip_
 void update(Context& context, const UpdateRule& rule, const Guard* guard, Matrix values, const float* gradient);
 void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows, const Coast* coasts,
                  ConstMatrix gradients);
-void initialize_rows(Context& context, const NewRow* rows, size_t count);
 void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix out);
 void write_rows(Context& context, float* const* rows, ConstMatrix values);
 

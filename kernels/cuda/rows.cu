@@ -1,4 +1,4 @@
-// Stored parameters: initializing, reading, writing and updating them. Neighbouring threads have neighbouring weights.
+// Stored parameters: reading, writing and updating them. Neighbouring threads have neighbouring weights.
 #include <cfloat>
 
 #include "kernels/cuda/kernels.h"
@@ -92,38 +92,24 @@ void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, f
                 [=] __device__(size_t group, size_t c) {
                   Weight weights[kRowsUpdated];
                   float row_gradients[kRowsUpdated];
-                  float* places[kRowsUpdated];
+                  float* row_starts[kRowsUpdated];
                   const Guard verdict = *guard;
 #pragma unroll
                   for (unsigned i = 0; i < kRowsUpdated; ++i) {
                     const size_t r = smaller(group * kRowsUpdated + i, gradients.rows - 1);
-                    places[i] = rows[r] + c;
+                    row_starts[i] = rows[r];
                     row_gradients[i] = gradients(r, c);
-                    weights[i] = Weight::load(rule.kind, places[i], width);
+                    if (row_starts[i] != nullptr) weights[i] = Weight::load(rule.kind, row_starts[i] + c, width);
                   }
 #pragma unroll
                   for (unsigned i = 0; i < kRowsUpdated; ++i) {
                     const size_t r = group * kRowsUpdated + i;
-                    if (r >= gradients.rows) break;
+                    if (r >= gradients.rows || row_starts[i] == nullptr) continue;
                     if (coasts != nullptr) weights[i].catch_up(coasts[r]);
                     weights[i].step(rule, verdict, row_gradients[i]);
-                    weights[i].store(rule.kind, places[i], width);
+                    weights[i].store(rule.kind, row_starts[i] + c, width);
                   }
                 });
-}
-
-// A warp for each row.
-void initialize_rows(Context& context, const NewRow* rows, size_t count) {
-  for_each_warp(context, "initialize_rows", count, [=] __device__(size_t index, const Warp& warp) {
-    const NewRow row = rows[index];
-    warp.each([&](unsigned lane) {
-      for (size_t c = lane; c < row.floats; c += kWarpLanes) {
-        Random random(row.seed);
-        random.skip(c);
-        row.values[c] = c < row.width ? row.columns[c].draw(random) : 0;
-      }
-    });
-  });
 }
 
 void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix out) {
@@ -144,8 +130,9 @@ void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix
 }
 
 void write_rows(Context& context, float* const* rows, ConstMatrix values) {
-  for_each_cell(context, "write_rows", values.rows, values.cols,
-                [=] __device__(size_t r, size_t c) { rows[r][c] = values(r, c); });
+  for_each_cell(context, "write_rows", values.rows, values.cols, [=] __device__(size_t r, size_t c) {
+    if (rows[r] != nullptr) rows[r][c] = values(r, c);
+  });
 }
 
 }  // namespace rectool::cuda

@@ -2,6 +2,8 @@
 
 #include <cuda_runtime.h>
 
+#include <cstdint>
+
 // All that the kernels use of a GPU's execution model. The tests put a file of their own in this one's place, and so
 // run the same kernels on a CPU.
 namespace rectool::cuda {
@@ -48,6 +50,14 @@ class Warp {
 
 // Past this multiprocessor's own cache, for memory that others write meanwhile.
 __device__ inline float load_fresh(const float* address) { return __ldcg(address); }
+
+// These two are atomic. The first gives the count before.
+__device__ inline uint64_t fetch_add(uint64_t* count, uint64_t more) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(count), more);
+}
+__device__ inline bool set_if_null(float** pointer, float* value) {
+  return atomicCAS(reinterpret_cast<unsigned long long*>(pointer), 0, reinterpret_cast<unsigned long long>(value)) == 0;
+}
 
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads) run_threads(size_t count, Body body) {

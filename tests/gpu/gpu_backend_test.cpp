@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/params/table.h"
 #include "kernels/bf16.h"
 #include "tests/gpu/gpu_backends.h"
 #include "tests/support/backends.h"
@@ -63,7 +62,7 @@ TEST_CASE("rows are read, written and coasted by address") {
   gpu->write_rows(staged_rows, packed(gpu->stage(std::span(values)), 2, 2));
   gpu->read_rows(staged_rows, staged_coasts, read);
   // The row first moves to 6 with a velocity of 2.5, and then takes a step that adds nothing but that velocity.
-  gpu->update_staged_rows({.kind = OptimizerKind::kMomentum, .beta1 = 1}, staged_rows, staged_coasts,
+  gpu->update_listed_rows({.kind = OptimizerKind::kMomentum, .beta1 = 1}, staged_rows, staged_coasts,
                           read.row_range(2, 1));
   CHECK(arena.contents() == std::vector<float>{2, 20, 8.5F, 2.5F, 6, 42, 0});
 }
@@ -78,26 +77,6 @@ TEST_CASE("tensor cores give a product to their formats' precision") {
   const std::vector<float> exact = product(Precision::kFloat32);
   CHECK(distance(product(Precision::kTf32), exact) < 5e-3);
   CHECK(distance(product(Precision::kBf16), exact) < 4e-2);
-}
-
-TEST_CASE("a new row gets the very weights that it would on the host") {
-  const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
-  const TableLayout layout{"user", {{"weight", 0, 1, {}}, {"vector", 1, 70, {.bound = 0.03F}}}};
-  const RowInitializer initializer(layout, 7);
-  const uint32_t width = layout.width();
-  Arena arena(*gpu, 0);
-  const Initializer* columns = arena.place(initializer.by_column());
-  const std::vector<Key> keys{0, 12, UINT64_MAX};
-  const uint32_t floats = 3 * width;
-  std::vector<float> expected(keys.size() * floats);
-  float* const table = arena.place(std::vector<float>(expected.size(), 9));
-  std::vector<NewRow> rows;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    rows.push_back({table + i * floats, initializer.seed_of(keys[i]), columns, width, floats});
-    initializer(keys[i], &expected[i * floats]);
-  }
-  gpu->initialize_rows(rows);
-  CHECK(arena.contents() == expected);
 }
 
 // Two layers, forward and back, with what passes between them in `storage`. It gives the results that are floats in any

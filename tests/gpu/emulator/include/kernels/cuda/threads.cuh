@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
+#include <utility>
 
 #include "tests/gpu/emulator/emulator.h"
 
@@ -41,6 +43,13 @@ class Warp {
 };
 
 inline float load_fresh(const float* address) { return *address; }
+
+inline uint64_t fetch_add(uint64_t* count, uint64_t more) { return std::exchange(*count, *count + more); }
+inline bool set_if_null(float** pointer, float* value) {
+  if (*pointer != nullptr) return false;
+  *pointer = value;
+  return true;
+}
 
 template <class Body, class Run>
 void start_kernel(cudaStream_t stream, size_t count, Body body, const Run& run) {
