@@ -19,10 +19,14 @@ struct Fields {
   unsigned count;
   unsigned dim;
 
-  // Zeros past the last field or place.
+  // One pack of each field of a block, with zeros past the last field or place.
   template <unsigned kPack>
-  __device__ Pack<kPack> load(unsigned field, unsigned place) const {
-    return field < count && place < dim ? Pack<kPack>::load(values + size_t{field} * dim + place) : Pack<kPack>{};
+  __device__ void load_block(unsigned first_field, unsigned place, Pack<kPack> (&packs)[kBlockFields]) const {
+    const unsigned present = place < dim ? count - first_field : 0;
+    const float* at = values + first_field * dim + place;
+#pragma unroll
+    for (unsigned i = 0; i < kBlockFields; ++i, at += dim)
+      packs[i] = i < present ? Pack<kPack>::load(at) : Pack<kPack>{};
   }
 };
 
@@ -62,15 +66,15 @@ class BlockDots {
   // All loads come before the first store, so that they wait for memory together.
   __device__ void fill(float* tile, unsigned first_field, unsigned place) const {
     warp_.each([&](unsigned lane) {
-      float column[kBlockFields];
+      Pack<1> column[kBlockFields];
+      fields_.load_block(first_field, place + lane, column);
 #pragma unroll
-      for (unsigned i = 0; i < kBlockFields; ++i) column[i] = fields_.load<1>(first_field + i, place + lane)[0];
-#pragma unroll
-      for (unsigned i = 0; i < kBlockFields; ++i) tile[i * kTileStride + lane] = column[i];
+      for (unsigned i = 0; i < kBlockFields; ++i) tile[i * kTileStride + lane] = column[i][0];
     });
   }
 
   __device__ void multiply(unsigned lane, const float* left, const float* right, unsigned places) {
+#pragma unroll 1
     for (unsigned place = 0; place < places; place += 4) {
       Pack<4> lefts[kLefts];
 #pragma unroll
@@ -116,8 +120,7 @@ template <unsigned kPack>
 __device__ void pass_gradients(const float* tile, const Fields& fields, unsigned first_field, unsigned place,
                                const Target& out) {
   Pack<kPack> held[kBlockFields];
-#pragma unroll
-  for (unsigned j = 0; j < kBlockFields; ++j) held[j] = fields.load<kPack>(first_field + j, place);
+  fields.load_block(first_field, place, held);
   for (unsigned i = 0; i < out.matrix.rows; ++i) {
     Pack<kPack> sum{};
 #pragma unroll

@@ -60,7 +60,7 @@ __device__ inline bool set_if_null(float** pointer, float* value) {
 }
 
 template <class Body>
-__global__ void __launch_bounds__(kBlockThreads) run_threads(size_t count, Body body) {
+__global__ void __launch_bounds__(kBlockThreads, 1) run_threads(size_t count, Body body) {
   const size_t index = size_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   if (index < count) body(index);
 }
