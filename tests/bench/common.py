@@ -15,7 +15,9 @@ THREADS = 2
 SLOTS, DENSE, IDS = 26, 13, 1_000_000
 DIM, HIDDEN = 10, 400
 DLRM_BOTTOM, DLRM_TOP = [512, 256, 128], [1024, 1024, 512, 256]
-CORPUS, QUESTIONS = (os.path.abspath(os.environ[name]) if name in os.environ else None for name in ("CORPUS", "QUESTIONS"))
+CORPUS, QUESTIONS = (
+    os.path.abspath(os.environ[name]) if name in os.environ else None for name in ("CORPUS", "QUESTIONS")
+)
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
 
@@ -25,7 +27,9 @@ def rectool(*arguments, cores=None, env=None, program=RECTOOL):
     if cores:
         command = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:])), *command]
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | (env or {})) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | (env or {})
+    ) as process:
         report = json.load(process.stdout)
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, report.get("error")

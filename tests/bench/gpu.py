@@ -81,7 +81,13 @@ def precisions():
 def kernels():
     for name, (batch, settings) in MODELS.items():
         for precision in ("tf32", "bf16"):
-            job = [*criteo_job(settings), "data.valid=", f"train.batch_size={batch}", GPU, f"train.precision={precision}"]
+            job = [
+                *criteo_job(settings),
+                "data.valid=",
+                f"train.batch_size={batch}",
+                GPU,
+                f"train.precision={precision}",
+            ]
             job += ["train.table_memory_gib=2", "--data", "criteo/train", "criteo/train"]
             report = rectool("train", "--output", "run", "--overwrite", *job, env={"RECTOOL_TIME_KERNELS": "1"})
             steps = report["steps"] - 1

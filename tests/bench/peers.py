@@ -98,7 +98,9 @@ def slot_rows(directory):
 @functools.cache
 def criteo_values(directory):
     text = b"".join(part.read_bytes() for part in sorted(Path(directory).iterdir()))
-    return torch.from_numpy(np.loadtxt(io.BytesIO(text.replace(b":", b" ")), np.float32, usecols=range(1, 2 * (1 + DENSE + SLOTS), 2)))
+    return torch.from_numpy(
+        np.loadtxt(io.BytesIO(text.replace(b":", b" ")), np.float32, usecols=range(1, 2 * (1 + DENSE + SLOTS), 2))
+    )
 
 
 def criteo_batches(directory, batch, device="cpu"):

@@ -69,16 +69,29 @@ def cache():
     rounds = in_turn(*(lambda job=job: rectool(*job)["cpu_seconds"] for job in (cached, lr_job())))
     size = sum(file.stat().st_size for file in Path("cache").iterdir())
     text = sum(file.stat().st_size for file in Path("long/train").iterdir())
-    detail = "{:.2f} CPU seconds against {:.2f}".format(*medians(rounds)) + f"; the cache has {size / text:.2f} of the text's bytes"
+    detail = (
+        "{:.2f} CPU seconds against {:.2f}".format(*medians(rounds))
+        + f"; the cache has {size / text:.2f} of the text's bytes"
+    )
     yield Figure("Logistic regression from the cache against text", ratios_of(rounds), 0.6, detail, at_most=True)
 
 
 def feed():
     """All the host's work in a GPU run of DeepFM, on an emulated card that does nothing."""
     build = Path(RECTOOL).parent
-    idle = {"program": build / "tests" / "rectool_emulated", "env": {"LD_LIBRARY_PATH": str(build / "stand_ins"), "STAND_IN_IDLE": "1"}}
+    idle = {
+        "program": build / "tests" / "rectool_emulated",
+        "env": {"LD_LIBRARY_PATH": str(build / "stand_ins"), "STAND_IN_IDLE": "1"},
+    }
     batch, settings = MODELS["DeepFM"]
-    job = ["train", *write_log(parts=8), *settings, f"train.batch_size={batch}", "train.optimizer=adam", "train.device=cuda"]
+    job = [
+        "train",
+        *write_log(parts=8),
+        *settings,
+        f"train.batch_size={batch}",
+        "train.optimizer=adam",
+        "train.device=cuda",
+    ]
     job += ["train.table_memory_gib=1"]
     speeds = [speed_of([*job, f"train.threads={THREADS}"], cores=THREADS, **idle) / THREADS for _ in range(ROUNDS)]
     detail = f"batches of {batch:,} cached rows, on {THREADS} cores"

@@ -136,6 +136,33 @@ layers:
                                        layer));
 }
 
+TEST_CASE("a layer that is written into its concatenation keeps the gradient right") {
+  // `e` is read after it is concatenated, `h` is concatenated twice, and `both` is itself part of a concatenation.
+  const std::string yaml = R"(
+type: graph
+layers:
+  e: {type: embedding, dim: 4}
+  h: {type: linear, input: e, units: 16, activation: relu}
+  both: {type: concat, input: [e, h]}
+  pairs: {type: fm, input: e}
+  top: {type: linear, input: [both, h, x, v, pairs], units: 1}
+  out: {type: head, input: top}
+)";
+  check_gradients("click", yaml);
+
+  const Data data(fmt::format("label: click, {}", kFeatures), random_rows());
+  const auto graph = read_model(yaml, data.schema()).graph;
+  const std::vector<TensorStorage> plan = plan_storage(*graph, false);
+  const auto home_of = [&](const std::string& name) {
+    const std::optional<Slice>& within = plan[*find_named(graph->tensors, name)].within;
+    return within ? fmt::format("{} at {}", graph->tensors[within->tensor].name, within->column) : "its own";
+  };
+  CHECK(home_of("both.input") == "top.input at 0");
+  CHECK(home_of("h") == "top.input at 32");
+  CHECK(home_of("e") == "its own");  // `pairs` reads it after `both` does
+  check_gradients("click", "{type: deepfm, embedding_dim: 4, hidden: [5]}");
+}
+
 TEST_CASE("DeepFM computes its formula") {
   const Data data("label: y, sparse: [a, b], dense: [x]", "y:1 a:1 b:2 b:3 x:2\ny:0 b:2 x:0");
   const Batch batch = data.all();

@@ -1,8 +1,9 @@
 """train.device: cuda, through the CUDA sources on the emulated GPU."""
 
 import os
+import re
+import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import harness
@@ -28,6 +29,17 @@ from words import accuracy, text_job
 pytestmark = pytest.mark.usefixtures("emulated")
 GPU = "train.device=cuda"
 MOMENTUM = ["train.epochs=2", "train.optimizer=momentum", *SMALL]
+# A large row makes `square` infinite, and so the second hidden layer NaN before its ReLU.
+OVERFLOWING_JOB = """
+data: {train: train.txt, dense: [a, b]}
+model:
+  type: graph
+  layers:
+    square: {type: multiply, input: [a, b]}
+    hidden: {type: linear, input: square, units: [16, 16], activation: relu}
+    logit: {type: linear, input: hidden, units: 1}
+    output: {type: head, input: logit}
+"""
 
 
 def assert_same_model(first, second, tolerance=1e-4):
@@ -38,16 +50,41 @@ def assert_same_model(first, second, tolerance=1e-4):
     assert second["train_loss"] == pytest.approx(first["train_loss"], abs=tolerance)
 
 
-def test_every_preset_reaches_the_cpus_auc_by_the_bundles_script():
-    variables = os.environ | {"RECTOOL": harness.RECTOOL, "ROWS": "1000"}
+def run_check_script(*stages, **variables):
+    """In a bundle whose rectool is the emulated one, and whose backend tests fail. Gives the exit code and the report."""
+    write("bundle/bin/rectool_gpu_tests", "#!/bin/sh\necho the failing operation; exit 1\n")
+    Path("bundle/bin/rectool_gpu_tests").chmod(0o755)
+    Path("bundle/bin/rectool").symlink_to(harness.RECTOOL)
+    Path("bundle/tests").symlink_to(ROOT / "tests")
+    script = shutil.copy(ROOT / "tests/gpu/check.sh", "bundle")
     done = subprocess.run(
-        [sys.executable, ROOT / "tests/bench/gpu.py", "agreement"],
-        env=variables,
-        capture_output=True,
-        text=True,
-        check=False,
+        [script, *stages], env=os.environ | {"ROWS": "1000"} | variables, capture_output=True, check=False
     )
-    assert done.returncode == 0 and done.stdout.count("within 0.002: ok") == 12, done.stdout + done.stderr
+    return done.returncode, Path("gpu-report.txt").read_text()
+
+
+def test_every_preset_reaches_the_cpus_auc_by_the_bundles_script_which_goes_on_after_a_failure():
+    code, report = run_check_script("tests", "agreement", STAND_IN_cudnnCreate="crash")
+    assert code == 1 and "the failing operation" in report and "FAILED: backend tests" in report
+    presets = error("train", "--data", write("a.csv", "label,a\n1,1\n"), "--set", "model.type=zzz", code=2)
+    presets = set(presets.split("one of ")[1].split(", ")) - {"graph", "word2vec"}
+    assert set(re.findall(r"^(\w+): AUC .* within 0.002: ok$", report, re.MULTILINE)) == presets, report
+
+
+def test_the_bundles_script_skips_where_there_is_no_gpu():
+    code, report = run_check_script("tests", STAND_IN_GPUS="0")
+    assert code == 77 and "skipped: backend tests (no usable GPU)" in report
+
+
+def test_time_by_kernel_names_each_product_by_its_shape_and_changes_nothing():
+    click_job(64 * 5)
+    plain = result(*job(*MOMENTUM, GPU, "data.valid=", output="plain"))
+    timed = result(*job(*MOMENTUM, GPU, "data.valid="), env={"RECTOOL_TIME_KERNELS": "1"})
+    assert "kernels" not in plain and tensor_bytes(timed) == tensor_bytes(plain)
+    kernels = {kernel["name"]: kernel for kernel in timed["kernels"]}
+    # The first batch does not count, and the emulated card takes a millisecond for anything.
+    assert kernels["product 64x8x9"]["launches"] == timed["steps"] - 1
+    assert kernels["loss"]["seconds"] == pytest.approx(0.001 * (timed["steps"] - 1))
 
 
 @pytest.mark.parametrize(
@@ -86,6 +123,25 @@ def test_bags_that_are_weighted_empty_or_share_a_table():
         'data: {train: rows.txt, label: {y: {classes: 3}}, sparse: {a: {separator: "|", weighted: true}, b: {table: a}}}',
     )
     settings = [*MOMENTUM, "model.type=dnn", "train.batch_size=96"]
+    assert_same_model(result(*job(*settings, output="cpu")), result(*job(*settings, GPU)))
+
+
+def test_a_slot_that_is_empty_in_most_batches_leaves_the_next_its_gradients():
+    rows = [{"label": i % 2, **({"a": 1} if i % 50 == 0 else {}), "b": i % 4, "c": i % 3} for i in range(200)]
+    write("rows.txt", as_slots(rows))
+    write("job.yaml", "data: {train: rows.txt, sparse: [a, b, c]}")
+    settings = [*MOMENTUM, "train.batch_size=8"]
+    assert_same_model(result(*job(*settings, output="cpu")), result(*job(*settings, GPU)))
+
+
+@pytest.mark.parametrize("model", ["dlrm", "deepfm", "dcn_v2"])
+def test_layers_that_are_wide_enough_to_be_written_in_place_and_in_packs(model):
+    click_job(129)
+    settings = [
+        "train.epochs=1",
+        "train.optimizer=sgd",
+        f"model={{type: {model}, embedding_dim: 16, hidden: [24, 16]}}",
+    ]
     assert_same_model(result(*job(*settings, output="cpu")), result(*job(*settings, GPU)))
 
 
@@ -172,6 +228,35 @@ def test_tensor_cores_change_the_rounding_and_little_else():
     exact, rounded = (result(*job(*MOMENTUM, GPU, f"train.precision={name}", output=name)) for name in ("fp32", "bf16"))
     assert tensor_bytes(exact) != tensor_bytes(rounded)
     assert rounded["train_loss"] == pytest.approx(exact["train_loss"], abs=0.005)
+
+
+def test_a_layer_that_is_stored_as_bf16_reads_as_its_numbers():
+    click_job(100)
+    run(*job(*MOMENTUM))
+    exact, rounded = (
+        [
+            float(value)
+            for row in predictions("--run", "run", "--data", "valid.csv", "--layer", "deep", *more)
+            for value in row.values()
+        ]
+        for more in ([], ["--set", GPU, "train.precision=bf16"])
+    )
+    assert rounded != exact and rounded == pytest.approx(exact, abs=0.05) and max(exact) > 1
+
+
+def test_scoring_does_not_let_a_relu_hide_an_overflow():
+    write("train.txt", "label:0 a:1 b:1\nlabel:1 a:2 b:1\n")
+    write("huge.txt", "label:0 a:3e38 b:3e38\n")
+    write("job.yaml", OVERFLOWING_JOB)
+    run(*job("train.epochs=1"))
+    refused = run("predict", "--run", "run", "--data", "huge.txt", "--set", GPU, code=4)
+    assert "a prediction is not finite" in refused.stderr
+
+
+def test_training_does_not_let_a_relu_hide_an_overflow():
+    write("train.txt", "label:0 a:1 b:1\nlabel:1 a:3e38 b:3e38\n")
+    write("job.yaml", OVERFLOWING_JOB)
+    assert "diverged at step 1" in error(*job("train.epochs=1", GPU), code=4) and checkpoints() == []
 
 
 @pytest.mark.parametrize(

@@ -88,3 +88,13 @@ def test_completion(words, expected):
     script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _rectool "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
     assert output_of("bash", "-c", script, ROOT / "cli/completion.bash", RECTOOL, *words).split() == expected
+
+
+@pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no toolkit to spoil")
+def test_a_toolkit_that_refuses_the_compiler_costs_only_the_gpu():
+    Path("too-new-g++").write_text("#!/bin/sh\necho unsupported GNU version >&2; exit 1\n")
+    Path("too-new-g++").chmod(0o755)
+    variables = os.environ | {"CUDAHOSTCXX": os.path.abspath("too-new-g++")}
+    done = subprocess.run(["cmake", "-S", ROOT, "-B", "."], capture_output=True, text=True, env=variables)
+    assert done.returncode == 0 and "Building without CUDA" in done.stderr, done.stderr
+    assert "kernels/no_cuda/gpu.cpp" in Path("CMakeFiles/rectool_gpu.dir/Unity/unity_0_cxx.cxx").read_text()

@@ -4,7 +4,7 @@
 # find a fault without the card. Exits 0 if all passed, 77 if something was skipped, and 1 if something failed or missed
 # its target.
 set -uo pipefail
-readonly STAGES=(tests agreement kernels speed words sanitizer cores)
+readonly STAGES=(tests agreement precisions kernels speed words sanitizer cores)
 readonly SKIPPED=77
 REPORT=$(realpath "${REPORT:-gpu-report.txt}")
 cd "$(dirname "${BASH_SOURCE[0]}")" || exit 1
@@ -89,7 +89,8 @@ main() {
   for stage in "$@"; do
     case $stage in
       tests) on_gpu "backend tests" 90 bin/rectool_gpu_tests ;;
-      agreement) on_gpu "every preset against the CPU" 120 python3 tests/bench/gpu.py agreement precisions ;;
+      agreement) on_gpu "every preset against the CPU" 120 python3 tests/bench/gpu.py agreement ;;
+      precisions) on_gpu "every precision against the CPU" 120 python3 tests/bench/gpu.py precisions ;;
       kernels) on_gpu "time by kernel" 90 python3 tests/bench/gpu.py kernels ;;
       speed) on_gpu "click models against PyTorch" 180 python3 tests/bench/gpu.py speed ;;
       words) on_gpu word2vec 120 python3 tests/bench/gpu.py words ;;
