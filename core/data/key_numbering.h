@@ -16,7 +16,7 @@ class KeyNumbering {
  public:
   // Forgets the keys, and keeps the memory.
   void restart() {
-    slots_.clear();
+    counts_.clear();
     count_ = 0;
   }
 
@@ -30,49 +30,53 @@ class KeyNumbering {
   }
 
   // By number. Valid until the next call.
-  std::span<const Key> keys() const { return std::span(keys_).subspan(1, count_); }
+  std::span<const Key> keys() const { return std::span(keys_).first(count_); }
 
  private:
   static constexpr size_t kKeysPerPass = 1024;
-  static constexpr size_t kSlotsPerKey = 8;
+  static constexpr size_t kSlotsPerKey = 4;
 
   static size_t home(Key key, size_t last_slot) { return (key ^ key >> 32) * kGolden64 >> std::countl_zero(last_slot); }
 
   void make_room(size_t keys) {
-    if (keys_.size() < keys + 2) keys_.resize(keys + 2);
-    if (slots_.size() >= kSlotsPerKey / 2 * keys) return;
-    slots_.assign(std::bit_ceil(kSlotsPerKey * keys), 0);
-    const size_t last = slots_.size() - 1;
-    for (uint32_t place = 1; place <= count_; ++place) {
-      size_t at = home(keys_[place], last);
-      while (slots_[at] != 0) at = (at + 1) & last;
-      slots_[at] = place;
+    if (keys_.size() < keys) keys_.resize(keys);
+    if (counts_.size() >= kSlotsPerKey / 2 * keys) return;
+    counts_.assign(std::bit_ceil(kSlotsPerKey * keys), 0);
+    if (slot_keys_.size() < counts_.size()) slot_keys_.resize(counts_.size());
+    const size_t last = counts_.size() - 1;
+    for (uint32_t number = 0; number < count_; ++number) {
+      size_t at = home(keys_[number], last);
+      while (counts_[at] != 0) at = (at + 1) & last;
+      counts_[at] = number + 1;
+      slot_keys_[at] = keys_[number];
     }
   }
 
-  // Whether a key is new cannot be predicted, so nothing branches on it: an empty slot names keys_[0], which is set to
-  // the key being looked for, and every key is written where the next new one belongs.
+  // Whether a key is new cannot be predicted, so nothing branches on it. Nor does an address depend on it, which would
+  // make each key's loads wait for the key before: that is why `keys_` is filled in a loop of its own.
   void number_within_room(std::span<const Key> keys, uint32_t* numbers) {
-    Key* const known = keys_.data();
-    uint32_t* const slots = slots_.data();
-    const size_t last = slots_.size() - 1;
+    Key* const slot_keys = slot_keys_.data();
+    uint32_t* const counts = counts_.data();
+    const size_t last = counts_.size() - 1;
     uint32_t count = count_;
-    for (const Key key : keys) {
-      known[0] = key;
-      known[count + 1] = key;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const Key key = keys[i];
       size_t at = home(key, last);
-      while (known[slots[at]] != key) at = (at + 1) & last;
-      const uint32_t is_new = slots[at] == 0 ? 1 : 0;
+      while (std::min<uint64_t>(counts[at], slot_keys[at] ^ key) != 0) at = (at + 1) & last;
+      const uint32_t is_new = counts[at] == 0 ? 1 : 0;
       count += is_new;
-      const uint32_t place = slots[at] + is_new * count;
-      slots[at] = place;
-      *numbers++ = place - 1;
+      counts[at] += is_new * count;
+      slot_keys[at] = key;
+      numbers[i] = counts[at] - 1;
     }
     count_ = count;
+    for (size_t i = 0; i < keys.size(); ++i) keys_[numbers[i]] = keys[i];
   }
 
-  std::vector<Key> keys_{0};
-  std::vector<uint32_t> slots_;  // places in `keys_`
+  std::vector<Key> keys_;
+  // A slot has a key, and how many different keys there were once it had come. An empty slot's count is 0.
+  std::vector<Key> slot_keys_;
+  std::vector<uint32_t> counts_;
   uint32_t count_ = 0;
 };
 
