@@ -11,7 +11,7 @@ void BatchContents::clear() {
   for (std::vector<Key>& table : keys) table.clear();
   for (std::vector<float>& label : labels) label.clear();
   for (SlotEntries& slot : sparse) {
-    clear_all(slot.offsets, slot.indices, slot.values);
+    clear_all(slot.offsets, slot.values);  // The indices are all overwritten, and keeping them saves zeroing them.
     slot.largest_id.reset();
   }
 }

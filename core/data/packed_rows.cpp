@@ -103,16 +103,25 @@ size_t BatchBuilder::unpack_rows() {
   while (count < std::min(kPackedRowsAtOnce, ahead.size()) && ahead[count].is_packed()) ++count;
   const std::span<const Record> rows = ahead.first(count);
 
+  // Shuffled records lie far apart, and far from any cache. The next ones are asked for a few at a time between the
+  // columns, since the processor stalls when it is asked for many at once.
+  const std::span<const Record> later = ahead.subspan(count, std::min(count, ahead.size() - count));
+  const auto prefetch_share = [&, shares = keys_.size() + 1](size_t share) {
+    for (size_t i = later.size() * share / shares; i < later.size() * (share + 1) / shares; ++i) {
+      if (later[i].is_packed())
+        prefetch(later[i].packed.data(), std::min(later[i].packed.size(), kMostPrefetchedBytes));
+    }
+  };
+
+  prefetch_share(0);
   for (size_t i = 0; i < count; ++i) {
-    // Shuffled records lie far apart, and far from any cache.
-    const Record& later = ahead[std::min(i + count, ahead.size() - 1)];
-    if (later.is_packed()) prefetch(later.packed.data(), std::min(later.packed.size(), kMostPrefetchedBytes));
     require_sound(rows[i].packed.size() >= layout_.rest, rows[i]);
     unpack_numbers(rows[i], batch_.rows + i);
   }
   std::array<size_t, kPackedRowsAtOnce> rests{};
   rests.fill(layout_.rest);
   for (size_t slot = 0; slot < keys_.size(); ++slot) {
+    prefetch_share(slot + 1);
     layout_.slots[slot].is_wide() ? unpack_keys<Key>(slot, rows, rests) : unpack_keys<uint32_t>(slot, rows, rests);
   }
   for (size_t i = 0; i < count; ++i) {

@@ -3,10 +3,38 @@
 #include "kernels/random.h"
 
 namespace rectool {
+namespace {
+
+size_t count_included(const Dataset& dataset, const Block& block) {
+  if (dataset.split == Split::kAll) return block.records.size();
+  size_t count = 0;
+  for (size_t i = 0; i < block.records.size(); ++i)
+    count += dataset.includes(block.file, block.first_record + i) ? 1 : 0;
+  return count;
+}
+
+// The `count` records of the blocks that are in the dataset's split, shuffled if there is a seed.
+std::vector<const Record*> order_records(const Dataset& dataset, std::span<const std::shared_ptr<const Block>> blocks,
+                                         size_t count, std::optional<uint64_t> seed) {
+  std::vector<const Record*> records;
+  records.reserve(count);
+  for (const std::shared_ptr<const Block>& block : blocks) {
+    for (size_t i = 0; i < block->records.size(); ++i) {
+      if (dataset.includes(block->file, block->first_record + i)) records.push_back(&block->records[i]);
+    }
+  }
+  if (!seed) return records;
+  Random random(*seed);
+  for (size_t i = records.size(); i > 1; --i) std::swap(records[i - 1], records[random.below(i)]);
+  return records;
+}
+
+}  // namespace
 
 WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool)
     : dataset_(std::move(dataset)),
       shuffle_seed_(shuffle_seed),
+      pool_(pool),
       reader_(dataset_, pool),
       thread_(pool.start_reader([this](const std::stop_token& stop) { read_windows(stop); })) {}
 
@@ -15,10 +43,11 @@ Window WindowReader::next() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !ready_.empty() || failure_; });
   if (ready_.empty()) std::rethrow_exception(failure_);
-  Window window = std::move(ready_.front());
+  PoolJob<Window> ordered = std::move(ready_.front().ordered);
   ready_.pop_front();
   --wanted_;
-  return window;
+  lock.unlock();
+  return pool_.await(std::move(ordered));
 }
 
 void WindowReader::read_ahead(size_t windows) {
@@ -31,7 +60,7 @@ void WindowReader::read_ahead(size_t windows) {
 bool WindowReader::has_ready(size_t records) {
   const std::lock_guard lock(mutex_);
   size_t ready = 0;
-  for (const Window& window : ready_) ready += window.records.size();
+  for (const ReadWindow& window : ready_) ready += window.records;
   return ready >= records || (!ready_.empty() && ready_.back().last);
 }
 
@@ -41,7 +70,7 @@ void WindowReader::read_windows(const std::stop_token& stop) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, stop, [&] { return ready_.size() < wanted_; });
       lock.unlock();
-      Window window = read_window(stop);
+      ReadWindow window = read_window(stop);
       if (stop.stop_requested()) return;
       last = window.last;
       lock.lock();
@@ -55,32 +84,29 @@ void WindowReader::read_windows(const std::stop_token& stop) {
   }
 }
 
-Window WindowReader::read_window(const std::stop_token& stop) {
+WindowReader::ReadWindow WindowReader::read_window(const std::stop_token& stop) {
   Window window;
-  window.records.reserve(Window::kRecords + Window::kRecords / 8);
-  for (size_t bytes = 0;
-       window.records.size() < Window::kRecords && bytes < Window::kBytes && !stop.stop_requested();) {
+  size_t records = 0;
+  for (size_t bytes = 0; records < Window::kRecords && bytes < Window::kBytes && !stop.stop_requested();) {
     std::shared_ptr<const Block> block = reader_.next();
     window.last = block == nullptr;
     window.progress = window.last ? 1 : block->progress;
     if (window.last) break;
     if (block->first_record == 0) dataset_->columns.require_in(*block->source);
-    for (size_t i = 0; i < block->records.size(); ++i) {
-      if (dataset_->includes(block->file, block->first_record + i)) {
-        window.records.push_back(&block->records[i]);
-      } else {
-        ++window.excluded;
-      }
-    }
+    const size_t included = count_included(*dataset_, *block);
+    records += included;
+    window.excluded += block->records.size() - included;
     bytes += block->text_bytes;
     window.blocks.push_back(std::move(block));
   }
-  if (shuffle_seed_) {
-    Random random(substream(*shuffle_seed_, windows_read_++));
-    for (size_t i = window.records.size(); i > 1; --i)
-      std::swap(window.records[i - 1], window.records[random.below(i)]);
-  }
-  return window;
+  const bool last = window.last;
+  const std::optional<uint64_t> seed =
+      shuffle_seed_ ? std::optional(substream(*shuffle_seed_, windows_read_++)) : std::nullopt;
+  auto order = [dataset = dataset_, unordered = std::move(window), records, seed]() mutable {
+    unordered.records = order_records(*dataset, unordered.blocks, records, seed);
+    return std::move(unordered);
+  };
+  return {pool_.submit(std::move(order)), records, last};
 }
 
 uint64_t count_records(const DatasetPtr& dataset, ThreadPool& pool) {

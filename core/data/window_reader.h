@@ -20,7 +20,8 @@ struct Window {
   bool last = false;
 };
 
-// Cuts a dataset into windows on a thread of its own, which reads only as far ahead as it is told to.
+// Cuts a dataset into windows on a thread of its own, which reads only as far ahead as it is told to. The pool shuffles
+// them.
 class WindowReader {
  public:
   WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool);
@@ -29,21 +30,29 @@ class WindowReader {
   Window next();
   // Has that many windows read beyond those that `next` has given.
   void read_ahead(size_t windows);
-  // Whether `next` can give so many more records, or the last window, without waiting or throwing.
+  // Whether `next` can give so many more records, or the last window, without waiting for the files or throwing.
   bool has_ready(size_t records);
 
  private:
+  // A window whose blocks have been read.
+  struct ReadWindow {
+    PoolJob<Window> ordered;
+    size_t records = 0;
+    bool last = false;
+  };
+
   void read_windows(const std::stop_token& stop);
-  Window read_window(const std::stop_token& stop);
+  ReadWindow read_window(const std::stop_token& stop);
 
   DatasetPtr dataset_;
   std::optional<uint64_t> shuffle_seed_;
+  ThreadPool& pool_;
   CachedReader reader_;
   uint64_t windows_read_ = 0;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Window> ready_;
+  std::deque<ReadWindow> ready_;
   size_t wanted_ = 0;           // windows, counting those that are ready
   std::exception_ptr failure_;  // in the window after those that are ready
   std::jthread thread_;         // last, so that it ends before the rest is destroyed

@@ -13,7 +13,7 @@ struct Effort {
   uint64_t bytes_moved = 0;
   double seconds = 0;
   double serial_seconds = 0;  // outside the pool's loops and jobs
-  double reader_seconds = 0;  // of CPU time, on the thread that reads the files and shuffles their records
+  double reader_seconds = 0;  // of CPU time, on the thread that reads the files
 };
 
 // The training loop, for one worker of any number. In a round each worker takes a batch and posts a tally of it. All

@@ -76,6 +76,11 @@ def cache():
     yield Figure("Logistic regression from the cache against text", ratios_of(rounds), 0.6, detail, at_most=True)
 
 
+def seconds_in_steps(report):
+    """Unlike `rows_per_second`, it counts the running metrics."""
+    return sum(report["stages"].values()) - report["stages"]["save"]
+
+
 def feed():
     """All the host's work in a GPU run of DeepFM, on an emulated card that does nothing."""
     build = Path(RECTOOL).parent
@@ -86,18 +91,20 @@ def feed():
     batch, settings = MODELS["DeepFM"]
     job = [
         "train",
-        *write_log(parts=8),
+        *write_log(parts=16),
         *settings,
         f"train.batch_size={batch}",
         "train.optimizer=adam",
         "train.device=cuda",
     ]
     job += ["train.table_memory_gib=1"]
-    speeds = [speed_of([*job, f"train.threads={THREADS}"], cores=THREADS, **idle) / THREADS for _ in range(ROUNDS)]
+    reports = [rectool(*job, f"train.threads={THREADS}", cores=THREADS, **idle) for _ in range(ROUNDS)]
+    speeds = [each["rows_trained"] / seconds_in_steps(each) / THREADS for each in reports]
     detail = f"batches of {batch:,} cached rows, on {THREADS} cores"
     yield Figure("Rows fed to a GPU, for each core", speeds, 500_000, detail, "{:,.0f} rows/s")
     reports = [rectool(*job, "train.threads=1", **idle) for _ in range(ROUNDS)]
-    shares = [each["serial_share"] + each["reader_seconds"] / each["cpu_seconds"] for each in reports]
+    serial_seconds = [each["serial_share"] * seconds_in_steps(each) + each["reader_seconds"] for each in reports]
+    shares = [seconds / each["cpu_seconds"] for seconds, each in zip(serial_seconds, reports, strict=True)]
     detail = "the training thread's and the reader's own work, timed on one thread"
     yield Figure("Serial share of feeding a GPU", shares, 0.05, detail, "{:.1%}", at_most=True)
 
