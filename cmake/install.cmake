@@ -19,7 +19,7 @@ install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c
 # The checkout's layout, which the manual's links rely on.
 set(shared_files ${CMAKE_INSTALL_DATADIR}/rectool)
 install(DIRECTORY configs docs examples DESTINATION ${shared_files} USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION ${shared_files})
+install(FILES README.md CHANGELOG.md DESTINATION ${shared_files})
 install(FILES cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME rectool)
 
 set(CPACK_GENERATOR DEB TGZ)
