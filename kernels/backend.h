@@ -113,7 +113,7 @@ class Buffer {
   T* reserve(Backend& backend, size_t count) {
     if (count > capacity_) {
       const size_t capacity = capacity_ == 0 ? count : count + count / 4;
-      memory_ = backend.allocate(capacity * sizeof(T));
+      memory_ = backend.allocate(capacity * sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer
       capacity_ = capacity;
     }
     return data();

@@ -102,7 +102,8 @@ size_t ResidentTables::drop_idle(size_t number, uint64_t now, uint64_t idle) {
   finish_select();
   Table& table = tables_[number];
   std::vector<IndexSlot> slots = table.index.download();
-  const auto dropped = std::ranges::partition(slots, [&](const IndexSlot& slot) { return slot.step + idle > now; });
+  const auto is_kept = [&](const IndexSlot& slot) { return slot.step + idle > now; };
+  const std::span<const IndexSlot> dropped(std::partition(slots.begin(), slots.end(), is_kept), slots.end());
   if (dropped.empty()) return 0;
   for (const IndexSlot& slot : dropped) table.vacant.push_back(slot.row);
   upload(gpu_, table.vacant, table.vacant_on_gpu);
