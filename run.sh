@@ -10,7 +10,7 @@ readonly BUILD_PACKAGES=(
 )
 readonly PACKAGING=(dpkg-dev file)
 readonly TEST_PACKAGES=(
-  catch2 chromium-driver openmpi-bin python3-pytest python3-selenium python3-yaml python3-zmq zstd "${PACKAGING[@]}"
+  catch2 chromium-driver openmpi-bin python3-pytest python3-selenium python3-yaml python3-zmq time zstd "${PACKAGING[@]}"
 )
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
 readonly SERVING=(numpy onnxruntime safetensors xxhash)
@@ -101,8 +101,10 @@ run_tests() {
   test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined
 }
 
-# fuzz SECONDS. An input that breaks a parser is left in build/fuzz.
+# fuzz SECONDS. An input that breaks a parser is left in build/fuzz. With 0 seconds, only the seeds are tried.
 fuzz() {
+  local limit=-max_total_time=$1
+  (($1 > 0)) || limit=-runs=0
   need clang libclang-rt-dev
   configure build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DRECTOOL_FUZZ=ON -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined
   compile build/fuzz rectool_fuzzer
@@ -110,7 +112,7 @@ fuzz() {
     cd build/fuzz
     ./rectool_fuzzer 2>/dev/null
     basename -a corpus/* | xargs -P "$(nproc)" -I{} env FUZZ_TARGET={} ./rectool_fuzzer corpus/{} \
-      -max_total_time="$1" -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix={}-
+      "$limit" -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix={}-
   )
 }
 
@@ -151,7 +153,7 @@ format() {
 }
 
 bench() {
-  need time "${TEST_PACKAGES[@]}"
+  need "${TEST_PACKAGES[@]}"
   configure build -DRECTOOL_TESTS=ON
   compile build rectool rectool_emulated
   venv bench "${PEERS[@]}" ${PADDLEREC:+"${PADDLE[@]}"}

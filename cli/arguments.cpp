@@ -19,9 +19,19 @@ CLI::Option* add_count(CLI::App& app, const char* name, T& value, const char* he
   return app.add_option(name, value, help)->type_name("N")->check(check_digits);
 }
 
+// CLI11 takes "[UNK]" for a list, and strips its brackets. A NUL after them, which no argument has, prevents that.
+std::string protect_brackets(const std::string& argument) {
+  return argument.ends_with(']') ? argument + '\0' : argument;
+}
+
+std::string as_typed(std::string text) {
+  std::erase(text, '\0');
+  return text;
+}
+
 template <class T>
 CLI::Option* add_text(CLI::App& app, const char* name, T& value, const char* type, const char* help) {
-  return app.add_option(name, value, help)->type_name(type);
+  return app.add_option(name, value, help)->type_name(type)->transform(as_typed);
 }
 
 void add_json(CLI::App& app) { app.add_flag("--json")->description("Print the result as one JSON object"); }
@@ -118,7 +128,7 @@ Subcommand add_eval(CLI::App& root, const Names& command_line) {
       ->check(CLI::IsMember({"gensim", "paddle"}))
       ->needs(questions)
       ->capture_default_str();
-  add_count(app, "--commonest", vectors.commonest, "Use only so many words: 30,000 for gensim, all for paddle")
+  add_count(app, "--commonest", vectors.commonest, "Use only so many words: 300,000 for gensim, all for paddle")
       ->needs(questions);
   CLI::Option* similar = add_text(app, "--similar", vectors.similar, "WORD", "List the nearest neighbours of these");
   add_count(app, "--top", vectors.top, "How many")->needs(similar)->capture_default_str();
@@ -132,13 +142,14 @@ Subcommand add_eval(CLI::App& root, const Names& command_line) {
 
 Subcommand add_predict(CLI::App& root) {
   auto flags = std::make_shared<PredictFlags>();
-  CLI::App& app = add_subcommand(root, "predict", "Score rows with a saved model, as CSV",
+  CLI::App& app = add_subcommand(root, "predict", "Score rows with a saved model",
                                  "  rectool predict --run runs/first --data new.csv --keep user --output scores.csv");
   add_run(app, *flags);
   add_text(app, "--data", flags->data, "PATH", "The rows to score; they need no label")->required();
   add_text(app, "--keep", flags->keep, "COLUMN", "Columns to copy beside the scores");
   add_text(app, "--layer", flags->layer, "NAME", "Write this layer's values in place of the scores");
-  add_text(app, "--output", flags->output, "FILE", "Where to write; by default standard output");
+  add_text(app, "--output", flags->output, "FILE",
+           "Where to write, by default standard output; .jsonl, .gz and .zst in the name choose the form");
   return {&app, [flags](Log& log, Report&) { predict_command(*flags, log); }};
 }
 
@@ -254,6 +265,16 @@ Command print(std::string text) {
 
 }  // namespace
 
+// It does not ask the parser, since a mistake among the other arguments must be reported as JSON too.
+bool asks_for_json(const Names& arguments) {
+  constexpr std::string_view kWithValue = "--json=";
+  return std::ranges::any_of(arguments, [&](const std::string& argument) {
+    bool on = false;
+    return argument == "--json" || (argument.starts_with(kWithValue) &&
+                                    CLI::detail::lexical_cast(argument.substr(kWithValue.size()), on) && on);
+  });
+}
+
 Command parse_arguments(const Names& arguments) {
   CLI::App root("Trains sparse recommendation models.", "rectool");
   root.footer(
@@ -272,7 +293,8 @@ Command parse_arguments(const Names& arguments) {
                       suggestion(arguments.front(), names), list_names(names));
   }
   try {
-    Names reversed(arguments.rbegin(), arguments.rend());
+    Names reversed(arguments.size());
+    std::ranges::transform(arguments, reversed.rbegin(), protect_brackets);
     root.parse(reversed);
   } catch (const CLI::CallForVersion&) {
     return print(describe_build());

@@ -11,4 +11,6 @@ using Command = std::function<void(Log&, Report&)>;
 // What the command line asks for, --help and --version included. Bad usage is a ConfigError.
 Command parse_arguments(const Names& arguments);
 
+bool asks_for_json(const Names& arguments);
+
 }  // namespace rectool

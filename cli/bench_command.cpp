@@ -3,6 +3,7 @@
 #include "cli/bench_table.h"
 #include "cli/page_file.h"
 #include "cli/vectors.h"
+#include "core/base/atomic_file.h"
 #include "core/base/machine.h"
 #include "core/config/yaml.h"
 #include "core/word2vec/synthetic_text.h"
@@ -10,6 +11,9 @@
 
 namespace rectool {
 namespace {
+
+// Published accuracies are nearly all among so many of the commonest words.
+constexpr size_t kWordsScored = 30'000;
 
 constexpr uint64_t kGeneratedLines = 50'000;
 constexpr double kSecondsToStart = 60;
@@ -160,11 +164,11 @@ class Bench {
     run.cpu_seconds_per_word = result["cpu_seconds"].get<double>() / words;
     if (run.mode != "local") run.bytes_per_word = result["cluster"]["bytes_in_training"].get<double>() / words;
     if (questions_.empty()) return 0;
-    const SavedModel model({.run = output}, quiet);
+    const SavedModel model({.run = output}, Purpose::kMeasure, quiet);
     ThreadPool pool(thread_count(model.job));
-    run.accuracy =
-        score_analogies(load_vectors(model, {}, {}, quiet), questions_, Scoring::kGensim, {}, *make_backend(pool))
-            .total.accuracy();
+    run.accuracy = score_analogies(load_vectors(model, {}, {}, quiet), questions_, Scoring::kGensim, kWordsScored,
+                                   *make_backend(pool))
+                       .total.accuracy();
     return 0;
   }
 

@@ -7,7 +7,9 @@
 #include "cli/runtime.h"
 #include "cli/saved_model.h"
 #include "core/checkpoint/tensors.h"
+#include "core/data/files.h"
 #include "core/data/vocab_file.h"
+#include "core/train/label_order.h"
 #include "core/word2vec/corpus.h"
 #include "eval/data_advice.h"
 #include "eval/shift_watch.h"
@@ -22,7 +24,7 @@ std::string describe(const DataErrorReport& error) {
 void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report, Page& page) {
   report.json = {{"ok", false}};
   Solo alone;
-  const Corpus corpus(config, DataSplit::kRows, alone, log);
+  const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
   const bool ok = !strict || log.warnings().empty();
   report.json = {{"ok", ok},
                  {"rows", corpus.size()},
@@ -94,7 +96,7 @@ void check_against_run(const CheckFlags& flags, Log& log, Report& report, Page& 
   if (flags.config.data.empty()) throw ConfigError("--run needs the new data: give --data PATH");
   RunFlags run{.config = flags.config, .run = flags.run, .checkpoint = flags.checkpoint, .data = flags.config.data};
   run.config.data.clear();
-  const SavedModel model(run, log);
+  const SavedModel model(run, Purpose::kMeasure, log);
   const Job& job = model.job;
   if (job.word2vec) throw ConfigError("--run: word2vec keeps no profile of its text");
   const std::optional<RunProfile> trained = RunProfile::load(RunDirectory(model.run_directory()));
@@ -125,6 +127,7 @@ void check_against_run(const CheckFlags& flags, Log& log, Report& report, Page& 
 }
 
 void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
+  refuse_stored_command(flags.config);
   Job job = read_job(gather_config(flags.config, log, Node::map(), false), log);
   if (job.word2vec && flags.write_config)
     throw ConfigError("--write-config: word2vec has no slots to describe; see configs/word2vec.yaml");
@@ -135,13 +138,14 @@ void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
   DataProfile profile(job.data.schema);
   const DatasetPtr train = open_dataset(job.data.train, job.data);
   note_unused_columns(*train, job, log);
+  if (job.model.type == "esmm") require_click_before_conversion(*train);
   for (const Column& column : train->absent)
     profile.add_error({shown(train->files.front()), 0, column.name, describe_absent(*train, column)});
   const uint64_t rows = read_training_data(*train, job.data.holdout, profile, pool);
   if (!job.data.valid.empty() && profile.add_validation(*open_other_data(job.data.valid, job, {}, log), pool) == 0) {
     log.warn("empty_validation", "the validation data holds no rows, so its metrics will be undefined");
   }
-  warn_of_data(profile, job.data.ignore, log);
+  warn_of_data(profile, job.data.ignore, job.train.batch_size, log);
   report.json = Json::object();
   conclude(flags, job, profile, train->absent.empty() && rows > 0, log, report, page);
 }

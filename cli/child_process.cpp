@@ -38,6 +38,7 @@ pid_t start_self(const Names& arguments, int output, int errors) {
   const pid_t pid = fork();
   if (pid != 0) return pid;
   setpgid(0, 0);
+  restore_signals();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(output, STDOUT_FILENO);
   dup2(errors, STDERR_FILENO);

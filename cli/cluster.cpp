@@ -1,11 +1,13 @@
 #include "cli/cluster.h"
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include "cli/fleet.h"
 #include "cli/launcher.h"
 #include "core/base/hash.h"
 #include "core/base/machine.h"
+#include "core/base/run_files.h"
 
 namespace rectool {
 namespace {
@@ -108,7 +110,7 @@ Cluster::Cluster(const Placement& placement, const ClusterFlags& flags, const Cl
     if (flags.rendezvous) where.address = Address::parse(*flags.rendezvous, "--rendezvous");
     where.file = directory / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
     where.one_host = placement.on_this_host == placement.workers;
-    if (placement.rank == 0) invitation_ = where.file;
+    if (placement.rank == 0) invitation_.emplace([file = where.file] { unlink(file.c_str()); });
     Rendezvous met = meet(where, log);
     hosted_ = std::move(met.own);
     options.servers = std::move(met.servers);
@@ -122,13 +124,10 @@ Cluster::Cluster(const Placement& placement, const ClusterFlags& flags, const Cl
   client_->join();
 }
 
-Cluster::~Cluster() {
-  std::error_code ignored;
-  if (invitation_) std::filesystem::remove(*invitation_, ignored);
-}
+Cluster::~Cluster() = default;
 
 std::vector<Address> Cluster::start_processes(const ClusterFlags& flags, const Path& directory, Log& log) {
-  processes_.emplace(directory / "logs");
+  processes_.emplace(directory / run_files::kLogs);
   log.copy_to(processes_->log_of("worker", 0));
   const Names serve = server_arguments("127.0.0.1:0", flags.access, greeting_.startup_timeout_s, true);
   std::vector<Address> servers;
@@ -147,7 +146,7 @@ std::vector<Address> Cluster::start_processes(const ClusterFlags& flags, const P
 
 void Cluster::start_own_entries(const ClusterFlags& flags, const Path& directory) {
   if (flags.own_servers.empty() && flags.own_ranks.empty()) return;
-  processes_.emplace(directory / "logs");
+  processes_.emplace(directory / run_files::kLogs);
   const Names all = addresses_in(*flags.servers);
   for (const std::string& address : flags.own_servers) {
     processes_->start_server(std::ranges::find(all, address) - all.begin(),
@@ -167,7 +166,8 @@ void Cluster::take_part(const std::function<void()>& work) {
     client_->leave();
   } catch (...) {
     const Error error = current_error();
-    client_->abort({error.kind(), fmt::format("{}\n  (on worker {})", error.what(), placement_.rank)});
+    const ErrorKind kind = error.kind() > ErrorKind::kGpu ? ErrorKind::kCluster : error.kind();
+    client_->abort({kind, fmt::format("{}\n  (on worker {})", error.what(), placement_.rank)});
     if (processes_) processes_->wait(greeting_.grace());
     throw;
   }

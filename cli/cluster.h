@@ -64,7 +64,7 @@ class Cluster {
   Greeting greeting_;
   bool has_key_ = false;
   Solo solo_;
-  std::optional<Path> invitation_;
+  std::optional<Cleanup> invitation_;
   std::unique_ptr<HostedServer> hosted_;
   std::unique_ptr<Client> client_;
   std::optional<LocalProcesses> processes_;  // last, as its watcher uses the client

@@ -8,7 +8,6 @@ namespace rectool {
 
 void write_commented_config(const Path& path, const DataProfile& profile, const Job& job, const Log& log) {
   constexpr std::string_view kWrittenBy = "# Written by `rectool check-data`.";
-  const Path target = claim_own_file("--write-config", path, kWrittenBy);
   Node config = job.resolved;
   for (const SparseSlot& slot : profile.schema().sparse) {
     const std::optional<uint64_t> largest = profile.largest_id(slot);
@@ -44,7 +43,7 @@ void write_commented_config(const Path& path, const DataProfile& profile, const 
     }
     if (!line.empty()) text += fmt::format("{}{}{}\n", line, comment.empty() ? "" : "  # ", comment);
   });
-  write_file(target, text);
+  write_own_config("--write-config", path, kWrittenBy, text);
 }
 
 }  // namespace rectool

@@ -1,5 +1,7 @@
 #include "cli/config_flags.h"
 
+#include "cli/give_way.h"
+#include "core/base/run_files.h"
 #include "core/config/yaml.h"
 #include "core/paddlerec/translator.h"
 
@@ -11,6 +13,22 @@ Node typed_by_user(Node node, const std::string& flag) {
   node.base = std::filesystem::current_path();
   for (Node& item : node.items) item = typed_by_user(item, flag);
   return node;
+}
+
+// The run whose own config that is, if any.
+std::optional<Path> run_behind(const Path& file) {
+  for (const Path& path : {std::filesystem::absolute(file).lexically_normal(), real_path(file)}) {
+    if (is_same_file(file, path.parent_path() / run_files::kConfig) && run_files::is_run(path.parent_path()))
+      return path.parent_path();
+  }
+  return std::nullopt;
+}
+
+// A run's config names the directory that it was written in, and the run may have been copied from there.
+Node load_config(const Path& file) {
+  Node config = load_yaml(file);
+  if (const std::optional<Path> run = run_behind(file)) config.set("output", run->string());
+  return config;
 }
 
 void apply_flags(const ConfigFlags& flags, bool paddlerec, Node& config) {
@@ -38,18 +56,34 @@ Node typed_settings(const ConfigFlags& flags) {
 }
 
 Node gather_config(const ConfigFlags& flags, Log& log, Node base, bool for_training) {
-  Node config = flags.file ? load_yaml(*flags.file) : std::move(base);
+  Node config = flags.file ? load_config(*flags.file) : std::move(base);
   const bool paddlerec = PaddleRecFile::recognizes(config);
   if (paddlerec) {
     PaddleRecFile file(*flags.file, std::move(config), flags.overrides);
     config = translate_job(file, flags.model, typed_settings(flags), for_training, log);
   }
+  give_way(config, typed_settings(flags));
   apply_flags(flags, paddlerec, config);
   return config;
 }
 
+void refuse_stored_command(const ConfigFlags& flags, const std::optional<Path>& resumed) {
+  const std::optional<Path> run = flags.file ? run_behind(*flags.file) : std::nullopt;
+  if (!run || (resumed && is_same_file(*resumed, *run))) return;
+  Node config = load_yaml(*flags.file);
+  apply_flags(flags, false, config);
+  if (const Node* command = config.find_dotted("data.pipe_command")) refuse_unless_typed(*command);
+}
+
+void refuse_unless_typed(const Node& command) {
+  if (command.origin == "--set") return;
+  throw ConfigError(
+      "{}: data.pipe_command: a command from a run directory is never run\n  if you trust it, give it with --set",
+      command.origin);
+}
+
 RunRequest gather_run_request(const ConfigFlags& flags) {
-  RunRequest request{flags.file ? load_yaml(*flags.file) : Node::map()};
+  RunRequest request{flags.file ? load_config(*flags.file) : Node::map()};
   const bool paddlerec = PaddleRecFile::recognizes(request.config);
   if (paddlerec) {
     PaddleRecFile file(*flags.file, std::move(request.config), flags.overrides);

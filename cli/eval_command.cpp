@@ -15,7 +15,7 @@ DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log&
   if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {.kept = kept}, log);
   if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
   DatasetPtr data = open_job_data(job, log, {.kept = kept}).valid;
-  if (identify(data->files) != model.checkpoint.job().files.at("data.train")) {
+  if (!std::ranges::equal(data->files, model.checkpoint.data().at("data.train"), &DataFile::matches)) {
     throw DataError(
         "{}: the training data has changed, so its holdout is no longer the rows that were held out\n  name other data "
         "with --data",
@@ -31,7 +31,7 @@ void eval_command(const EvalFlags& flags, Log& log, Report& report) {
   if (serve_if_no_worker(cluster_flags, log, report)) return;
   const Placement placement = find_placement(cluster_flags);
   if (placement.shares_terminal()) log.silence();
-  const SavedModel model(flags, log);
+  const SavedModel model(flags, Purpose::kMeasure, log);
   if (model.job.word2vec || flags.vectors.questions || !flags.vectors.similar.empty()) {
     report.silent = placement.rank > 0;  // this is quick, and rank 0 does it alone
     if (!report.silent) eval_vectors(model, flags, log, report);
@@ -44,10 +44,10 @@ void eval_command(const EvalFlags& flags, Log& log, Report& report) {
   const DatasetPtr data = flags.data.empty()
                               ? open_validation_data(model, kept, log)
                               : open_other_data(absolute_paths(flags.data), model.job, {.kept = kept}, log);
-  require_own_input(data->files, placement);
+  require_own_input({data->files.front().path()}, placement);
   Settings settings = settings_of(model.job);
   settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
-  if (placement.kind != Placement::Kind::kAlone) add_files(settings, model.job, {{"--data", identify(data->files)}});
+  if (placement.kind != Placement::Kind::kAlone) add_files(settings, model.job, {{"--data", data->files}});
 
   settings["--by"] = flags.by.value_or("nothing");
   EvalResult result;

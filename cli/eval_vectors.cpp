@@ -42,8 +42,11 @@ void report_analogies(const AnalogyResult& result, const std::string& scoring, R
                              count_of(result.words, "word"), scoring == "paddle" ? "all" : "the covered");
 }
 
-void report_neighbours(const NamedVectors& vectors, const std::string& word, size_t count, Report& report) {
-  const auto found = std::ranges::find(vectors.names, word);
+// A row whose text is not known goes by the name of its key.
+void report_neighbours(const NamedVectors& vectors, const std::string& word, const std::string& name_of_key,
+                       size_t count, Report& report) {
+  auto found = std::ranges::find(vectors.names, word);
+  if (found == vectors.names.end()) found = std::ranges::find(vectors.names, name_of_key);
   if (found == vectors.names.end()) {
     throw ConfigError("--similar: {} is not among the model's {}{}", quote(word),
                       count_of(vectors.names.size(), "word"), suggestion(word, vectors.names));
@@ -81,7 +84,8 @@ void eval_vectors(const SavedModel& model, const EvalFlags& flags, Log& log, Rep
     report_analogies(score_analogies(vectors, sections, scoring, commonest, *make_backend(pool)), asked.scoring,
                      report);
   }
-  for (const std::string& word : asked.similar) report_neighbours(vectors, word, asked.top, report);
+  for (const std::string& word : asked.similar)
+    report_neighbours(vectors, word, name_of_key(model.job, asked, word), asked.top, report);
 }
 
 }  // namespace rectool

@@ -3,8 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "cli/cell_writer.h"
 #include "cli/destination.h"
 #include "cli/vectors.h"
+#include "core/data/files.h"
 #include "core/serving/onnx_export.h"
 
 namespace rectool {
@@ -29,12 +31,13 @@ void make_single_words(Names& names, Log& log) {
   log.warn("names_changed", "this format cannot hold some names, and has {}; --format tsv keeps white space", example);
 }
 
-void write_vectors(const NamedVectors& vectors, std::string_view format, Destination& destination) {
+void write_vectors(const NamedVectors& vectors, std::string_view format, Destination& destination, Log& log) {
   const bool tsv = format == "tsv";
+  CellWriter cells('\t');
   std::string text = tsv ? "" : fmt::format("{} {}\n", vectors.names.size(), vectors.dim);
   for (size_t row = 0; row < vectors.names.size(); ++row) {
     const std::span<const float> values(vectors.matrix().row(row), vectors.dim);
-    text += tsv ? csv_cell(vectors.names[row], '\t') + '\t' : vectors.names[row] + ' ';
+    text += tsv ? cells.cell(vectors.names[row]) + '\t' : vectors.names[row] + ' ';
     if (format == "word2vec") {
       text.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
     } else {
@@ -44,6 +47,7 @@ void write_vectors(const NamedVectors& vectors, std::string_view format, Destina
     if (text.size() >= kFlushBytes) destination.write(std::exchange(text, {}));
   }
   destination.write(text);
+  cells.warn_of_marks("--format word2vec-text has them unmarked", log);
 }
 
 void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Report& report) {
@@ -57,7 +61,7 @@ void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Re
   std::optional<Destination> constants;
   if (flags.external_data || !onnx.fits_one_file()) {
     const Path path = flags.output + ".data";
-    constants.emplace(path.string(), std::vector<Path>(), model);
+    constants.emplace(path.string(), DataFiles(), model);
     onnx.move_constants_to(path.filename(), [&](std::string_view bytes) { constants->write(bytes); });
     report.json["external_data"] = path.string();
   }
@@ -70,13 +74,13 @@ void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Re
 }  // namespace
 
 void export_command(const ExportFlags& flags, Log& log, Report& report) {
-  const SavedModel model(flags, log);
+  const SavedModel model(flags, Purpose::kUse, log);
   if (flags.format == "onnx") return export_onnx(flags, model, log, report);
   if (flags.external_data) throw ConfigError("--external-data applies only to --format onnx");
   Destination destination(flags.output, list_data_files(absolute_paths(flags.data)), model);
   NamedVectors vectors = load_vectors(model, flags, flags.data, log);
   if (flags.format != "tsv") make_single_words(vectors.names, log);
-  write_vectors(vectors, flags.format, destination);
+  write_vectors(vectors, flags.format, destination, log);
   destination.commit();
   report.json = {{"output", flags.output}, {"rows", vectors.names.size()}, {"dim", vectors.dim}};
   log.info("wrote {} to {}", count_of(vectors.names.size(), "vector"), shown(flags.output));

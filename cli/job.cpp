@@ -1,7 +1,11 @@
 #include "cli/job.h"
 
+#include <set>
+
 #include "core/config/yaml.h"
+#include "core/data/files.h"
 #include "core/data/inference.h"
+#include "core/train/label_order.h"
 
 namespace rectool {
 namespace {
@@ -27,12 +31,13 @@ void warn_of_absent(const Dataset& data, Log& log) {
 }
 
 void warn_of_repeated_files(const JobData& data, Log& log) {
-  std::vector<Path> files = data.train->files;
+  DataFiles files = data.train->files;
   if (data.valid) files.insert(files.end(), data.valid->files.begin(), data.valid->files.end());
-  std::ranges::sort(files);
-  if (const auto repeated = std::ranges::adjacent_find(files); repeated != files.end()) {
-    log.warn("repeated_file", "{} is read more than once, so validation may be on rows that were trained on",
-             shown(*repeated));
+  std::set<std::pair<uint64_t, uint64_t>> seen;
+  for (const DataFile& file : files) {
+    if (seen.emplace(file.identity().device, file.identity().inode).second) continue;
+    return log.warn("repeated_file", "{} is read more than once, so validation may be on rows that were trained on",
+                    shown(file));
   }
 }
 
@@ -175,10 +180,15 @@ std::map<std::string, std::vector<Path>> inputs_of(const Job& job) {
   return inputs;
 }
 
-JobRecord record_of(const Job& job) {
-  JobRecord record{.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)};
-  for (const auto& [key, patterns] : inputs_of(job)) record.files[key] = identify(list_data_files(patterns));
-  return record;
+JobRecord record_of(const Job& job) { return {.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)}; }
+
+JobFiles files_of(const Job& job, const JobData& data) {
+  JobFiles files;
+  for (const auto& [key, patterns] : inputs_of(job)) {
+    const DatasetPtr opened = key == "data.train" ? data.train : key == "data.valid" ? data.valid : nullptr;
+    files[key] = opened && !patterns.empty() ? opened->files : list_data_files(patterns);
+  }
+  return files;
 }
 
 Settings settings_of(const Job& job) {
@@ -199,13 +209,13 @@ Settings settings_of(const Job& job) {
   return settings;
 }
 
-void add_files(Settings& settings, const Job& job, const std::map<std::string, std::vector<FileIdentity>>& files) {
-  for (const auto& [key, identities] : files) {
+void add_files(Settings& settings, const Job& job, const JobFiles& files) {
+  for (const auto& [key, each] : files) {
+    const uint64_t hash = digest_of(each);  // It is taken now even if it is not compared, before any file can change.
     if (job.cluster.data_split == DataSplit::kNone && !names_vocabulary(key)) continue;
     uint64_t bytes = 0;
-    for (const FileIdentity& file : identities) bytes += file.bytes;
-    settings[key] = fmt::format("{}, {}, hash {:016x}", count_of(identities.size(), "file"), count_of(bytes, "byte"),
-                                digest_of(identities));
+    for (const DataFile& file : each) bytes += file.digest().bytes;
+    settings[key] = fmt::format("{}, {}, hash {:016x}", count_of(each.size(), "file"), count_of(bytes, "byte"), hash);
   }
 }
 
@@ -215,7 +225,9 @@ void note_unused_columns(const Dataset& data, const Job& job, Log& log) {
     return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(job.data.ignore, name) > 0;
   });
   if (unused.empty()) return;
-  if (job.only_corrects_slots) {
+  if (job.resolved.find_dotted("train.init_from") != nullptr) {
+    log.info("not used: {}; the parent fixes the slots, so only a new model can use more", list_names(unused));
+  } else if (job.only_corrects_slots) {
     log.warn("columns_unused",
              "--set names a slot, so the others are not inferred, and these are not used: {}; add data.infer=true, or "
              "data.infer=false if that is meant",
@@ -235,6 +247,7 @@ JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
     throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
   if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {.cache = options.cache}, log);
   note_unused_columns(*data.train, job, log);
+  if (job.model.type == "esmm") require_click_before_conversion(*data.train);
   warn_of_repeated_files(data, log);
   if (job.data.holdout > 0) {
     data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);

@@ -51,12 +51,15 @@ using Settings = std::map<std::string, std::string>;
 // The resolved config by dotted key, for comparing jobs: all of it but where the files are and how many threads run.
 Settings settings_of(const Job& job);
 // Adds what is in the files, unless each worker has its own.
-void add_files(Settings& settings, const Job& job, const std::map<std::string, std::vector<FileIdentity>>& files);
+void add_files(Settings& settings, const Job& job, const JobFiles& files);
 
 struct JobData {
   DatasetPtr train;
   DatasetPtr valid;  // null if there is none
 };
+
+// All that the job reads. Those of `data` are the very versions that it was opened with.
+JobFiles files_of(const Job& job, const JobData& data);
 
 void note_unused_columns(const Dataset& data, const Job& job, Log& log);
 

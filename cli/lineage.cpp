@@ -1,7 +1,5 @@
 #include "cli/lineage.h"
 
-#include "core/data/files.h"
-
 namespace rectool {
 namespace {
 
@@ -28,12 +26,8 @@ Node as_entries(const Node& given) {
 
 }  // namespace
 
-Node saved_as_base(Node saved, const Node& typed) {
+Node saved_as_base(Node saved) {
   saved.erase_dotted("train.threads");
-  if (typed.find_dotted("train.epochs") != nullptr) saved.erase_dotted("train.patience");
-  if (const Node* device = typed.find_dotted("train.device"); device != nullptr && device->text == "cpu")
-    erase_gpu_keys(saved);
-  if (typed.find_dotted("cluster.mode") != nullptr) erase_mode_keys(saved);
   return saved;
 }
 
@@ -46,16 +40,11 @@ Node parent_as_base(Node saved, const Node& typed) {
         quote(command->text));
   }
   const bool fixed_length = typed.find_dotted("train.epochs") != nullptr || reads_standard_input(typed);
-  if (fixed_length) saved.erase_dotted("train.patience");
-  if (reads_standard_input(typed) || typed.find_dotted("data.pipe_command") != nullptr) {
-    for (const char* key : {"data.cache", "data.cache_gib"}) saved.erase_dotted(key);
-  }
-  if (fixed_length || saved.find_dotted("data.valid") != nullptr || typed.find_dotted("data.valid") != nullptr)
-    saved.erase_dotted("data.holdout");
+  if (fixed_length || saved.find_dotted("data.valid") != nullptr) saved.erase_dotted("data.holdout");
   if (typed.find_dotted("train.schedule.type") != nullptr) saved.erase_dotted("train.schedule");
   for (const char* key : {"data.train", "data.valid", "data.pipe_directory", "eval.negative_sample_rate", "output"})
     saved.erase_dotted(key);
-  return saved_as_base(std::move(saved), typed);
+  return saved_as_base(std::move(saved));
 }
 
 void inherit_model(Node& config, const Node& saved) {

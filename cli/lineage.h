@@ -5,8 +5,8 @@
 // Jobs that start from what another run saved: a resume, and `train.init_from`.
 namespace rectool {
 
-// A saved config for the flags to change, without the keys that depend on one which they give anew.
-Node saved_as_base(Node saved, const Node& typed);
+// A saved config for the flags to change.
+Node saved_as_base(Node saved);
 // The same for a run that has its own data and directory.
 Node parent_as_base(Node saved, const Node& typed);
 

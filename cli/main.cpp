@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include <nlohmann/json.hpp>
@@ -26,13 +27,16 @@ int run(const Names& arguments) {
   Report report{json};
   Log log;
   try {
+    watch_signals();
     parse_arguments(arguments)(log, report);
+  } catch (const Interrupted& interrupted) {
+    return interrupted.exit_code();
   } catch (...) {
     const Error error = current_error();
     const std::string message = printable_message(error.what());
     log.note_failure(message);
     // A data error starts with FILE:LINE:, where editors look for it.
-    fmt::print(stderr, "{}{}\n", error.kind() == ErrorKind::kData ? "" : "error: ", message);
+    std::fputs(((error.kind() == ErrorKind::kData ? "" : "error: ") + message + "\n").c_str(), stderr);
     json["error"] = message;
     report.exit_code = static_cast<int>(error.kind());
   }
@@ -40,9 +44,10 @@ int run(const Names& arguments) {
 
   if (report.silent) return report.exit_code;
   write_warnings(log, json);
-  const std::string text = std::ranges::count(arguments, "--json") > 0 ? to_text(json) : report.text;
+  const std::string text = asks_for_json(arguments) ? to_text(json) : report.text;
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
     return report.exit_code;
+  if (errno == EPIPE) return report.exit_code != 0 ? report.exit_code : Interrupted(SIGPIPE).exit_code();
   std::perror("error: cannot write to standard output");
   return static_cast<int>(ErrorKind::kIo);
 }

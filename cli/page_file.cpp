@@ -1,6 +1,7 @@
 #include "cli/page_file.h"
 
 #include "cli/own_file.h"
+#include "core/base/atomic_file.h"
 #include "core/checkpoint/run_directory.h"
 
 namespace rectool {

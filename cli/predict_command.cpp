@@ -2,17 +2,11 @@
 
 #include "cli/destination.h"
 #include "cli/saved_model.h"
+#include "cli/score_lines.h"
 #include "eval/health.h"
 
 namespace rectool {
 namespace {
-
-// Some columns of a matrix that has a row for each of a batch's.
-struct Scores {
-  std::span<const float> values;
-  size_t first;
-  size_t width;
-};
 
 Names score_names(const Schema& schema) {
   Names names;
@@ -29,37 +23,15 @@ const LayerSummary& find_layer(const Graph& graph, const std::string& name) {
                     suggestion(name, names_of(graph.layers)), list_names(names_of(graph.layers), SIZE_MAX));
 }
 
-std::string header(const Names& columns) {
-  std::string line;
-  for (const std::string& name : columns) line += csv_cell(name) + ",";
-  line.back() = '\n';
-  return line;
-}
-
-std::string lines(const Batch& batch, const std::vector<Scores>& scores, size_t kept) {
-  std::string text;
-  size_t row = 0;
-  for (size_t record = 0; record < batch->records.size(); ++record) {
-    const bool scored = row < batch->rows && &batch->record_of(row) == &batch->records[record];
-    for (size_t i = 0; i < kept; ++i) text += csv_cell(batch->kept[record * kept + i]) + ",";
-    for (const Scores& each : scores) {
-      for (size_t i = each.first; i < each.width; ++i) {
-        if (scored) fmt::format_to(std::back_inserter(text), "{:.9g}", each.values[row * each.width + i]);
-        text += ',';
-      }
-    }
-    text.pop_back();
-    // Most readers drop a blank line, which would shift every later score to the wrong row.
-    text += text.empty() || text.back() == '\n' ? "\"\"\n" : "\n";
-    row += scored ? 1 : 0;
-  }
-  return text;
+ScoreLines::Form form_of(const std::optional<std::string>& output) {
+  const bool json = output && lower_case(without_compression(*output).extension().native()) == ".jsonl";
+  return json ? ScoreLines::Form::kJsonLines : ScoreLines::Form::kCsv;
 }
 
 }  // namespace
 
 void predict_command(const PredictFlags& flags, Log& log) {
-  const SavedModel model(flags, log);
+  const SavedModel model(flags, Purpose::kUse, log);
   if (model.job.word2vec) throw ConfigError("word2vec predicts nothing\n  get its vectors with `rectool export`");
   const Schema& schema = model.job.data.schema;
   const Graph& graph = *model.job.model.graph;
@@ -76,7 +48,8 @@ void predict_command(const PredictFlags& flags, Log& log) {
   model.load_into(runtime.engine());
 
   Destination destination(flags.output, data->files, model);
-  destination.write(header(columns));
+  ScoreLines lines(form_of(flags.output), columns, flags.keep.size());
+  std::string header = lines.header();
   const ScoreTotals totals =
       score(runtime.engine(), runtime.model(), data, [&](const Batch& batch, const Outputs& outputs) {
         std::vector<Scores> scores;
@@ -86,9 +59,11 @@ void predict_command(const PredictFlags& flags, Log& log) {
         for (size_t label = 0; layer == nullptr && label < schema.labels.size(); ++label)
           scores.push_back(
               {outputs.predictions[label], schema.labels[label].first_score(), schema.labels[label].outputs()});
-        destination.write(lines(batch, scores, flags.keep.size()));
+        destination.write(std::exchange(header, {}) + lines.lines(batch, scores));
       });
+  if (totals.rows + totals.skipped == 0) throw DataError("{}: holds no rows", shown(data->files.front()));
   destination.commit();
+  lines.warn(log);
   HealthWatch(log).check_inputs(*data, totals, "scored");
   log.info("scored {}", count_of(totals.rows, "row"));
 }

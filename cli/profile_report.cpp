@@ -5,15 +5,15 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "cli/runtime.h"
 #include "core/base/text_table.h"
+#include "eval/memory_estimate.h"
 
 namespace rectool {
 namespace {
 
 constexpr std::array kRoleNames{"", "sparse", "dense", "label", "weight"};
 constexpr size_t kClassesShown = 8;
-// A row's header, and its entry in an index that is about half full.
-constexpr double kBytesPerKey = 32;
 
 double ratio(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
@@ -95,42 +95,29 @@ Facts facts_of(const ColumnProfile& column, const DataProfile& profile) {
 }
 
 void report_memory(const DataProfile& profile, const Job& job, Report& report, Page& page) {
-  const Graph& graph = *job.model.graph;
-  const Optimizers& optimizers = job.train.optimizers;
-  double tables = 0;
-  for (size_t table = 0; table < graph.layout.tables.size(); ++table) {
-    const size_t floats = graph.layout.tables[table].width() * (1 + state_size(optimizers.sparse.kind));
-    tables += static_cast<double>(profile.trained_keys[table].distinct()) *
-              (kBytesPerKey + static_cast<double>(sizeof(float) * floats));
+  const MemoryEstimate memory = estimate_memory(profile, *job.model.graph, job.train, thread_count(job));
+  struct Part {
+    const char* key;
+    const char* name;
+    double bytes;
+  };
+  const std::array<Part, 5> parts{{{"tables", "tables", memory.tables},
+                                   {"dense", "dense weights", memory.dense},
+                                   {"batch", "a batch", memory.batch},
+                                   {"reading", "reading", memory.reading},
+                                   {"other", "the rest", memory.other}}};
+  Names phrases;
+  std::vector<Bar> bars;
+  for (const Part& part : parts) {
+    report.json["memory"][part.key] = static_cast<uint64_t>(part.bytes);
+    phrases.push_back(fmt::format("{} {}", part.name, format_bytes(part.bytes)));
+    bars.push_back({part.name, part.bytes, format_bytes(part.bytes)});
   }
-  // Beside the weights and their state: the gradient, and a copy while saving.
-  const auto dense =
-      static_cast<double>(sizeof(float) * graph.layout.dense_size() * (3 + 2 * state_size(optimizers.dense.kind)));
-  double batch = 0;
-  for (const Tensor& tensor : graph.tensors) {
-    if (!tensor.parameter)
-      batch += static_cast<double>(2 * sizeof(float) * tensor.width * tensor.fixed_rows.value_or(job.train.batch_size));
-  }
-  // The window in use, and the one being read.
-  const double window = std::min(
-      static_cast<double>(std::min<uint64_t>(profile.rows, Window::kRecords)) * ratio(profile.text_bytes, profile.rows),
-      double{Window::kBytes});
-  const double reading = window * (profile.rows > Window::kRecords ? 2 : 1);
-  const double total = tables + dense + batch + reading;
-  const auto whole = [](double bytes) { return static_cast<uint64_t>(bytes); };
-  report.json["memory"] = {{"tables", whole(tables)},
-                           {"dense", whole(dense)},
-                           {"batch", whole(batch)},
-                           {"reading", whole(reading)},
-                           {"total", whole(total)}};
-  report.text += fmt::format("training {} will need about {}: tables {}, dense weights {}, a batch {}, reading {}\n",
-                             job.model.type, format_bytes(total), format_bytes(tables), format_bytes(dense),
-                             format_bytes(batch), format_bytes(reading));
-  const auto bar = [](const char* name, double bytes) { return Bar{name, bytes, format_bytes(bytes)}; };
+  report.json["memory"]["total"] = static_cast<uint64_t>(memory.total());
+  const std::string need = fmt::format("{} will need about {}", job.model.type, format_bytes(memory.total()));
+  report.text += fmt::format("training {}: {}\n", need, fmt::join(phrases, ", "));
   page.start_section("Memory");
-  page.add_bars(
-      fmt::format("Training {} will need about {}", job.model.type, format_bytes(total)),
-      std::array{bar("tables", tables), bar("dense weights", dense), bar("a batch", batch), bar("reading", reading)});
+  page.add_bars("Training " + need, bars);
 }
 
 void add_slot_bars(const DataProfile& profile, Page& page) {

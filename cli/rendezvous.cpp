@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "core/base/atomic_file.h"
 #include "core/base/stopwatch.h"
 #include "core/base/text.h"
 

@@ -28,10 +28,10 @@ void adopt_graph(Job& job, const Job& saved) {
 }
 
 TrainPlan plan_continuation(const TrainFlags& flags, Node config, const Path& parent_run, Log& log) {
-  Checkpoint parent = RunDirectory(parent_run).checkpoint();
+  Checkpoint parent = choose_checkpoint(RunDirectory(parent_run), std::nullopt, Purpose::kContinue, log);
   const std::optional<Path> output = output_of(config);
-  std::error_code absent;
-  if (output && std::filesystem::equivalent(*output, run_of(parent), absent))
+  if (output && (is_same_file(*output, run_of(parent)) || is_within(*output, parent.directory()) ||
+                 is_within(parent.directory(), RunDirectory(*output).checkpoints())))
     throw ConfigError("train.init_from: {} is also the output\n  give the new run a directory of its own",
                       shown(*output));
   const Node saved = saved_config(parent);
@@ -46,7 +46,10 @@ TrainPlan plan_continuation(const TrainFlags& flags, Node config, const Path& pa
                       shown(parent_run), *change);
   }
   adopt_graph(job, saved_job);
-  return {.job = std::move(job), .parent = std::move(parent), .overwrites = flags.overwrite};
+  return {.job = std::move(job),
+          .parent = std::move(parent),
+          .saved_optimizers = saved_job.train.optimizers,
+          .overwrites = flags.overwrite};
 }
 
 // Without `train.epochs` the default holdout is another, and a resume may add or drop that key.
@@ -58,17 +61,18 @@ void inherit_holdout(Node& config, const Node& saved) {
 }  // namespace
 
 TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
+  const bool resuming = flags.resume || flags.resume_or_start;
   Node config = gather_config(flags.config, log);
   const std::optional<Path> output = output_of(config);
-  const bool resuming = flags.resume || flags.resume_or_start;
+  refuse_stored_command(flags.config, resuming ? output : std::nullopt);
   if (resuming && !output) throw ConfigError("nothing to resume: name the run's directory with --output");
 
   const bool holds_run = output && RunDirectory(*output).holds_run();
   if (leads && holds_run && !resuming && !flags.overwrite) {
     throw ConfigError(
         "{} already holds a run\n  add --resume to go on with it or --overwrite to replace it, or choose another "
-        "--output",
-        shown(*output));
+        "--output{}",
+        shown(*output), RunDirectory(*output).describe_overwritten());
   }
   if (!(flags.resume && leads) && !(resuming && holds_run)) {
     if (const std::optional<Path> parent = parent_of(config))
@@ -76,11 +80,11 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
     return {.job = read_job(std::move(config), log), .overwrites = flags.overwrite};
   }
 
-  Checkpoint checkpoint = RunDirectory(*output).checkpoint("last");
+  Checkpoint checkpoint = RunDirectory(*output).last_checkpoint();
   const Node saved = saved_config(checkpoint);
   const Node* parent = saved.find_dotted("train.init_from");
   if (!flags.config.file && (parent != nullptr || config.find_dotted("data.train") == nullptr))
-    config = gather_config(flags.config, log, saved_as_base(saved, config));
+    config = gather_config(flags.config, log, saved_as_base(saved));
   if (parent != nullptr) {
     inherit_model(config, saved);
     if (!parent_of(config)) config.set_dotted("train.init_from", *parent);
@@ -104,31 +108,33 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
                       name_of(done), count_of(checkpoint.state().epochs, "epoch"),
                       count_of(checkpoint.state().own_steps(), "step"), key);
   }
-  return {std::move(job), std::move(checkpoint)};
+  return {.job = std::move(job), .resumed = std::move(checkpoint), .saved_optimizers = saved_job.train.optimizers};
 }
 
-void claim(RunDirectory& run, const TrainPlan& plan) {
-  run.lock();
+void require_as_planned(const RunDirectory& run, const TrainPlan& plan) {
   const std::vector<uint64_t> steps = run.checkpoint_steps();
   if (plan.overwrites || steps.empty() || (plan.resumed && steps.back() == plan.resumed->state().step)) return;
   throw ConfigError("another rectool has just written to {}\n  run the command again", shown(run.path()));
 }
 
-void require_same_files(const Checkpoint& checkpoint, const JobRecord& now) {
-  for (const auto& [key, before] : checkpoint.job().files) {
+void require_same_files(const Checkpoint& checkpoint, const JobFiles& now) {
+  for (const auto& [key, before] : checkpoint.data()) {
     // A validation file that has had no say yet may be corrected.
     if (key == "data.valid" && !checkpoint.state().best) continue;
-    const std::vector<FileIdentity> after = now.files.contains(key) ? now.files.at(key) : std::vector<FileIdentity>();
+    const DataFiles after = now.contains(key) ? now.at(key) : DataFiles();
     if (!before.empty() && is_standard_input(before.front().name)) {
       throw ConfigError(
           "cannot resume: the run read standard input, which is not known to be the same again\n  start again with "
           "--overwrite or another --output");
     }
-    const auto [was, is] = std::ranges::mismatch(before, after);
+    const auto [is, was] = std::ranges::mismatch(after, before, &DataFile::matches);
     if (was == before.end() && is == after.end()) continue;
-    const bool removed = was != before.end() && !find_named(after, was->name);
-    const bool added = !removed && is != after.end() && (was == before.end() || !find_named(before, is->name));
-    throw ConfigError("cannot resume: in {}, {} {}\n  {}", printable(key), (added ? is : was)->name,
+    const std::string name = is == after.end() ? "" : is->digest().name;
+    const bool removed = was != before.end() && std::ranges::none_of(after, [&](const DataFile& file) {
+                           return file.digest().name == was->name;
+                         });
+    const bool added = !removed && is != after.end() && (was == before.end() || !find_named(before, name));
+    throw ConfigError("cannot resume: in {}, {} {}\n  {}", printable(key), added ? name : was->name,
                       removed ? "is gone"
                       : added ? "is new"
                               : "has changed",

@@ -10,6 +10,7 @@ struct TrainPlan {
   Job job;
   std::optional<Checkpoint> resumed;
   std::optional<Checkpoint> parent;  // of a new run with `train.init_from`
+  Optimizers saved_optimizers;       // those of either
   bool overwrites = false;
 };
 
@@ -17,10 +18,10 @@ struct TrainPlan {
 // Only the worker that `leads` has to be able to see that directory; all must see a parent's.
 TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log);
 
-// Locks the directory, and checks that no other run has written there since the plan was made.
-void claim(RunDirectory& run, const TrainPlan& plan);
+// To be called once the directory is locked: checks that no other run has written there since the plan was made.
+void require_as_planned(const RunDirectory& run, const TrainPlan& plan);
 
 // Refuses, by name, a data file that is not the one that the checkpoint was trained on.
-void require_same_files(const Checkpoint& checkpoint, const JobRecord& now);
+void require_same_files(const Checkpoint& checkpoint, const JobFiles& now);
 
 }  // namespace rectool

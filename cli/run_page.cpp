@@ -1,6 +1,7 @@
 #include "cli/run_page.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/page_file.h"
 #include "core/config/yaml.h"
@@ -41,10 +42,12 @@ Verdict verdict_on_run(const Job& job, const Json& result) {
 
 std::vector<KeyFigure> key_figures(const Job& job, const Json& result) {
   std::vector<KeyFigure> figures;
-  const MetricValues kinds = Evaluation(job.eval, Evaluation::Mode::kExact).report();
+  std::set<std::string> details;
+  for (const MetricValue& kind : Evaluation(job.eval, Evaluation::Mode::kExact).report()) {
+    if (kind.detail) details.insert(kind.key());
+  }
   for (const MetricValue& metric : read_metrics(result)) {
-    const auto kind = std::ranges::find(kinds, metric.key(), &MetricValue::key);
-    if (kind != kinds.end() && kind->detail) continue;
+    if (details.contains(metric.key())) continue;
     figures.push_back({printable(metric.key()), metric.value ? fmt::format("{:.4f}", *metric.value) : "undefined",
                        metric.value ? "validation" : metric.reason});
   }

@@ -1,7 +1,5 @@
 #include "cli/runtime.h"
 
-#include <csignal>
-
 #include "cli/gpu_probes.h"
 #include "core/base/machine.h"
 #include "core/gpu/mirrored_store.h"
@@ -16,9 +14,6 @@
 
 namespace rectool {
 namespace {
-
-// A signal handler can reach nothing but a global.
-std::atomic<int> stop_signal = 0;
 
 Names supported_instruction_sets() {
   Names names;
@@ -84,7 +79,7 @@ Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
       gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement(), visible_gpus_, pool_) : nullptr),
       model_(job.word2vec ? std::nullopt : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
       store_(make_store(job, access, cluster, log)),
-      engine_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size, stop_signal} {}
+      engine_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size} {}
 
 std::unique_ptr<ParameterStore> Runtime::make_store(const Job& job, Access access, Cluster& cluster, Log& log) {
   const ShardSetup model{.layout = job.model.graph->layout,
@@ -123,19 +118,6 @@ bool Runtime::keeps_dense_on_gpu(const Job& job, Access access, Cluster& cluster
 
 std::string Runtime::describe() const {
   return fmt::format("{}, {}", count_of(pool_.size(), "thread"), backend().name());
-}
-
-void catch_stop_signals() {
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = SA_RESTART | SA_RESETHAND;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
-
-void release_stop_signals() {
-  std::signal(SIGINT, SIG_DFL);
-  std::signal(SIGTERM, SIG_DFL);
 }
 
 std::string describe_build() {

@@ -40,10 +40,6 @@ size_t thread_count(const Job& job, const Placement& placement = {});
 size_t host_cores(const Placement& placement);
 std::unique_ptr<Backend> make_backend(ThreadPool& pool);
 
-// From now on, the first SIGINT or SIGTERM only sets Engine::stop_signal. A second ends the process.
-void catch_stop_signals();
-void release_stop_signals();
-
 // For --version.
 std::string describe_build();
 

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "core/checkpoint/run_directory.h"
-
 namespace rectool {
 namespace {
 
@@ -32,12 +30,18 @@ constexpr std::array<std::string_view, 23> kOpenKeys{"data.columns",
                                                      "train.table_memory_gib",
                                                      "train.precision"};
 
-Checkpoint find_checkpoint(const RunFlags& flags, const Node& given) {
-  if (flags.run)
-    return RunDirectory(std::filesystem::absolute(*flags.run).lexically_normal()).checkpoint(flags.checkpoint);
+RunDirectory find_run(const RunFlags& flags, const Node& given) {
+  if (flags.run) return RunDirectory(std::filesystem::absolute(*flags.run).lexically_normal());
   const std::optional<Path> output = output_of(given);
   if (!output) throw ConfigError("name the run with --run DIR, or give a config that has `output`");
-  return RunDirectory(*output).checkpoint(flags.checkpoint);
+  return RunDirectory(*output);
+}
+
+// A run of format 1 has no state, and must open as it did. Its last checkpoint tells whether training came to an end.
+bool has_stopped_short(const RunDirectory& run, const Checkpoint& chosen) {
+  const StopReason reason = chosen.state().stop_reason;
+  return (reason == StopReason::kNone || reason == StopReason::kInterrupted) &&
+         chosen.state().step == run.checkpoint_steps().back();
 }
 
 Node adjusted_config(const Checkpoint& checkpoint, const RunFlags& flags, const Node& given) {
@@ -59,6 +63,8 @@ Node adjusted_config(const Checkpoint& checkpoint, const RunFlags& flags, const 
   // Whoever wrote the run directory must not get to run commands here.
   config.erase_dotted("data.pipe_command");
   config.erase_dotted("data.pipe_directory");
+  config.erase_dotted("data.cache");  // Only training uses it.
+  config.erase_dotted("data.cache_gib");
   clear_with("data.on_bad_row", {"data.max_bad_fraction"});
   clear_with("eval.metrics", {"eval.group_by", "eval.threshold"});
   if (!flags.data.empty()) config.erase_dotted("eval.negative_sample_rate");  // it was of the run's own validation
@@ -68,12 +74,10 @@ Node adjusted_config(const Checkpoint& checkpoint, const RunFlags& flags, const 
   config.erase_dotted("train.threads");
   config.erase_dotted("train.device");
   erase_gpu_keys(config);
+  refuse_stored_command(flags.config);
   if (const Node* command = given.find_dotted("data.pipe_command");
-      command != nullptr && command->origin != "--set" &&
-      std::filesystem::equivalent(command->base, run_of(checkpoint))) {
-    throw ConfigError(
-        "{}: data.pipe_command: a command from a run directory is never run\n  if you trust it, give it with --set",
-        command->origin);
+      command != nullptr && is_same_file(command->base, run_of(checkpoint))) {
+    refuse_unless_typed(*command);
   }
   for (const std::string_view key : kOpenKeys) {
     if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
@@ -89,14 +93,33 @@ std::optional<std::string> withheld_command(const SavedModel& model) {
 
 }  // namespace
 
-Path run_of(const Checkpoint& checkpoint) {
-  const Path parent = checkpoint.directory().parent_path();
-  return parent.filename() == "checkpoints" ? parent.parent_path() : checkpoint.directory();
+Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::string>& which, Purpose purpose,
+                             Log& log) {
+  if (which || run.is_checkpoint()) return run.checkpoint(which);
+  const std::optional<RunState> state = run.state();
+  Checkpoint chosen = run.checkpoint();
+  if (state ? state == RunState::kFinished : !has_stopped_short(run, chosen)) return chosen;
+
+  const char* how = !state                         ? "did not finish"
+                    : state == RunState::kTraining ? "is still training"
+                    : state == RunState::kFailed   ? "failed"
+                                                   : "was interrupted";
+  if (!state || state == RunState::kTraining || purpose == Purpose::kMeasure) {
+    log.warn("run_unfinished", "the run in {} {}; this is its checkpoint of step {}{}", shown(run.path()), how,
+             with_commas(chosen.state().step), run.describe_overwritten());
+    return chosen;
+  }
+  throw ConfigError(
+      "the run in {} {}, so it has no final model\n  finish it with `train --resume`, or take what it has with {}{}",
+      shown(run.path()), how,
+      purpose == Purpose::kContinue ? "--init-from " + shown(chosen.directory()) : "--checkpoint last",
+      run.describe_overwritten());
 }
 
-SavedModel::SavedModel(const RunFlags& flags, Log& log)
-    : request(gather_run_request(flags.config)),
-      checkpoint(find_checkpoint(flags, request.config)),
+SavedModel::SavedModel(const RunFlags& flags, Purpose purpose, Log& log)
+    : config_file(flags.config.file),
+      request(gather_run_request(flags.config)),
+      checkpoint(choose_checkpoint(find_run(flags, request.config), flags.checkpoint, purpose, log)),
       job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags, request.config), log)) {
   announce_command(job, log);
   if (const std::optional<std::string> command = withheld_command(*this); command && !flags.data.empty()) {

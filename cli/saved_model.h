@@ -1,15 +1,20 @@
 #pragma once
 
 #include "cli/runtime.h"
+#include "core/checkpoint/run_directory.h"
 
 namespace rectool {
 
-// The directory of a checkpoint's run; or its own, if it has been taken out of that.
-Path run_of(const Checkpoint& checkpoint);
+// What a model is wanted for. Only measuring is harmless if its run has not finished.
+enum class Purpose { kMeasure, kUse, kContinue };
+
+// The checkpoint that was named, or else the one that stands for the run, as far as the run's state allows.
+Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::string>& which, Purpose purpose,
+                             Log& log);
 
 // The model that --run names.
 struct SavedModel {
-  SavedModel(const RunFlags& flags, Log& log);
+  SavedModel(const RunFlags& flags, Purpose purpose, Log& log);
 
   // All the workers call it together, and rank 0 reads the tensors.
   void load_into(const Engine& engine) const;
@@ -19,6 +24,7 @@ struct SavedModel {
   // Refuses the run's own data if it needs a command that the user has not given.
   void require_readable_data() const;
 
+  std::optional<Path> config_file;  // that -c names
   RunRequest request;
   Checkpoint checkpoint;
   Job job;

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/own_file.h"
 #include "core/base/error.h"
 #include "core/data/synthetic.h"
 #include "core/word2vec/synthetic_text.h"
@@ -47,7 +48,8 @@ void require_free(const Path& directory) {
 
 void synth_text(const SynthFlags& flags, const Path& directory, Report& report) {
   const Path config = directory / "config.yaml";
-  write_file(config, fmt::format("{}\ndata:\n  train: text.txt\nmodel:\n  type: word2vec\n", kSignature));
+  write_own_config("--output", config, kSignature,
+                   fmt::format("{}\ndata:\n  train: text.txt\nmodel:\n  type: word2vec\n", kSignature));
   write_synthetic_text(flags.rows, flags.seed, directory / "text.txt", directory / "questions.txt");
   report.json = {{"config", config.string()}, {"train_rows", flags.rows}};
   report.text = fmt::format("wrote {} and their analogies to {}\nnext: rectool train -c {}\n",
@@ -63,7 +65,8 @@ void synth_command(const SynthFlags& flags, Report& report) {
   fs::create_directories(directory);
   if (flags.shape == "text") return synth_text(flags, directory, report);
   const auto world = make_synthetic_log(flags.shape, flags.seed);
-  write_file(directory / "config.yaml", fmt::format("{}\n{}", kSignature, world->config()));
+  write_own_config("--output", directory / "config.yaml", kSignature,
+                   fmt::format("{}\n{}", kSignature, world->config()));
 
   for (uint64_t part = 0; part < kTrainParts; ++part) {
     write_rows(*world, substream(flags.seed, part), (flags.rows + kTrainParts - 1 - part) / kTrainParts,

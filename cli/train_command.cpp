@@ -7,6 +7,7 @@
 #include "cli/stage_report.h"
 #include "cli/train_result.h"
 #include "core/checkpoint/checkpointer.h"
+#include "core/checkpoint/run_writer.h"
 #include "core/config/yaml.h"
 #include "core/data/vocab_file.h"
 #include "core/train/graph_learner.h"
@@ -20,11 +21,14 @@
 namespace rectool {
 namespace {
 
-constexpr int kSignalExit = 128;
+// How long a signal waits for data to come. A cluster can save only between steps, so it has more to wait for.
+constexpr double kSecondsForDataAlone = 0.5;
+constexpr double kSecondsForDataInCluster = 10;
 
-TrainState restore(const Checkpoint& checkpoint, const RunDirectory& run, const Engine& engine) {
+TrainState restore(const TrainPlan& plan, const RunDirectory& run, const Engine& engine) {
+  const Checkpoint& checkpoint = *plan.resumed;
   TrainState state = checkpoint.state();
-  const uint64_t rows = checkpoint.load_for_training(engine.store);
+  const uint64_t rows = checkpoint.load_for_training(engine.store, plan.saved_optimizers);
   engine.log.info("resuming from {}: step {}, {} loaded", shown(checkpoint.directory()), with_commas(state.step),
                   count_of(rows, "table row"));
   if (state.best && !std::filesystem::exists(run.checkpoint_path(state.best->step))) {
@@ -43,9 +47,10 @@ std::shared_ptr<CacheDirectory> open_cache(const DataConfig& data, Log& log) {
 }
 
 // The parent's parameters and step, and nothing of its place in its data.
-TrainState inherit(const Checkpoint& parent, const Engine& engine) {
+TrainState inherit(const TrainPlan& plan, const Engine& engine) {
+  const Checkpoint& parent = *plan.parent;
   const uint64_t step = parent.state().step;
-  const uint64_t rows = parent.load_for_training(engine.store);
+  const uint64_t rows = parent.load_for_training(engine.store, plan.saved_optimizers);
   engine.log.info("continuing from {}: step {}, {} loaded", shown(parent.directory()), with_commas(step),
                   count_of(rows, "table row"));
   TrainState state{.step = step, .parent = parent.directory().string(), .first_step = step};
@@ -60,38 +65,41 @@ void print_graph(const Job& job, Report& report) {
   report.json["graph"] = report.text;
 }
 
-// Rank 0 alone reads and writes the run's directory, and tells the others where the job stands.
-TrainState take_up(const TrainPlan& plan, const JobRecord& record, RunDirectory& run, const Engine& engine) {
-  TrainState state;
-  if (engine.group.leads()) {
-    if (plan.resumed) {
-      state = restore(*plan.resumed, run, engine);
-      run.rewind(state.step);
-    } else {
-      if (plan.parent) state = inherit(*plan.parent, engine);
-      run.start_afresh(engine.log);
-    }
-    state.inherited_rows.resize(engine.store.layout().tables.size());
-    state.dropped_rows.resize(state.inherited_rows.size());
-    write_file(run.config_file(), record.config);
-  }
-  const Json shared = parse_json(engine.group.broadcast(to_text({{"state", state}, {"run", run.path().string()}})));
-  if (!engine.group.leads()) {
-    state = shared["state"];
-    run = RunDirectory(shared["run"].get<std::string>());
-  }
-  if (state.step > 0) engine.store.share_imported();
-  return state;
-}
-
 // A job's run, from where its learner has been made.
 struct Training {
+  const TrainPlan& plan;
   const Job& job;
-  const JobRecord& record;
-  RunDirectory& run;
+  const JobFiles& files;
+  RunWriter* writer;  // Rank 0 alone reads and writes the run's directory.
   Cluster& cluster;
   Runtime& runtime;
   const Stopwatch& wall_clock;
+  JobRecord record = record_of(job);
+  RunDirectory run{""};
+
+  TrainState start_writing() const {
+    const Engine& engine = runtime.engine();
+    TrainState state;
+    if (plan.resumed) state = restore(plan, writer->run(), engine);
+    if (plan.parent) state = inherit(plan, engine);
+    plan.resumed ? writer->resume(state.step) : writer->start_afresh();
+    state.inherited_rows.resize(engine.store.layout().tables.size());
+    state.dropped_rows.resize(state.inherited_rows.size());
+    write_file(writer->run().config_file(), record.config);
+    return state;
+  }
+
+  // Rank 0 tells the others where the job stands.
+  TrainState take_up() {
+    const Engine& engine = runtime.engine();
+    const TrainState started = writer != nullptr ? start_writing() : TrainState();
+    const Json own = writer != nullptr ? Json{{"state", started}, {"run", writer->run().path().string()}} : Json();
+    const Json shared = parse_json(engine.group.broadcast(to_text(own)));
+    run = writer != nullptr ? writer->run() : RunDirectory(shared["run"].get<std::string>());
+    TrainState state = writer != nullptr ? started : shared["state"].get<TrainState>();
+    if (state.step > 0) engine.store.share_imported();
+    return state;
+  }
 
   void describe(const Learner& learner) const {
     Log& log = runtime.engine().log;
@@ -115,7 +123,7 @@ struct Training {
     HealthWatch health(engine.log);
     Progress progress(job.train, job.eval, state, health, run, engine, learner.unit());
     std::optional<Validator> validator;
-    Checkpointer checkpointer(engine, run, schema, record, job.train, state);
+    Checkpointer checkpointer(engine, run, schema, record, files, job.train, state);
     Expiry expiry(engine, schema, state.step);
     std::optional<Profiler> profiler;
     LossCurve loss_curve(run.curves(), state);
@@ -130,7 +138,7 @@ struct Training {
 
     const TrainState before = state;
     Trainer trainer(engine, job.train, learner, std::move(observers));
-    catch_stop_signals();
+    catch_stop_signals(engine.group.size() == 1 ? kSecondsForDataAlone : kSecondsForDataInCluster);
     trainer.run(state);
 
     if (state.stop_reason == StopReason::kNoValidation) {
@@ -139,7 +147,7 @@ struct Training {
     }
     const StageReport stages(trainer, state.step - before.step, cluster, engine, job.word2vec.has_value());
     engine.log.info("{}", stages.describe());
-    if (state.stop_reason == StopReason::kInterrupted) report.exit_code = kSignalExit + trainer.signal();
+    if (state.stop_reason == StopReason::kInterrupted) report.exit_code = Interrupted(trainer.signal()).exit_code();
     write_result(state, run, trainer.stages(), state.rows_trained - before.rows_trained, wall_clock.seconds(),
                  report.json);
     stages.write(report.json);
@@ -148,11 +156,11 @@ struct Training {
   }
 };
 
-void train_graph(const TrainPlan& plan, const Training& training, const JobData& data, Report& report) {
-  const Job& job = plan.job;
+void train_graph(Training& training, const JobData& data, Report& report) {
+  const Job& job = training.job;
   const Engine& engine = training.runtime.engine();
   engine.log.info("model {}:\n{}", job.model.type, describe(*job.model.graph));
-  const TrainState state = take_up(plan, training.record, training.run, engine);
+  const TrainState state = training.take_up();
   training.with_page(report, [&] {
     if (state.step == 0) start_at_label_means(engine, *job.model.graph, *data.train);
     const Admission train = admit_common_keys(engine, data.train);
@@ -161,10 +169,12 @@ void train_graph(const TrainPlan& plan, const Training& training, const JobData&
   });
 }
 
-void train_word2vec(const TrainPlan& plan, const Training& training, Report& report) {
+void train_word2vec(Training& training, Report& report) {
+  const TrainPlan& plan = training.plan;
   const Job& job = plan.job;
   const Engine& engine = training.runtime.engine();
-  const Corpus corpus(*job.word2vec, engine.cluster.data_split, engine.group, engine.log);
+  const Corpus corpus(*job.word2vec, training.files.at("data.train"), engine.cluster.data_split, engine.group,
+                      engine.log);
   engine.log.info("the text has {}", corpus.describe());
   // Where each worker has its own files, only rank 0's have been compared with the checkpoint's.
   if (plan.resumed && engine.group.leads() && plan.resumed->load_words().words != corpus.vocabulary()->words) {
@@ -173,7 +183,7 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
         "between them as before");
   }
   WordLearner learner(engine, corpus, *job.word2vec, job.train);
-  const TrainState state = take_up(plan, training.record, training.run, engine);
+  const TrainState state = training.take_up();
   training.with_page(
       report, [&] { training.complete(learner, state, {.vocabulary = corpus.vocabulary()}, {}, nullptr, report); });
 
@@ -190,7 +200,10 @@ void train_word2vec(const TrainPlan& plan, const Training& training, Report& rep
 }  // namespace
 
 void train_command(const TrainFlags& flags, Log& log, Report& report) {
-  if (flags.print_graph) return print_graph(read_job(gather_config(flags.config, log), log), report);
+  if (flags.print_graph) {
+    refuse_stored_command(flags.config);
+    return print_graph(read_job(gather_config(flags.config, log), log), report);
+  }
   const Stopwatch wall_clock;
   const ClusterFlags cluster_flags = resolve_fleet(flags.cluster);
   if (serve_if_no_worker(cluster_flags, log, report)) return;
@@ -203,24 +216,28 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   require_own_input(inputs_of(job).at("data.train"), placement);
   load_vocabularies(job.data.schema);
   const JobData data = job.word2vec ? JobData() : open_job_data(job, log, {.cache = open_cache(job.data, log)});
-  const JobRecord record = record_of(job);
-  if (plan.resumed && leads) require_same_files(*plan.resumed, record);
+  const JobFiles files = files_of(job, data);
+  if (plan.resumed && leads) require_same_files(*plan.resumed, files);
 
   const Path runs = std::filesystem::absolute("runs");
-  RunDirectory run =
-      leads && !job.output ? RunDirectory::create_new(runs, job.model.type) : RunDirectory(job.output.value_or(runs));
-  if (leads) claim(run, plan);
+  std::optional<RunWriter> writer;
+  if (leads) {
+    job.output ? writer.emplace(*job.output, log) : writer.emplace(runs, job.model.type, log);
+    require_as_planned(writer->run(), plan);
+  }
   Settings settings = settings_of(job);
-  add_files(settings, job, record.files);
+  add_files(settings, job, files);
   // Ranks that a launcher started cannot know the name of a new directory, so they meet beside it.
-  const Path directory = placement.kind == Placement::Kind::kParent ? run.path() : job.output.value_or(runs);
+  const Path directory = placement.kind == Placement::Kind::kParent ? writer->run().path() : job.output.value_or(runs);
   Cluster cluster(placement, cluster_flags, job.cluster, std::move(settings), directory, log);
   cluster.take_part([&] {
     Runtime runtime(job, Access::kTrain, cluster, log);
-    const Training training{job, record, run, cluster, runtime, wall_clock};
-    job.word2vec ? train_word2vec(plan, training, report) : train_graph(plan, training, data, report);
+    Training training{plan, job, files, writer ? &*writer : nullptr, cluster, runtime, wall_clock};
+    job.word2vec ? train_word2vec(training, report) : train_graph(training, data, report);
     write_warnings(log, report.json);
-    if (leads) write_file(run.result_file(), to_text(report.json));
+    if (!writer) return;
+    write_file(writer->run().result_file(), to_text(report.json));
+    writer->end(report.exit_code == 0 ? RunState::kFinished : RunState::kInterrupted);
   });
   report.silent = !leads;
 }

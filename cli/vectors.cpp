@@ -54,11 +54,17 @@ std::set<std::pair<Key, std::string>> spellings_in(const Names& patterns, const 
   return found;
 }
 
+std::optional<uint64_t> buckets_of(const Job& job, size_t table) {
+  return std::ranges::find(job.data.schema.sparse, table, &SparseSlot::table)->buckets;
+}
+
+std::string name_by_number(Key key, bool is_bucket) { return (is_bucket ? "bucket_" : "") + std::to_string(key); }
+
 // A bucket has the names of all the values that share it.
 KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const Job& job, size_t table, Log& log) {
   std::set<std::pair<Key, std::string>> known;
   if (!patterns.empty()) known = spellings_in(patterns, job, table, log);
-  const bool buckets = std::ranges::find(job.data.schema.sparse, table, &SparseSlot::table)->buckets.has_value();
+  const bool buckets = buckets_of(job, table).has_value();
   KeyNames names;
   uint64_t nameless = 0;
   for (const Key key : keys) {
@@ -66,7 +72,7 @@ KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const
     for (auto name = known.lower_bound({key, ""}); name != known.end() && name->first == key; ++name)
       names.push_back(*name);
     if (names.size() > before) continue;
-    names.emplace_back(key, (buckets ? "bucket_" : "") + std::to_string(key));
+    names.emplace_back(key, name_by_number(key, buckets));
     nameless += buckets || key > kLargestPlainId ? 1 : 0;
   }
   if (nameless > 0) {
@@ -78,6 +84,12 @@ KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const
 }
 
 }  // namespace
+
+std::string name_of_key(const Job& job, const TableFlags& flags, const std::string& value) {
+  if (job.word2vec) return value;
+  const std::optional<uint64_t> buckets = buckets_of(job, choose_table(job, flags.table));
+  return name_by_number(buckets ? hash_text(value) % *buckets : key_of(value), buckets.has_value());
+}
 
 NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, const Names& data, Log& log) {
   const Job& job = model.job;

@@ -12,4 +12,7 @@ NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, cons
 // `eval --questions` and `eval --similar`.
 void eval_vectors(const SavedModel& model, const EvalFlags& flags, Log& log, Report& report);
 
+// What `load_vectors` calls the row of that value, if it has not seen the value itself.
+std::string name_of_key(const Job& job, const TableFlags& flags, const std::string& value);
+
 }  // namespace rectool

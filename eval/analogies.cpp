@@ -12,7 +12,7 @@
 namespace rectool {
 namespace {
 
-constexpr size_t kGensimWords = 30'000;
+constexpr size_t kGensimWords = 300'000;
 constexpr size_t kCandidatesAtOnce = 512;
 
 // Words that differ only in case are one word, and the commonest spelling stands for it.

@@ -40,7 +40,7 @@ struct AnalogyResult {
   size_t words = 0;  // that were candidates
 };
 
-// Uses only the `commonest` words: by default 30,000 for gensim and all for Paddle. The backend must be the host's.
+// Uses only the `commonest` words: by default 300,000 for gensim and all for Paddle. The backend must be the host's.
 AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<QuestionSection>& sections,
                               Scoring scoring, std::optional<size_t> commonest, Backend& backend);
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "eval/health.h"
+
 namespace rectool {
 namespace {
 
@@ -93,6 +95,14 @@ std::string slip_for(const std::string& name, Names known) {
   return suggestion(name, known);
 }
 
+bool is_unique(const ColumnProfile& found, const SlotProfile& slot) {
+  size_t singles = 0;
+  for (size_t number = 0; number < slot.keys.size(); ++number)
+    singles += slot.keys.tally(number).label.count == 1 ? 1 : 0;
+  return static_cast<double>(found.rows) >= kRowsToJudge && slot.most_in_a_row == 1 &&
+         100 * singles >= 99 * slot.keys.size() && 2 * slot.keys.distinct() > found.rows;
+}
+
 class Adviser {
  public:
   Adviser(const DataProfile& profile, Log& log) : profile_(profile), schema_(profile.schema()), log_(log) {}
@@ -130,6 +140,18 @@ class Adviser {
                   count_of(found.rows, "row"), hint);
       }
     }
+  }
+
+  // Training warns of the same, from its validation. A column of unique values has a warning of its own.
+  void judge_unseen_keys(size_t batch_size) const {
+    Names slots;
+    for (const ColumnProfile& found : profile_.columns) {
+      if (found.column.role != Role::kSparse || is_unique(found, profile_.slots[found.column.index])) continue;
+      if (const std::optional<double> share = profile_.unseen_share_in_batches(found.column.index, batch_size);
+          share > 0.5)
+        slots.push_back(fmt::format("{} ({:.0f}%)", found.column.name, 100 * *share));
+    }
+    if (!slots.empty()) warn_of_unseen_keys(slots, "validation", log_);
   }
 
   // Where rows have few features, some are alike by chance: as many as are within the training data.
@@ -186,17 +208,13 @@ class Adviser {
     const std::string& name = found.column.name;
     warn_if_constant(found, slot.keys.distinct() == 1 && found.values == profile_.valid_rows() &&
                                 found.rows == found.values && !found.varies);
-    size_t singles = 0;
-    for (size_t number = 0; number < slot.keys.size(); ++number)
-      singles += slot.keys.tally(number).label.count == 1 ? 1 : 0;
     const std::optional<char> separator = list_separator(slot.first_values);
     if (separator && schema_.sparse[found.column.index].separator.empty()) {
       log_.warn(
           "looks_like_list",
           "{} seems to hold lists, and each whole list is one key; split them with --set 'data.sparse.{}.separator={}'",
           describe(found.column), printable(name), *separator == ' ' ? "\" \"" : std::string{*separator});
-    } else if (static_cast<double>(found.rows) >= kRowsToJudge && slot.most_in_a_row == 1 &&
-               100 * singles >= 99 * slot.keys.size() && 2 * slot.keys.distinct() > found.rows) {
+    } else if (is_unique(found, slot)) {
       log_.warn("unique_column",
                 "{} is different in nearly every row, so a model can only learn it by heart; leave it out with "
                 "--ignore, or make it dense if it is a quantity",
@@ -215,11 +233,12 @@ class Adviser {
 
 }  // namespace
 
-void warn_of_data(const DataProfile& profile, const Names& ignored, Log& log) {
+void warn_of_data(const DataProfile& profile, const Names& ignored, size_t batch_size, Log& log) {
   if (profile.valid_rows() == 0) return;
   const Adviser adviser(profile, log);
   for (const ColumnProfile& column : profile.columns) adviser.judge(column);
   adviser.judge_names(ignored);
+  adviser.judge_unseen_keys(batch_size);
   adviser.judge_overlap();
 }
 

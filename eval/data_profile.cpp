@@ -34,6 +34,7 @@ constexpr uint8_t kValidates = 2;
 struct DataProfile::KeyTotals {
   std::vector<uint8_t> sides;
   std::vector<Moments> labels;
+  std::vector<uint32_t> validations;
   std::vector<uint32_t> met;
 };
 
@@ -45,7 +46,11 @@ void ColumnProfile::note(double value) {
 }
 
 DataProfile::DataProfile(const Schema& schema)
-    : labels(schema.labels.size()), training_rows(kRowHashes, 1), validation_rows(kRowHashes, 1), schema_(schema) {
+    : labels(schema.labels.size()),
+      training_rows(kRowHashes, 1),
+      validation_rows(kRowHashes, 1),
+      schema_(schema),
+      largest_ids_(schema.tables.size()) {
   const Columns named(schema, true, {});
   for (const Column& column : named.all()) {
     if (column.role == Role::kNone) continue;
@@ -56,7 +61,7 @@ DataProfile::DataProfile(const Schema& schema)
   const size_t keys = keys_per_slot(schema);
   while (trained_keys.size() < schema.tables.size()) trained_keys.emplace_back(keys);
   while (slots.size() < schema.sparse.size())
-    slots.push_back({KeySample<KeyFacts>(keys, labels.size()), labels, KeySample<>(keys)});
+    slots.push_back({KeySample<KeyFacts>(keys, labels.size()), labels, KeySample<>(keys, 1)});
 }
 
 uint64_t DataProfile::add_training(const Dataset& dataset, double holdout, ThreadPool& pool, const Watch& watch) {
@@ -91,11 +96,12 @@ uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<>& 
     if (first_dense_.empty()) first_dense_.assign(batch->dense.data(), batch->dense.data() + schema_.dense_width());
     std::vector<uint8_t> sides(batch->rows);
     for (uint8_t& side : sides) side = random.uniform() < holdout ? kValidates : kTrains;
+    validating_rows += std::ranges::count(sides, kValidates);
     pool.parallel_for(by_table.size() + 1, [&](size_t task) {
       if (task == 0) return add_rows(batch, row_hashes);
       const size_t keys = batch->keys[task - 1].size();
       KeyTotals totals{std::vector<uint8_t>(keys), std::vector<Moments>(keys * labels.size()),
-                       std::vector<uint32_t>(keys + 1)};
+                       std::vector<uint32_t>(keys), std::vector<uint32_t>(keys + 1)};
       for (ColumnProfile* profile : by_table[task - 1]) add_slot(batch, *profile, sides, totals);
     });
   }
@@ -120,8 +126,10 @@ void DataProfile::note_problems(const Batch& batch) {
   for (const Record& record : batch->records) text_bytes += record.text.size();
   for (const Problem& problem : batch->problems)
     add_error({problem.record.source->name, problem.record.line, problem.slot, problem.message, problem.advice});
-  for (size_t slot = 0; slot < slots.size(); ++slot)
-    slots[slot].largest_id = std::max(slots[slot].largest_id, batch->sparse[slot].largest_id);
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    std::optional<uint64_t>& largest = largest_ids_[schema_.sparse[slot].table];
+    largest = std::max(largest, batch->sparse[slot].largest_id);
+  }
   if (unknown_names.size() < kUnknownNamesKept)
     unknown_names.insert(batch->unknown_names.begin(), batch->unknown_names.end());
 }
@@ -136,6 +144,7 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
 
   const uint32_t* const indices = entries.indices.data();
   uint8_t* const sides_of = totals.sides.data();
+  uint32_t* const validations = totals.validations.data();
   uint32_t* const met = totals.met.data();
   size_t count = 0;
   for (size_t label = 0, width = labels.size(); label < width; ++label) {
@@ -153,6 +162,7 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
         const uint32_t index = met[count] = indices[entry];
         count += sides_of[index] == 0 ? 1 : 0;
         sides_of[index] |= sides[row];
+        validations[index] += sides[row] == kValidates ? 1 : 0;
         by_key[index * width].add(values[row]);
       }
     }
@@ -172,25 +182,46 @@ void DataProfile::add_keys(const Batch& batch, size_t index, size_t count, KeyTo
     if (kept.empty()) return;
     for (size_t label = 0; label < kept.size(); ++label)
       kept[label].label.merge(totals.labels[totals.met[i] * kept.size() + label]);
-    // What the other samples have been told, they need not be told again.
+    // What the table's sample has been told, it need not be told again.
     uint8_t& sides = totals.sides[totals.met[i]];
-    sides &= ~std::exchange(kept.front().sides, kept.front().sides | sides);
+    if ((sides & kTrains) != 0 && std::exchange(kept.front().trains, true)) sides &= ~kTrains;
   });
 
   for (const uint8_t side : {kTrains, kValidates}) {
     std::vector<Key> news(count);
+    std::vector<uint32_t> places(count);
     size_t used = 0;
     for (size_t i = 0; i < count; ++i) {
       news[used] = slot.buckets ? keys[i] % *slot.buckets : keys[i];
+      places[used] = totals.met[i];
       used += (totals.sides[totals.met[i]] & side) != 0 ? 1 : 0;
     }
     KeySample<>& sample = side == kTrains ? trained_keys[slot.table] : slots[index].validation_keys;
-    sample.add_all(std::span(news).first(used), [](size_t, std::span<uint64_t>) {});
+    sample.add_all(std::span(news).first(used), [&](size_t i, std::span<uint64_t> times) {
+      if (!times.empty()) times.front() += totals.validations[places[i]] / labels.size();
+    });
   }
   for (const uint32_t key : std::span(totals.met).first(count)) {
     totals.sides[key] = 0;
+    totals.validations[key] = 0;
     std::fill_n(&totals.labels[key * labels.size()], labels.size(), Moments());
   }
+}
+
+std::optional<double> DataProfile::unseen_share_in_batches(size_t slot, size_t batch_size) const {
+  const KeySample<>& keys = slots[slot].validation_keys;
+  const KeySample<>& trained = trained_keys[schema_.sparse[slot].table];
+  const double batches = std::max(1.0, static_cast<double>(validating_rows) / static_cast<double>(batch_size));
+  double all = 0;
+  double unseen = 0;
+  for (size_t number = 0; number < keys.size(); ++number) {
+    const Key key = keys.keys()[number];
+    if (!trained.covers(key)) continue;
+    const double chance_in_a_batch = 1 - std::pow(1 - 1 / batches, static_cast<double>(keys.tally(number)));
+    all += chance_in_a_batch;
+    unseen += trained.contains(key) ? 0 : chance_in_a_batch;
+  }
+  return all > 0 ? std::optional(unseen / all) : std::nullopt;
 }
 
 void DataProfile::add_numbers(const Batch& batch, ColumnProfile& profile) const {
@@ -208,7 +239,7 @@ void DataProfile::add_numbers(const Batch& batch, ColumnProfile& profile) const 
   profile.rows -= batch->dense_missing[index];
   for (size_t row = 0; row < batch->rows; ++row) {
     for (size_t column = slot.column; column < slot.column + slot.dim; ++column) {
-      profile.note(values(row, column));
+      if (batch->is_missing[row * schema_.dense_width() + column] == 0) profile.note(values(row, column));
       profile.varies = profile.varies || values(row, column) != first_dense_[column];
     }
   }
@@ -253,14 +284,6 @@ void DataProfile::add_error(DataErrorReport error) {
   ++error_count;
   for (ColumnProfile& profile : columns) profile.errors += profile.column.name == error.slot ? 1 : 0;
   if (errors.size() < kErrorsListed) errors.push_back(std::move(error));
-}
-
-std::optional<uint64_t> DataProfile::largest_id(const SparseSlot& slot) const {
-  std::optional<uint64_t> largest;
-  for (size_t other = 0; other < slots.size(); ++other) {
-    if (schema_.sparse[other].table == slot.table) largest = std::max(largest, slots[other].largest_id);
-  }
-  return largest;
 }
 
 std::optional<double> DataProfile::collision_share(size_t slot) const {

@@ -41,16 +41,15 @@ struct ColumnProfile {
 
 struct KeyFacts {
   Moments label;
-  uint8_t sides = 0;  // of the holdout that the key is known on; kept with its first label
+  bool trains = false;  // kept with the key's first label
 };
 
 // And of a sparse slot's keys. For a hashed slot they are the values' whole hashes, not their buckets.
 struct SlotProfile {
   KeySample<KeyFacts> keys;           // the labels of each key's rows
   std::vector<Moments> when_present;  // the labels of the rows that have any
-  KeySample<> validation_keys;        // as the table has them
+  KeySample<> validation_keys;        // as the table has them; how often each comes
   Names first_values;
-  std::optional<uint64_t> largest_id;
   uint64_t most_in_a_row = 0;
 };
 
@@ -80,14 +79,18 @@ class DataProfile {
   const Schema& schema() const { return schema_; }
   uint64_t valid_rows() const { return rows - bad_rows; }
   // The size that a slot's table needs, over all the slots that share it.
-  std::optional<uint64_t> largest_id(const SparseSlot& slot) const;
+  std::optional<uint64_t> largest_id(const SparseSlot& slot) const { return largest_ids_[slot.table]; }
   // Of a hashed slot: the share of its different values that find their bucket taken.
   std::optional<double> collision_share(size_t slot) const;
   std::optional<double> unseen_share(size_t slot) const {
     return slots[slot].validation_keys.share_not_in(trained_keys[schema_.sparse[slot].table]);
   }
 
+  // The same as training measures it, where a key counts once for each batch that has it.
+  std::optional<double> unseen_share_in_batches(size_t slot, size_t batch_size) const;
+
   uint64_t rows = 0;  // bad ones included
+  uint64_t validating_rows = 0;
   uint64_t bad_rows = 0;
   uint64_t text_bytes = 0;
   uint64_t error_count = 0;
@@ -115,6 +118,7 @@ class DataProfile {
   void add_rows(const Batch& batch, KeySample<>& row_hashes);
 
   const Schema& schema_;
+  std::vector<std::optional<uint64_t>> largest_ids_;  // by table
   std::vector<float> first_dense_;
   uint64_t rows_offered_ = 0;  // to `sampled_rows`
 };

@@ -84,6 +84,13 @@ Summarizer::Summarizer(const Dataset& dataset, const KeySets* known_keys) : raw_
   for (DenseSlot& slot : raw_.schema.dense) slot.log1p = false;
 }
 
+void Summarizer::restart() {
+  summary_ = {};
+  examples_.clear();
+  owed_ = 0;
+  last_file_.clear();
+}
+
 void Summarizer::add(const Batch& batch, size_t first_row, size_t end_row) {
   const std::vector<Label>& labels = raw_.schema.labels;
   for (size_t label = 0; label < labels.size(); ++label)

@@ -60,6 +60,8 @@ class Summarizer {
   // With `known_keys`, ascending and by table, it also tells how many values are unseen. They must outlive it.
   explicit Summarizer(const Dataset& dataset, const KeySets* known_keys = nullptr);
 
+  // Forgets all rows, which costs less than making another.
+  void restart();
   void add(const Batch& batch, size_t first_row, size_t end_row);
   const DataSummary& summary() const { return summary_; }
   // A value of each slot and spelling, with its statistic's name.

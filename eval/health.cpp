@@ -118,11 +118,14 @@ void HealthWatch::check_inputs(const Dataset& data, const ScoreTotals& totals, s
     if (2 * totals.unseen[table] <= totals.keys[table] || !is_news("unseen_keys", schema.tables[table])) continue;
     tables.push_back(fmt::format("{} ({}%)", schema.tables[table], 100 * totals.unseen[table] / totals.keys[table]));
   }
-  if (tables.empty()) return;
-  log_.warn("unseen_keys",
-            "most {} keys were never seen in training, and read as zeros: {}; such a slot may be unique to each row "
-            "(leave it out with --ignore), or be written differently in the two",
-            rows, list_names(tables));
+  if (!tables.empty()) warn_of_unseen_keys(tables, rows, log_);
+}
+
+void warn_of_unseen_keys(const Names& shares, std::string_view rows, Log& log) {
+  log.warn("unseen_keys",
+           "most {} keys were never seen in training, and read as zeros: {}; such a slot may be unique to each row "
+           "(leave it out with --ignore), or be written differently in the two",
+           rows, list_names(shares));
 }
 
 }  // namespace rectool

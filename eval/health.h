@@ -31,4 +31,7 @@ class HealthWatch {
   std::set<std::string> told_;
 };
 
+// Each of the `shares` is such as "user (58%)".
+void warn_of_unseen_keys(const Names& shares, std::string_view rows, Log& log);
+
 }  // namespace rectool

@@ -141,7 +141,7 @@ class Comparison {
 }  // namespace
 
 ShiftWatch::ShiftWatch(const RunProfile& profile, const Dataset& data, const KeySets& known_keys, const Names& ignored)
-    : profile_(profile), data_(data), known_keys_(known_keys), ignored_(ignored) {}
+    : profile_(profile), data_(data), ignored_(ignored), summarizer_(data, &known_keys) {}
 
 void ShiftWatch::add(const Batch& batch) {
   for (size_t first = 0, end = 0; first < batch->rows; first = end) {
@@ -150,18 +150,18 @@ void ShiftWatch::add(const Batch& batch) {
     if (source->name != file_) {
       close_file();
       file_ = source->name;
-      summarizer_.emplace(data_, &known_keys_);
+      summarizer_.restart();
     }
-    summarizer_->add(batch, first, end);
+    summarizer_.add(batch, first, end);
   }
 }
 
 void ShiftWatch::close_file() {
-  if (!summarizer_) return;
-  const DataSummary& summary = summarizer_->summary();
-  note(Comparison(profile_, summary, summarizer_->examples()).run(data_.schema, ignored_), file_);
+  if (file_.empty()) return;
+  const DataSummary& summary = summarizer_.summary();
+  note(Comparison(profile_, summary, summarizer_.examples()).run(data_.schema, ignored_), file_);
   all_.merge(summary);
-  examples_.insert(summarizer_->examples().begin(), summarizer_->examples().end());
+  examples_.insert(summarizer_.examples().begin(), summarizer_.examples().end());
 }
 
 void ShiftWatch::note(std::vector<Shift> found, const std::optional<std::string>& file) {

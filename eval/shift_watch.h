@@ -30,10 +30,9 @@ class ShiftWatch {
 
   const RunProfile& profile_;
   const Dataset& data_;
-  const KeySets& known_keys_;
   const Names& ignored_;
   std::string file_;
-  std::optional<Summarizer> summarizer_;
+  Summarizer summarizer_;
   DataSummary all_;
   std::map<std::pair<std::string, std::string>, std::string> examples_;
   std::vector<Shift> shifts_;

@@ -139,6 +139,8 @@ struct UpdateRule {
   float correction1 = 1;  // Adam's 1 / (1 - beta^step)
   float correction2 = 1;
   bool clippable = true;  // by GpuBackend::guard_updates
+
+  RECTOOL_ANY_DEVICE float inverse_rate() const { return rate > 1e-30F ? 1 / rate : 0; }
 };
 
 // What idle steps do to a row with momentum: its weights move by `distance` times its velocity, which shrinks by

@@ -22,10 +22,10 @@ GeoMerge::GeoMerge(const Layout& layout, DenseRange range) : layout_(layout), ra
   require_dense_memory(range.count, 3);  // the velocity, the sum, and its message
   dense_velocity_.resize(range.count);
   for (const TableLayout& table : layout.tables)
-    row_velocities_.emplace_back(TableLayout{table.name, {{.dim = table.width()}}}, 0, 0);
+    row_velocities_.emplace_back(TableLayout{table.name, {{.dim = table.width()}}}, 0, 0, layout.tables.size());
 }
 
-void GeoMerge::merge(ChangeSum& sum, uint32_t workers) {
+void GeoMerge::merge(ChangeSum& sum, uint32_t workers, uint64_t step) {
   if (workers == 0) return;
   const auto count = static_cast<float>(workers);
   for (const DenseParameter& parameter : layout_.dense) {
@@ -40,6 +40,7 @@ void GeoMerge::merge(ChangeSum& sum, uint32_t workers) {
     for (size_t row = 0; row < rows.rows; ++row) {
       const auto touched = static_cast<float>(sum.counts[sum.rows.first_row(table) + row]);
       merge_values({rows.row(row), rows.cols}, found_[row], touched, touched);
+      Table::header(found_[row]).step = step;
     }
   }
 }

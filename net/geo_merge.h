@@ -13,8 +13,11 @@ class GeoMerge {
  public:
   GeoMerge(const Layout& layout, DenseRange range);
 
-  // Replaces the sums with what every replica is to add. `workers` is how many of them trained.
-  void merge(ChangeSum& sum, uint32_t workers);
+  // Replaces the sums with what every replica is to add. `workers` is how many of them trained, and `step` is what
+  // the replicas stamp these rows with.
+  void merge(ChangeSum& sum, uint32_t workers, uint64_t step);
+  // Forgets the keys that the replicas forget, and counts them.
+  size_t drop_idle(size_t table, uint64_t now, uint64_t idle) { return row_velocities_[table].drop_idle(now, idle); }
 
  private:
   const Layout& layout_;

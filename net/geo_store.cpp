@@ -7,7 +7,8 @@ namespace rectool {
 GeoStore::GeoStore(const ShardSetup& model, size_t geo_step, Client& client, Backend& backend, ThreadPool& pool)
     : LocalStore(model.layout, model.optimizers, model.seed, backend, pool), client_(client), geo_step_(geo_step) {
   set_up_servers(client, model);
-  for (const TableLayout& table : layout().tables) rows_before_.push_back(Table::uninitialized(table));
+  for (const TableLayout& table : layout().tables)
+    rows_before_.push_back(Table::uninitialized(table, layout().tables.size()));
   start_period();
 }
 
@@ -68,6 +69,14 @@ void GeoStore::drain() {
   if (batches_ > 0) exchange();
 }
 
+uint64_t GeoStore::drop_idle_rows(size_t table, uint64_t steps) {
+  for (size_t server = 0; server < client_.servers() && client_.leads(); ++server) {
+    client_.await(client_.send(server, MessageType::kDropVelocities,
+                               ByteWriter().put<uint64_t>(table).put(job_step_).put(steps).take()));
+  }
+  return shard().table(table).drop_idle(job_step_, steps);
+}
+
 // Takes back this worker's own changes, and adds the merged ones: the same sums on every replica.
 void GeoStore::exchange() {
   const uint64_t step = job_step_ + batches_ * client_.size();
@@ -89,9 +98,9 @@ void GeoStore::exchange() {
   };
   for (size_t part = 0; part < parts_per_server_; ++part) {
     for (size_t server = 0; server < servers; ++server) {
-      tickets.push_back(
-          client_.send(server, share_ ? MessageType::kAddUp : MessageType::kExchange,
-                       take_back(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers))));
+      tickets.push_back(client_.send(
+          server, share_ ? MessageType::kAddUp : MessageType::kExchange,
+          take_back(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers), step)));
     }
     receive_until((kPartsInFlight - 1) * servers);
   }
@@ -100,7 +109,7 @@ void GeoStore::exchange() {
 }
 
 // Restores a part of the replica, and gives the message that says how it had changed.
-std::string GeoStore::take_back(const Part& part, DenseRange range) {
+std::string GeoStore::take_back(const Part& part, DenseRange range, uint64_t step) {
   ByteWriter writer;
   const auto put_change = [&, share = share_.value_or(1)](float* now, const float* before, size_t count) {
     change_.resize(count);
@@ -114,8 +123,8 @@ std::string GeoStore::take_back(const Part& part, DenseRange range) {
     for (const uint32_t number : part[table]) keys[table].push_back(Table::header(rows_before_[table].row(number)).key);
     floats += (keys[table].size() + 1) * (rows_before_[table].width() + 2);
   }
-  writer.reserve((floats + 4) * sizeof(float));
-  writer.put<uint64_t>(trained_ ? 1 : 0).put<uint64_t>(range.count);
+  writer.reserve((floats + 6) * sizeof(float));
+  writer.put<uint64_t>(trained_ ? 1 : 0).put(step).put<uint64_t>(range.count);
   put_change(shard().dense().data + range.first, dense_before_.data() + range.first, range.count);
   put_keys(writer, keys);
   for (size_t table = 0; table < part.size(); ++table) {

@@ -16,9 +16,7 @@ class GeoStore final : public LocalStore {
   Parameters& pull(const KeySets& keys, Access access) override;
   void push(const Update& update) override;
   void drain() override;
-  uint64_t drop_idle_rows(size_t table, uint64_t steps) override {
-    return shard().table(table).drop_idle(job_step_, steps);
-  }
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override;
   void share_imported() override;
 
   void create_rows(const KeySets& keys) override;
@@ -34,7 +32,7 @@ class GeoStore final : public LocalStore {
   template <class RowOf>
   void remember(size_t table, std::span<const Key> keys, const RowOf& row_of);
   void exchange();
-  std::string take_back(const Part& part, DenseRange range);
+  std::string take_back(const Part& part, DenseRange range, uint64_t step);
   void add_merged(ByteReader reader, DenseRange range, uint64_t step);
 
   Client& client_;

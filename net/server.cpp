@@ -95,6 +95,7 @@ class Server {
       case MessageType::kImportDense: return import_dense(reader);
       case MessageType::kImportRows: return import_rows(reader);
       case MessageType::kDropRows: return drop_rows(reader);
+      case MessageType::kDropVelocities: return drop_velocities(reader);
       default:
         throw ClusterError("malformed message: there is no request of type {}", static_cast<uint32_t>(request.type));
     }
@@ -176,13 +177,17 @@ class Server {
   std::string exchange(const std::vector<Request>& requests) {
     std::vector<ByteReader> changes;
     uint32_t trained = 0;
-    for (const Request& request : requests) trained += changes.emplace_back(request.payload.reader()).get_up_to(1U);
+    uint64_t step = 0;
+    for (const Request& request : requests) {
+      trained += changes.emplace_back(request.payload.reader()).get_up_to(1U);
+      step = std::max(step, changes.back().get<uint64_t>());
+    }
     pushers_.clear();
     sum_.set(changes, setup().layout, setup().range());
 
     if (requests.front().type == MessageType::kExchange) {
       if (!geo_) geo_.emplace(setup().layout, setup().range());
-      geo_->merge(sum_, trained);
+      geo_->merge(sum_, trained, step);
     }
     ByteWriter writer;
     put_keys(writer.put_array(sum_.dense), sum_.keys);
@@ -230,6 +235,13 @@ class Server {
     Table& table = shard().table(get_table(reader));
     order_.clear();
     return ByteWriter().put<uint64_t>(table.drop_idle(shard().step(), reader.get<uint64_t>())).take();
+  }
+
+  std::string drop_velocities(ByteReader& reader) {
+    const size_t table = get_table(reader);
+    const auto now = reader.get<uint64_t>();
+    if (geo_) geo_->drop_idle(table, now, reader.get<uint64_t>());
+    return {};
   }
 
   Listener& listener_;

@@ -10,7 +10,7 @@
 // What workers and servers say to each other. docs/wire.md describes it in full.
 namespace rectool {
 
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 inline constexpr size_t kMaxPayloadBytes = size_t{1} << 30;
 // Many rows travel in parts of about this size, which stay in the cache from one copy to the next.
 inline constexpr size_t kPartBytes = size_t{1} << 19;
@@ -42,6 +42,7 @@ enum class MessageType : uint32_t {
   kImportRows = 32,
   kAddUp = 33,
   kDropRows = 34,
+  kDropVelocities = 35,
 };
 
 // The first of a message's two frames. The first two fields stay where they are in every version.

@@ -7,7 +7,7 @@
 
 namespace rectool {
 
-// The values are the process's exit codes.
+// The values are the process's exit codes. A signal's is beyond these.
 enum class ErrorKind { kIo = 1, kConfig = 2, kData = 3, kDiverged = 4, kCluster = 5, kGpu = 6 };
 
 // A failure that the user can act on. The first line names the cause; further lines, indented, give the next step.

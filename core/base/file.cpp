@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <system_error>
 
 #include "core/base/error.h"
@@ -14,14 +14,13 @@
 namespace rectool {
 namespace {
 
-Path directory_of(const Path& path) { return std::filesystem::absolute(path).parent_path(); }
-
-File create_draft(const Path& path, unsigned permissions) {
-  if (!std::filesystem::is_directory(directory_of(path))) {
-    throw IoError("cannot write {}: the directory {} does not exist", shown(path), shown(directory_of(path)));
+Path create_scratch_directory() {
+  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path() / "rectool-XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) {
+    throw IoError("cannot create {}: {}\n  choose another place with TMPDIR", shown(name),
+                  std::generic_category().message(errno));
   }
-  return File::create(directory_of(path) / fmt::format(".{}.{}.partial", path.filename().string(), getpid()),
-                      permissions);
+  return name;
 }
 
 }  // namespace
@@ -42,8 +41,14 @@ File File::create(const Path& path, unsigned permissions) { return {path, O_WRON
 File File::append_to(const Path& path, unsigned permissions) {
   return {path, O_WRONLY | O_CREAT | O_APPEND, permissions};
 }
-File File::standard_input() { return {"standard input", dup(STDIN_FILENO)}; }
-File File::standard_output() { return {"standard output", dup(STDOUT_FILENO)}; }
+
+File File::duplicate(int descriptor, Path name) {
+  File file(std::move(name), fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+  if (file.descriptor_ < 0) file.fail("open");
+  return file;
+}
+
+File File::standard_output() { return duplicate(STDOUT_FILENO, "standard output"); }
 
 File File::temporary() {
   const Path directory = std::filesystem::temp_directory_path();
@@ -72,22 +77,15 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-uint64_t File::size() const {
-  struct stat status {};
-  if (fstat(descriptor_, &status) != 0) fail("examine");
-  return status.st_size;
-}
-
-uint64_t File::change_time() const {
-  struct stat status {};
-  if (fstat(descriptor_, &status) != 0) fail("examine");
-  return status.st_ctim.tv_sec * uint64_t{1'000'000'000} + status.st_ctim.tv_nsec;
+FileIdentity File::identity() const {
+  const std::optional<FileIdentity> identity = identity_of(descriptor_);
+  if (!identity) fail("examine");
+  return *identity;
 }
 
 bool File::has_its_name() const {
-  struct stat own {};
-  struct stat named {};
-  return fstat(descriptor_, &own) == 0 && lstat(path_.c_str(), &named) == 0 && own.st_ino == named.st_ino;
+  const std::optional<FileIdentity> named = identity_of(path_);
+  return named && named->is_same_file(identity()) && !std::filesystem::is_symlink(path_);
 }
 
 void File::read_bytes(uint64_t offset, std::span<std::byte> out) const {
@@ -114,17 +112,20 @@ void File::seek(uint64_t offset) {
 void File::write(std::string_view text) {
   while (!text.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_, text.data(), text.size()));
+    if (count < 0 && errno == EPIPE) throw Interrupted(SIGPIPE);
     if (count < 0) fail("write");
     text.remove_prefix(count);
   }
 }
 
 void File::sync() {
-  if (fsync(descriptor_) != 0) fail("write");
+  // Some file systems cannot sync a directory, and say so with EINVAL.
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail("write");
 }
 
 bool File::try_lock() {
   if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno == ENOSYS || errno == EOPNOTSUPP || errno == ENOLCK) return true;
   if (errno != EWOULDBLOCK) fail("lock");
   return false;
 }
@@ -144,48 +145,21 @@ std::string read_file(const Path& path, uint64_t limit) {
   return text;
 }
 
-bool is_replaceable(const Path& path, std::string_view signature) {
-  if (!std::filesystem::is_regular_file(path)) return !std::filesystem::exists(path);
-  if (access(path.c_str(), R_OK) != 0) return false;
-  const File file = File::open(path);
-  std::string start(std::min<uint64_t>(file.size(), signature.size()), '\0');
-  file.read_at(0, std::span(start));
-  return start.empty() || start == signature;
-}
-
-void rename_durably(const Path& from, const Path& to) {
-  std::filesystem::rename(from, to);
-  File::open(directory_of(to)).sync();
-}
-
-AtomicFile::AtomicFile(Path path, unsigned permissions)
-    : path_(std::move(path)), draft_(create_draft(path_, permissions)) {}
-
-AtomicFile::~AtomicFile() { unlink(draft_.path().c_str()); }
-
-void AtomicFile::commit() {
-  draft_.sync();
-  rename_durably(draft_.path(), path_);
-}
-
-void write_file(const Path& path, std::string_view text) {
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
-}
-
-ScratchDirectory::ScratchDirectory() {
-  std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path() / "rectool-XXXXXX");
-  if (mkdtemp(name.data()) == nullptr) {
-    throw IoError("cannot create {}: {}\n  choose another place with TMPDIR", shown(name),
-                  std::generic_category().message(errno));
+bool is_locked(const Path& path) {
+  try {
+    // A shared lock is enough to meet the other, and is the only one that NFS gives to a reader.
+    return flock(File::open(path).descriptor(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  } catch (const IoError&) {
+    return identity_of(path).has_value();
   }
-  path_ = name;
 }
 
-ScratchDirectory::~ScratchDirectory() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
+ScratchDirectory::ScratchDirectory() : ScratchDirectory(create_scratch_directory()) {}
+
+ScratchDirectory::ScratchDirectory(Path path)
+    : path_(std::move(path)), removal_([this] {
+        std::error_code ignored;
+        std::filesystem::remove_all(path_, ignored);
+      }) {}
 
 }  // namespace rectool

@@ -6,18 +6,16 @@
 #include <string>
 #include <string_view>
 
-namespace rectool {
+#include "core/base/file_identity.h"
+#include "core/base/signals.h"
 
-using Path = std::filesystem::path;
+namespace rectool {
 
 // Stands for standard input among data files.
 inline bool is_standard_input(const Path& path) { return path.native() == "-"; }
 
 // A path as messages show it: escaped, and relative if it lies below the working directory.
 std::string shown(const Path& path);
-
-// Absolute, and through any links. The file need not exist.
-inline Path real_path(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
 
 // How much text is worth collecting for one write.
 inline constexpr size_t kFlushBytes = size_t{1} << 20;
@@ -28,7 +26,8 @@ class File {
   static File open(const Path& path);
   static File create(const Path& path, unsigned permissions = 0666);
   static File append_to(const Path& path, unsigned permissions = 0666);
-  static File standard_input();
+  // Another handle on what a descriptor has open. Messages call it `name`.
+  static File duplicate(int descriptor, Path name);
   static File standard_output();
   // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
   static File temporary();
@@ -40,9 +39,8 @@ class File {
 
   const Path& path() const { return path_; }
   int descriptor() const { return descriptor_; }
-  uint64_t size() const;
-  // In nanoseconds. Unlike the time of modification, no tool can set it back.
-  uint64_t change_time() const;
+  FileIdentity identity() const;
+  uint64_t size() const { return identity().bytes; }
   // Whether its path is still this file, and no link to it.
   bool has_its_name() const;
 
@@ -58,9 +56,11 @@ class File {
   }
   // The last bytes, up to `most`.
   std::string read_end(uint64_t most) const;
+  // If the reader of a pipe has gone, it throws Interrupted, so that the command ends as quietly as others do.
   void write(std::string_view text);
   void sync();
-  // False if another process holds the lock. It is released when the file closes, however the process ends.
+  // False if another process holds the lock. It is released when the file closes, however the process ends. The file
+  // must be open for writing, as NFS demands. On a file system without locks it is always true.
   bool try_lock();
 
  private:
@@ -77,45 +77,21 @@ class File {
 // Refuses a file of more than `limit` bytes.
 std::string read_file(const Path& path, uint64_t limit);
 
-// Whether writing there would lose nothing of the user's: there is no file, an empty one, or one that rectool has
-// started with that signature.
-bool is_replaceable(const Path& path, std::string_view signature);
-
-// Renames, and makes the new name survive a crash.
-void rename_durably(const Path& from, const Path& to);
-
-// A file that appears whole, on commit, or not at all.
-class AtomicFile {
- public:
-  explicit AtomicFile(Path path, unsigned permissions = 0666);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
-
-  void write(std::string_view text) { draft_.write(text); }
-  void commit();
-
- private:
-  Path path_;
-  File draft_;
-};
-
-void write_file(const Path& path, std::string_view text);
+// Whether some process holds the file's lock. True if that cannot be known, because the file is another user's.
+bool is_locked(const Path& path);
 
 // A directory that is removed, with all that it holds, when the object goes.
 class ScratchDirectory {
  public:
   // A new one in $TMPDIR.
   ScratchDirectory();
-  explicit ScratchDirectory(Path path) : path_(std::move(path)) {}
-  ScratchDirectory(const ScratchDirectory&) = delete;
-  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
-  ~ScratchDirectory();
+  explicit ScratchDirectory(Path path);
 
   const Path& path() const { return path_; }
 
  private:
   Path path_;
+  Cleanup removal_;
 };
 
 }  // namespace rectool

@@ -4,8 +4,6 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
-#include <vector>
-
 #include "core/base/file.h"
 
 namespace rectool {
@@ -14,17 +12,33 @@ uint64_t hash_text(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-std::string checksum(const File& file) {
-  XXH3_state_t state{};
-  XXH3_64bits_reset(&state);
-  std::vector<char> piece(size_t{1} << 18);
-  const uint64_t size = file.size();
-  for (uint64_t offset = 0; offset < size; offset += piece.size()) {
-    piece.resize(std::min<uint64_t>(piece.size(), size - offset));
-    file.read_at(offset, std::span(piece));
-    XXH3_64bits_update(&state, piece.data(), piece.size());
+RunningHash::RunningHash()
+    : state_(XXH3_createState(), [](void* state) { XXH3_freeState(static_cast<XXH3_state_t*>(state)); }) {
+  if (!state_) throw std::bad_alloc();
+  XXH3_64bits_reset(static_cast<XXH3_state_t*>(state_.get()));
+}
+
+void RunningHash::add(std::string_view bytes) {
+  XXH3_64bits_update(static_cast<XXH3_state_t*>(state_.get()), bytes.data(), bytes.size());
+  size_ += bytes.size();
+}
+
+void RunningHash::add(const File& file, uint64_t end) {
+  constexpr uint64_t kHashedPieceBytes = 1 << 18;
+  for (std::string piece; size_ < end; add(piece)) {
+    piece.resize(std::min(kHashedPieceBytes, end - size_));
+    file.read_at(size_, std::span(piece));
   }
-  return fmt::format("{:016x}", XXH3_64bits_digest(&state));
+}
+
+std::string RunningHash::hex() const {
+  return fmt::format("{:016x}", XXH3_64bits_digest(static_cast<const XXH3_state_t*>(state_.get())));
+}
+
+std::string checksum(const File& file) {
+  RunningHash hash;
+  hash.add(file, file.size());
+  return hash.hex();
 }
 
 }  // namespace rectool

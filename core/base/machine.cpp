@@ -8,10 +8,9 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
-#include <fstream>
 #include <limits>
-#include <sstream>
 
+#include "core/base/control_group.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 
@@ -20,20 +19,9 @@ namespace {
 
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
-// The number after `key` at the start of a line of a /proc or /sys file.
-std::optional<double> read_figure(const char* path, std::string_view key = "") {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    double figure = 0;
-    if (line.starts_with(key) && std::istringstream(line.substr(key.size())) >> figure) return figure;
-  }
-  return std::nullopt;
-}
-
 double available_memory() {
   const double machine = 1024 * read_figure("/proc/meminfo", "MemAvailable:").value_or(kUnlimited);
-  const double container = read_figure("/sys/fs/cgroup/memory.max").value_or(kUnlimited) -
-                           read_figure("/sys/fs/cgroup/memory.stat", "anon ").value_or(0);
+  const double container = read_control_groups().free_memory;
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
   const double process =
@@ -49,11 +37,8 @@ std::optional<std::string> environment(const char* name) {
 }
 
 size_t machine_cores() {
-  auto cores = static_cast<double>(sysconf(_SC_NPROCESSORS_CONF));
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) cores = std::min(cores, std::ceil(quota / period));
-  return static_cast<size_t>(cores);
+  const auto cores = static_cast<double>(sysconf(_SC_NPROCESSORS_CONF));
+  return static_cast<size_t>(std::min(cores, std::ceil(read_control_groups().cores)));
 }
 
 size_t usable_cores() {

@@ -134,9 +134,12 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+bool looks_like_formula(std::string_view text) {
+  return text.substr(0, 1).find_first_of("=+-@\t\r") == 0 && !parse_number(text);
+}
+
 std::string csv_cell(std::string_view text, char delimiter) {
-  const bool formula = text.find_first_of("=+-@\t\r") == 0 && !parse_number(text);
-  std::string cell = (formula ? "'" : "") + std::string(text);
+  std::string cell = (looks_like_formula(text) ? "'" : "") + std::string(text);
   if (cell.find_first_of(std::string{delimiter, '"', '\r', '\n'}) == std::string::npos) return cell;
   std::string quoted = "\"";
   for_each_piece(cell, "\"", [&](std::string_view piece) { quoted.append(piece).append("\"\""); });

@@ -34,8 +34,9 @@ std::string format_duration(double seconds);
 bool is_utf8(std::string_view text);
 // Unicode's case folding, for comparing. Text that is not UTF-8 stays as it is.
 std::string lower_case(std::string_view text);
-// A cell of a CSV or TSV file. Text that a spreadsheet would run as a formula gets the apostrophe that marks it as
-// text.
+// Whether a spreadsheet would run the text.
+bool looks_like_formula(std::string_view text);
+// A cell of a CSV or TSV file. What looks like a formula gets the apostrophe that marks it as text.
 std::string csv_cell(std::string_view text, char delimiter = ',');
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }

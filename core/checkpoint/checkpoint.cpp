@@ -1,16 +1,27 @@
 #include "core/checkpoint/checkpoint.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include "core/base/atomic_file.h"
 #include "core/checkpoint/tensors.h"
 
 namespace rectool {
 
-void to_json(Json& json, const FileIdentity& file) {
-  json = {{"name", file.name}, {"bytes", file.bytes}, {"xxh3", file.digest}};
+void to_json(Json& json, const FileDigest& file) {
+  json = {{"name", file.name}, {"bytes", file.bytes}, {"xxh3", file.sample}};
+  if (file.bytes_read > 0) json.update({{"bytes_read", file.bytes_read}, {"xxh3_of_read", file.hash_of_read}});
 }
 
-void from_json(const Json& json, FileIdentity& file) { file = {json.at("name"), json.at("bytes"), json.at("xxh3")}; }
+void from_json(const Json& json, FileDigest& file) {
+  file = {json.at("name"), json.at("bytes"), json.at("xxh3")};
+  if (!json.contains("bytes_read")) return;
+  file.bytes_read = json.at("bytes_read");
+  file.hash_of_read = json.at("xxh3_of_read");
+}
 
 namespace {
 
@@ -22,7 +33,7 @@ constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
 constexpr std::string_view kUseAnother =
     "delete its directory to fall back on the checkpoint before, or give eval and predict --checkpoint";
 
-FileIdentity identify_whole(const File& file) { return {file.path().filename(), file.size(), checksum(file)}; }
+FileDigest digest_whole(const File& file) { return {file.path().filename(), file.size(), checksum(file)}; }
 
 // For readers in other languages: which table a slot's keys are in, and which columns of it each layer owns.
 Json describe_tables(const Schema& schema, const Layout& layout) {
@@ -46,37 +57,56 @@ std::string manifest_digest(Json manifest) {
   return fmt::format("{:016x}", hash_text(to_text(manifest, -1)));
 }
 
+Path hidden_name(const Path& directory, std::string_view purpose) {
+  return directory.parent_path() / fmt::format(".{}{}{}", directory.filename().string(), purpose, kDraftSuffix);
+}
+
+// A batch of weight 0 takes no step, and yet adds rows; and rows expire between steps.
+bool has_same_tensors(const TrainState& saved, const TrainState& now) {
+  return saved.rows_trained == now.rows_trained && saved.dropped_rows == now.dropped_rows;
+}
+
 }  // namespace
 
 void Checkpoint::save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
-                      const TrainState& state) {
-  const auto write_manifest = [&](const Path& into, const std::map<std::string, FileIdentity>& files) {
-    Json manifest{{"format", kCheckpointFormat},
-                  {"files", Json::array()},
-                  {"state", state},
-                  {"config", job.config},
-                  {"graph", job.graph},
-                  {"tables", describe_tables(schema, store.layout())},
-                  {"data", job.files}};
+                      const JobFiles& data, const TrainState& state) {
+  const auto write_manifest = [&](const Path& into, const std::map<std::string, FileDigest>& files, int format) {
+    Json manifest{{"format", format},      {"files", Json::array()},
+                  {"state", state},        {"config", job.config},
+                  {"graph", job.graph},    {"tables", describe_tables(schema, store.layout())},
+                  {"data", Json::object()}};
     for (const auto& file : files) manifest["files"].push_back(file.second);
+    for (const auto& [key, each] : data) {
+      Json& digests = manifest["data"][key] = Json::array();
+      for (const DataFile& file : each) digests.push_back(file.digest());
+    }
     manifest["xxh3"] = manifest_digest(manifest);
     write_file(into / kManifest, to_text(manifest));
   };
-  if (fs::exists(directory)) return write_manifest(directory, Checkpoint(directory).files_);
-
-  const Path draft = directory.parent_path() / ("." + directory.filename().string() + ".partial");
-  fs::remove_all(draft);
-  fs::create_directories(draft);
-  try {
-    write_tensors(store, schema, state.step, draft / kModelFile, draft / kOptimizerFile);
-    write_manifest(draft, {{kModelFile, identify_whole(File::open(draft / kModelFile))},
-                           {kOptimizerFile, identify_whole(File::open(draft / kOptimizerFile))}});
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove_all(draft, ignored);
-    throw;
+  if (fs::exists(directory)) {
+    const Checkpoint saved(directory);
+    if (has_same_tensors(saved.state_, state)) return write_manifest(directory, saved.files_, saved.format_);
   }
-  rename_durably(draft, directory);
+
+  const ScratchDirectory draft(hidden_name(directory, ""));
+  fs::remove_all(draft.path());
+  fs::create_directories(draft.path());
+  write_tensors(store, schema, state.step, draft.path() / kModelFile, draft.path() / kOptimizerFile);
+  write_manifest(draft.path(),
+                 {{kModelFile, digest_whole(File::open(draft.path() / kModelFile))},
+                  {kOptimizerFile, digest_whole(File::open(draft.path() / kOptimizerFile))}},
+                 kCheckpointFormat);
+  // NFS cannot exchange two directories, so there the step is without one for a moment.
+  if (renameat2(AT_FDCWD, draft.path().c_str(), AT_FDCWD, directory.c_str(), RENAME_EXCHANGE) == 0)
+    return File::open(directory.parent_path()).sync();
+  const ScratchDirectory replaced(hidden_name(directory, "-replaced"));
+  if (fs::exists(directory)) fs::rename(directory, replaced.path());
+  rename_durably(draft.path(), directory);
+}
+
+void Checkpoint::remove(const Path& directory) {
+  const ScratchDirectory removed(hidden_name(directory, "-removed"));
+  if (fs::exists(directory)) fs::rename(directory, removed.path());
 }
 
 Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
@@ -85,13 +115,15 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
   const std::string text = read_file(path, kMaxManifestBytes);
   try {
     const Json manifest = parse_json(text);
-    if (const int format = manifest.at("format"); format > kCheckpointFormat) {
-      throw IoError("{} has format {}, and this rectool reads up to {}\n  use a newer rectool", shown(path), format,
+    format_ = manifest.at("format");
+    if (format_ > kCheckpointFormat) {
+      throw IoError("{} has format {}, and this rectool reads up to {}\n  use a newer rectool", shown(path), format_,
                     kCheckpointFormat);
     }
     if (manifest.at("xxh3") != manifest_digest(manifest)) throw std::runtime_error("its checksum does not match");
-    for (const FileIdentity file : manifest.at("files")) files_[file.name] = file;
-    job_ = {manifest.at("config"), manifest.at("graph"), manifest.at("data")};
+    for (const FileDigest file : manifest.at("files")) files_[file.name] = file;
+    job_ = {manifest.at("config"), manifest.at("graph")};
+    data_ = manifest.at("data");
     state_ = manifest.at("state");
   } catch (const Error&) {
     throw;
@@ -106,21 +138,28 @@ bool Checkpoint::is_part(const Path& file) {
          fs::exists(file.parent_path() / kManifest) && fs::exists(file.parent_path() / kModelFile);
 }
 
+void Checkpoint::hold_files() {
+  for (const char* name : {kModelFile, kOptimizerFile}) {
+    if (access((directory_ / name).c_str(), R_OK) == 0) held_.emplace(name, File::open(directory_ / name));
+  }
+}
+
 File Checkpoint::open_verified(const std::string& name) const {
   const Path path = directory_ / name;
-  if (!files_.contains(name) || !fs::exists(path)) throw IoError("{} is missing\n  {}", shown(path), kUseAnother);
-  File file = File::open(path);
-  const FileIdentity& expected = files_.at(name);
-  if (const FileIdentity found = identify_whole(file); found != expected) {
+  if (!files_.contains(name) || (!held_.contains(name) && !fs::exists(path)))
+    throw IoError("{} is missing\n  {}", shown(path), kUseAnother);
+  File file = held_.contains(name) ? File::duplicate(held_.at(name).descriptor(), path) : File::open(path);
+  const FileDigest& expected = files_.at(name);
+  if (const FileDigest found = digest_whole(file); found.bytes != expected.bytes || found.sample != expected.sample) {
     throw IoError("{} is damaged: it has {} bytes with checksum {}, and the manifest says {} with {}\n  {}",
-                  shown(path), found.bytes, found.digest, expected.bytes, printable(expected.digest), kUseAnother);
+                  shown(path), found.bytes, found.sample, expected.bytes, printable(expected.sample), kUseAnother);
   }
   return file;
 }
 
-uint64_t Checkpoint::load_for_training(ParameterStore& store) const {
-  const SafetensorsReader optimizer(open_verified(kOptimizerFile));
-  return read_tensors(open_model(), &optimizer, state_.step, store);
+uint64_t Checkpoint::load_for_training(ParameterStore& store, const Optimizers& saved) const {
+  const SavedState state{SafetensorsReader(open_verified(kOptimizerFile)), saved, format_};
+  return read_tensors(open_model(), &state, state_.step, store);
 }
 
 uint64_t Checkpoint::load_for_inference(ParameterStore& store) const {

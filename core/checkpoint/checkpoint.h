@@ -3,20 +3,23 @@
 #include <map>
 
 #include "core/checkpoint/safetensors.h"
-#include "core/data/files.h"
+#include "core/data/data_file.h"
 #include "core/params/store.h"
 #include "core/train/state.h"
 
 namespace rectool {
 
-inline constexpr int kCheckpointFormat = 1;
+inline constexpr int kCheckpointFormat = 2;
 
 // What a checkpoint says of the job that made it.
 struct JobRecord {
   std::string config;  // resolved, as YAML
   std::string graph;   // the layers that the model expanded to, so that a preset may change without breaking old runs
-  std::map<std::string, std::vector<FileIdentity>> files;  // by config key: "data.train", ...
 };
+
+// Both are by config key: "data.train", ...
+using JobFiles = std::map<std::string, DataFiles>;
+using JobDigests = std::map<std::string, std::vector<FileDigest>>;
 
 // A directory with two safetensors files and a manifest of their checksums. A damaged or incomplete one is an IoError
 // that names the file.
@@ -25,10 +28,11 @@ class Checkpoint {
   // Reads the manifest.
   explicit Checkpoint(Path directory);
 
-  // The directory appears whole or not at all. If it exists, it holds the same step and so the same tensors, and only
-  // the manifest is replaced.
+  // The directory appears whole or not at all. It may exist already, since a step is saved again when its epoch ends.
   static void save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
-                   const TrainState& state);
+                   const JobFiles& data, const TrainState& state);
+  // Renames it first, so that a crash cannot leave half of one under a real name.
+  static void remove(const Path& directory);
 
   // Whether the file belongs to some checkpoint.
   static bool is_part(const Path& file);
@@ -36,10 +40,15 @@ class Checkpoint {
   const Path& directory() const { return directory_; }
 
   const JobRecord& job() const { return job_; }
+  const JobDigests& data() const { return data_; }
   const TrainState& state() const { return state_; }
 
+  // Opens its files, so that they can still be read after a run that is training has removed them.
+  void hold_files();
+
   // Each returns the number of table rows loaded. For inference the store needs no optimizer state.
-  uint64_t load_for_training(ParameterStore& store) const;
+  // `saved` are the optimizers of its config, which may have other settings than the store's.
+  uint64_t load_for_training(ParameterStore& store, const Optimizers& saved) const;
   uint64_t load_for_inference(ParameterStore& store) const;
   void load_vocabularies(Schema& schema) const;
   Vocabulary load_words() const;
@@ -52,9 +61,12 @@ class Checkpoint {
   File open_verified(const std::string& name) const;
 
   Path directory_;
+  int format_ = 0;
   JobRecord job_;
+  JobDigests data_;
   TrainState state_;
-  std::map<std::string, FileIdentity> files_;
+  std::map<std::string, FileDigest> files_;
+  std::map<std::string, File> held_;
 };
 
 }  // namespace rectool

@@ -3,8 +3,17 @@
 namespace rectool {
 
 Checkpointer::Checkpointer(const Engine& engine, const RunDirectory& run, const Schema& schema, JobRecord job,
-                           const TrainConfig& config, const TrainState& start)
-    : engine_(engine), run_(run), schema_(schema), job_(std::move(job)), config_(config), saved_step_(start.step) {
+                           JobFiles data, const TrainConfig& config, const TrainState& start)
+    : engine_(engine),
+      run_(run),
+      schema_(schema),
+      job_(std::move(job)),
+      data_(std::move(data)),
+      config_(config),
+      saved_step_(start.step) {
+  if (engine.group.leads()) {
+    for (const uint64_t step : run.checkpoint_steps()) kept_steps_.insert(step);
+  }
   if (start.own_steps() > 0) note_saved(start.step);
 }
 
@@ -20,12 +29,26 @@ void Checkpointer::on_due(TrainState& state, double /*now*/) {
 
 void Checkpointer::save(const TrainState& state) {
   if (engine_.group.leads()) {
-    Checkpoint::save(run_.checkpoint_path(state.step), engine_.store, schema_, job_, state);
+    Checkpoint::save(run_.checkpoint_path(state.step), engine_.store, schema_, job_, data_, state);
     note_saved(state.step);
-    run_.prune(config_.keep_checkpoints, state);
+    kept_steps_.insert(state.step);
+    prune(state);
   }
   engine_.group.barrier();
   note_saved(state.step);
+}
+
+// Keeps the last few, and the best.
+void Checkpointer::prune(const TrainState& state) {
+  auto step = kept_steps_.begin();
+  for (size_t left = kept_steps_.size(); left > config_.keep_checkpoints; --left) {
+    if (state.best && *step == state.best->step) {
+      ++step;
+    } else {
+      Checkpoint::remove(run_.checkpoint_path(*step));
+      step = kept_steps_.erase(step);
+    }
+  }
 }
 
 void Checkpointer::note_saved(uint64_t step) {

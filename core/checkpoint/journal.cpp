@@ -3,6 +3,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "core/base/atomic_file.h"
+
 namespace rectool {
 
 void Journal::append(const Json& line) const { File::append_to(path_).write(to_text(line, -1)); }
@@ -11,7 +13,12 @@ void Journal::for_each(const std::function<void(Json)>& take) const {
   if (!std::filesystem::is_regular_file(path_)) return;  // reading a pipe would wait forever
   std::ifstream file(path_);
   for (std::string text; std::getline(file, text);) {
-    Json line = Json::parse(text, nullptr, false);
+    Json line;
+    try {
+      line = parse_json(text);
+    } catch (const std::exception&) {
+      continue;
+    }
     if (line.contains("step") && line["step"].is_number_unsigned()) take(std::move(line));
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/base/log.h"
+#include "core/base/atomic_file.h"
+#include "core/base/run_files.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/journal.h"
 
@@ -9,48 +10,55 @@ namespace rectool {
 // How each report starts, and so is told from a user's own file.
 inline constexpr std::string_view kPageSignature = "<!DOCTYPE html>\n<!-- Written by rectool. -->\n";
 
-// The files of one run.
+enum class RunState { kTraining, kInterrupted, kFailed, kFinished };
+
+std::string_view name_of(RunState state);
+
+// The files of one run, for anyone to find and read. A RunWriter changes them.
 class RunDirectory {
  public:
-  explicit RunDirectory(Path path) : path_(std::move(path)) {}
-  // A new directory under `runs`, named for the time and the model.
-  static RunDirectory create_new(const Path& runs, std::string_view model);
+  explicit RunDirectory(const Path& path);
 
   const Path& path() const { return path_; }
-  Path config_file() const { return path_ / "config.yaml"; }
-  Path result_file() const { return path_ / "result.json"; }
-  Path profile_file() const { return path_ / "profile.json"; }
-  Path report_file() const { return path_ / "report.html"; }
+  Path config_file() const { return path_ / run_files::kConfig; }
+  Path result_file() const { return path_ / run_files::kResult; }
+  Path profile_file() const { return path_ / run_files::kProfile; }
+  Path report_file() const { return path_ / run_files::kReport; }
+  Path state_file() const { return path_ / run_files::kState; }
+  Path lock_file() const { return path_ / run_files::kLock; }
   bool owns_report() const { return is_replaceable(report_file(), kPageSignature); }
-  Journal metrics() const { return Journal(path_ / "metrics.jsonl"); }
-  Journal curves() const { return Journal(path_ / "curves.jsonl"); }
+  Journal metrics() const { return Journal(path_ / run_files::kMetrics); }
+  Journal curves() const { return Journal(path_ / run_files::kCurves); }
   // The files beside the checkpoints.
   std::vector<Path> records() const;
+  Path checkpoints() const { return path_ / run_files::kCheckpoints; }
   Path checkpoint_path(uint64_t step) const;
+
+  // A run that was killed counts as interrupted. One of format 1 has no state.
+  std::optional<RunState> state() const;
 
   // Ascending.
   std::vector<uint64_t> checkpoint_steps() const;
   bool holds_run() const { return !checkpoint_steps().empty(); }
-  // `which` is "best", "last" or a step; by default the one that stands for the run. The path may also be a
-  // checkpoint's own.
+  // Whether the path is not a run's, but a checkpoint's own.
+  bool is_checkpoint() const;
+  Checkpoint last_checkpoint() const;
+  // `which` is "best", "last" or a step; by default the one that stands for the run. It can be read even if the run
+  // removes it meanwhile.
   Checkpoint checkpoint(const std::optional<std::string>& which = {}) const;
 
-  // Creates the directory and keeps other runs out of it for as long as this object lives.
-  void lock();
-  // Removes what a run wrote after `step`.
-  void rewind(uint64_t step);
-  // Makes way for a new run. One that is there is kept aside until the new one has a checkpoint, so that a
-  // bad row does not leave the user with no model at all. Other files are left alone.
-  void start_afresh(Log& log);
-  // Keeps the last `count` checkpoints, and the best.
-  void prune(size_t count, const TrainState& state) const;
+  // Where a run that `--overwrite` has moved aside lies, until this one has finished. The oldest is number 1.
+  Path overwritten(size_t number) const;
+  // For the end of a message: where those are, if there are any.
+  std::string describe_overwritten() const;
 
  private:
-  Path overwritten() const { return path_ / "checkpoints" / "overwritten"; }
-  void remove_checkpoint(uint64_t step) const;
+  Checkpoint find_checkpoint(const std::optional<std::string>& which) const;
 
   Path path_;
-  std::optional<File> lock_;
 };
+
+// The directory of a checkpoint's run; or its own, if it has been taken out of that.
+Path run_of(const Checkpoint& checkpoint);
 
 }  // namespace rectool

@@ -56,8 +56,24 @@ void append_finite(SafetensorsWriter& file, const std::string& name, std::span<c
   file.append(name, values);
 }
 
+// Makes `count` weights and their state, which have been idle for so many steps, fit the optimizer that takes them
+// over.
+void adapt_state(float* values, size_t count, uint64_t idle_steps, const Optimizer& saved, int format,
+                 const Optimizer& now) {
+  const std::span<float> first_state(values + count, state_size(now.kind) > 0 ? count : 0);
+  // Format 1 has FTRL's z times the rate.
+  if (now.kind == OptimizerKind::kFtrl && format == 1) {
+    for (float& z : first_state) z = static_cast<float>(z / saved.lr);
+  }
+  // A velocity is made of the old settings, and would go on moving the weights whatever the new ones are.
+  if (now.kind == OptimizerKind::kMomentum && (now.lr != saved.lr || now.beta1 != saved.beta1)) {
+    catch_up(values, count, saved.coast(idle_steps));
+    std::ranges::fill(first_state, 0.0F);
+  }
+}
+
 void read_table(const SafetensorsReader& model, const SafetensorsReader* optimizer, const TableTensors& tensors,
-                const std::function<void(const RowBlock&)>& take) {
+                const std::function<void(RowBlock&)>& take) {
   const uint64_t rows = tensors.keys.shape.front();
   std::vector<float> part;
   RowBlock block;
@@ -150,8 +166,8 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
   optimizer.finish();
 }
 
-uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* optimizer, uint64_t step,
-                      ParameterStore& store) {
+uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, uint64_t step, ParameterStore& store) {
+  const SafetensorsReader* optimizer = state != nullptr ? &state->file : nullptr;
   const Layout& layout = store.layout();
   const Optimizers& optimizers = store.optimizers();
   const size_t state_planes = state_size(optimizers.dense.kind);
@@ -167,6 +183,8 @@ uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* o
     optimizer->expect(tensors.state);
     for (size_t i = 0; i < state_planes; ++i) optimizer->read(tensors.state.name, i * parameter.size(), plane(1 + i));
   }
+  if (state != nullptr)
+    adapt_state(planes.data(), layout.dense_size(), 0, state->optimizers.dense, state->format, optimizers.dense);
   store.import_dense(planes, step);
 
   uint64_t loaded = 0;
@@ -179,7 +197,13 @@ uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* o
       optimizer->expect(tensors.steps);
       optimizer->expect(tensors.state);
     }
-    read_table(model, optimizer, tensors, [&](const RowBlock& block) { store.import_rows(table, block); });
+    read_table(model, optimizer, tensors, [&](RowBlock& block) {
+      for (size_t i = 0; i < block.keys.size() && state != nullptr; ++i) {
+        adapt_state(&block.values[i * tensors.row_floats], tensors.width, step - block.steps[i],
+                    state->optimizers.sparse, state->format, optimizers.sparse);
+      }
+      store.import_rows(table, block);
+    });
     loaded += rows;
   }
   return loaded;

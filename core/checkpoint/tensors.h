@@ -11,9 +11,15 @@ namespace rectool {
 void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const Path& model_file,
                    const Path& optimizer_file);
 
-// Without `optimizer`, the store's optimizers must be ones without state. Returns the number of rows loaded.
-uint64_t read_tensors(const SafetensorsReader& model, const SafetensorsReader* optimizer, uint64_t step,
-                      ParameterStore& store);
+// The optimizers' state, and what it takes to understand it.
+struct SavedState {
+  SafetensorsReader file;
+  Optimizers optimizers;
+  int format = 0;
+};
+
+// Without `state`, the store's optimizers must be ones that have none. Returns the number of rows loaded.
+uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, uint64_t step, ParameterStore& store);
 
 void read_vocabularies(const SafetensorsReader& model, Schema& schema);
 Vocabulary read_words(const SafetensorsReader& model);

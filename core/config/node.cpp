@@ -1,6 +1,6 @@
 #include "core/config/node.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "core/base/error.h"
 
@@ -21,6 +21,26 @@ void flatten_into(const Node& node, const std::string& key, std::map<std::string
 
 }  // namespace
 
+Node* NodeList::find(std::string_view key) const {
+  const auto found = by_key_.find(std::string(key));
+  return found == by_key_.end() ? nullptr : &*found->second;
+}
+
+Node& NodeList::push_back(Node node) {
+  const auto added = nodes_.insert(nodes_.end(), std::move(node));
+  by_key_.try_emplace(added->key, added);
+  return *added;
+}
+
+void NodeList::pop_back() {
+  if (find(back().key) == &back()) by_key_.erase(back().key);
+  nodes_.pop_back();
+}
+
+void NodeList::erase(std::string_view key) {
+  if (const auto entry = by_key_.extract(std::string(key))) nodes_.erase(entry.mapped());
+}
+
 Node::Node(double number) : Node(fmt::format("{}", number)) {}
 
 Node Node::map(std::initializer_list<std::pair<std::string, Node>> entries) {
@@ -31,8 +51,8 @@ Node Node::map(std::initializer_list<std::pair<std::string, Node>> entries) {
 }
 
 const Node* Node::find(std::string_view name) const {
-  const auto found = std::ranges::find(items, name, &Node::key);
-  return kind != Kind::kMap || found == items.end() || found->kind == Kind::kNull ? nullptr : &*found;
+  const Node* found = items.find(name);
+  return kind != Kind::kMap || found == nullptr || found->kind == Kind::kNull ? nullptr : found;
 }
 
 const Node* Node::find_dotted(std::string_view dotted) const {
@@ -46,17 +66,17 @@ Node& Node::child(std::string_view name) {
     throw ConfigError("cannot set {} inside {}, which is the single value {}", quote(name), quote(key), quote(text));
   }
   if (kind == Kind::kList) {
-    for (Node& item : items) {
+    for (Node& item : std::exchange(items, {})) {
       item.key = std::exchange(item.text, "");
       item.kind = Kind::kMap;
+      items.push_back(std::move(item));
     }
   }
   kind = Kind::kMap;
-  const auto found = std::ranges::find(items, name, &Node::key);
-  if (found != items.end()) return *found;
-  Node& added = items.emplace_back();
+  if (Node* found = items.find(name)) return *found;
+  Node added;
   added.key = name;
-  return added;
+  return items.push_back(std::move(added));
 }
 
 Node& Node::set(std::string_view name, Node value) {
@@ -78,7 +98,7 @@ void Node::set_dotted(std::string_view dotted, const Node& value) {
 void Node::erase_dotted(std::string_view dotted) {
   const size_t dot = dotted.find('.');
   if (dot == std::string_view::npos) {
-    items.remove_if([&](const Node& item) { return item.key == dotted; });
+    items.erase(dotted);
   } else if (find(dotted.substr(0, dot)) != nullptr) {
     child(dotted.substr(0, dot)).erase_dotted(dotted.substr(dot + 1));
   }

@@ -4,11 +4,48 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "core/base/file.h"
 #include "core/base/text.h"
 
 namespace rectool {
+
+struct Node;
+
+// The items of a list or a map, in order. One stays where it is while others come and go, and is found by its key in
+// constant time, as a config can name many thousands of slots. So an item's key is fixed once it has been added.
+class NodeList {
+ public:
+  NodeList() = default;
+  template <class Iterator>
+  NodeList(Iterator first, Iterator last) {
+    for (; first != last; ++first) push_back(*first);
+  }
+  NodeList(const NodeList& other) : NodeList(other.begin(), other.end()) {}
+  NodeList(NodeList&&) = default;
+  NodeList& operator=(const NodeList& other) { return *this = NodeList(other); }
+  NodeList& operator=(NodeList&&) = default;
+
+  auto begin() { return nodes_.begin(); }
+  auto end() { return nodes_.end(); }
+  std::list<Node>::const_iterator begin() const { return nodes_.begin(); }
+  std::list<Node>::const_iterator end() const { return nodes_.end(); }
+  bool empty() const { return nodes_.empty(); }
+  size_t size() const { return nodes_.size(); }
+  const Node& front() const { return nodes_.front(); }
+  const Node& back() const { return nodes_.back(); }
+
+  // Null if no item has that key.
+  Node* find(std::string_view key) const;
+  Node& push_back(Node node);
+  void pop_back();
+  void erase(std::string_view key);
+
+ private:
+  std::list<Node> nodes_;
+  std::unordered_map<std::string, std::list<Node>::iterator> by_key_;
+};
 
 // A piece of configuration that remembers where it was written. Scalars stay text until a Section gives them a type.
 struct Node {
@@ -17,9 +54,10 @@ struct Node {
   Kind kind = Kind::kNull;
   std::string key;  // in the map that holds it
   std::string text;
-  std::list<Node> items;
-  std::string origin;  // "job.yaml:12" or "--set"
-  Path base;           // what a relative path is relative to
+  NodeList items;
+  std::string origin;      // "job.yaml:12" or "--set"
+  Path base;               // what a relative path is relative to
+  bool may_lapse = false;  // if it is no error that nothing asks for it
 
   Node() = default;
   Node(std::string scalar) : kind(Kind::kScalar), text(std::move(scalar)) {}

@@ -37,6 +37,11 @@ Path path_of(const Node& node) {
   return std::filesystem::absolute(node.base / (home ? *home + node.text.substr(1) : node.text)).lexically_normal();
 }
 
+// `beta1` and `l1` are near other keys on purpose.
+bool is_slip(const std::string& key, const Names& known) {
+  return !key.empty() && std::isdigit(static_cast<unsigned char>(key.back())) == 0 && !suggestion(key, known).empty();
+}
+
 Names keys_of(const Node& map) {
   Names keys;
   for (const Node& item : map.items) keys.push_back(item.key);
@@ -221,6 +226,7 @@ size_t Section::choose(std::string_view key, const Names& choices, std::string_v
 void Section::finish(std::string_view subject) const {
   for (const Node& item : given_->items) {
     if (std::ranges::find(asked_, item.key) != asked_.end()) continue;
+    if (item.may_lapse && !is_slip(item.key, asked_)) continue;
     fail(item.key, "{}{}\n  the keys here are {}",
          subject.empty() ? "unknown key" : fmt::format("not a key of {}", subject), suggestion(item.key, asked_),
          list_names(asked_, SIZE_MAX));
@@ -232,8 +238,8 @@ std::string Section::dotted(std::string_view key) const {
 }
 
 std::string Section::place(std::string_view key) const {
-  const auto item = std::ranges::find(given_->items, key, &Node::key);
-  const std::string& origin = item == given_->items.end() || item->origin.empty() ? given_->origin : item->origin;
+  const Node* item = given_->items.find(key);
+  const std::string& origin = item == nullptr || item->origin.empty() ? given_->origin : item->origin;
   return origin.empty() ? dotted(key) : origin + ": " + dotted(key);
 }
 

@@ -16,6 +16,20 @@ constexpr uint64_t kMaxBytes = uint64_t{4} << 20;
 constexpr size_t kMaxValues = 200'000;  // after aliases are expanded
 constexpr size_t kMaxDepth = 16;
 
+// yaml-cpp lets a quote that is never closed run to the end of the text. So a comment is added there, and a value that
+// holds it has done that.
+constexpr std::string_view kLastComment = "#rectool:end-of-text";
+
+// In the text's own encoding, which yaml-cpp tells by its mark.
+std::string with_last_comment(const std::string& text) {
+  const bool little = text.starts_with("\xff\xfe");
+  const bool big = text.starts_with("\xfe\xff");
+  std::string longer = text;
+  for (const char c : fmt::format("\n{}\n", kLastComment))
+    longer.append(big ? 1 : 0, '\0').append(1, c).append(little ? 1 : 0, '\0');
+  return longer;
+}
+
 // Builds Nodes straight from the parser's events, which lets it refuse repeated keys and runaway aliases as they come.
 class TreeBuilder : public YAML::EventHandler {
  public:
@@ -25,6 +39,8 @@ class TreeBuilder : public YAML::EventHandler {
   std::string origin(const YAML::Mark& mark) const {
     return source_.starts_with("--") ? source_ : fmt::format("{}:{}", source_, mark.line + 1);
   }
+
+  int documents() const { return documents_; }
 
   void OnDocumentStart(const YAML::Mark&) override { ++documents_; }
   void OnDocumentEnd() override {}
@@ -38,6 +54,8 @@ class TreeBuilder : public YAML::EventHandler {
     add(found->second, YAML::NullAnchor);
   }
   void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor, const std::string& text) override {
+    if (text.find(kLastComment) != std::string::npos)
+      throw ConfigError("{}: not valid YAML: the quote that opens here is never closed", origin(mark));
     if (!is_utf8(text)) throw ConfigError("{}: {} is not UTF-8\n  save the file as UTF-8", origin(mark), quote(text));
     Node node = make(Node::Kind::kScalar, mark);
     node.text = text;
@@ -85,7 +103,24 @@ class TreeBuilder : public YAML::EventHandler {
   void close() {
     Open done = std::move(open_.back());
     open_.pop_back();
+    if (done.origins.contains("<<")) merge(done);
     add(std::move(done.node), done.anchor);
+  }
+
+  // `<<: *other` adds the other map's keys, or those of several, where this one does not have its own.
+  static void merge(Open& map) {
+    for (Node& own : std::exchange(map.node.items, {})) {
+      if (own.key != "<<") {
+        map.node.items.push_back(std::move(own));
+        continue;
+      }
+      for (const Node& source : own.kind == Node::Kind::kList ? own.items : NodeList(&own, &own + 1)) {
+        if (source.kind != Node::Kind::kMap) throw ConfigError("{}: `<<` takes a map, or a list of maps", own.origin);
+        for (const Node& item : source.items) {
+          if (map.origins.emplace(item.key, item.origin).second) map.node.items.push_back(item);
+        }
+      }
+    }
   }
 
   void add(Node node, YAML::anchor_t anchor) {
@@ -157,7 +192,7 @@ std::string hidden_cause(std::string_view text) {
 
 Node parse_yaml(const std::string& text, const std::string& source, const Path& base) {
   TreeBuilder builder(source, base);
-  std::istringstream stream(text);
+  std::istringstream stream(with_last_comment(text));
   try {
     YAML::Parser parser(stream);
     // Not a loop: on some malformed input the parser finds empty documents for ever.
@@ -166,10 +201,16 @@ Node parse_yaml(const std::string& text, const std::string& source, const Path& 
     // Escaped, the line shows what an editor hides: tabs, no-break spaces, carriage returns.
     std::istringstream lines(text);
     std::string line;
-    for (int number = 0; number <= error.mark.line; ++number) std::getline(lines, line);
-    throw ConfigError("{}: not valid YAML: {}, in {}{}", builder.origin(error.mark), printable(error.msg), quote(line),
+    YAML::Mark mark = error.mark;
+    mark.line = std::min(mark.line, static_cast<int>(std::ranges::count(text, '\n')));
+    for (int number = 0; number <= mark.line; ++number) std::getline(lines, line);
+    throw ConfigError("{}: not valid YAML: {}, in {}{}", builder.origin(mark), printable(error.msg), quote(line),
                       line.starts_with('\t') ? "\n  indent with spaces, not tabs" : hidden_cause(text));
   }
+  // The parser takes what follows a closing bracket for a document that is empty.
+  if (builder.documents() > 1 && source.starts_with("--"))
+    throw ConfigError("{}: not valid YAML: something follows the value in {}\n  put all of it in quotes", source,
+                      quote(text));
   return builder.take();
 }
 
@@ -188,6 +229,20 @@ Node load_yaml(const Path& file) {
   return config;
 }
 
+// Only brackets, quotes and `key: value` have YAML's meaning. In a command or a separator, "#", "|" and "*" are text.
+static Node parse_typed_value(const std::string& text) {
+  const Path base = std::filesystem::current_path();
+  const std::string_view bare = text.size() == 1 ? text : trim(text);
+  if (bare.size() > 1 && bare.find_first_of("[{\"'") == 0) return parse_yaml(text, "--set", base);
+  if (bare.empty() || bare == "~" || lower_case(bare) == "null") return {};
+  if (bare.find(": ") != std::string_view::npos && bare.find(' ') > bare.find(':'))
+    return parse_yaml(text, "--set", base);
+  if (!is_utf8(bare)) throw ConfigError("--set: {} is not UTF-8", quote(bare));
+  Node value{std::string(bare)};
+  value.base = base;
+  return value;
+}
+
 void apply_override(Node& config, std::string_view assignment) {
   const size_t equals = assignment.find('=');
   if (equals == 0 || equals == std::string_view::npos) {
@@ -197,10 +252,7 @@ void apply_override(Node& config, std::string_view assignment) {
   if (static_cast<size_t>(std::ranges::count(key, '.')) > kMaxDepth) {
     throw ConfigError("--set {}: nested deeper than the limit of {}", quote(key), kMaxDepth);
   }
-  const std::string text(assignment.substr(equals + 1));
-  // YAML gives a lone "|" or "," a meaning of its own, but here it can only be a separator.
-  Node value =
-      text.size() == 1 && text != "~" ? Node(text) : parse_yaml(text, "--set", std::filesystem::current_path());
+  Node value = parse_typed_value(std::string(assignment.substr(equals + 1)));
   value.origin = "--set";
   config.set_dotted(key, value);
 }

@@ -48,6 +48,7 @@ struct BatchContents {
   std::vector<SlotEntries> sparse;
   std::vector<float> dense;                // rows by Schema::dense_width, transformed
   std::vector<uint64_t> dense_missing;     // rows with a missing value, by slot
+  std::vector<uint8_t> is_missing;         // like `dense`, if the dataset is profiled
   std::vector<std::vector<float>> labels;  // by label; zeros in unlabelled data
   std::vector<float> weights;
   std::vector<Key> groups;

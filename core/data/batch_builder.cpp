@@ -78,6 +78,7 @@ BatchBuilder::BatchBuilder(const Dataset& dataset, BatchContents& batch)
   batch.positions.reserve(records);
   for (std::vector<Key>& keys : keys_) keys.reserve(records);
   batch.dense.resize(records * dense_width_);
+  if (dataset.profiled) batch.is_missing.resize(batch.dense.size());
   batch.dense_missing.resize(schema_.dense.size());
   batch.labels.resize(schema_.labels.size());
   for (std::vector<float>& labels : batch.labels) labels.resize(records);
@@ -264,13 +265,20 @@ void BatchBuilder::add_id(const Column& column, std::string_view text) {
   });
 }
 
+void BatchBuilder::note_missing(const Column& column, size_t first, size_t count) {
+  const DenseSlot& slot = schema_.dense[column.index];
+  missing_[column.index] = 1;
+  if (dataset_.profiled && first < slot.dim)
+    std::fill_n(&batch_.is_missing[batch_.rows * dense_width_ + slot.column + first], count, 1);
+}
+
 void BatchBuilder::add_dense(const Column& column, std::string_view text) {
   const DenseSlot& slot = schema_.dense[column.index];
   const uint32_t place = shortcut_of(column).count++;
   float value = 0;
   const bool numeric = !text.empty() && text.front() <= '9';
   if (!numeric && is_missing_number(text)) {
-    missing_[column.index] = 1;
+    note_missing(column, place, 1);
   } else {
     value = finite_number(column, text);
   }
@@ -293,7 +301,7 @@ void BatchBuilder::add_label(const Column& column, std::string_view text) {
     value = parsed.positive ? 1 : 0;
     if ((parsed.styles & styles) != 0) return;
     reject(&column,
-           styles == kAnyLabelStyle
+           parsed.styles == 0
                ? quote(text) + " is not a binary label"
                : fmt::format("{} does not fit the data's other labels, {}", quote(text), describe(styles)),
            fmt::format("a binary label is one of {}, not a mixture; for other values, give data.label `classes` or "
@@ -320,7 +328,7 @@ void BatchBuilder::check_complete() {
     if (column.role == Role::kDense) {
       const size_t dim = schema_.dense[column.index].dim;
       if (count == 0) {
-        missing_[column.index] = 1;
+        note_missing(column, 0, dim);
       } else if (count != dim) {
         reject(&column, fmt::format("{} where its dim is {}", count_of(count, "value"), dim));
       }
@@ -356,6 +364,7 @@ void BatchBuilder::count_row(size_t record) {
 }
 
 void BatchBuilder::drop_row() {
+  if (dataset_.profiled) std::fill_n(batch_.is_missing.data() + batch_.rows * dense_width_, dense_width_, 0);
   for (size_t slot = 0; slot < keys_.size(); ++slot)
     note_largest_id(slot, std::span(keys_[slot]).subspan(batch_.sparse[slot].start(batch_.rows)));
   clear_row();

@@ -61,6 +61,7 @@ class BatchBuilder {
   bool has_room();
   void add_id(const Column& column, std::string_view text);
   void add_numbers(const Column& column, std::string_view text);
+  void note_missing(const Column& column, size_t first, size_t count);
   [[gnu::noinline]] void add_dense(const Column& column, std::string_view text);
   void add_label(const Column& column, std::string_view text);
   float finite_number(const Column& column, std::string_view text);

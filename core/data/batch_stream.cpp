@@ -15,10 +15,6 @@ constexpr uint64_t kLeewayRows = 100'000;
 constexpr size_t kBatchesPerThread = 4;
 constexpr size_t kMostRecordsAhead = size_t{1} << 20;
 
-size_t count_batches_ahead(size_t records_per_step, size_t threads) {
-  return std::clamp<size_t>(kMostRecordsAhead / records_per_step, 2, kBatchesPerThread * threads);
-}
-
 void append_records(std::span<const Record* const> run, std::vector<Record>& records) {
   constexpr size_t kAhead = 16;
   records.reserve(records.size() + run.size());
@@ -31,6 +27,10 @@ void append_records(std::span<const Record* const> run, std::vector<Record>& rec
 std::string first_of(std::string_view first) { return first.empty() ? "" : fmt::format("; the first is\n{}", first); }
 
 }  // namespace
+
+size_t count_batches_ahead(size_t records_per_step, size_t threads) {
+  return std::clamp<size_t>(kMostRecordsAhead / records_per_step, 2, kBatchesPerThread * threads);
+}
 
 BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool)
     : dataset_(std::move(dataset)),

@@ -20,6 +20,9 @@ struct StreamOptions {
   size_t first_position = 0;  // of the batch within its step, beyond `before`
 };
 
+// How many batches a BatchStream has built beyond the one in use.
+size_t count_batches_ahead(size_t records_per_step, size_t threads);
+
 // One pass over a dataset. The batches depend only on the files and the options; the pool parses several ahead.
 // Under `on_bad_row: fail`, a batch with a problem throws the first problem, in source order, of its window.
 class BatchStream {

@@ -2,12 +2,14 @@
 
 #include <memory>
 #include <span>
+#include <stop_token>
 
-#include "core/base/file.h"
+#include "core/data/data_file.h"
 
 namespace rectool {
 
-// The bytes of a file, decompressed. A damaged or cut-off archive is a DataError.
+// The bytes of a file, decompressed. Each kind proves that it has ended where it should: a file that has changed, an
+// archive that is damaged or cut off, and a command that has failed are DataErrors.
 class ByteSource {
  public:
   ByteSource() = default;
@@ -24,8 +26,11 @@ class ByteSource {
 // So much of standard input is kept, so that its start can be looked at before the one real pass.
 inline constexpr size_t kReplayedBytes = size_t{128} << 20;
 
-// Plain, gzip or zstd, by content and not by name.
-std::unique_ptr<ByteSource> open_bytes(const Path& path);
+// Plain, gzip or zstd, by content and not by name. A request to `stop` ends a wait for bytes, with an exception.
+std::unique_ptr<ByteSource> open_bytes(const DataFile& file, const std::stop_token& stop = {});
+
+// Waits for a pipe to have something, and reads that. 0 at its end. Messages call it `name`.
+size_t read_when_ready(int descriptor, std::span<char> out, const std::stop_token& stop, std::string_view name);
 
 // A shell line, and where it runs.
 struct PipeCommand {
@@ -33,8 +38,8 @@ struct PipeCommand {
   Path directory;
 };
 
-// What the command prints when it reads the file. If it fails, that is a DataError with the end of its stderr.
-std::unique_ptr<ByteSource> open_piped(const Path& path, const PipeCommand& command);
+// What the command prints when it reads the file. If any stage of it fails, the error has the end of its stderr.
+std::unique_ptr<ByteSource> open_piped(const DataFile& file, const PipeCommand& command, const std::stop_token& stop);
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/atomic_file.h"
 #include "core/base/bytes.h"
 #include "core/base/text.h"
 
@@ -14,22 +15,13 @@ namespace fs = std::filesystem;
 
 // Names start with a dot, which keeps them from being taken for data. No other file is counted, or removed.
 constexpr std::string_view kCachePrefix = ".rectool-rows-";
-constexpr std::string_view kDraftSuffix = ".partial";
 constexpr size_t kKeyDigits = 16;
-// The share of the bound that a draft writes between two looks at what others have written.
+// The share of the bound that a run writes between two looks at what others have written.
 constexpr double kSharePerLook = 1.0 / 256;
 
 bool is_cache_file(const Path& path) {
   const std::string name = (path.extension() == kDraftSuffix ? path.stem() : path.filename()).string();
   return name.starts_with(kCachePrefix) && name.size() == kCachePrefix.size() + kKeyDigits;
-}
-
-bool is_being_written(const Path& path) {
-  try {
-    return path.extension() == kDraftSuffix && !File::open(path).try_lock();
-  } catch (const IoError&) {
-    return true;  // it has just been committed, or is another user's
-  }
 }
 
 // Failing to is harmless: the file may be another user's, or just have been evicted.
@@ -85,8 +77,18 @@ std::unique_ptr<CacheDirectory::Draft> CacheDirectory::start(uint64_t key, uint6
   }
 }
 
-// Evicts the least recently used files until `bytes` are free, and says how many are. Those that this run has used
-// stay: epochs go round in a circle, so each file would be evicted just before its turn.
+// A look costs time for each file in the directory, so it makes room for many writes.
+bool CacheDirectory::take_room(double bytes) {
+  const std::lock_guard lock(mutex_);
+  const double wanted = bytes + kSharePerLook * most_bytes_;
+  if (room_ < bytes) room_ = std::min(make_room(wanted), wanted);
+  if (room_ < bytes) return false;
+  room_ -= bytes;
+  return true;
+}
+
+// Removes the drafts of killed runs, evicts the least recently used files until `bytes` are free, and says how many
+// are. Those that this run has used stay: epochs go round in a circle, so each would be evicted just before its turn.
 double CacheDirectory::make_room(double bytes) const {
   std::vector<std::tuple<fs::file_time_type, double, Path>> files;
   double room = most_bytes_;
@@ -95,13 +97,15 @@ double CacheDirectory::make_room(double bytes) const {
     const fs::file_time_type used = entry.last_write_time(gone);
     const auto size = static_cast<double>(gone ? 0 : entry.file_size(gone));
     if (gone || !is_cache_file(entry.path())) continue;
+    const bool is_draft = entry.path().extension() == kDraftSuffix;
+    if (is_draft && !is_locked(entry.path()) && used < opened_ && fs::remove(entry.path(), gone)) continue;
     room -= size;
-    if (used < opened_) files.emplace_back(used, size, entry.path());
+    if (used < opened_ && !is_draft) files.emplace_back(used, size, entry.path());
   }
   std::ranges::sort(files);
   for (const auto& [used, size, path] : files) {
     std::error_code not_ours;
-    if (room < bytes && !is_being_written(path) && fs::remove(path, not_ours)) room += size;
+    if (room < bytes && fs::remove(path, not_ours)) room += size;
   }
   return room;
 }
@@ -112,25 +116,19 @@ void CacheDirectory::give_up(const char* code, std::string_view reason) {
 }
 
 CacheDirectory::Draft::Draft(CacheDirectory& directory, File file, Path name)
-    : directory_(directory), file_(std::move(file)), name_(std::move(name)) {}
-
-CacheDirectory::Draft::~Draft() {
-  std::error_code ignored;
-  if (!committed_) fs::remove(file_.path(), ignored);
-}
+    : directory_(directory), file_(std::move(file)), name_(std::move(name)), removal_([this] {
+        if (!committed_) unlink(file_.path().c_str());
+      }) {}
 
 void CacheDirectory::Draft::write(std::string_view bytes) {
   if (failed_) return;
   try {
-    const auto size = static_cast<double>(bytes.size());
-    if (room_ < size) room_ = std::min(directory_.make_room(size), size + kSharePerLook * directory_.most_bytes_);
-    failed_ = room_ < size;
+    failed_ = !directory_.take_room(static_cast<double>(bytes.size()));
     if (failed_) {
       return directory_.give_up("cache_full",
                                 fmt::format("{} has reached its {}; raise data.cache_gib", shown(directory_.path_),
                                             format_bytes(directory_.most_bytes_)));
     }
-    room_ -= size;
     file_.write(bytes);
   } catch (const std::runtime_error&) {
     failed_ = true;

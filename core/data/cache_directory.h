@@ -15,9 +15,6 @@ class CacheDirectory {
   class Draft {
    public:
     Draft(CacheDirectory& directory, File file, Path name);
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
-    ~Draft();
 
     // After a failure these do nothing.
     void write(std::string_view bytes);
@@ -28,9 +25,9 @@ class CacheDirectory {
     CacheDirectory& directory_;
     File file_;
     Path name_;
-    double room_ = 0;  // that is known to be free
     bool failed_ = false;
-    bool committed_ = false;
+    std::atomic<bool> committed_ = false;
+    Cleanup removal_;
   };
 
   // Evicts what is over the bound.
@@ -44,6 +41,7 @@ class CacheDirectory {
 
  private:
   Path file_of(uint64_t key) const;
+  bool take_room(double bytes);
   double make_room(double bytes) const;
   void give_up(const char* code, std::string_view reason);
 
@@ -52,6 +50,8 @@ class CacheDirectory {
   Log& log_;
   std::filesystem::file_time_type opened_ = std::filesystem::file_time_type::clock::now();
   std::atomic<bool> writes_ = true;
+  std::mutex mutex_;
+  double room_ = 0;  // that is known to be free
 };
 
 }  // namespace rectool

@@ -1,7 +1,6 @@
 #include "core/data/cached_reader.h"
 
 #include "core/base/bytes.h"
-#include "core/data/files.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -21,9 +20,9 @@ uint64_t hash_schema(const Dataset& dataset) {
     out.put(names.size());
     for (const std::string& name : names) out.put_array(name);
   };
-  const auto& [format, delimiter, decimal, skip_lines, columns, pipe, expected] = dataset.text;
+  const auto& [format, delimiter, decimal, skip_lines, columns, pipe, expected, keeps_empty_rows] = dataset.text;
   out.put(kCacheVersion).put(static_cast<int>(format)).put(delimiter.value_or(0)).put(decimal.value_or(0));
-  out.put(skip_lines).put_array(dataset.label_styles);
+  out.put(skip_lines).put<int>(keeps_empty_rows ? 1 : 0).put_array(dataset.label_styles);
   for (const Names* names : {&columns, &expected.all, &expected.numbers, &expected.comma_lists}) put_names(*names);
 
   const Schema& schema = dataset.schema;
@@ -60,14 +59,11 @@ T pop_front(std::deque<T>& queue) {
 
 }  // namespace
 
-CachedReader::CachedReader(DatasetPtr dataset, ThreadPool& pool)
+CachedReader::CachedReader(DatasetPtr dataset, ThreadPool& pool, const std::stop_token& stop)
     : dataset_(std::move(dataset)),
       pool_(pool),
       schema_hash_(dataset_->cache ? hash_schema(*dataset_) : 0),
-      reader_(dataset_->files, dataset_->text) {
-  if (!dataset_->cache) return;
-  for (const Path& file : dataset_->files) change_times_.push_back(File::open(file).change_time());
-}
+      reader_(dataset_->files, dataset_->text, stop) {}
 
 std::shared_ptr<const Block> CachedReader::next() {
   if (!dataset_->cache) return reader_.next();
@@ -85,10 +81,10 @@ bool CachedReader::open_file() {
   if (!text_) text_ = reader_.next();
   first_ = text_;
   if (!first_) return false;
-  const Path& file = dataset_->files[first_->file];
-  key_ = hash_text(std::filesystem::canonical(file).native(), schema_hash_);
+  const DataFile& file = dataset_->files[first_->file];
+  key_ = hash_text(std::filesystem::canonical(file.path()).native(), schema_hash_);
   stamp_ = key_;
-  for (const uint64_t part : {digest_of(identify({file})), change_times_[first_->file], hash_source(*first_->source)})
+  for (const uint64_t part : {digest_of({file}), file.identity().changed, hash_source(*first_->source)})
     stamp_ = substream(stamp_, part);
   records_ = 0;
   frames_requested_ = 0;
@@ -179,9 +175,7 @@ std::shared_ptr<const Block> CachedReader::record() {
     return block;
   }
   if (std::shared_ptr<const Block> block = next_text()) return block;
-  // A file that changed meanwhile may have given some rows of each version.
-  if (draft_ && File::open(dataset_->files[first_->file]).change_time() == change_times_[first_->file])
-    draft_->commit();
+  if (draft_) draft_->commit();
   draft_.reset();
   first_.reset();
   return nullptr;

@@ -14,7 +14,7 @@ namespace rectool {
 // The pool packs, reads and checks the blocks, so the calling thread does nothing for each record.
 class CachedReader {
  public:
-  CachedReader(DatasetPtr dataset, ThreadPool& pool);
+  CachedReader(DatasetPtr dataset, ThreadPool& pool, const std::stop_token& stop);
 
   // Null at the end.
   std::shared_ptr<const Block> next();
@@ -35,7 +35,6 @@ class CachedReader {
   DatasetPtr dataset_;
   ThreadPool& pool_;
   uint64_t schema_hash_;
-  std::vector<uint64_t> change_times_;  // from before any file is opened, so that no later version gets its stamp
   RecordReader reader_;
   std::shared_ptr<const Block> text_;  // read and not yet used; perhaps the next file's
   Recycler<Block> blocks_;

@@ -92,7 +92,7 @@ size_t ColumnSample::usual_width() const {
 }
 
 DataSample sample_columns(const std::vector<Path>& patterns, const TextOptions& options, const Columns& required) {
-  const std::vector<Path> files = list_data_files(patterns);
+  const DataFiles files = list_data_files(patterns);
   RecordReader reader(files, options);
   Sampler sampler;
   uint64_t rows = 0;

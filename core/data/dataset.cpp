@@ -1,9 +1,11 @@
 #include "core/data/dataset.h"
 
 #include <bit>
+#include <cmath>
 #include <set>
 
 #include "core/data/files.h"
+#include "core/data/label_precision.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -16,6 +18,7 @@ class Survey {
  public:
   explicit Survey(Dataset& dataset) : dataset_(dataset), seen_(dataset.columns.all().size()), unseen_(seen_.size()) {
     dataset.label_styles.assign(dataset.schema.labels.size(), kAnyLabelStyle);
+    precisions_.resize(dataset.schema.labels.size());
   }
 
   void run() {
@@ -41,6 +44,11 @@ class Survey {
       if (!seen_[i]) dataset_.absent.push_back(dataset_.columns.all()[i]);
     }
     dataset_.names_seen.assign(names_.begin(), names_.end());
+    for (size_t i = 0; i < precisions_.size(); ++i) {
+      if (!precisions_[i].is_lost()) continue;
+      throw DataError("{}: label {} cannot be learned or measured: {}\n  subtract a constant from it",
+                      shown(dataset_.files.front()), quote(dataset_.schema.labels[i].name), precisions_[i].describe());
+    }
   }
 
   void note(const Fields& fields) {
@@ -52,6 +60,8 @@ class Survey {
       if (!seen_[index]) --unseen_;
       seen_[index] = true;
       if (column->role != Role::kLabel) continue;
+      if (dataset_.schema.labels[column->index].kind == LabelKind::kNumber)
+        precisions_[column->index].add(parse_number(field.text).value_or(NAN));
       LabelStyles& styles = dataset_.label_styles[column->index];
       if (const LabelStyles fitting = styles & parse_binary_label(field.text).styles) styles = fitting;
     }
@@ -59,8 +69,9 @@ class Survey {
 
   bool labels_known() const {
     for (size_t i = 0; i < dataset_.label_styles.size() && dataset_.labelled; ++i) {
-      const bool binary = dataset_.schema.labels[i].kind == LabelKind::kBinary;
-      if (binary && !std::has_single_bit(dataset_.label_styles[i])) return false;
+      const LabelKind kind = dataset_.schema.labels[i].kind;
+      if (kind == LabelKind::kBinary && !std::has_single_bit(dataset_.label_styles[i])) return false;
+      if (kind == LabelKind::kNumber && !precisions_[i].is_settled()) return false;
     }
     return true;
   }
@@ -68,6 +79,7 @@ class Survey {
   Dataset& dataset_;
   std::vector<bool> seen_;
   size_t unseen_;
+  std::vector<LabelPrecision> precisions_;
   std::set<std::string, std::less<>> names_;
 };
 
@@ -91,6 +103,7 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
                                         .cache = options.cache});
   Names& expected = dataset->text.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
+  dataset->text.keeps_empty_rows = !options.labelled;
   Survey(*dataset).run();
   return dataset;
 }

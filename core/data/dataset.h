@@ -26,7 +26,7 @@ class KeyFilter {
 
 // Files, and all that is needed to turn their records into rows. Shared, and constant once opened.
 struct Dataset {
-  std::vector<Path> files;
+  DataFiles files;
   // Their places among all the files, if they are one worker's share.
   size_t first_file = 0;
   size_t file_stride = 1;
@@ -34,7 +34,7 @@ struct Dataset {
   Schema schema;
   bool labelled = true;
   bool spelt = false;
-  bool profiled = false;  // whether batches have their `unknown_names` and `largest_id`s
+  bool profiled = false;  // whether batches have their `unknown_names`, `missing_by_row` and `largest_id`s
   Columns columns;
   BadRowPolicy bad_rows;
   Split split = Split::kAll;

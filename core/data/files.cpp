@@ -1,28 +1,27 @@
 #include "core/data/files.h"
 
-#include <glob.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/base/hash.h"
-#include "core/base/text.h"
+#include "core/base/run_files.h"
 
 namespace rectool {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_bookkeeping(const Path& path) { return path.filename().string().find_first_of("._") == 0; }
-
-bool is_run(const Path& path) { return fs::is_directory(path / "checkpoints") && fs::exists(path / ".lock"); }
+bool is_bookkeeping(const Path& path) {
+  return path.filename().string().find_first_of("._") == 0 || run_files::belongs_to_run(path);
+}
 
 void add_files(const Path& path, std::vector<Path>& files) {
   if (fs::is_regular_file(path)) {
     files.push_back(path);
   } else if (fs::is_directory(path)) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-      if (!is_bookkeeping(entry.path()) && !is_run(entry.path())) add_files(entry.path(), files);
+    for (const Path& entry : fs::directory_iterator(path)) {
+      if (!is_bookkeeping(entry)) add_files(entry, files);
     }
   } else if (fs::exists(path)) {
     throw DataError(
@@ -34,68 +33,59 @@ void add_files(const Path& path, std::vector<Path>& files) {
   }
 }
 
+// A name that exists is never a pattern, so "exp[1]/*.csv" looks in "exp[1]" if there is one.
+void add_matches(const Path& directory, const Path& name, std::vector<Path>& matches) {
+  if (fs::exists(fs::symlink_status(directory / name))) return matches.push_back(directory / name);
+  const Path listed = directory.empty() ? "." : directory;
+  if (name.native().find_first_of("*?[\\") == std::string::npos || !fs::is_directory(listed)) return;
+  for (const Path& entry : fs::directory_iterator(listed)) {
+    if (fnmatch(name.c_str(), entry.filename().c_str(), FNM_PERIOD) == 0)
+      matches.push_back(directory / entry.filename());
+  }
+}
+
+// It is not glob(3), which passes over a directory that it may not enter.
 std::vector<Path> expand(const Path& pattern) {
   if (fs::exists(pattern)) return {pattern};
-  glob_t found{};
-  glob(pattern.c_str(), 0, nullptr, &found);  // NOLINT(concurrency-mt-unsafe): no tilde expansion, no user database
-  std::vector<Path> matches(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
+  std::vector<Path> matches{Path()};
+  for (const Path& name : pattern) {
+    for (const Path& directory : std::exchange(matches, {})) add_matches(directory, name, matches);
+  }
   if (matches.empty()) throw DataError("{}: no such file or directory", shown(pattern));
   std::erase_if(matches, is_bookkeeping);
   return matches;
 }
 
-std::string sample_digest(const File& file) {
-  constexpr uint64_t kPieces = 16;
-  constexpr uint64_t kPieceBytes = 1 << 16;
-  const uint64_t size = file.size();
-  if (size <= kPieces * kPieceBytes) return checksum(file);
-  std::string piece(kPieceBytes, '\0');
-  uint64_t digest = 0;
-  for (uint64_t i = 0; i < kPieces; ++i) {
-    file.read_at((size - kPieceBytes) * i / (kPieces - 1), std::span(piece));
-    digest = hash_text(piece, digest);
+std::vector<Path> files_named_by(const Path& pattern) {
+  std::vector<Path> files;
+  try {
+    for (const Path& match : expand(pattern)) add_files(match, files);
+  } catch (const fs::filesystem_error& error) {
+    throw DataError("{}: cannot look for data there: {}", shown(error.path1()), error.code().message());
   }
-  return fmt::format("{:016x}", digest);
+  if (files.empty()) throw DataError("{}: holds no data files", shown(pattern));
+  std::ranges::sort(files);
+  return files;
 }
 
 }  // namespace
 
-std::vector<Path> list_data_files(const std::vector<Path>& patterns) {
-  std::vector<Path> files;
+DataFiles list_data_files(const std::vector<Path>& patterns) {
+  DataFiles files;
   for (const Path& pattern : patterns) {
     if (is_standard_input(pattern)) {
       if (patterns.size() > 1) throw ConfigError("standard input cannot be one of several files");
-      return patterns;
+      return {DataFile(pattern)};
     }
-    const size_t before = files.size();
-    for (const Path& match : expand(pattern)) add_files(match, files);
-    if (files.size() == before) throw DataError("{}: holds no data files", shown(pattern));
-    std::sort(files.begin() + static_cast<ptrdiff_t>(before), files.end());
+    for (Path& path : files_named_by(pattern)) files.emplace_back(std::move(path));
   }
   return files;
 }
 
-Path only_file(const Path& pattern) {
-  const std::vector<Path> files = list_data_files({pattern});
+DataFile only_file(const Path& pattern) {
+  const DataFiles files = list_data_files({pattern});
   if (files.size() > 1) throw DataError("{}: expected one file, found {}", shown(pattern), files.size());
   return files.front();
-}
-
-std::vector<FileIdentity> identify(const std::vector<Path>& files) {
-  std::vector<FileIdentity> identities;
-  for (const Path& path : files) {
-    if (is_standard_input(path)) return {{.name = path}};
-    const File file = File::open(path);
-    identities.push_back({printable(path.filename().string()), file.size(), sample_digest(file)});
-  }
-  return identities;
-}
-
-uint64_t digest_of(const std::vector<FileIdentity>& files) {
-  uint64_t digest = 0;
-  for (const FileIdentity& file : files) digest = hash_text(file.digest, digest + file.bytes);
-  return digest;
 }
 
 }  // namespace rectool

@@ -31,6 +31,8 @@ struct TextOptions {
   Names columns;  // of files that do not name their own; a name may repeat
   std::optional<PipeCommand> pipe;
   ExpectedNames expected;
+  // A row of nothing but delimiters has no label, so it is no row to learn from. But it must get its score.
+  bool keeps_empty_rows = false;
 };
 
 struct Field {

@@ -19,7 +19,10 @@ void infer_columns(const DataConfig& config, Node& data, Log& log) {
   }
 
   for (const ColumnSample& column : sample.columns) {
-    if (declared.find(column.name) != nullptr || std::ranges::count(config.ignore, column.name) > 0) continue;
+    // Being the group of a metric is no role, and must not change the model.
+    const Column* known = declared.find(column.name);
+    if ((known != nullptr && known->role != Role::kNone) || std::ranges::count(config.ignore, column.name) > 0)
+      continue;
     if (sample.format == Format::kLibsvm || sample.format == Format::kLibffm) {
       if (column.name != kLibsvmQuery && column.name != "label")
         data.child("sparse").set(column.name, Node::map({{"weighted", true}}));

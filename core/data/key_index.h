@@ -18,6 +18,7 @@ namespace rectool {
 class KeyIndex {
  public:
   static constexpr uint32_t kAbsent = UINT32_MAX;
+  static constexpr size_t kMeanBytesPerKey = 14;
 
   void prefetch(uint64_t key) const {
     const uint64_t hash = mix(key);

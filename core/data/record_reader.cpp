@@ -13,14 +13,15 @@ constexpr size_t kBlockBytes = size_t{256} << 10;
 
 }  // namespace
 
-RecordReader::RecordReader(std::vector<Path> files, TextOptions options)
-    : files_(std::move(files)), options_(std::move(options)) {
-  for (const Path& file : files_) total_bytes_ += is_standard_input(file) ? 0 : std::filesystem::file_size(file);
+RecordReader::RecordReader(DataFiles files, TextOptions options, std::stop_token stop)
+    : files_(std::move(files)), options_(std::move(options)), stop_(std::move(stop)) {
+  if (is_piped_in(files_)) return;
+  for (const DataFile& file : files_) total_bytes_ += file.identity().bytes;
 }
 
 // One block may take three times the longest record.
 bool RecordReader::can_look_further() const {
-  return files_.empty() || !is_standard_input(files_.front()) || bytes_read_ + 4 * kMaxRecordBytes < kReplayedBytes;
+  return !is_piped_in(files_) || bytes_read_ + 4 * kMaxRecordBytes < kReplayedBytes;
 }
 
 std::shared_ptr<const Block> RecordReader::next() {
@@ -41,7 +42,7 @@ std::shared_ptr<const Block> RecordReader::next() {
 }
 
 void RecordReader::skip_rest_of(size_t file) {
-  if (file == file_) close_file(std::filesystem::file_size(files_[file]));
+  if (file == file_) close_file(files_[file].identity().bytes);
 }
 
 void RecordReader::close_file(uint64_t bytes) {
@@ -51,12 +52,13 @@ void RecordReader::close_file(uint64_t bytes) {
 }
 
 void RecordReader::open_file() {
-  const Path& path = files_[file_];
-  bytes_ = options_.pipe ? open_piped(path, *options_.pipe) : open_bytes(path);
-  source_ = std::make_shared<Source>(Source{.name = shown(path)});
+  const DataFile& file = files_[file_];
+  bytes_ = options_.pipe ? open_piped(file, *options_.pipe, stop_) : open_bytes(file, stop_);
+  source_ = std::make_shared<Source>(Source{.name = shown(file)});
   line_ = 1;
   records_ = 0;
   header_.clear();
+  later_headers_.reset();
   unfinished_.clear();
   returns_end_lines_ = false;
   read_more(unfinished_);
@@ -67,7 +69,7 @@ void RecordReader::open_file() {
   if (returns_end_lines_) std::ranges::replace(unfinished_, '\r', '\n');
   skip_lines();
 
-  source_->format = detect_format(path, unfinished_, options_);
+  source_->format = detect_format(file.path(), unfinished_, options_);
   dialect_.reset();
   if (source_->format == Format::kCsv || source_->format == Format::kTsv) {
     dialect_ = detect_dialect(unfinished_, source_->format, options_, source_->name, line_);
@@ -102,7 +104,6 @@ bool RecordReader::read_more(std::string& text) {
 
 void RecordReader::cut_records(Block& block, bool at_end) {
   const std::optional<char> delimiter = dialect_ ? std::optional(dialect_->delimiter) : std::nullopt;
-  const bool has_comments = source_->format == Format::kLibsvm || source_->format == Format::kLibffm;
   std::string_view rest = block.text;
   while (!rest.empty()) {
     const size_t end = delimiter ? find_record_end(rest, *delimiter, at_end) : rest.find('\n');
@@ -116,15 +117,34 @@ void RecordReader::cut_records(Block& block, bool at_end) {
           source_->name, line_, format_bytes(kMaxRecordBytes));
     }
     if (end == std::string_view::npos && !at_end) break;
-    const bool blank = std::ranges::all_of(text, [&](char c) { return is_blank(c) || c == delimiter; });
-    if (!blank && !(has_comments && trim(text).starts_with('#')) && trim(text) != header_ &&
-        (source_->parser || !take_header(text)))
-      block.records.push_back({text, source_.get(), line_});
+    if (is_row(text)) block.records.push_back({text, source_.get(), line_});
     const bool may_span_lines = delimiter && text.find('"') != std::string_view::npos;
     line_ += 1 + (may_span_lines ? std::ranges::count(text, '\n') : 0);
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   unfinished_ = rest;
+}
+
+bool RecordReader::is_row(std::string_view text) {
+  const bool has_comments = source_->format == Format::kLibsvm || source_->format == Format::kLibffm;
+  if (is_blank_row(text) || (has_comments && trim(text).starts_with('#'))) return false;
+  if (!source_->parser) return !take_header(text);
+  if (!header_.empty() && trim(text) == header_) return false;
+  const HeaderWatch::Finding finding = later_headers_ ? later_headers_->judge(text) : HeaderWatch::Finding::kRow;
+  if (finding == HeaderWatch::Finding::kOtherHeader) {
+    throw DataError(
+        "{}:{}: a second header, whose columns are not those of the lines above: {}\n  give the files separately, "
+        "and do not join them: each may have its own order",
+        source_->name, line_, quote(text));
+  }
+  return finding == HeaderWatch::Finding::kRow;
+}
+
+bool RecordReader::is_blank_row(std::string_view text) const {
+  const char delimiter = dialect_ ? dialect_->delimiter : '\t';
+  if (!std::ranges::all_of(text, [&](char c) { return is_blank(c) || c == delimiter; })) return false;
+  const Names* columns = options_.keeps_empty_rows && source_->parser ? source_->parser->columns() : nullptr;
+  return columns == nullptr || columns->size() == 1 || std::ranges::count(text, delimiter) + 1 != std::ssize(*columns);
 }
 
 // A file may have a header although the job's other files have none.
@@ -153,6 +173,7 @@ bool RecordReader::take_header(std::string_view record) {
     // Later files may spell these otherwise, while the schema is still being inferred from them.
     if (file_ == 0) options_.expected.all.insert(options_.expected.all.end(), columns.begin(), columns.end());
   }
+  later_headers_.emplace(columns, dialect_->delimiter);
   source_->parser = std::make_unique<DelimitedParser>(dialect_->delimiter, std::move(columns), dialect_->decimal_comma,
                                                       options_.expected);
   return has_header;

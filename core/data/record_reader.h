@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/data/dialect.h"
+#include "core/data/header_watch.h"
 
 namespace rectool {
 
@@ -47,7 +48,8 @@ struct Block {
 // records.
 class RecordReader {
  public:
-  RecordReader(std::vector<Path> files, TextOptions options);
+  // A request to `stop` ends a wait for bytes, with an exception.
+  RecordReader(DataFiles files, TextOptions options, std::stop_token stop = {});
 
   // Null at the end.
   std::shared_ptr<const Block> next();
@@ -69,10 +71,13 @@ class RecordReader {
   void drop_start(size_t bytes);
   bool read_more(std::string& text);
   void cut_records(Block& block, bool at_end);
+  bool is_row(std::string_view text);
+  bool is_blank_row(std::string_view text) const;
   bool take_header(std::string_view record);
 
-  std::vector<Path> files_;
+  DataFiles files_;
   TextOptions options_;
+  std::stop_token stop_;
   uint64_t total_bytes_ = 0;
   uint64_t finished_bytes_ = 0;
 
@@ -83,6 +88,7 @@ class RecordReader {
   bool returns_end_lines_ = false;  // as on old Macs
   uint64_t bytes_read_ = 0;
   std::string header_;
+  std::optional<HeaderWatch> later_headers_;
   std::string unfinished_;  // the start of a record whose end has not been read
   uint64_t line_ = 1;
   uint64_t records_ = 0;

@@ -8,7 +8,7 @@
 namespace rectool {
 namespace {
 
-std::vector<Key> read_vocabulary(const Path& file) {
+std::vector<Key> read_vocabulary(const DataFile& file) {
   std::vector<Key> keys;
   RecordReader reader({file}, {.format = Format::kSlot});  // whose records are plain lines
   while (const auto block = reader.next()) {

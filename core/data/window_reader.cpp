@@ -35,13 +35,13 @@ WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_s
     : dataset_(std::move(dataset)),
       shuffle_seed_(shuffle_seed),
       pool_(pool),
-      reader_(dataset_, pool),
       thread_(pool.start_reader([this](const std::stop_token& stop) { read_windows(stop); })) {}
 
 Window WindowReader::next() {
   read_ahead(1);
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return !ready_.empty() || failure_; });
+  constexpr std::chrono::milliseconds kBetweenLooks{100};
+  while (!changed_.wait_for(lock, kBetweenLooks, [&] { return !ready_.empty() || failure_; })) check_wait();
   if (ready_.empty()) std::rethrow_exception(failure_);
   PoolJob<Window> ordered = std::move(ready_.front().ordered);
   ready_.pop_front();
@@ -66,11 +66,12 @@ bool WindowReader::has_ready(size_t records) {
 
 void WindowReader::read_windows(const std::stop_token& stop) {
   try {
+    CachedReader reader(dataset_, pool_, stop);
     for (bool last = false; !last;) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, stop, [&] { return ready_.size() < wanted_; });
       lock.unlock();
-      ReadWindow window = read_window(stop);
+      ReadWindow window = read_window(reader, stop);
       if (stop.stop_requested()) return;
       last = window.last;
       lock.lock();
@@ -84,11 +85,11 @@ void WindowReader::read_windows(const std::stop_token& stop) {
   }
 }
 
-WindowReader::ReadWindow WindowReader::read_window(const std::stop_token& stop) {
+WindowReader::ReadWindow WindowReader::read_window(CachedReader& reader, const std::stop_token& stop) {
   Window window;
   size_t records = 0;
   for (size_t bytes = 0; records < Window::kRecords && bytes < Window::kBytes && !stop.stop_requested();) {
-    std::shared_ptr<const Block> block = reader_.next();
+    std::shared_ptr<const Block> block = reader.next();
     window.last = block == nullptr;
     window.progress = window.last ? 1 : block->progress;
     if (window.last) break;

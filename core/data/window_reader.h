@@ -26,7 +26,8 @@ class WindowReader {
  public:
   WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool);
 
-  // Waits for the window, and throws whatever kept it from being read. It is not to be called after the last one.
+  // Waits for the window, and throws whatever kept it from being read, or WaitInterrupted. It is not to be called after
+  // the last one.
   Window next();
   // Has that many windows read beyond those that `next` has given.
   void read_ahead(size_t windows);
@@ -42,12 +43,11 @@ class WindowReader {
   };
 
   void read_windows(const std::stop_token& stop);
-  ReadWindow read_window(const std::stop_token& stop);
+  ReadWindow read_window(CachedReader& reader, const std::stop_token& stop);
 
   DatasetPtr dataset_;
   std::optional<uint64_t> shuffle_seed_;
   ThreadPool& pool_;
-  CachedReader reader_;
   uint64_t windows_read_ = 0;
 
   std::mutex mutex_;

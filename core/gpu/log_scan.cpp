@@ -187,7 +187,7 @@ std::vector<LoggedFailure> scan_log(const Path& path) {
     }
   };
 
-  const std::unique_ptr<ByteSource> bytes = open_bytes(path);
+  const std::unique_ptr<ByteSource> bytes = open_bytes(DataFile(path));
   std::string text;
   for (uint64_t line = 1, offset = 0;;) {
     const size_t kept = text.size();

@@ -110,6 +110,8 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
   }
   Names types = preset_names();
   types.insert(types.end(), {"graph", "word2vec"});  // the last never comes here, but belongs in the list of choices
+  if (const Node* type = model.peek("type"); type != nullptr && is_model_elsewhere(type->text))
+    model.fail("type", "rectool does not have {}\n  it has {}", quote(type->text), list_names(types));
   ModelConfig config{.type = types[model.choose("type", types, "deepfm")]};
   if (config.type == "graph") {
     config.graph = std::make_shared<const Graph>(GraphReader(model, schema).read());

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cmath>
+#include <unordered_map>
 
 namespace rectool {
 namespace {
@@ -68,15 +69,24 @@ Tensor common_shape(LayerContext& c, const std::vector<TensorId>& ids, bool broa
 
 // The slots that `slots` names or matches; by default all.
 std::vector<size_t> select_slots(LayerContext& c, const Names& available, std::string_view kind) {
+  std::unordered_map<std::string_view, size_t> by_name;
+  for (const std::string& name : available) by_name.emplace(name, by_name.size());
   std::vector<size_t> slots;
+  std::vector<bool> taken(available.size());
+  const auto take = [&](size_t slot) {
+    if (taken[slot]) c.options.fail("slots", "{} is given twice", quote(available[slot]));
+    taken[slot] = true;
+    slots.push_back(slot);
+    c.used_columns.insert(available[slot]);
+  };
   for (const std::string& pattern : c.options.names("slots", {"*"})) {
-    const bool exact = std::ranges::count(available, pattern) > 0;
+    if (const auto exact = by_name.find(pattern); exact != by_name.end()) {
+      take(exact->second);
+      continue;
+    }
     const size_t before = slots.size();
-    for (size_t i = 0; i < available.size(); ++i) {
-      if (exact ? available[i] != pattern : fnmatch(pattern.c_str(), available[i].c_str(), 0) != 0) continue;
-      if (std::ranges::count(slots, i) > 0) c.options.fail("slots", "{} is given twice", quote(available[i]));
-      slots.push_back(i);
-      c.used_columns.insert(available[i]);
+    for (size_t slot = 0; slot < available.size(); ++slot) {
+      if (fnmatch(pattern.c_str(), available[slot].c_str(), 0) == 0) take(slot);
     }
     if (slots.size() == before) {
       c.options.fail("slots", "{} matches no {} slot{}", quote(pattern), kind, suggestion(pattern, available));

@@ -301,4 +301,12 @@ Node expand_preset(std::string_view name, Section& model, const Schema& schema) 
   return std::move(sketch.layers);
 }
 
+bool is_model_elsewhere(std::string_view name) {
+  constexpr std::array kNames{"afm",  "aitm",  "autoint", "bert4rec", "bst",  "deepfefm", "deepffm",
+                              "dien", "difm",  "din",     "dmr",      "dsin", "dssm",     "escm2",
+                              "ffm",  "fgcnn", "fibinet", "flen",     "fnn",  "fwfm",     "gru4rec",
+                              "mind", "mlr",   "ncf",     "nfm",      "pnn",  "sasrec",   "xdeepfm"};
+  return std::ranges::count(kNames, lower_case(name)) > 0;
+}
+
 }  // namespace rectool

@@ -3,6 +3,27 @@
 #include "core/config/yaml.h"
 
 namespace rectool {
+namespace {
+
+// PaddleRec reads YAML 1.1, in which `no` is false, 1_000 is a number, and 010 is eight.
+void read_as_yaml_1_1(Node& node) {
+  for (Node& item : node.items) read_as_yaml_1_1(item);
+  std::string& text = node.text;
+  if (const std::string word = lower_case(text); word == "yes" || word == "on" || word == "no" || word == "off")
+    text = word == "yes" || word == "on" ? "true" : "false";
+  if (text.find_first_of("0123456789") != 0) return;
+  std::string digits = text;
+  std::erase(digits, '_');
+  char* end = nullptr;
+  const uint64_t whole = std::strtoull(digits.c_str(), &end, 0);
+  if (*end == '\0') {
+    text = std::to_string(whole);
+  } else if (parse_number(digits)) {
+    text = digits;
+  }
+}
+
+}  // namespace
 
 PaddleRecFile::PaddleRecFile(const Path& path, Node config, const Names& overrides)
     : name_(shown(path)),
@@ -12,6 +33,8 @@ PaddleRecFile::PaddleRecFile(const Path& path, Node config, const Names& overrid
   for (const std::string& assignment : overrides) {
     if (owns(assignment)) apply_override(config_, assignment);
   }
+  as_written_ = config_;
+  read_as_yaml_1_1(config_);
 }
 
 const Node* PaddleRecFile::find(std::string_view key) {
@@ -28,6 +51,10 @@ const Node& PaddleRecFile::require(std::string_view key) {
 std::string PaddleRecFile::text(std::string_view key, const std::string& fallback) {
   const Node* node = find(key);
   return node != nullptr ? node->text : fallback;
+}
+
+std::string PaddleRecFile::path_text(std::string_view key, const std::string& fallback) {
+  return find(key) != nullptr ? as_written_.find_dotted(key)->text : fallback;
 }
 
 uint64_t PaddleRecFile::count(std::string_view key) {
@@ -50,7 +77,8 @@ bool PaddleRecFile::flag(std::string_view key, bool fallback) {
 }
 
 Node PaddleRecFile::data_path(std::string_view key) {
-  Node path = require(key);
+  require(key);
+  Node path = *as_written_.find_dotted(key);
   if (path.kind != Node::Kind::kScalar)
     refuse(key, "expected one directory; a list is for streaming, which rectool does not do");
   path.text = (directory_ / path.text).lexically_normal();

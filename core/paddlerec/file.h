@@ -30,6 +30,7 @@ class PaddleRecFile {
   uint64_t count(std::string_view key);
   double number(std::string_view key);
   bool flag(std::string_view key, bool fallback = false);
+  std::string path_text(std::string_view key, const std::string& fallback);
   // Data is relative to the file, also where -o names it.
   Node data_path(std::string_view key);
 
@@ -47,6 +48,7 @@ class PaddleRecFile {
   std::string name_;
   Path directory_;
   Node config_;
+  Node as_written_;                             // for paths, such as 2024_01_31, that may have been in quotes
   std::map<std::string, std::string> written_;  // before -o
   std::set<std::string, std::less<>> asked_;
 };

@@ -5,6 +5,7 @@
 
 #include "core/base/machine.h"
 #include "core/config/section.h"
+#include "core/model/presets.h"
 #include "core/paddlerec/slots.h"
 
 namespace rectool {
@@ -31,7 +32,7 @@ constexpr std::array<Unsupported, 8> kUnsupported{
 
 // Paddle saves and loads relative to the working directory.
 Node output_path(PaddleRecFile& file, std::string_view key) {
-  return std::filesystem::absolute(file.text(key, "model_output")).string();
+  return std::filesystem::absolute(file.path_text(key, "model_output")).string();
 }
 
 void translate_device(PaddleRecFile& file, Node& config) {
@@ -76,13 +77,20 @@ class Translator {
                                                     {"share_bottom", &Translator::share_bottom},
                                                     {"word2vec", &Translator::word2vec}}};
     const Path& directory = file_.directory();
-    std::string name =
-        given.value_or((directory.filename() == "benchmark" ? directory.parent_path() : directory).filename());
+    const std::string folder = (directory.filename() == "benchmark" ? directory.parent_path() : directory).filename();
+    std::string name = given.value_or(folder);
+    // Another model's file has the same keys, so it would be read without complaint, and as another network.
+    const bool has_cin = file_.find("hyper_parameters.layer_sizes_cin") != nullptr;
+    for (const std::string& each : {has_cin ? "xdeepfm" : name, folder}) {
+      if (is_model_elsewhere(each)) throw ConfigError("rectool does not have PaddleRec's model {}", quote(each));
+    }
     if (name == "shared_bottom") name = "share_bottom";
     if (const std::optional<size_t> found = find_named(kModels, name)) return kModels.at(*found);
-    throw ConfigError("{} {} is not a model of PaddleRec's that rectool has{}\n  name one with --model: {}",
-                      given ? "--model:" : "the config's directory", quote(name), suggestion(name, names_of(kModels)),
-                      list_names(names_of(kModels)));
+    throw ConfigError(
+        "{} {} is not a model of PaddleRec's that rectool has{}\n  if the file is for one of these, name it with "
+        "--model: {}",
+        given ? "--model:" : "the config's directory", quote(name), suggestion(name, names_of(kModels)),
+        list_names(names_of(kModels)));
   }
 
   void refuse_unsupported() {

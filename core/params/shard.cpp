@@ -55,7 +55,8 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
     }
   }
   backend.upload(initial.data(), dense_.data, initial.size() * sizeof(float));
-  for (const TableLayout& table : layout.tables) tables_.emplace_back(table, state_size(optimizers.sparse.kind), seed);
+  for (const TableLayout& table : layout.tables)
+    tables_.emplace_back(table, state_size(optimizers.sparse.kind), seed, layout.tables.size());
   while (optimizers.sparse.coasts() && coasts_.size() < kCoastsKept)
     coasts_.push_back(optimizers.sparse.coast(coasts_.size()));
 }

@@ -11,8 +11,7 @@
 namespace rectool {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{1} << 20;
-constexpr size_t kMostChunksPerSlab = 32;
+constexpr size_t kLargestSlabBytes = size_t{32} << 20;
 constexpr size_t kCacheLine = 64;
 // As many as the cache holds between `find` and `create_missing`.
 constexpr size_t kKeysPerPass = 1024;
@@ -24,6 +23,22 @@ constexpr size_t kWideRow = 8 * kCacheLine;
 size_t bytes_of_row(size_t floats) {
   const size_t bytes = sizeof(Table::Header) + floats * sizeof(float);
   return round_up(bytes, bytes >= kWideRow ? kCacheLine : alignof(Table::Header));
+}
+
+// Large chunks keep the list of them in the cache, but every table with a row takes one.
+size_t bytes_of_chunk(size_t tables) {
+  return std::clamp((size_t{64} << 20) / tables, size_t{4} << 10, size_t{1} << 20);
+}
+
+int bits_of_chunk(size_t row_bytes, size_t tables) {
+  return std::countr_zero(std::bit_floor(ceil_div(bytes_of_chunk(tables), row_bytes)));
+}
+
+// Slabs double, so a small table stays small and a large one lies on huge pages.
+size_t bytes_of_slab(size_t chunk_bytes, size_t chunks_before) {
+  const size_t chunks = std::clamp<size_t>(chunks_before, 1, ceil_div(kLargestSlabBytes, chunk_bytes));
+  const bool is_small = chunks_before == 0 || chunks * chunk_bytes < kHugePageBytes / 4;
+  return round_up(kCacheLine + chunks * chunk_bytes, is_small ? kCacheLine : kHugePageBytes);
 }
 
 }  // namespace
@@ -41,16 +56,16 @@ std::vector<Initializer> RowInitializer::by_column() const {
   return columns;
 }
 
-Table::Table(TableLayout layout, size_t state_size, uint64_t seed)
+Table::Table(TableLayout layout, size_t state_size, uint64_t seed, size_t among)
     : layout_(std::move(layout)),
       initializer_(std::in_place, layout_, seed),
       width_(layout_.width()),
       row_floats_(width_ * (1 + state_size)),
       row_bytes_(bytes_of_row(row_floats_)),
-      chunk_bits_(std::countr_zero(std::bit_floor(ceil_div(kChunkBytes, row_bytes_)))) {}
+      chunk_bits_(bits_of_chunk(row_bytes_, among)) {}
 
-Table Table::uninitialized(const TableLayout& layout) {
-  Table table(layout, 0, 0);
+Table Table::uninitialized(const TableLayout& layout, size_t among) {
+  Table table(layout, 0, 0, among);
   table.initializer_.reset();
   return table;
 }
@@ -96,12 +111,23 @@ void Table::locate(std::span<const Key> keys, bool create, std::span<float*> row
   }
 }
 
-// Slabs double, so a small table stays small and a large one lies on huge pages.
+size_t Table::bytes_for(size_t rows, size_t row_floats, size_t among) {
+  const size_t row_bytes = bytes_of_row(row_floats);
+  const size_t chunk_bytes = row_bytes << bits_of_chunk(row_bytes, among);
+  size_t bytes = rows * KeyIndex::kMeanBytesPerKey;
+  for (size_t chunks = 0; chunks * chunk_bytes < rows * row_bytes;) {
+    const size_t slab = bytes_of_slab(chunk_bytes, chunks);
+    const size_t left = rows * row_bytes - chunks * chunk_bytes;
+    bytes += std::min(slab, round_up(left, slab < kHugePageBytes ? kCacheLine : kHugePageBytes));
+    chunks += (slab - kCacheLine) / chunk_bytes;
+  }
+  return bytes;
+}
+
 void Table::grow() {
   const size_t chunk_bytes = row_bytes_ << chunk_bits_;
-  const size_t chunks = std::clamp<size_t>(chunks_.size(), 1, kMostChunksPerSlab);
-  const size_t bytes = round_up(kCacheLine + chunks * chunk_bytes, chunks_.empty() ? kCacheLine : kHugePageBytes);
-  if (chunks == kMostChunksPerSlab) {
+  const size_t bytes = bytes_of_slab(chunk_bytes, chunks_.size());
+  if (bytes >= kLargestSlabBytes) {
     require_memory(static_cast<double>(4 * bytes),
                    fmt::format("growing table {} past {}", quote(layout_.name), count_of(size_, "row")),
                    "bound the slot with `hash`, or lower the embedding's dimension");

@@ -37,9 +37,13 @@ class Table {
     uint64_t step;  // the last one that touched the row
   };
 
-  Table(TableLayout layout, size_t state_size, uint64_t seed);
+  // It is one `among` so many tables. Where there are thousands, each starts smaller.
+  Table(TableLayout layout, size_t state_size, uint64_t seed, size_t among = 1);
   // Its new rows have no values.
-  static Table uninitialized(const TableLayout& layout);
+  static Table uninitialized(const TableLayout& layout, size_t among = 1);
+
+  // The memory that a table takes once it has so many rows.
+  static size_t bytes_for(size_t rows, size_t row_floats, size_t among);
 
   size_t size() const { return size_; }
   size_t width() const { return width_; }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "core/train/observer.h"
+#include "core/base/signals.h"
 
 namespace rectool {
 namespace {
@@ -64,7 +64,7 @@ ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
   std::string failure;
   try {
     for (batches.emplace(share.data, share.options, engine.pool);
-         !batches->done() && (own.signal = engine.stop_signal) == 0;) {
+         !batches->done() && (own.signal = stop_signal()) == 0;) {
       const Batch batch = batches->next();
       Parameters& parameters = engine.store.pull(batch->keys, Access::kRead);
       const Outputs& outputs = model.forward(batch, parameters);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <atomic>
-
 #include "core/base/log.h"
 #include "core/data/batch_stream.h"
 #include "core/model/model.h"
@@ -19,7 +17,6 @@ struct Engine {
   ThreadPool& pool;
   Log& log;
   size_t batch_size;
-  const std::atomic<int>& stop_signal;  // nonzero once the user has asked to stop
 };
 
 // The counts of a pass without training, over all workers.

@@ -14,7 +14,7 @@ class GraphLearner final : public Learner {
 
   std::string_view unit() const override { return "row"; }
   std::string describe_step() const override;
-  const std::vector<Path>& files() const override { return data_->files; }
+  const DataFiles& files() const override { return data_->files; }
 
   void start_epoch(uint64_t epoch, uint64_t position) override;
   StepResult step(uint64_t number, const TrainState& state, StageClock& clock) override;

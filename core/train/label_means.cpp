@@ -47,7 +47,7 @@ void start_at_label_means(const Engine& engine, const Graph& graph, const Datase
     if (const std::optional<TensorId> bias = bias_of(graph, head->input))
       offsets[head->label] = graph.layout.dense[*graph.tensors[*bias].parameter].offset;
   }
-  if (offsets.empty() || is_standard_input(train.files.front())) return;
+  if (offsets.empty() || is_piped_in(train.files)) return;
   if (engine.group.leads()) {
     const std::vector<double> means = sample_means(engine, train);
     std::vector<float> planes = engine.store.export_dense();

@@ -49,7 +49,7 @@ class Learner {
   virtual std::string_view unit() const = 0;
   // How much of a step is one worker's, for the log.
   virtual std::string describe_step() const = 0;
-  virtual const std::vector<Path>& files() const = 0;
+  virtual const DataFiles& files() const = 0;
 
   virtual void start_epoch(uint64_t epoch, uint64_t position) = 0;
   // A worker that has run out of rows goes on with empty steps, so that nobody waits for it in vain.

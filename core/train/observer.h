@@ -4,12 +4,6 @@
 
 namespace rectool {
 
-// Thrown out of a long pass when the user has asked the run to stop.
-struct Interrupted : std::exception {
-  explicit Interrupted(int number) : signal(number) {}
-  int signal;
-};
-
 // All that happens beside the steps themselves: progress, validation, checkpoints. Observers are called in the order
 // in which they were given, on the training thread. But for `after_step` and `is_due`, all workers get each call
 // together and with the same state, so it may use the Collective.

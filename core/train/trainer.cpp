@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/base/machine.h"
-#include "core/data/files.h"
+#include "core/base/signals.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -41,7 +41,7 @@ Trainer::Trainer(const Engine& engine, const TrainConfig& config, Learner& learn
       clock_(engine.group.status()) {
   if (engine.cluster.data_split == DataSplit::kFiles) split_ = "files";
   if (engine.cluster.data_split == DataSplit::kNone) {
-    const std::vector<uint64_t> digests = engine.group.gather_values(digest_of(identify(learner.files())));
+    const std::vector<uint64_t> digests = engine.group.gather_values(digest_of(learner.files()));
     if (digests.size() > 1 && std::ranges::count(digests, digests.front()) == std::ssize(digests)) {
       engine.log.warn("repeated_file",
                       "all workers have the same data, so each row counts {} times; set cluster.data_split to rows",
@@ -69,6 +69,14 @@ void Trainer::run(TrainState& state) {
       review(&Observer::review_early_end, state);
     }
     while (state.stop_reason == StopReason::kNone) run_epoch(state);
+  } catch (const WaitInterrupted& interrupted) {
+    // The others may be in the middle of a step that this worker has no rows for.
+    if (engine_.group.size() > 1)
+      throw ClusterError("stopped while waiting for data, so nothing was saved after the last checkpoint");
+    absorb(0, state);
+    engine_.store.drain();
+    signal_ = interrupted.signal;
+    state.stop_reason = StopReason::kInterrupted;
   } catch (const Interrupted& interrupted) {
     signal_ = interrupted.signal;
     state.stop_reason = StopReason::kInterrupted;
@@ -149,7 +157,7 @@ Trainer::Tally Trainer::train_round(const TrainState& state) {
           .excluded = step.excluded,
           .seconds = since_start_.seconds(),
           .more_rows = step.more_rows ? 1 : 0,
-          .signal = engine_.stop_signal};
+          .signal = stop_signal()};
 }
 
 void Trainer::absorb(size_t rounds_left_open, TrainState& state) {

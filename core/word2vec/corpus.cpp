@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "core/data/files.h"
 #include "core/word2vec/dictionary.h"
 #include "core/word2vec/word_reader.h"
 
@@ -25,8 +24,8 @@ uint32_t checked_id(std::string_view text, size_t size, const WordReader& reader
 
 }  // namespace
 
-Corpus::Corpus(const Word2vecConfig& config, DataSplit split, Collective& group, Log& log)
-    : files_(list_data_files(config.corpus.patterns)) {
+Corpus::Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, Log& log)
+    : files_(std::move(files)) {
   WordCounts counts = config.corpus.has_ids() ? read_dictionaries(config.corpus) : WordCounts();
   const bool dealt = split == DataSplit::kFiles;
   for (size_t file = dealt ? group.rank() : 0; file < files_.size(); file += dealt ? group.size() : 1) {
@@ -41,14 +40,14 @@ Corpus::Corpus(const Word2vecConfig& config, DataSplit split, Collective& group,
   choose_vocabulary(counts, config.min_count, log);
 }
 
-void Corpus::tokenise(const Path& path, const CorpusConfig& config, WordCounts& counts) {
+void Corpus::tokenise(const DataFile& file, const CorpusConfig& config, WordCounts& counts) {
   std::vector<uint32_t> numbers;
   const auto flush = [&] {
     numbers_.write_at(size_ * sizeof(uint32_t), std::span(numbers));
     size_ += numbers.size();
     numbers.clear();
   };
-  WordReader reader(path, config.delimiter);
+  WordReader reader(file, config.delimiter);
   for (std::string_view word = reader.next(); !word.empty(); word = reader.next()) {
     const uint32_t number = config.has_ids() ? checked_id(word, counts.size(), reader, config) : counts.add(word);
     if (config.has_ids() && !config.word_counts) ++counts.count(number);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/log.h"
+#include "core/data/data_file.h"
 #include "core/word2vec/config.h"
 #include "core/word2vec/word_counts.h"
 
@@ -14,9 +15,9 @@ class Corpus {
 
   // All workers make theirs together. Unless they share the rows, each holds the words of its own files; the
   // vocabulary is always the job's. A text that nothing can be learnt from is a DataError.
-  Corpus(const Word2vecConfig& config, DataSplit split, Collective& group, Log& log);
+  Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, Log& log);
 
-  const std::vector<Path>& files() const { return files_; }
+  const DataFiles& files() const { return files_; }
   const std::shared_ptr<const Vocabulary>& vocabulary() const { return vocabulary_; }
   // In words, the rare ones included.
   uint64_t size() const { return size_; }
@@ -27,10 +28,10 @@ class Corpus {
   void read(uint64_t first, std::span<uint32_t> ids) const;
 
  private:
-  void tokenise(const Path& path, const CorpusConfig& config, WordCounts& counts);
+  void tokenise(const DataFile& file, const CorpusConfig& config, WordCounts& counts);
   void choose_vocabulary(const WordCounts& counts, uint64_t min_count, Log& log);
 
-  std::vector<Path> files_;
+  DataFiles files_;
   File numbers_ = File::temporary();  // each word's number in order of arrival: its id is not known until the end
   std::vector<uint32_t> ids_;         // by that number
   std::shared_ptr<const Vocabulary> vocabulary_;

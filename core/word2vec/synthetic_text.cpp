@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/base/atomic_file.h"
 #include "core/data/zipf.h"
 
 namespace rectool {

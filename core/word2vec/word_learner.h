@@ -15,7 +15,7 @@ class WordLearner final : public Learner {
 
   std::string_view unit() const override { return "word"; }
   std::string describe_step() const override;
-  const std::vector<Path>& files() const override { return corpus_.files(); }
+  const DataFiles& files() const override { return corpus_.files(); }
 
   void start_epoch(uint64_t epoch, uint64_t position) override;
   StepResult step(uint64_t number, const TrainState& state, StageClock& clock) override;

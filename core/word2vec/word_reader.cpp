@@ -10,7 +10,8 @@ constexpr size_t kMostWordsInLine = 1000;
 
 }  // namespace
 
-WordReader::WordReader(const Path& path, std::optional<char> delimiter) : name_(shown(path)), bytes_(open_bytes(path)) {
+WordReader::WordReader(const DataFile& file, std::optional<char> delimiter)
+    : name_(shown(file)), bytes_(open_bytes(file)) {
   for (const unsigned char space : std::string(" \t\v\f") + delimiter.value_or(' ')) kinds_[space] = Kind::kSpace;
   kinds_['\n'] = kinds_['\r'] = Kind::kLineEnd;
   kinds_[0] = Kind::kNul;
@@ -58,8 +59,8 @@ std::string_view WordReader::next() {
   return word;
 }
 
-void read_word_lines(const Path& path, const std::function<void(const Names&, const std::string&)>& take) {
-  WordReader reader(path);
+void read_word_lines(const DataFile& file, const std::function<void(const Names&, const std::string&)>& take) {
+  WordReader reader(file);
   for (std::string_view word = reader.next(); !word.empty();) {
     const std::string place = reader.place();
     Names words;

@@ -15,7 +15,7 @@ inline constexpr size_t kMaxWordBytes = size_t{64} << 10;
 // LF, CRLF or CR.
 class WordReader {
  public:
-  explicit WordReader(const Path& path, std::optional<char> delimiter = {});
+  explicit WordReader(const DataFile& file, std::optional<char> delimiter = {});
 
   // Empty at the end. Valid until the next call.
   std::string_view next();
@@ -42,6 +42,7 @@ class WordReader {
 };
 
 // For small files of a few words a line. `place` is "FILE:LINE". Blank lines are left out.
-void read_word_lines(const Path& path, const std::function<void(const Names& words, const std::string& place)>& take);
+void read_word_lines(const DataFile& file,
+                     const std::function<void(const Names& words, const std::string& place)>& take);
 
 }  // namespace rectool

@@ -98,18 +98,22 @@ class CpuBackend final : public ReferenceBackend {
   // A task has some keys of one table, so no two threads add to the same row. A table that has more than a thread's
   // share of the bags is several tasks, each of which looks at all its entries.
   void embed_backward(std::span<const Bag> bags, ConstMatrix dy) override {
+    for (std::vector<const Bag*>& group : bags_by_table_) group.clear();
+    for (const Bag& bag : bags) {
+      if (bag.table >= bags_by_table_.size()) bags_by_table_.resize(bag.table + 1);
+      bags_by_table_[bag.table].push_back(&bag);
+    }
     key_ranges_.clear();
     for (const Bag& bag : bags) {
-      if (std::ranges::count(key_ranges_, bag.table, &KeyRange::table) > 0) continue;
-      const size_t parts = ceil_div(tasks_.threads() * std::ranges::count(bags, bag.table, &Bag::table), bags.size());
+      const std::vector<const Bag*>& group = bags_by_table_[bag.table];
+      if (group.front() != &bag) continue;
+      const size_t parts = ceil_div(tasks_.threads() * group.size(), bags.size());
       for (size_t keys = ceil_div(bag.rows.rows, parts), first = 0; first < bag.rows.rows; first += keys)
         key_ranges_.push_back({bag.table, first, keys});
     }
     tasks_.run(key_ranges_.size(), [&](size_t task) {
       const KeyRange range = key_ranges_[task];
-      for (const Bag& bag : bags) {
-        if (bag.table == range.table) simd_.embed_backward(bag, dy, range.first, range.count);
-      }
+      for (const Bag* bag : bags_by_table_[range.table]) simd_.embed_backward(*bag, dy, range.first, range.count);
     });
   }
 
@@ -197,6 +201,7 @@ class CpuBackend final : public ReferenceBackend {
   std::string_view isa_;
   const SimdKernels& simd_;
   MatrixProduct product_;
+  std::vector<std::vector<const Bag*>> bags_by_table_;
   std::vector<KeyRange> key_ranges_;
   std::vector<double> partial_sums_;
 };

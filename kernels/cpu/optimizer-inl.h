@@ -32,16 +32,23 @@ HWY_INLINE void update_weights(const UpdateRule& rule, float* weights, size_t pl
       const auto spread = hn::Add(hn::Sqrt(hn::Mul(v, hn::Set(d, rule.correction2))), epsilon);
       w = hn::NegMulAdd(hn::Set(d, rule.rate * rule.correction1), hn::Div(m, spread), w);
     } else {
+      const auto zero = hn::Zero(d);
       const auto before = hn::LoadU(d, at + 2 * plane);
       const auto squares = hn::MulAdd(g, g, before);
-      const auto root = hn::Sqrt(squares);
-      // Seeding z from the first weight keeps a random start, which the textbook z = 0 would erase.
-      auto z = hn::IfThenElse(hn::Eq(before, hn::Zero(d)), hn::Neg(hn::Mul(w, epsilon)), hn::LoadU(d, at + plane));
-      z = hn::NegMulAdd(hn::Sub(root, hn::Sqrt(before)), w, hn::MulAdd(rate, g, z));
-      hn::StoreU(z, d, at + plane);
+      const auto spread = hn::Add(hn::Sqrt(squares), epsilon);
+      const auto threshold = hn::Set(d, rule.rate * rule.l1);
+      const auto ridge = hn::Set(d, rule.rate * rule.l2);
+      const auto z_if_zero = hn::Add(hn::LoadU(d, at + plane), g);
+      const auto penalties =
+          hn::IfThenElse(hn::Eq(before, zero), zero, hn::MulAdd(ridge, w, hn::CopySign(threshold, w)));
+      const auto was_zero = hn::Eq(w, zero);
+      const auto scaled_z = hn::IfThenElse(was_zero, hn::Mul(rate, z_if_zero),
+                                           hn::Sub(hn::NegMulAdd(spread, w, hn::Mul(rate, g)), penalties));
+      const auto excess = rectify(d, hn::Sub(hn::Abs(scaled_z), threshold));
+      w = hn::Div(hn::CopySign(excess, hn::Neg(scaled_z)), hn::Add(spread, ridge));
+      const auto z = hn::IfThenElse(was_zero, z_if_zero, hn::Mul(scaled_z, hn::Set(d, rule.inverse_rate())));
+      hn::StoreU(hn::IfThenElse(hn::Eq(w, zero), z, zero), d, at + plane);
       hn::StoreU(squares, d, at + 2 * plane);
-      const auto excess = rectify(d, hn::Sub(hn::Abs(z), hn::Set(d, rule.rate * rule.l1)));
-      w = hn::Div(hn::CopySign(excess, hn::Neg(z)), hn::Add(root, hn::Set(d, rule.epsilon + rule.rate * rule.l2)));
     }
     hn::StoreU(w, d, at);
   });

@@ -12,7 +12,7 @@ struct KernelLabel {
   std::string_view name;
   std::array<size_t, 3> shape{};  // of a matrix product: rows, columns and depth
 
-  auto operator<=>(const KernelLabel&) const = default;
+  auto operator<=>(const KernelLabel&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 // Times kernels on the GPU's own clock, between two events each.

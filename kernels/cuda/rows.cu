@@ -49,11 +49,14 @@ struct Weight {
         value -= rule.rate * first * rule.correction1 / (sqrtf(second * rule.correction2) + rule.epsilon);
         break;
       case OptimizerKind::kFtrl: {
-        const float root = sqrtf(second + scaled * scaled);
-        first = (second == 0 ? -value * rule.epsilon : first) + rule.rate * scaled - (root - sqrtf(second)) * value;
+        const float spread = sqrtf(second + scaled * scaled) + rule.epsilon;
+        const float penalties = second == 0 ? 0 : rule.l2 * value + copysignf(rule.l1, value);
+        const float scaled_z =
+            value == 0 ? rule.rate * (first + scaled) : rule.rate * (scaled - penalties) - spread * value;
+        const float z = value == 0 ? first + scaled : scaled_z * rule.inverse_rate();
+        value = -copysignf(rectified(fabsf(scaled_z) - rule.rate * rule.l1), scaled_z) / (spread + rule.rate * rule.l2);
+        first = value == 0 ? z : 0;
         second += scaled * scaled;
-        value = -copysignf(rectified(fabsf(first) - rule.rate * rule.l1), first) /
-                (rule.epsilon + root + rule.rate * rule.l2);
         break;
       }
     }

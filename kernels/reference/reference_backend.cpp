@@ -77,10 +77,15 @@ void update_weight(const UpdateRule& rule, double gradient, std::span<double, 3>
       w -= rule.rate * v[1] * rule.correction1 / (std::sqrt(v[2] * rule.correction2) + rule.epsilon);
       break;
     case OptimizerKind::kFtrl: {
-      const double root = std::sqrt(v[2] + g * g);
-      const double z = (v[2] == 0 ? -w * rule.epsilon : v[1]) + rule.rate * g - (root - std::sqrt(v[2])) * w;
-      w = -std::copysign(relu(std::abs(z) - rule.rate * rule.l1), z) / (rule.epsilon + root + rule.rate * rule.l2);
-      v[1] = z;
+      // The paper's z sums terms that each had their own rate. A weight that is not zero determines that sum, so z
+      // is stored only for those that are. A first weight has paid no penalty, and is kept where the paper's z = 0
+      // would erase it. All is multiplied by the rate, which may be 0.
+      const double spread = std::sqrt(v[2] + g * g) + rule.epsilon;
+      const double penalties = v[2] == 0 ? 0 : rule.l2 * w + std::copysign(rule.l1, w);
+      const double scaled_z = w == 0 ? rule.rate * (v[1] + g) : rule.rate * (g - penalties) - spread * w;
+      const double z = w == 0 ? v[1] + g : scaled_z * rule.inverse_rate();
+      w = -std::copysign(relu(std::abs(scaled_z) - rule.rate * rule.l1), scaled_z) / (spread + rule.rate * rule.l2);
+      v[1] = w == 0 ? z : 0;
       v[2] += g * g;
       break;
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/data/files.h"
 #include "core/word2vec/block_planner.h"
 #include "core/word2vec/word_reader.h"
 #include "tests/support/catch.h"
@@ -25,7 +26,7 @@ TEST_CASE("a word reader gives back the words and lines that were written, acros
         expected += i == 0 ? fmt::format("\n{} {}", line, word) : " " + word;
       }
     }
-    WordReader reader(scratch.write("text", text + "last"), ',');
+    WordReader reader(DataFile(scratch.write("text", text + "last")), ',');
     std::string found;
     for (std::string_view word = reader.next(); word != "last"; word = reader.next()) {
       const std::string place = reader.place();
@@ -72,7 +73,7 @@ TEST_CASE("an epoch's blocks hold each word once, and no window leaves its line"
   const Word2vecConfig config{{{scratch.write("text", text)}}, 4, 3, 2, 0, 2};
   Solo alone;
   Log log;
-  const Corpus corpus(config, DataSplit::kRows, alone, log);
+  const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
   REQUIRE(corpus.size() == words + 6000);
   const Names& names = corpus.vocabulary()->words;
   const auto line_of = [&](uint32_t word) { return names[word].substr(0, names[word].find('_')); };

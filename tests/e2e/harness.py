@@ -130,3 +130,9 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
+
+
+def as_user(*arguments):
+    """Runs it without root's right to read everything."""
+    unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    return subprocess.run([*unprivileged, RECTOOL, *arguments], capture_output=True, text=True, timeout=300)

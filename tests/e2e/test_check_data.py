@@ -1,10 +1,11 @@
 import math
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from harness import as_csv, as_slots, clicks, codes, error, result, run, write
+from harness import RECTOOL, SANITIZED, as_csv, as_slots, clicks, codes, error, result, run, write
 
 
 def check(rows, *options, valid=None, **expect):
@@ -44,7 +45,7 @@ def test_the_figures_are_those_of_the_rows():
         "size_needed": 78,
         "unseen_share": 0.25,
     }
-    assert slots["price"] == slots["price"] | {"missing": 4, "min": 0, "max": 9.5}
+    assert slots["price"] == slots["price"] | {"missing": 4, "min": 0.5, "max": 9.5}
 
 
 def test_many_keys_are_estimated_and_give_the_memory_of_the_tables():
@@ -56,7 +57,7 @@ def test_many_keys_are_estimated_and_give_the_memory_of_the_tables():
     assert user["unseen_share"] == pytest.approx(0.5, abs=0.03)
     assert report["slots"]["query"]["collision_share"] == pytest.approx(1 / math.e, abs=0.02)
     keys = 50_000 * (2 - 1 / math.e)
-    assert report["memory"]["tables"] == pytest.approx(keys * (32 + 2 * 17 * 4), rel=0.03)
+    assert report["memory"]["tables"] == pytest.approx(keys * (30 + 2 * 17 * 4) + 2 * 2**20, abs=2 * 2**20)
 
 
 def test_ordinary_data_gives_no_warning():
@@ -131,3 +132,37 @@ def test_an_option_for_one_slot_does_not_silently_drop_the_others(command):
         *(["data.sparse.user.min_count=2", f"data.infer={x}"] for x in (True, False)),
     ):
         assert "columns_unused" not in codes(result(*flags, *meant))
+
+
+def test_a_missing_number_is_not_a_zero():
+    price = check({"click": i % 2, "price": ["", 10.5, 20.5, "NA"][i % 4]} for i in range(100))["slots"]["price"]
+    assert (price["min"], price["max"], price["mean"], price["missing"]) == (10.5, 20.5, 15.5, 50)
+
+
+def test_mostly_unseen_keys_are_a_warning_as_in_training():
+    valid = (row | {"user": f"u{15 + i % 50}"} for i, row in enumerate(clicks(500, seed=1)))
+    assert "unseen_keys" in codes(check(clicks(500), valid=valid))
+
+
+def test_a_first_label_that_is_not_binary_is_not_blamed_on_the_others():
+    report = check([{"click": 6, "user": 1}, {"click": 0, "user": 2}], code=3)
+    assert "'6' is not a binary label" in report["error"]
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer takes memory of its own")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["model.type=lr", "train.batch_size=16384"],
+        ["model.embedding_dim=32", "model.hidden=[8]"],
+        ["model.embedding_dim=2", "model.hidden=[2048,2048]", "train.max_steps=2"],
+    ],
+    ids=["reading", "tables", "dense weights"],
+)
+def test_the_estimate_of_memory_is_near_the_peak(settings):
+    result("synth", "--shape", "criteo", "--rows", 50_000, "--output", "log")
+    options = ["-c", "log/config.yaml", "--set", "train.threads=2", "train.epochs=1", *settings]
+    # A direct child of this process would inherit its peak.
+    timed = subprocess.run(["time", "--format=%M", RECTOOL, "train", *options], capture_output=True, check=True)
+    peak = 1024 * int(timed.stderr.split()[-1])
+    assert result("check-data", *options)["memory"]["total"] == pytest.approx(peak, rel=0.15)

@@ -163,7 +163,7 @@ def flip(data):
         ("manifest.json", lambda data: data[:200], "is damaged"),
         ("manifest.json", lambda data: b"[" * 200_000, "is damaged"),
         ("manifest.json", lambda data: data.replace(b'"epochs": 2', b'"epochs": 1'), "is damaged"),
-        ("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 99'), "has format 99"),
+        ("manifest.json", lambda data: data.replace(b'"format": 2', b'"format": 99'), "has format 99"),
     ],
 )
 def test_a_damaged_checkpoint_is_refused_by_name_and_the_one_before_survives(name, damage, message):
@@ -183,9 +183,15 @@ def test_a_run_can_be_moved_and_needs_none_of_its_files():
     assert scores("model") == before
 
 
+def stored_scores(name):
+    """As the release that wrote the sample gave them."""
+    return [float(line) for line in Path(name).read_text().split()[1:]]
+
+
 @pytest.mark.parametrize("sample", sorted(ROOT.glob("tests/samples/format-*")), ids=lambda path: path.name)
 def test_a_stored_run_of_each_format_predicts_and_resumes(sample):
     shutil.copytree(sample, ".", dirs_exist_ok=True)
-    expected = [float(line) for line in Path("scores.csv").read_text().split()[1:]]
-    assert scores("run", "rows.csv") == pytest.approx(expected, abs=1e-6)
-    assert result(*job("train.max_steps=5"), "--resume")["steps"] == 5
+    assert scores("run", "rows.csv") == pytest.approx(stored_scores("scores.csv"), abs=1e-6)
+    run("export", "--run", "run", "--format", "onnx", "--output", "model.onnx")
+    assert result(*job("train.max_steps=6", "train.patience=9"), "--resume")["steps"] == 6
+    assert scores("run/checkpoints/step-000000006", "rows.csv") == pytest.approx(stored_scores("resumed.csv"), abs=1e-5)

@@ -181,7 +181,7 @@ def test_a_wrong_worker_is_refused_by_name_and_the_job_goes_on(processes):
     assert finish(first)[0]["rows_trained"] == 100
 
 
-def header(kind, sequence=1, version=1):
+def header(kind, sequence=1, version=2):
     return struct.pack("<4sIIIQQQ", b"rect", version, kind, 0, 99, sequence, 0)
 
 

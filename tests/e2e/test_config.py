@@ -148,3 +148,90 @@ def test_every_shipped_config_trains(config):
         )["steps"]
         == 1
     )
+
+
+@pytest.mark.parametrize("quote", "\"'")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_quote_that_is_never_closed_is_an_error(quote, encoding):
+    write("job.yaml", f"{DATA}output: {quote}run\nmodel: {{type: lr}}\n".encode(encoding))
+    assert "job.yaml:2: not valid YAML: the quote that opens here is never closed" in error(
+        "train", "-c", "job.yaml", code=2
+    )
+
+
+@pytest.mark.parametrize("command", ["sed 's/ #.*//'", "cat # all", "awk '{print}' | grep -v 'a: b'", "! ! cat"])
+def test_a_typed_value_is_taken_as_typed(command):
+    click_job(10)
+    result(*job("train.epochs=1", f"data.pipe_command={command}"))
+    assert yaml.safe_load(Path("run/config.yaml").read_text())["data"]["pipe_command"] == command
+
+
+def test_brackets_are_never_dropped():
+    write("a.csv", as_csv({"[y]": row["click"], "[a;b]": row["user"], "c": 1} for row in clicks(20)))
+    command = ["check-data", "--data", "a.csv", "--label", "[y]"]
+    assert list(result(*command, "--ignore=[a;b]")["slots"]) == ["[y]", "c"]
+    assert "something follows the value in '[c],d'" in error(*command, "--set", "data.ignore=[c],d", code=2)
+
+
+def test_merge_keys_fill_in_what_a_map_lacks():
+    click_job(10)
+    optimizers = "train:\n  optimizer: &dense {type: sgd, lr: 0.5, l2: 0.25}\n  sparse_optimizer: {l2: 0, <<: *dense}"
+    write("job.yaml", "data: {train: train.csv, label: click}\n" + optimizers)
+    result(*job("train.max_steps=1"))
+    assert yaml.safe_load(Path("run/config.yaml").read_text())["train"]["sparse_optimizer"] == {
+        "type": "sgd",
+        "lr": 0.5,
+        "l2": 0,
+        "lazy": True,
+    }
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        ["--set", "train.epochs=1"],
+        ["--model", "lr"],
+        ["--model", "dcn_v2"],
+        ["--valid", "valid.csv"],
+        ["--set", "train.optimizer.type=ftrl"],
+    ],
+    ids=" ".join,
+)
+def test_a_written_config_gives_way_to_what_is_typed(typed):
+    click_job(100)
+    result("check-data", "--data", "train.csv", "--label", "click", "--write-config", "written.yaml")
+    assert result(*job("train.max_steps=1", config="written.yaml"), *typed)["steps"] == 1
+
+
+def test_a_slip_is_an_error_even_under_another_model():
+    write("job.yaml", DATA + "model: {type: deepfm, hiden: [8]}")
+    assert "did you mean 'hidden'?" in error(*job(), "--model", "dnn", code=2)
+
+
+def test_a_model_that_rectool_lacks_is_not_taken_for_a_slip():
+    write("job.yaml", DATA)
+    message = error(*job(), "--model", "din", code=2)
+    assert "does not have 'din'" in message and "did you mean" not in message
+
+
+def test_esmm_notices_its_labels_in_the_wrong_order():
+    write("a.csv", as_csv(row | {"buy": row["click"] * (row["shop"] < 3)} for row in clicks(200)))
+    for command in ("check-data", "train"):
+        arguments = [command, "--data", "a.csv", "--model", "esmm", "--set", "train.epochs=1", "--label"]
+        assert "give the click first" in error(*arguments, "buy", "click", code=2)
+        result(*arguments, "click", "buy")
+
+
+def test_a_model_that_was_trained_from_a_cache_scores_through_a_command():
+    click_job(100)
+    result(*job("train.epochs=1", "data.cache=cache"))
+    command = ["predict", "--run", "run", "--data", "valid.csv"]
+    assert run(*command, "--set", "data.pipe_command=cat").stdout == run(*command).stdout
+
+
+def test_a_run_that_continues_another_is_not_advised_to_infer():
+    click_job(100)
+    result(*job("train.epochs=1"))
+    write("more.csv", as_csv(row | {"city": 1} for row in clicks(50)))
+    log = run("train", "--init-from", "run", "--data", "more.csv").stderr
+    assert "not used: city; the parent fixes the slots" in log and "data.infer" not in log

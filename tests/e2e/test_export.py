@@ -40,7 +40,7 @@ def test_a_table_gives_its_widest_layer_by_id(checkpoint):
 @pytest.mark.usefixtures("checkpoint")
 def test_data_recovers_the_names_of_hashed_keys_and_they_stay_text():
     assert codes(result(*export("city"))) == {"unnamed_keys"}
-    assert codes(result(*export("city", "--data", "rows.csv"))) == set()
+    assert codes(result(*export("city", "--data", "rows.csv"))) == {"formula_guarded"}
     with open("out.tsv", newline="") as file:
         assert {row[0] for row in csv.reader(file, delimiter="\t")} == {"New York", "'=cmd()", CITIES[2], "東京"}
     assert codes(result(*export("city", "--data", "rows.csv", form="word2vec"))) == {"names_changed"}
@@ -77,3 +77,10 @@ def test_the_output_never_replaces_the_run_or_its_data(checkpoint):
     for name in ("run/config.yaml", f"{checkpoint}/model.safetensors"):
         assert "is a part of the run" in error(*export("shop", output=name), code=2)
     assert "one of the input files" in error(*export("shop", output="rows.csv"), code=2)
+
+
+@pytest.mark.parametrize(("table", "value"), [("city", "東京"), ("tags", "t1")])
+def test_a_value_is_found_by_its_key_without_the_data(checkpoint, table, value):
+    command = ["eval", "--run", checkpoint, "--table", table, "--similar", value, "--top", 100]
+    by_key, by_name = (result(*command, *data)["similar"][value] for data in ([], ["--data", "rows.csv"]))
+    assert by_key[-1]["cosine"] == by_name[-1]["cosine"]

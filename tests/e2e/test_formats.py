@@ -113,7 +113,7 @@ def test_feasigns_are_told_by_their_length_and_keep_all_64_bits():
 def test_columns_with_a_count_are_a_vector():
     write("a", "1,0.5,NA,2\n0,1,2,3\n")
     slots = result("check-data", "--data", "a", "--set", "data.columns={label: 1, x: 3}")["slots"]
-    assert (slots["x"]["values"], slots["x"]["missing"], slots["x"]["max"]) == (6, 1, 3)
+    assert (slots["x"]["values"], slots["x"]["missing"], slots["x"]["max"]) == (5, 1, 3)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_columns_with_a_count_are_a_vector():
         ("label,x\n1,2\n".encode("utf-16-le"), [], "a:1: the file is UTF-16"),
         (b"PAR1\x15\x04", [], "Parquet"),
         ("1\t#N/A" + "\t1" * 38 + "\n", [], "a:1: slot 'I1': '#N/A' is not a number"),
-        (CLEAN, ["data.pipe_command=no-such-tool | cat"], "no-such-tool: not found"),
+        (CLEAN, ["data.pipe_command=no-such-tool | cat"], "no-such-tool: command not found"),
         ("1 3:1\n0 4\n", [], "a:2: column 3: '4' is not of the form index:value"),
         ("1 3:1\n0 4:x\n", [], "a:2: slot 'features': 'x' is not a number"),
         ("1 0:3:1\n0 4:1\n", [], "a:2: column 3: '4:1' is not of the form field:index:value"),

@@ -154,7 +154,7 @@ def test_a_table_that_is_too_small_gives_the_size_needed():
         ("deepfm", "runner.use_gpu=maybe", "expected True or False"),
         ("deepfm", "runner.train_batch_size=0", "train.batch_size"),
         ("dlrm", "hyper_parameters.bot_layer_sizes=[8,5]", "expected a list that ends with 4"),
-        ("xdeepfm", "runner.epochs=1", "'xdeepfm' is not a model of PaddleRec's that rectool has"),
+        ("xdeepfm", "runner.epochs=1", "does not have PaddleRec's model 'xdeepfm'"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(model, option, message):
@@ -237,3 +237,22 @@ def test_fleetruns_variables_give_each_process_its_role(processes):
     assert "PADDLE_TRAINER_ID is not set" in error(
         "train", "-m", config, code=2, env=shared | {"TRAINING_ROLE": "TRAINER"}
     )
+
+
+def test_values_are_read_as_pyyaml_reads_them():
+    config = directory()
+    text = Path(config).read_text().replace("use_gpu: false", "use_gpu: no").replace("number: 50", "number: 1_000_001")
+    text = text.replace("learning_rate: 0.01", "<<: {learning_rate: 0.5}").replace("epochs: 1", "epochs: 010")
+    read = yaml.safe_load(text)
+    report = result("train", "-m", write(config, text))
+    resolved = yaml.safe_load(Path(report["output"], "config.yaml").read_text())
+    assert resolved["train"]["optimizer"]["lr"] == read["hyper_parameters"]["optimizer"]["learning_rate"] == 0.5
+    assert report["epochs"] == read["runner"]["epochs"] == 8
+    assert resolved["data"]["sparse"][1]["size"] == read["hyper_parameters"]["sparse_feature_number"]
+
+
+@pytest.mark.parametrize("folder", ["xdeepfm", "mine"])
+@pytest.mark.parametrize("model", [[], ["--model", "deepfm"]])
+def test_another_models_file_is_not_read_as_one_that_rectool_has(folder, model):
+    message = error("train", "-m", directory(folder, {"layer_sizes_cin": [8]}), *model, code=2)
+    assert message == "rectool does not have PaddleRec's model 'xdeepfm'"

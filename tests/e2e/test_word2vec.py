@@ -205,8 +205,18 @@ def test_words_that_are_not_utf8_are_warned_of_and_exported_escaped():
     assert list(vectors()) == ["au", "caf\\xe9", "lait"]
 
 
+def test_gensims_scoring_reaches_past_30000_words():
+    write("text.txt", " ".join(f"w{number}" for number in range(30_010)))
+    settings = ["model.min_count=1", "model.embedding_dim=2", "train.epochs=1"]
+    result("train", "--model", "word2vec", "--data", "text.txt", "--output", "run", "--set", *settings)
+    write("q.txt", f": rare\n{' '.join(list(vectors())[-4:])}\n")
+    assert result("eval", "--run", "run", "--questions", "q.txt")["analogies"]["covered"] == 1
+
+
 def test_the_stored_run_exports_and_resumes():
     shutil.copytree(ROOT / "tests/samples/word2vec-format-1", ".", dirs_exist_ok=True)
     vectors()
     assert Path("vectors.txt").read_text() == Path("expected.txt").read_text()
     assert result(*job("train.epochs=3"), "--resume")["epochs"] == 3
+    lines = map(str.split, Path("resumed.txt").read_text().splitlines()[1:])
+    assert vectors() == {word: pytest.approx(list(map(float, values)), abs=1e-6) for word, *values in lines}

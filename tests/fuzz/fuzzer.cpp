@@ -1,6 +1,7 @@
 // libFuzzer's entry. FUZZ_TARGET names the target; without it, the program writes each one's sample to a corpus.
 #include <cstdlib>
 
+#include "core/base/atomic_file.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
 #include "tests/fuzz/targets.h"

@@ -82,7 +82,7 @@ bool check_yaml(std::string_view input) {
 bool check_words(std::string_view input) {
   return with_file(input, [](const Path& path) {
     size_t lines = 0;
-    read_word_lines(path, [&](const Names& words, const std::string& /*place*/) {
+    read_word_lines(DataFile(path), [&](const Names& words, const std::string& /*place*/) {
       for (const std::string& word : words)
         require(!word.empty() && word.find_first_of(" \t\r\n") == std::string::npos, "words are whole");
       ++lines;
@@ -120,7 +120,8 @@ std::vector<FuzzTarget> fuzz_targets() {
          return check_rows(in, "format: multislot, columns: [label, a, x], dense: [x], skip_lines: 1", "a", kBag);
        }},
       {"yaml",
-       "data:\n  train: &t [a, \"b\"]\n  valid: *t\n  columns: {a: 2}\n  sparse: {a: {size: 3}, b: {table: a}} # c\n",
+       "data:\n  train: &t [a, \"b\"]\n  valid: *t\n  columns: {a: 2}\n  sparse: {a: {size: 3}, b: {table: a}} # c\n"
+       "  dense:\n    price: &number\n      transform: log1p\n    weight:\n      <<: *number\n",
        check_yaml},
       {"words", "\xef\xbb\xbf: section\r\na b\tc d\n", check_words},
       {"log", "\x1b[31mCUDA error(35), CUBLAS_STATUS_ALLOC_FAILED, nccl invalid usage", check_log}};

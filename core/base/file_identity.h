@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace rectool {
+
+using Path = std::filesystem::path;
+
+// Which file something is, however its path is spelt, and which version of it. Every guard compares these.
+struct FileIdentity {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  bool is_regular = false;
+  uint64_t bytes = 0;
+  // Both are in nanoseconds. A tool can set the first back; the second moves on a rename or a chmod too.
+  uint64_t modified = 0;
+  uint64_t changed = 0;
+
+  bool is_same_file(const FileIdentity& other) const { return device == other.device && inode == other.inode; }
+  bool is_same_version(const FileIdentity& other) const {
+    return is_same_file(other) && bytes == other.bytes && modified == other.modified;
+  }
+};
+
+// Through any links. Nothing if there is no such file, or it cannot be reached.
+std::optional<FileIdentity> identity_of(const Path& path);
+std::optional<FileIdentity> identity_of(int descriptor);
+
+// False if either does not exist.
+bool is_same_file(const Path& a, const Path& b);
+// Whether `path` is the directory or lies anywhere below it.
+bool is_within(const Path& path, const Path& directory);
+
+// Absolute, and through any links. The file need not exist.
+inline Path real_path(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
+
+}  // namespace rectool
