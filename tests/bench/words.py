@@ -9,6 +9,7 @@ import gensim
 from common import ROOT, ROUNDS, THREADS, Figure, corpus_files, in_turn, medians, rectool, verdict
 
 EPOCHS = 3
+SCORED_WORDS = 30_000
 # Speed is timed over so many of the 32 or more steps of an epoch, with the whole vocabulary.
 TIMED_STEPS = 8
 CONFIG = ROOT / "configs" / "word2vec.yaml"
@@ -23,7 +24,7 @@ def files():
 
 
 def accuracy_by_gensim(vectors, questions):
-    return vectors.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
+    return vectors.evaluate_word_analogies(questions, restrict_vocab=SCORED_WORDS)[0]
 
 
 def run_rectool(corpus, *settings, threads=THREADS):
@@ -67,7 +68,9 @@ def word2vec_accuracy():
     model.train(corpus_file=corpus, total_words=model.corpus_total_words, epochs=EPOCHS)
     theirs = accuracy_by_gensim(model.wv, questions)
     run_rectool(corpus, f"train.epochs={EPOCHS}")
-    accuracy = rectool("eval", "--run", "run", "--questions", questions)["analogies"]["accuracy"]
+    accuracy = rectool("eval", "--run", "run", "--questions", questions, "--commonest", SCORED_WORDS)["analogies"][
+        "accuracy"
+    ]
     yield Figure("word2vec's accuracy", [accuracy], theirs - 0.01, f"gensim's is {theirs:.1%}", "{:.1%}")
     for form in ("word2vec", "word2vec-text"):
         rectool("export", "--run", "run", "--format", form, "--output", "vectors")
