@@ -59,13 +59,31 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq>=4.3)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-# Each folder is one library of all its sources. Includes point one way: cli -> {net, eval} -> core -> kernels.
+# Sets `variable` to the sources below the folders. Those of one folder are compiled as one.
+function(find_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  foreach(source ${sources})
+    get_filename_component(folder ${source} DIRECTORY)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Includes point one way: cli -> {net, eval} -> core -> kernels.
 function(rectool_library folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  find_sources(sources ${folder})
+  get_filename_component(name ${folder} NAME)
   list(FILTER sources EXCLUDE REGEX "/kernels/(no_)?cuda/[^/]*$")
-  add_library(rectool_${folder} STATIC ${sources})
-  target_include_directories(rectool_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(rectool_${folder} ${ARGN})
+  if(name STREQUAL core)
+    list(FILTER sources EXCLUDE REGEX "/core/onnx/[^/]*$")
+  endif()
+  add_library(rectool_${name} STATIC ${sources})
+  set_target_properties(rectool_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  target_include_directories(rectool_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(rectool_${name} ${ARGN})
 endfunction()
 
 rectool_library(kernels PUBLIC Threads::Threads PRIVATE Eigen3::Eigen fmt::fmt PkgConfig::highway ${CMAKE_DL_LIBS})
@@ -76,8 +94,9 @@ target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE ONNX::onnx_proto protobuf::libprotobuf spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc
-                PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
+                PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
+# It is apart from the rest of core, so that a program which only scores does not need Protobuf.
+rectool_library(core/onnx PUBLIC rectool_core PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)
 rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
 
@@ -86,9 +105,10 @@ target_compile_options(rectool_net PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-
 
 include(cmake/gpu.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+find_sources(cli_sources cli)
 add_library(rectool_cli OBJECT ${cli_sources})
-target_link_libraries(rectool_cli PUBLIC rectool_eval rectool_net PRIVATE CLI11::CLI11)
+set_target_properties(rectool_cli PROPERTIES UNITY_BUILD_MODE GROUP)
+target_link_libraries(rectool_cli PUBLIC rectool_eval rectool_net rectool_onnx PRIVATE CLI11::CLI11)
 target_compile_options(rectool_cli PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
 target_compile_definitions(rectool_cli PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
 

@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/gpu_probes.h"
-#include "cli/runtime.h"
+#include "cli/job/runtime.h"
+#include "cli/launch/gpu_probes.h"
 #include "core/base/error.h"
 
 namespace rectool {

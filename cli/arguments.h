@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 namespace rectool {
 

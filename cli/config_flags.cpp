@@ -1,6 +1,6 @@
 #include "cli/config_flags.h"
 
-#include "cli/give_way.h"
+#include "cli/job/give_way.h"
 #include "core/base/run_files.h"
 #include "core/config/yaml.h"
 #include "core/paddlerec/translator.h"

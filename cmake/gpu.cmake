@@ -1,5 +1,5 @@
 # rectool_gpu implements kernels/gpu.h: with CUDA if there is a working toolkit of version 12 or later, and else by refusing.
-file(GLOB cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp kernels/cuda/*.cu)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cpp kernels/cuda/*.cu)
 if(RECTOOL_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()

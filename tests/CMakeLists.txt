@@ -11,7 +11,7 @@ endfunction()
 
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 test_sources(any_backend_tests support/*.cpp kernels/backend_test.cpp kernels/skip_gram_test.cpp)
-test_sources(cpu_tests kernels/cpu_*.cpp kernels/thread_pool_test.cpp core/*.cpp eval/*.cpp net/*.cpp fuzz/targets.cpp)
+test_sources(cpu_tests kernels/cpu_*.cpp kernels/thread_pool_test.cpp core/*/*.cpp eval/*/*.cpp net/*/*.cpp fuzz/targets.cpp)
 target_link_libraries(cpu_tests PUBLIC rectool_net PkgConfig::highway)
 test_sources(gpu_tests gpu/*.cpp)
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/checkpoint/safetensors.h"
-#include "core/data/data_file.h"
+#include "core/data/files/data_file.h"
 #include "core/params/store.h"
 #include "core/train/state.h"
 

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "core/checkpoint/run_directory.h"
-#include "core/train/engine.h"
 #include "core/train/observer.h"
+#include "core/train/scoring_pass.h"
 #include "core/train/train_config.h"
 
 namespace rectool {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/data/record_reader.h"
 #include "core/data/schema.h"
+#include "core/data/text/record_reader.h"
 
 namespace rectool {
 

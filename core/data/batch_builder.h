@@ -3,8 +3,8 @@
 #include "core/base/bytes.h"
 #include "core/base/recycler.h"
 #include "core/data/batch.h"
+#include "core/data/cache/packed_layout.h"
 #include "core/data/dataset.h"
-#include "core/data/packed_layout.h"
 
 namespace rectool {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/config/section.h"
-#include "core/data/format.h"
 #include "core/data/schema.h"
+#include "core/data/text/format.h"
 
 namespace rectool {
 

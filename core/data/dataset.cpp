@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/data/files.h"
+#include "core/data/files/listing.h"
 #include "core/data/label_precision.h"
 #include "kernels/random.h"
 

@@ -4,7 +4,7 @@
 
 #include "core/data/columns.h"
 #include "core/data/data_config.h"
-#include "core/data/values.h"
+#include "core/data/text/values.h"
 
 namespace rectool {
 

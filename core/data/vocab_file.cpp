@@ -1,9 +1,9 @@
 #include "core/data/vocab_file.h"
 
 #include "core/base/error.h"
-#include "core/data/delimited_parser.h"
-#include "core/data/files.h"
-#include "core/data/record_reader.h"
+#include "core/data/files/listing.h"
+#include "core/data/text/delimited_parser.h"
+#include "core/data/text/record_reader.h"
 
 namespace rectool {
 namespace {

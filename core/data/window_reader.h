@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "core/data/cached_reader.h"
+#include "core/data/cache/cached_reader.h"
 
 namespace rectool {
 

@@ -4,9 +4,9 @@
 #include <fstream>
 
 #include "core/config/section.h"
-#include "core/data/column_sample.h"
-#include "core/data/delimited_parser.h"
-#include "core/data/files.h"
+#include "core/data/files/listing.h"
+#include "core/data/infer/column_sample.h"
+#include "core/data/text/delimited_parser.h"
 
 namespace rectool {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/train/engine.h"
+#include "core/train/scoring_pass.h"
 
 namespace rectool {
 

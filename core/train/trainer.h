@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/base/stopwatch.h"
-#include "core/train/engine.h"
 #include "core/train/observer.h"
+#include "core/train/scoring_pass.h"
 #include "core/train/train_config.h"
 
 namespace rectool {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/log.h"
-#include "core/data/data_file.h"
+#include "core/data/files/data_file.h"
 #include "core/word2vec/config.h"
 #include "core/word2vec/word_counts.h"
 

@@ -1,6 +1,6 @@
 #include "core/word2vec/dictionary.h"
 
-#include "core/data/files.h"
+#include "core/data/files/listing.h"
 #include "core/word2vec/word_reader.h"
 
 namespace rectool {

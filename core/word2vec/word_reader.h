@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/base/text.h"
-#include "core/data/byte_source.h"
+#include "core/data/files/byte_source.h"
 
 namespace rectool {
 

@@ -1,6 +1,6 @@
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/device/launch.cuh"
+#include "kernels/cuda/device/packs.cuh"
 #include "kernels/cuda/operands.h"
-#include "kernels/cuda/packs.cuh"
 
 namespace rectool::cuda {
 namespace {

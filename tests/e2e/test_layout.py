@@ -9,7 +9,7 @@ from harness import ROOT
 LEVELS = [
     ["kernels"],
     *([f"core/{name}"] for name in ("base", "config", "data", "params", "model", "train", "checkpoint")),
-    ["core/serving", "core/word2vec", "core/gpu", "core/paddlerec"],
+    [f"core/{name}" for name in ("onnx", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
     ["eval", "net"],
     ["cli"],
 ]
@@ -19,7 +19,7 @@ LIBRARIES = {
     "zmq|sodium": "net/",
     "yaml-cpp/": "core/config/",
     "spdlog/": "core/base/",
-    "onnx/|google/protobuf/": "core/serving/",
+    "onnx/|google/protobuf/": "core/onnx/",
     "pugixml": "eval/html/",
     "Eigen/": "kernels/reference/",
     "hwy/": "kernels/",

@@ -1,6 +1,6 @@
 # With clang. Only the sources that read input are built, since instrumenting them is slow.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/core/base/*.cpp ${PROJECT_SOURCE_DIR}/core/config/*.cpp
-     ${PROJECT_SOURCE_DIR}/core/data/*.cpp ${PROJECT_SOURCE_DIR}/core/gpu/log_scan.cpp
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/core/base/*.cpp ${PROJECT_SOURCE_DIR}/core/config/*.cpp
+     ${PROJECT_SOURCE_DIR}/core/data/*.cpp ${PROJECT_SOURCE_DIR}/core/diagnosis/log_scan.cpp
      ${PROJECT_SOURCE_DIR}/core/word2vec/word_reader.cpp ${PROJECT_SOURCE_DIR}/kernels/nvidia/*.cpp
      ${PROJECT_SOURCE_DIR}/kernels/thread_pool.cpp)
 set(byte_marks ${PROJECT_SOURCE_DIR}/kernels/cpu/byte_marks.cpp)

@@ -4,8 +4,8 @@
 
 #include "core/config/yaml.h"
 #include "core/data/batch_builder.h"
-#include "core/data/column_sample.h"
-#include "core/gpu/log_scan.h"
+#include "core/data/infer/column_sample.h"
+#include "core/diagnosis/log_scan.h"
 #include "core/word2vec/word_reader.h"
 
 namespace rectool::test {

@@ -1,0 +1,97 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands/commands.h"
+#include "cli/output/own_file.h"
+#include "core/base/error.h"
+#include "core/synth/click_log.h"
+#include "core/synth/text.h"
+#include "eval/metrics/metric.h"
+
+namespace rectool {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSignature = "# Written by `rectool synth`.";
+constexpr uint64_t kTrainParts = 4;
+
+// Writes the rows, and tells `take` each one's true probability and its label.
+template <class Take>
+void write_rows(const SyntheticLog& world, uint64_t seed, uint64_t rows, const Path& path, const Take& take) {
+  fs::create_directories(path.parent_path());
+  AtomicFile file(path);
+  Random random(seed);
+  std::string text;
+  std::string features;
+  for (uint64_t row = 0; row < rows; ++row) {
+    features.clear();
+    const double probability = 1 / (1 + std::exp(-world.draw(random, features)));
+    const bool click = random.uniform() < probability;
+    take(static_cast<float>(probability), click ? 1.0F : 0.0F);
+    text.append(click ? "click:1" : "click:0").append(features).push_back('\n');
+    if (text.size() >= kFlushBytes) file.write(std::exchange(text, {}));
+  }
+  file.write(text);
+  file.commit();
+}
+
+// Only an earlier synth's files may be replaced.
+void require_free(const Path& directory) {
+  const Path config = directory / "config.yaml";
+  if (fs::exists(config) && !fs::is_empty(config) && is_replaceable(config, kSignature)) return;
+  for (const char* name : {"config.yaml", "train", "valid", "text.txt", "questions.txt"}) {
+    if (fs::exists(directory / name))
+      throw ConfigError("{} exists\n  choose another --output", shown(directory / name));
+  }
+}
+
+void synth_text(const SynthFlags& flags, const Path& directory, Report& report) {
+  const Path config = directory / "config.yaml";
+  write_own_config("--output", config, kSignature,
+                   fmt::format("{}\ndata:\n  train: text.txt\nmodel:\n  type: word2vec\n", kSignature));
+  write_synthetic_text(flags.rows, flags.seed, directory / "text.txt", directory / "questions.txt");
+  report.json = {{"config", config.string()}, {"train_rows", flags.rows}};
+  report.text = fmt::format("wrote {} and their analogies to {}\nnext: rectool train -c {}\n",
+                            count_of(flags.rows, "line"), shown(directory), shown(config));
+}
+
+}  // namespace
+
+void synth_command(const SynthFlags& flags, Report& report) {
+  if (flags.rows == 0) throw ConfigError("--rows: expected 1 or more");
+  const Path directory = fs::absolute(flags.output).lexically_normal();
+  require_free(directory);
+  fs::create_directories(directory);
+  if (flags.shape == "text") return synth_text(flags, directory, report);
+  const auto world = make_synthetic_log(flags.shape, flags.seed);
+  write_own_config("--output", directory / "config.yaml", kSignature,
+                   fmt::format("{}\n{}", kSignature, world->config()));
+
+  for (uint64_t part = 0; part < kTrainParts; ++part) {
+    write_rows(*world, substream(flags.seed, part), (flags.rows + kTrainParts - 1 - part) / kTrainParts,
+               directory / "train" / fmt::format("part-{}", part), [](float, float) {});
+  }
+  // No model can expect to beat the true probabilities.
+  const uint64_t valid_rows = (flags.rows + 4) / 5;
+  const MetricPtr auc = make_exact_auc({.label = {"click"}, .positive = 1});
+  MetricState state{.sums = std::vector<double>(auc->sum_count())};
+  write_rows(*world, substream(flags.seed, kTrainParts), valid_rows, directory / "valid" / "part-0",
+             [&](float score, float label) {
+               const float weight = 1;
+               const Key group = 0;
+               auc->add({{&score, 1}, {&label, 1}, {&weight, 1}, {&group, 1}}, state);
+             });
+  const MetricValues best = auc->report(state);
+
+  report.json = {{"config", (directory / "config.yaml").string()},
+                 {"train_rows", flags.rows},
+                 {"valid_rows", valid_rows},
+                 {"best_auc", best.front().value ? Json(*best.front().value) : Json()}};
+  report.text =
+      fmt::format("wrote {} and {} to {}\nthe best that the planted signal allows: {}\nnext: rectool train -c {}\n",
+                  count_of(flags.rows, "training row"), count_of(valid_rows, "validation row"), shown(directory),
+                  summarize(best), shown(directory / "config.yaml"));
+}
+
+}  // namespace rectool

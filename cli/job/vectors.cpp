@@ -1,0 +1,120 @@
+#include "cli/job/vectors.h"
+
+#include <set>
+
+#include "core/checkpoint/tensors.h"
+
+namespace rectool {
+namespace {
+
+// All but one hash in 2,000 is above this, and most ids are below.
+constexpr Key kLargestPlainId = Key{1} << 53;
+
+using KeyNames = std::vector<std::pair<Key, std::string>>;
+
+size_t choose_table(const Job& job, const std::optional<std::string>& name) {
+  const std::vector<TableLayout>& tables = job.model.graph->layout.tables;
+  const Names names = names_of(tables);
+  if (tables.empty()) throw ConfigError("the model has no table, as it has no sparse slot");
+  if (!name) {
+    if (tables.size() == 1 || job.word2vec) return 0;
+    throw ConfigError("the model has {}\n  choose one of {} with --table", count_of(tables.size(), "table"),
+                      list_names(names));
+  }
+  if (const std::optional<size_t> table = find_named(tables, *name)) return *table;
+  const std::vector<SparseSlot>& slots = job.data.schema.sparse;
+  if (const std::optional<size_t> slot = find_named(slots, *name)) return slots[*slot].table;
+  throw ConfigError("--table: the model has no table {}{}\n  it has {}", quote(*name), suggestion(*name, names),
+                    list_names(names));
+}
+
+const TableSegment& choose_layer(const TableLayout& table, const std::optional<std::string>& name) {
+  if (!name) return *std::ranges::max_element(table.segments, {}, &TableSegment::dim);
+  if (const std::optional<size_t> layer = find_named(table.segments, *name)) return table.segments[*layer];
+  throw ConfigError("--layer: table {} has no layer {}\n  it has {}", quote(table.name), quote(*name),
+                    list_names(names_of(table.segments)));
+}
+
+KeyNames name_by_words(const SafetensorsReader& tensors) {
+  KeyNames names;
+  for (std::string& word : read_words(tensors).words) names.emplace_back(key_of(word), std::move(word));
+  return names;
+}
+
+std::set<std::pair<Key, std::string>> spellings_in(const Names& patterns, const Job& job, size_t table, Log& log) {
+  std::set<std::pair<Key, std::string>> found;
+  ThreadPool pool(thread_count(job));
+  const DatasetPtr data = open_other_data(absolute_paths(patterns), job, {.labelled = false, .spelt = true}, log);
+  for (BatchStream batches(data, {.batch_size = job.train.batch_size}, pool); !batches.done();) {
+    const Batch batch = batches.next();
+    for (const Spelling& spelling : batch->spellings) {
+      if (job.data.schema.sparse[spelling.slot].table == table) found.emplace(spelling.key, spelling.text);
+    }
+  }
+  return found;
+}
+
+std::optional<uint64_t> buckets_of(const Job& job, size_t table) {
+  return std::ranges::find(job.data.schema.sparse, table, &SparseSlot::table)->buckets;
+}
+
+std::string name_by_number(Key key, bool is_bucket) { return (is_bucket ? "bucket_" : "") + std::to_string(key); }
+
+// A bucket has the names of all the values that share it.
+KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const Job& job, size_t table, Log& log) {
+  std::set<std::pair<Key, std::string>> known;
+  if (!patterns.empty()) known = spellings_in(patterns, job, table, log);
+  const bool buckets = buckets_of(job, table).has_value();
+  KeyNames names;
+  uint64_t nameless = 0;
+  for (const Key key : keys) {
+    const size_t before = names.size();
+    for (auto name = known.lower_bound({key, ""}); name != known.end() && name->first == key; ++name)
+      names.push_back(*name);
+    if (names.size() > before) continue;
+    names.emplace_back(key, name_by_number(key, buckets));
+    nameless += buckets || key > kLargestPlainId ? 1 : 0;
+  }
+  if (nameless > 0) {
+    log.warn("unnamed_keys",
+             "{} of {} seem to be hashes, and are named by their numbers; give {}the training data with --data",
+             with_commas(nameless), count_of(keys.size(), "key"), patterns.empty() ? "" : "all ");
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string name_of_key(const Job& job, const TableFlags& flags, const std::string& value) {
+  if (job.word2vec) return value;
+  const std::optional<uint64_t> buckets = buckets_of(job, choose_table(job, flags.table));
+  return name_by_number(buckets ? hash_text(value) % *buckets : key_of(value), buckets.has_value());
+}
+
+NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, const Names& data, Log& log) {
+  const Job& job = model.job;
+  if (job.word2vec && !data.empty()) throw ConfigError("--data: does not apply to word2vec, whose run has its words");
+  const size_t index = choose_table(job, flags.table);
+  const TableLayout& table = job.model.graph->layout.tables[index];
+  const TableSegment& layer = choose_layer(table, flags.layer);
+  const SafetensorsReader tensors = model.checkpoint.open_model();
+  const RowBlock rows = read_weights(tensors, table);
+  KeyNames names = job.word2vec ? name_by_words(tensors) : name_by_data(rows.keys, data, job, index, log);
+
+  NamedVectors vectors{.dim = layer.dim};
+  vectors.values.reserve(names.size() * layer.dim);
+  for (auto& [key, name] : names) {
+    const auto found = std::ranges::lower_bound(rows.keys, key);
+    if (found == rows.keys.end() || *found != key) {
+      throw IoError("{} is damaged: {} has no row", shown(model.checkpoint.directory()), quote(name));
+    }
+    const float* values = &rows.values[(found - rows.keys.begin()) * table.width() + layer.column];
+    vectors.values.insert(vectors.values.end(), values, values + layer.dim);
+    vectors.names.push_back(std::move(name));
+  }
+  log.info("loaded {}: {} of dimension {}, from layer {} of table {}", shown(model.checkpoint.directory()),
+           count_of(vectors.names.size(), "vector"), layer.dim, quote(layer.name), quote(table.name));
+  return vectors;
+}
+
+}  // namespace rectool

@@ -1,0 +1,73 @@
+#include "cli/output/score_lines.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/base/json.h"
+
+namespace rectool {
+
+ScoreLines::ScoreLines(Form form, const Names& columns, size_t kept) : json_(form == Form::kJsonLines), kept_(kept) {
+  for (const std::string& name : columns) {
+    const char* before = !openings_.empty() ? "," : json_ ? "{" : "";
+    openings_.push_back(json_ ? before + text_value(name) + ":" : before);
+    if (!json_) header_ += before + text_value(name);
+  }
+  if (!json_) header_ += '\n';
+}
+
+std::string ScoreLines::text_value(const std::string& text) {
+  if (!json_) return cells_.cell(text);
+  if (!is_utf8(text)) throw DataError("{} is not UTF-8, so JSON cannot hold it\n  write CSV", quote(text));
+  return Json(text).dump();
+}
+
+std::string ScoreLines::lines(const Batch& batch, const std::vector<Scores>& scores) {
+  note_gaps(batch);
+  std::string text;
+  size_t row = 0;
+  for (size_t record = 0; record < batch->records.size(); ++record) {
+    const bool scored = row < batch->rows && &batch->record_of(row) == &batch->records[record];
+    const size_t start = text.size();
+    auto opening = openings_.begin();
+    for (size_t i = 0; i < kept_; ++i) text.append(*opening++).append(text_value(batch->kept[record * kept_ + i]));
+    for (const Scores& each : scores) {
+      for (size_t i = each.first; i < each.width; ++i) {
+        text += *opening++;
+        if (scored) fmt::format_to(std::back_inserter(text), "{:.9g}", each.values[row * each.width + i]);
+        if (!scored && json_) text += "null";
+      }
+    }
+    // Most readers drop a blank line, which would shift every later score to the wrong row.
+    text += json_ ? "}\n" : text.size() == start ? "\"\"\n" : "\n";
+    row += scored ? 1 : 0;
+  }
+  return text;
+}
+
+// Where a row needs no delimiter, nothing tells one without values from a blank line.
+void ScoreLines::note_gaps(const Batch& batch) {
+  for (const Record& record : batch->records) {
+    const Source& source = *record.source;
+    const Names* columns = source.parser->columns();
+    if (columns != nullptr && columns->size() > 1) continue;
+    if (source.name != file_) {
+      file_ = source.name;
+      next_line_ = record.line;
+    }
+    if (record.line > next_line_ && lines_passed_ == 0) first_passed_ = fmt::format("{}:{}", file_, next_line_);
+    lines_passed_ += record.line - std::min(next_line_, record.line);
+    next_line_ = record.line + 1 + std::ranges::count(record.text, '\n');
+  }
+}
+
+void ScoreLines::warn(Log& log) const {
+  cells_.warn_of_marks("an --output that ends in .jsonl has them exactly", log);
+  if (lines_passed_ == 0) return;
+  log.warn(
+      "blank_lines",
+      "{} among the rows had nothing to score, the first at {}; if each was a row without values, the later scores "
+      "have moved up, so join them by a column with --keep",
+      count_of(lines_passed_, "line"), first_passed_);
+}
+
+}  // namespace rectool

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/data/text/format.h"
+
+namespace rectool {
+
+// How one file of the csv or tsv format was saved.
+struct Dialect {
+  char delimiter = ',';
+  bool decimal_comma = false;
+  size_t title_bytes = 0;  // above the header
+};
+
+// From the file's start, for what the options leave open. The header is the first line that has the most of the
+// expected names. `line` is the number of the first, for errors.
+Dialect detect_dialect(std::string_view start, Format format, const TextOptions& options, const std::string& file,
+                       uint64_t line);
+
+// Gives a column that differs from an expected name only in letter case that name, unless it is ambiguous.
+void adopt_spellings(Names& columns, const Names& expected);
+
+}  // namespace rectool

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <bitset>
+
+#include "core/data/text/format.h"
+
+namespace rectool {
+
+// Finds the headers within a delimited file, which `cat` leaves there when it joins several.
+class HeaderWatch {
+ public:
+  enum class Finding { kRow, kSameHeader, kOtherHeader };
+
+  HeaderWatch(const Names& columns, char delimiter);
+
+  // It is asked of every record, and settles nearly all by their first byte.
+  Finding judge(std::string_view record) const {
+    return !record.empty() && initials_[static_cast<unsigned char>(record.front())] ? compare(record) : Finding::kRow;
+  }
+
+ private:
+  Finding compare(std::string_view record) const;
+
+  char delimiter_;
+  Names columns_;  // in lower case
+  Names sorted_;
+  std::bitset<256> initials_;  // the bytes that a header can start with
+};
+
+}  // namespace rectool

@@ -1,0 +1,204 @@
+#include "core/onnx/onnx_export.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/checkpoint/tensors.h"
+#include "core/model/operators.h"
+#include "core/onnx/onnx_table.h"
+
+namespace rectool {
+namespace {
+
+// Says each operator's forward pass, outside training, in ONNX's.
+class OnnxExporter {
+ public:
+  using Value = OnnxGraph::Value;
+
+  OnnxExporter(const SafetensorsReader& tensors, const Graph& graph, const Schema& schema, OnnxGraph& onnx)
+      : graph_(graph), schema_(schema), g_(onnx), values_(graph.tensors.size()) {
+    std::vector<OnnxTable> tables;
+    for (const TableLayout& table : graph.layout.tables)
+      tables.emplace_back(onnx, read_weights(tensors, table), table.width());
+    for (const SparseSlot& slot : schema.sparse) add_slot(slot, tables[slot.table]);
+    add_dense_input();
+    for (TensorId id = 0; id < graph.tensors.size(); ++id) {
+      if (!graph.tensors[id].parameter) continue;
+      const DenseParameter& parameter = graph.layout.dense[*graph.tensors[id].parameter];
+      const std::vector<float> weights = read_dense_weights(tensors, parameter);
+      values_[id] = g_.constant(OnnxGraph::kFloat, shape({parameter.rows, parameter.cols}),
+                                OnnxGraph::bytes_of(std::span(weights)));
+    }
+  }
+
+  void operator()(const EmbedOp& op) {
+    std::vector<std::pair<size_t, Value>> parts;
+    for (const EmbedOp::Lookup& lookup : op.lookups) {
+      const Pooled& slot = slots_[lookup.slot];
+      Value vector = columns(slot.sums, lookup.table_column, op.dim, graph_.layout.tables[lookup.table].width());
+      if (op.mean) vector = g_.node("Div", {vector, g_.node("Max", {to_float(slot.counts), g_.scalar(1)})});
+      parts.emplace_back(lookup.output_column, vector);
+    }
+    values_[op.output] = join(parts);
+  }
+
+  void operator()(const LinearOp& op) {
+    Value y = g_.node("MatMul", {values_[op.input], values_[op.weight]});
+    if (op.bias) y = g_.node("Add", {y, values_[*op.bias]});
+    values_[op.output] = op.relu ? g_.node("Relu", {y}) : y;
+  }
+
+  void operator()(const CombineOp& op) {
+    std::vector<std::pair<size_t, Value>> parts;
+    for (const CombineOp::Term& term : op.terms) {
+      const Slice b = term.b.value_or(term.a);
+      Value product = term.b ? g_.node("Mul", {value_of(term.a), value_of(b)}) : value_of(term.a);
+      const size_t width = std::max(term.a.width, b.width);
+      if (width < term.width || (graph_.tensors[term.a.tensor].fixed_rows && graph_.tensors[b.tensor].fixed_rows)) {
+        const Value rows = g_.node("Gather", {g_.node("Shape", {any_input_}), g_.integers({0})});
+        product =
+            g_.node("Expand", {product, g_.node("Concat", {rows, g_.integers(shape({term.width}))}, {{"axis", 0}})});
+      }
+      parts.emplace_back(term.column, product);
+    }
+    values_[op.output] = join(parts);
+  }
+
+  void operator()(const ActivateOp& op) {
+    constexpr std::array kFunctions{"Relu", "Sigmoid", "Tanh", "Softmax"};
+    values_[op.output] = g_.node(kFunctions.at(static_cast<size_t>(op.function)), {values_[op.input]});
+  }
+
+  void operator()(const DropoutOp& op) { values_[op.output] = values_[op.input]; }
+
+  void operator()(const BatchNormOp& op) {
+    const Value deviation =
+        g_.node("Sqrt", {g_.node("Add", {values_[op.running_variance], g_.scalar(Normalization::kEpsilon)})});
+    const Value centered = g_.node("Sub", {values_[op.input], values_[op.running_mean]});
+    values_[op.output] =
+        g_.node("Add", {g_.node("Mul", {centered, g_.node("Div", {values_[op.gain], deviation})}), values_[op.shift]});
+  }
+
+  void operator()(const InteractOp& op) {
+    const size_t count = graph_.tensors[op.input].width / op.dim;
+    const Value fields = g_.node("Reshape", {values_[op.input], g_.integers(shape({0, count, op.dim}))});
+    const auto sum = [&](const Value& x, int64_t keep) {
+      return g_.node("ReduceSum", {x, g_.integers({1})}, {{"keepdims", keep}});
+    };
+    if (op.summed) {
+      const Value total = sum(fields, 0);
+      const Value twice = g_.node("Sub", {g_.node("Mul", {total, total}), sum(g_.node("Mul", {fields, fields}), 0)});
+      values_[op.output] = g_.node("Mul", {sum(twice, 1), g_.scalar(0.5F)});
+      return;
+    }
+    OnnxGraph::Shape pairs;
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t j = i + 1; j < count; ++j) pairs.push_back(static_cast<int64_t>(i * count + j));
+    }
+    const Value dots = g_.node("Flatten", {g_.node("MatMul", {fields, g_.transpose(fields, {0, 2, 1})})});
+    values_[op.output] = g_.node("Gather", {dots, g_.integers(pairs)}, {{"axis", 1}});
+  }
+
+  void operator()(const HeadOp& op) {
+    const Label& label = schema_.labels[op.label];
+    Value p = values_[op.input];
+    if (op.loss == LossKind::kLogistic) p = g_.node("Sigmoid", {p});
+    if (op.loss == LossKind::kSoftmax) p = g_.node("Softmax", {p});
+    if (schema_.negative_sample_rate < 1) {
+      const Value kept = g_.node("Mul", {p, g_.scalar(static_cast<float>(schema_.negative_sample_rate))});
+      p = g_.node("Div", {kept, g_.node("Add", {kept, g_.node("Sub", {g_.scalar(1), p})})});
+    }
+    const size_t width = label.outputs() - label.first_score();
+    g_.output("score/" + label.name, columns(p, label.first_score(), width, label.outputs()), {kRows, width});
+  }
+
+ private:
+  static constexpr const char* kRows = "rows";
+
+  struct Pooled {
+    Value sums;    // of whole rows of the table
+    Value counts;  // as a column
+  };
+
+  static OnnxGraph::Shape shape(std::initializer_list<size_t> lengths) { return {lengths.begin(), lengths.end()}; }
+
+  Value to_float(const Value& value) { return g_.node("Cast", {value}, {{"to", OnnxGraph::kFloat}}); }
+
+  Value columns(const Value& value, size_t first, size_t count, size_t width) {
+    if (count == width) return value;
+    return g_.node("Slice",
+                   {value, g_.integers(shape({first})), g_.integers(shape({first + count})), g_.integers({1})});
+  }
+
+  Value value_of(const Slice& slice) {
+    return columns(values_[slice.tensor], slice.column, slice.width, graph_.tensors[slice.tensor].width);
+  }
+
+  // Side by side, but neighbours that start in the same column are added.
+  Value join(const std::vector<std::pair<size_t, Value>>& parts) {
+    std::vector<Value> sums;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (i > 0 && parts[i].first == parts[i - 1].first) {
+        sums.back() = g_.node("Add", {sums.back(), parts[i].second});
+      } else {
+        sums.push_back(parts[i].second);
+      }
+    }
+    return sums.size() == 1 ? sums.front() : g_.node("Concat", sums, {{"axis", 1}});
+  }
+
+  void add_slot(const SparseSlot& slot, const OnnxTable& table) {
+    const std::vector<OnnxGraph::Dimension> padded{kRows, "longest/" + slot.name};
+    const Value keys = any_input_ = g_.input("keys/" + slot.name, OnnxGraph::kInt64, padded);
+    const Value counts =
+        g_.node("Unsqueeze", {g_.input("counts/" + slot.name, OnnxGraph::kInt64, {kRows}), g_.integers({1})});
+    const Value longest = g_.node("Gather", {g_.node("Shape", {keys}), g_.integer(1)});
+    Value factors = to_float(g_.node("Less", {g_.node("Range", {g_.integer(0), longest, g_.integer(1)}), counts}));
+    if (slot.weighted) factors = g_.node("Mul", {factors, g_.input("weights/" + slot.name, OnnxGraph::kFloat, padded)});
+    slots_.push_back({table.pool(keys, factors), counts});
+  }
+
+  void add_dense_input() {
+    std::vector<std::pair<size_t, Value>> parts;
+    for (const DenseSlot& slot : schema_.dense) {
+      Value x = any_input_ = g_.input("dense/" + slot.name, OnnxGraph::kFloat, {kRows, slot.dim});
+      if (slot.log1p)
+        x = g_.node("Mul",
+                    {g_.node("Sign", {x}), g_.node("Log", {g_.node("Add", {g_.node("Abs", {x}), g_.scalar(1)})})});
+      parts.emplace_back(slot.column, x);
+    }
+    if (!parts.empty()) values_[graph_.dense_input] = join(parts);
+  }
+
+  const Graph& graph_;
+  const Schema& schema_;
+  OnnxGraph& g_;
+  std::vector<Value> values_;  // by tensor
+  std::vector<Pooled> slots_;
+  Value any_input_;  // to count the rows of
+};
+
+// What a server needs to turn a row into the inputs.
+Json describe_inputs(const Schema& schema) {
+  Json json{{"sparse", Json::object()}, {"dense", Json::object()}, {"classes", Json::object()}};
+  for (const SparseSlot& slot : schema.sparse) {
+    json["sparse"][slot.name] = {{"hash", slot.buckets ? Json(*slot.buckets) : Json()},
+                                 {"separator", slot.separator},
+                                 {"weighted", slot.weighted}};
+  }
+  for (const DenseSlot& slot : schema.dense)
+    json["dense"][slot.name] = {{"dim", slot.dim}, {"separator", slot.separator}};
+  for (const Label& label : schema.labels) {
+    if (!label.classes.empty()) json["classes"][label.name] = label.classes;
+  }
+  return json;
+}
+
+}  // namespace
+
+void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& schema, OnnxGraph& onnx) {
+  OnnxExporter exporter(checkpoint.open_model(), graph, schema, onnx);
+  for (const Operator& op : graph.operators) std::visit(exporter, op);
+  onnx.annotate("rectool.schema", to_text(describe_inputs(schema), -1));
+}
+
+}  // namespace rectool

@@ -1,0 +1,34 @@
+#include "core/train/expiry.h"
+
+namespace rectool {
+
+Expiry::Expiry(const Engine& engine, const Schema& schema, uint64_t step) : store_(engine.store) {
+  for (const SparseSlot& slot : schema.sparse) {
+    if (slot.expire_after) leases_.push_back({slot.table, *slot.expire_after, step});
+  }
+}
+
+bool Expiry::is_due(const TrainState& state, double /*now*/) {
+  return std::ranges::any_of(leases_, [&](const Lease& lease) { return lease.is_due(state.step); });
+}
+
+void Expiry::sweep(TrainState& state, bool all) {
+  if (leases_.empty()) return;
+  store_.drain();
+  for (Lease& lease : leases_) {
+    if (!all && !lease.is_due(state.step)) continue;
+    state.dropped_rows[lease.table] += store_.drop_idle_rows(lease.table, lease.steps);
+    lease.swept_at = state.step;
+  }
+}
+
+std::vector<TableGrowth> growth_of(const TrainState& state, ParameterStore& store) {
+  std::vector<TableGrowth> tables;
+  for (size_t table = 0; table < store.layout().tables.size(); ++table) {
+    const uint64_t rows = store.row_count(table);
+    tables.push_back({rows, rows + state.dropped_rows[table] - state.inherited_rows[table], state.dropped_rows[table]});
+  }
+  return tables;
+}
+
+}  // namespace rectool

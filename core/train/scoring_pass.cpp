@@ -1,0 +1,127 @@
+#include "core/train/scoring_pass.h"
+
+#include <cmath>
+#include <functional>
+
+#include "core/base/signals.h"
+
+namespace rectool {
+namespace {
+
+// What one worker's part of a pass came to.
+struct Part {
+  uint64_t rows = 0;
+  uint64_t skipped = 0;
+  uint64_t position = 0;
+  int64_t signal = 0;
+};
+
+void require_finite(const Outputs& outputs, const Batch& batch, Model& model, const Schema& schema) {
+  for (const std::vector<float>& predictions : outputs.predictions) {
+    if (std::ranges::all_of(predictions, [](float x) { return std::isfinite(x); })) continue;
+    throw DivergenceError(
+        "a prediction is not finite: {}\n  look for extreme dense values there, or train with a lower rate",
+        model.locate_overflow(batch, schema));
+  }
+}
+
+// Keeping a share of the negatives raises the odds by its inverse (He et al. 2014).
+Outputs undo_sampling(Outputs outputs, double rate) {
+  for (float& p : outputs.predictions.front()) p = static_cast<float>(rate * p / (rate * p + 1 - p));
+  return outputs;
+}
+
+std::string first_given(const Collective::Parts& parts) {
+  const auto found = std::ranges::find_if(parts, [](const std::string& part) { return !part.empty(); });
+  return found == parts.end() ? "" : *found;
+}
+
+void add_over_workers(Collective& group, std::vector<uint64_t>& counts) {
+  const Collective::Parts parts = group.gather(ByteWriter().put_array(counts).take());
+  std::vector<uint64_t> addend(counts.size());
+  std::ranges::fill(counts, 0);
+  for (const std::string& part : parts) {
+    ByteReader(part).get_into(std::span(addend));
+    std::ranges::transform(counts, addend, counts.begin(), std::plus());
+  }
+}
+
+}  // namespace
+
+ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
+                  const std::function<void(const Batch&, const Outputs&)>& take) {
+  // Where all workers see the same files, rows share the work more evenly than files would.
+  const bool own_files = engine.cluster.data_split == DataSplit::kNone;
+  const Share share = share_of(data, engine.batch_size, false, own_files ? DataSplit::kNone : DataSplit::kRows,
+                               engine.group.rank(), engine.group.size());
+  const size_t tables = data->schema.tables.size();
+  const size_t sparse = data->schema.sparse.size();
+  ScoreTotals totals{.filled = std::vector<uint64_t>(sparse + data->schema.dense.size()),
+                     .keys = std::vector<uint64_t>(tables),
+                     .unseen = std::vector<uint64_t>(tables)};
+  Part own;
+  std::optional<BatchStream> batches;
+  std::string failure;
+  try {
+    for (batches.emplace(share.data, share.options, engine.pool);
+         !batches->done() && (own.signal = stop_signal()) == 0;) {
+      const Batch batch = batches->next();
+      Parameters& parameters = engine.store.pull(batch->keys, Access::kRead);
+      const Outputs& outputs = model.forward(batch, parameters);
+      require_finite(outputs, batch, model, data->schema);
+      const double rate = data->schema.negative_sample_rate;
+      rate < 1 ? take(batch, undo_sampling(outputs, rate)) : take(batch, outputs);
+      own = {own.rows + outputs.rows, own.skipped + batch->skipped(), batches->position()};
+      for (size_t slot = 0; slot < totals.filled.size(); ++slot) {
+        totals.filled[slot] +=
+            slot < sparse ? batch->sparse[slot].indices.size() : batch->rows - batch->dense_missing[slot - sparse];
+      }
+      for (size_t table = 0; table < tables; ++table) {
+        totals.keys[table] += batch->keys[table].size();
+        totals.unseen[table] += parameters.unseen[table];
+      }
+    }
+  } catch (const DataError& error) {
+    failure = error.what();
+  }
+  // All workers fail together, so that they can still save together.
+  if (failure = first_given(engine.group.gather(failure)); !failure.empty()) throw DataError("{}", failure);
+
+  uint64_t dealt = 0;
+  for (const Part& part : engine.group.gather_values(own)) {
+    if (part.signal != 0) throw Interrupted(static_cast<int>(part.signal));
+    totals.rows += part.rows;
+    totals.skipped += part.skipped;
+    dealt = own_files ? dealt + part.position : part.position;
+  }
+  check_books(dealt, totals.rows, totals.skipped);
+  if (totals.skipped > 0) {
+    // A holdout is too small a sample to judge the files by, and training has judged them.
+    const bool too_many =
+        data->split != Split::kHoldout && too_many_skipped(data->bad_rows, totals.skipped, dealt, true);
+    report_skipped(engine, data->bad_rows, totals.skipped, dealt, too_many, *batches);
+  }
+  for (auto* counts : {&totals.filled, &totals.keys, &totals.unseen}) add_over_workers(engine.group, *counts);
+  return totals;
+}
+
+void check_books(uint64_t dealt, uint64_t computed, uint64_t skipped) {
+  if (dealt == computed + skipped) return;
+  throw ClusterError(
+      "the job's books do not balance: {} were dealt out, but {} went through a forward pass and {} were skipped\n"
+      "  the workers may see different files; if they are meant to, set cluster.data_split to none",
+      count_of(dealt, "row"), with_commas(computed), with_commas(skipped));
+}
+
+void report_skipped(const Engine& engine, const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool too_many,
+                    const BatchStream& batches) {
+  const std::string first = first_given(engine.group.gather(batches.first_problem()));
+  if (too_many) {
+    throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them",
+                    first, first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"),
+                    policy.max_fraction);
+  }
+  warn_of_skipped(engine.log, skipped, read, first);
+}
+
+}  // namespace rectool

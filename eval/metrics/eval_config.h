@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/config/section.h"
+#include "eval/metrics/metric.h"
+
+namespace rectool {
+
+// The metric that decides which epoch is best.
+struct Monitor {
+  std::string key;  // "click.auc"; empty if no metric has a better and a worse
+  bool higher_is_better = true;
+};
+
+struct TaskMetric {
+  size_t label = 0;
+  MetricPtr exact;
+  MetricPtr running;  // in bounded memory, for training; null if there is no such form
+  std::optional<bool> higher_is_better;
+};
+
+// The `eval` section.
+struct EvalConfig {
+  std::vector<Task> tasks;  // by label
+  std::vector<TaskMetric> metrics;
+  std::optional<std::string> group_by;
+  double negative_sample_rate = 1;  // of the data that is evaluated, other than a holdout
+};
+
+// Each metric goes to the labels that it fits. One that fits none is refused.
+EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels);
+
+// By default the first label's AUC or, without one, its first metric.
+Monitor read_monitor(Section& train, const EvalConfig& eval);
+
+}  // namespace rectool

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "eval/metrics/eval_config.h"
+#include "eval/watch/health.h"
+
+namespace rectool {
+
+// All the evaluators of a job, and what they have seen.
+class Evaluation {
+ public:
+  enum class Mode { kExact, kRunning };
+
+  Evaluation(const EvalConfig& config, Mode mode);
+
+  // Without a batch, only the loss counts.
+  void add(const Batch* batch, const Outputs& outputs);
+  // Without their loss.
+  void add_rows(const Batch& batch, const Outputs& outputs, size_t first, size_t count);
+  // `other` must have been made with the same arguments.
+  void merge(const Evaluation& other);
+  // Gives rank 0 what all the workers have seen. They call it together.
+  void gather(Collective& group);
+  void clear();
+
+  MetricValues report() { return report_of(false); }
+  MetricValues vital_signs() { return report_of(true); }
+  std::vector<LabelScores> scores();
+  std::optional<double> mean_loss() const;
+
+ private:
+  struct Entry {
+    size_t label;
+    MetricPtr metric;
+    bool vital;
+    MetricState state;
+  };
+
+  MetricValues report_of(bool vital);
+
+  std::vector<Entry> entries_;
+  double loss_ = 0;
+  double weight_ = 0;
+};
+
+struct EvalResult {
+  ScoreTotals totals;
+  MetricValues metrics;
+  std::vector<LabelScores> scores;  // on rank 0 alone
+};
+
+// The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.
+EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
+                    HealthWatch& health, std::string_view rows,
+                    const std::function<void(const Batch&, const Outputs&)>& watch = {});
+
+}  // namespace rectool

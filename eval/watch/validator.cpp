@@ -1,0 +1,59 @@
+#include "eval/watch/validator.h"
+
+#include <nlohmann/json.hpp>
+
+namespace rectool {
+
+Validator::Validator(const Engine& engine, Model& model, DatasetPtr data, const TrainConfig& train,
+                     const EvalConfig& eval, Monitor monitor, HealthWatch& health, const RunDirectory& run)
+    : engine_(engine),
+      model_(model),
+      data_(std::move(data)),
+      train_(train),
+      eval_(eval),
+      monitor_(std::move(monitor)),
+      health_(health),
+      run_(run) {}
+
+void Validator::validate(TrainState& state) {
+  const EvalResult result = evaluate(engine_, model_, data_, eval_, health_, "validation");
+  const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
+  const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
+  state.latest = {state.epochs + 1, state.step, result.totals.skipped, monitored.value, result.metrics};
+  engine_.log.info("epoch {}  valid  {}  rows {}", state.epochs + 1, summarize(result.metrics),
+                   with_commas(result.totals.rows));
+  if (!monitored.value && !monitor_.key.empty()) {
+    engine_.log.warn("monitor_undefined", "{} is undefined on the validation data ({}), so it cannot choose an epoch{}",
+                     printable(monitor_.key), monitored.reason,
+                     train_.epochs ? "" : "; set train.epochs, or give more validation data");
+  }
+
+  Json line{{"kind", "valid"}, {"epoch", state.epochs + 1}, {"step", state.step}, {"rows", result.totals.rows}};
+  write_metrics(result.metrics, line);
+  if (!engine_.group.leads()) return;
+  run_.metrics().append(line);
+  run_.curves().append(scores_line("valid", state, result.scores));
+}
+
+bool Validator::improves(double value, const std::optional<Validation>& best) const {
+  return !best || (value - *best->monitored) * (monitor_.higher_is_better ? 1 : -1) > train_.min_delta;
+}
+
+void Validator::review_epoch(TrainState& state) {
+  validate(state);
+  const std::optional<double> value = state.latest->monitored;
+  if (value && improves(*value, state.best)) {
+    state.best = state.latest;
+    state.stale_epochs = 0;
+  } else if (state.best) {
+    ++state.stale_epochs;
+    if (train_.schedule.kind == Schedule::Kind::kPlateau && state.stale_epochs % train_.schedule.patience == 0) {
+      engine_.log.info("{} has stalled: the rate is now {:g} of its first value", printable(monitor_.key),
+                       train_.schedule.at(UINT64_MAX, ++state.rate_cuts));
+    }
+  }
+}
+
+void Validator::review_early_end(TrainState& state) { validate(state); }
+
+}  // namespace rectool

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/checkpoint/run_directory.h"
+#include "core/train/observer.h"
+#include "core/train/train_config.h"
+#include "eval/metrics/evaluation.h"
+
+namespace rectool {
+
+// Evaluates on the validation data after each epoch, and keeps the books by which a run stops early or cuts its rate.
+class Validator final : public Observer {
+ public:
+  Validator(const Engine& engine, Model& model, DatasetPtr data, const TrainConfig& train, const EvalConfig& eval,
+            Monitor monitor, HealthWatch& health, const RunDirectory& run);
+
+  void review_epoch(TrainState& state) override;
+  // Part of an epoch is measured, but has no say in the books: a resumed run must not depend on where it stopped.
+  void review_early_end(TrainState& state) override;
+
+ private:
+  void validate(TrainState& state);
+  bool improves(double value, const std::optional<Validation>& best) const;
+
+  Engine engine_;
+  Model& model_;
+  DatasetPtr data_;
+  const TrainConfig& train_;
+  const EvalConfig& eval_;
+  Monitor monitor_;
+  HealthWatch& health_;
+  const RunDirectory& run_;
+};
+
+}  // namespace rectool

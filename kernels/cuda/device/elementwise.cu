@@ -1,0 +1,49 @@
+// A thread for each element, or for each row of a loss.
+#include "kernels/cuda/device/launch.cuh"
+#include "kernels/cuda/kernels.h"
+#include "kernels/random.h"
+#include "kernels/row_loss.h"
+
+namespace rectool::cuda {
+
+void fill_zeros(Context& context, Matrix out) {
+  if (!out.is_packed())
+    return for_each_cell(context, "fill_zeros", out.rows, out.cols,
+                         [=] __device__(size_t r, size_t c) { out(r, c) = 0; });
+  if (out.rows * out.cols == 0) return;
+  context.queue({"fill_zeros"}, [&](cudaStream_t stream) {
+    RECTOOL_CHECK(context.checker(), cudaMemsetAsync(out.data, 0, out.rows * out.cols * sizeof(float), stream));
+  });
+}
+
+void activate(Context& context, Activation function, ConstMatrix x, Matrix y) {
+  for_each_cell(context, "activate", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
+    const float in = x(r, c);
+    y(r, c) = function == Activation::kRelu   ? rectified(in)
+              : function == Activation::kTanh ? tanhf(in)
+                                              : 1 / (1 + expf(-in));
+  });
+}
+
+void activate_backward(Context& context, Activation function, ConstMatrix y, ConstMatrix dy, Target dx) {
+  for_each_cell(context, "activate_backward", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
+    const float out = y(r, c);
+    if (function == Activation::kRelu) return store(dx, r, c, out > 0 ? dy(r, c) : 0);
+    store(dx, r, c, dy(r, c) * (function == Activation::kTanh ? 1 - out * out : out * (1 - out)));
+  });
+}
+
+void dropout(Context& context, const DropoutMask& mask, ConstMatrix x, Target y) {
+  const auto threshold = static_cast<uint32_t>(mask.rate * kDropoutRange);
+  const float scale = 1 / (1 - mask.rate);
+  for_each_cell(context, "dropout", x.rows, x.cols, [=] __device__(size_t r, size_t c) {
+    const uint32_t draw = dropout_draw(dropout_row_seed(mask.seed, mask.positions[r]), c);
+    store(y, r, c, x(r, c) * (draw >= threshold ? scale : 0));
+  });
+}
+
+void loss(Context& context, const Loss& op) {
+  for_each_index(context, "loss", op.input.rows, [=] __device__(size_t r) { take_row_loss(op, r); });
+}
+
+}  // namespace rectool::cuda

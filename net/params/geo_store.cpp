@@ -1,0 +1,184 @@
+#include "net/params/geo_store.h"
+
+#include "net/params/remote_store.h"
+
+namespace rectool {
+
+GeoStore::GeoStore(const ShardSetup& model, size_t geo_step, Client& client, Backend& backend, ThreadPool& pool)
+    : LocalStore(model.layout, model.optimizers, model.seed, backend, pool), client_(client), geo_step_(geo_step) {
+  set_up_servers(client, model);
+  for (const TableLayout& table : layout().tables)
+    rows_before_.push_back(Table::uninitialized(table, layout().tables.size()));
+  start_period();
+}
+
+void GeoStore::start_period() {
+  batches_ = 0;
+  trained_ = false;
+  dense_before_.assign(shard().dense().data, shard().dense().data + layout().dense_size());
+  for (Table& table : rows_before_) table.clear();
+}
+
+template <class RowOf>
+void GeoStore::remember(size_t table, std::span<const Key> keys, const RowOf& row_of) {
+  found_.resize(keys.size());
+  rows_before_[table].locate(keys, true, found_);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const bool is_new = std::exchange(Table::header(found_[i]).step, 1) == 0;
+    if (is_new) std::copy_n(row_of(i), rows_before_[table].width(), found_[i]);
+  }
+}
+
+Parameters& GeoStore::pull(const KeySets& keys, Access access) {
+  Parameters& parameters = LocalStore::pull(keys, access);
+  for (size_t table = 0; table < keys.size() && access == Access::kTrain; ++table) {
+    remember(table, keys[table], [&](size_t i) { return parameters.rows.weights(table).row(i); });
+  }
+  return parameters;
+}
+
+void GeoStore::push(const Update& update) {
+  LocalStore::push(update);
+  trained_ = trained_ || update.weight > 0;
+  if (++batches_ == geo_step_) exchange();
+}
+
+void GeoStore::create_rows(const KeySets& keys) {
+  LocalStore::create_rows(keys);
+  size_t bytes = 0;
+  for (size_t table = 0; table < keys.size(); ++table) {
+    bytes += keys[table].size() * layout().tables[table].width() * sizeof(float);
+  }
+  parts_per_server_ = ceil_div(bytes, kPartBytes * client_.servers());
+}
+
+std::span<float* const> GeoStore::borrow(const KeySets& keys) {
+  const std::span<float* const> rows = LocalStore::borrow(keys);
+  for (size_t table = 0, first = 0; table < keys.size(); first += keys[table++].size()) {
+    remember(table, keys[table], [&](size_t i) { return rows[first + i]; });
+  }
+  return rows;
+}
+
+void GeoStore::settle(float share) {
+  share_ = share;
+  if (++batches_ == geo_step_) exchange();
+}
+
+void GeoStore::drain() {
+  if (batches_ > 0) exchange();
+}
+
+uint64_t GeoStore::drop_idle_rows(size_t table, uint64_t steps) {
+  for (size_t server = 0; server < client_.servers() && client_.leads(); ++server) {
+    client_.await(client_.send(server, MessageType::kDropVelocities,
+                               ByteWriter().put<uint64_t>(table).put(job_step_).put(steps).take()));
+  }
+  return shard().table(table).drop_idle(job_step_, steps);
+}
+
+// Takes back this worker's own changes, and adds the merged ones: the same sums on every replica.
+void GeoStore::exchange() {
+  const uint64_t step = job_step_ + batches_ * client_.size();
+  const size_t servers = client_.servers();
+  std::vector<Part> parts(servers * parts_per_server_, Part(rows_before_.size()));
+  for (size_t table = 0; table < rows_before_.size(); ++table) {
+    for (uint32_t number = 0; number < rows_before_[table].size(); ++number) {
+      // These divide each server's keys further.
+      parts[server_of(Table::header(rows_before_[table].row(number)).key, parts.size())][table].push_back(number);
+    }
+  }
+
+  std::deque<Client::Ticket> tickets;
+  const auto receive_until = [&](size_t left) {
+    for (; tickets.size() > left; tickets.pop_front()) {
+      add_merged(client_.await(tickets.front()).reader(), dense_range_of(layout(), tickets.front().server, servers),
+                 step);
+    }
+  };
+  for (size_t part = 0; part < parts_per_server_; ++part) {
+    for (size_t server = 0; server < servers; ++server) {
+      tickets.push_back(client_.send(
+          server, share_ ? MessageType::kAddUp : MessageType::kExchange,
+          take_back(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers), step)));
+    }
+    receive_until((kPartsInFlight - 1) * servers);
+  }
+  receive_until(0);
+  start_period();
+}
+
+// Restores a part of the replica, and gives the message that says how it had changed.
+std::string GeoStore::take_back(const Part& part, DenseRange range, uint64_t step) {
+  ByteWriter writer;
+  const auto put_change = [&, share = share_.value_or(1)](float* now, const float* before, size_t count) {
+    change_.resize(count);
+    for (size_t i = 0; i < count; ++i) change_[i] = share * (now[i] - before[i]);
+    std::copy_n(before, count, now);
+    writer.append(std::span(change_));
+  };
+  KeySets keys(part.size());
+  size_t floats = range.count;
+  for (size_t table = 0; table < part.size(); ++table) {
+    for (const uint32_t number : part[table]) keys[table].push_back(Table::header(rows_before_[table].row(number)).key);
+    floats += (keys[table].size() + 1) * (rows_before_[table].width() + 2);
+  }
+  writer.reserve((floats + 6) * sizeof(float));
+  writer.put<uint64_t>(trained_ ? 1 : 0).put(step).put<uint64_t>(range.count);
+  put_change(shard().dense().data + range.first, dense_before_.data() + range.first, range.count);
+  put_keys(writer, keys);
+  for (size_t table = 0; table < part.size(); ++table) {
+    const Table& before = rows_before_[table];
+    found_.resize(keys[table].size());
+    shard().table(table).locate(keys[table], false, found_);
+    for (size_t i = 0; i < found_.size(); ++i) {
+      // A row with momentum goes the rest of its way now, or it would drift on this replica alone.
+      catch_up(found_[i], before.width(), optimizers().sparse.coast(UINT64_MAX));
+      put_change(found_[i], before.row(part[table][i]), before.width());
+    }
+  }
+  return writer.take();
+}
+
+void GeoStore::add_merged(ByteReader reader, DenseRange range, uint64_t step) {
+  reader.expect_length(range.count);
+  add_floats(reader, {shard().dense().data + range.first, range.count});
+  const KeySets keys = get_keys(reader, layout());
+  for (size_t table = 0; table < keys.size(); ++table) {
+    found_.resize(keys[table].size());
+    shard().table(table).locate(keys[table], true, found_);
+    for (float* row : found_) {
+      add_floats(reader, {row, rows_before_[table].width()});
+      Table::header(row).step = job_step_ = step;
+    }
+  }
+  reader.finish();
+}
+
+// Rank 0 has loaded a checkpoint, which may come from another mode, and passes it on a block at a time.
+void GeoStore::share_imported() {
+  const std::string head = client_.broadcast(ByteWriter().put(shard().step()).put_array(export_dense()).take());
+  ByteReader dense(head);
+  job_step_ = dense.get<uint64_t>();
+  import_dense(dense.get_array<std::vector<float>>(), job_step_);
+
+  for (size_t table = 0; table < layout().tables.size(); ++table) {
+    const Table& rows = shard().table(table);
+    const auto pass_on = [&](const RowBlock& block) {
+      ByteWriter writer;
+      put_rows(writer, block);
+      const std::string bytes = client_.broadcast(writer.take());
+      ByteReader reader(bytes);
+      const RowBlock received = get_rows(reader, rows.row_floats());
+      import_rows(table, received);
+      return !received.keys.empty();
+    };
+    if (client_.leads()) export_rows(table, pass_on);
+    while (pass_on({})) {
+    }
+    for (size_t i = 0; i < rows.size(); ++i) catch_up(rows.row(i), rows.width(), optimizers().sparse.coast(UINT64_MAX));
+  }
+  start_period();
+}
+
+}  // namespace rectool

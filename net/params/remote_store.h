@@ -1,0 +1,82 @@
+#pragma once
+
+#include "net/params/routing.h"
+#include "net/transport/client.h"
+
+namespace rectool {
+
+// Gives every server its part of a model. All workers call it.
+void set_up_servers(Client& client, const ShardSetup& model);
+
+// Parameters that are sharded over the servers. A worker holds the dense weights, and the rows of its batches in
+// flight. A pull or a push is one request to each server.
+class RemoteStore final : public ParameterStore {
+ public:
+  // With `prefetch`, the next batch is pulled while this one is computed.
+  RemoteStore(const ShardSetup& model, bool prefetch, Client& client, Backend& backend);
+
+  Parameters& pull(const KeySets& keys, Access access) override;
+  void expect(const KeySets& keys) override;
+  void push(const Update& update) override;
+  void drain() override;
+  uint64_t drop_idle_rows(size_t table, uint64_t steps) override;
+  void share_imported() override;
+
+  void create_rows(const KeySets& keys) override;
+  std::span<float* const> borrow(const KeySets& keys) override;
+  void settle(float share) override;
+
+  std::vector<float> export_dense() override;
+  uint64_t row_count(size_t table) override;
+  void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) override;
+  void import_dense(std::span<const float> planes, uint64_t step) override;
+  void import_rows(size_t table, const RowBlock& rows) override;
+
+ private:
+  using Tickets = std::vector<Client::Ticket>;  // by server
+
+  struct Pull {
+    KeySets keys;
+    Routing routing;
+    Tickets tickets;
+  };
+
+  // Some of the borrowed rows. Until they are settled, their `gradients` hold the weights as they were.
+  struct Loan {
+    std::optional<Pull> pull;
+    BatchRows rows;
+  };
+
+  template <class Write>
+  Tickets ask_all(MessageType type, const Write& write);
+  void await_all(Tickets& tickets);
+  Pull start_pull(const KeySets& keys, Access access);
+  void finish_pull(const Pull& pull, BatchRows& rows);
+  Tickets start_push(const Update& update, double squares, const Routing& routing, BatchRows& rows);
+  std::vector<KeySets> parts_of(const KeySets& keys) const;
+  void drop_expected();
+  void finish_push();
+  Payload fetch_rows(size_t server, size_t table, uint64_t first, size_t count);
+  size_t row_floats(size_t table) const;
+
+  Client& client_;
+  Backend& backend_;
+  bool synchronous_;
+  bool prefetch_;
+  std::vector<float> dense_;
+  std::vector<float> dense_gradient_;
+  std::vector<uint64_t> dense_versions_;  // by server: weights that have not changed are not sent again
+  Parameters lent_;
+
+  std::optional<Routing> routing_;  // of the last pull
+  std::optional<Pull> expected_;
+  Tickets push_;
+  Tickets apply_;
+  uint64_t pushes_sent_ = 0;
+
+  std::vector<Loan> loans_;  // the first `open_loans_` are in use; the others keep their memory
+  size_t open_loans_ = 0;
+  std::vector<float*> borrowed_;
+};
+
+}  // namespace rectool

@@ -1,0 +1,274 @@
+#include "net/params/server.h"
+
+#include "net/params/geo_merge.h"
+
+namespace rectool {
+namespace {
+
+// Requests that are answered together, one from each worker.
+class Meeting {
+ public:
+  // The requests by rank, if this was the last.
+  std::vector<Request> arrive(Request request, size_t workers) {
+    queues_.resize(workers);
+    queues_[request.worker].push_back(std::move(request));
+    if (std::ranges::any_of(queues_, [](const auto& queue) { return queue.empty(); })) return {};
+    std::vector<Request> all;
+    for (std::deque<Request>& queue : queues_) {
+      all.push_back(std::move(queue.front()));
+      queue.pop_front();
+    }
+    return all;
+  }
+
+  std::vector<size_t> missing() const {
+    std::vector<size_t> workers;
+    for (size_t worker = 0; worker < queues_.size(); ++worker) {
+      if (queues_[worker].empty()) workers.push_back(worker);
+    }
+    return workers.size() == queues_.size() ? std::vector<size_t>() : workers;
+  }
+
+ private:
+  std::vector<std::deque<Request>> queues_;
+};
+
+class Server {
+ public:
+  Server(Listener& listener, Backend& backend, ThreadPool& pool)
+      : listener_(listener), backend_(backend), pool_(pool) {}
+
+  void handle(Request request) {
+    const MessageType type = request.type;
+    const bool together = type == MessageType::kGather || type == MessageType::kExchange ||
+                          type == MessageType::kAddUp || (type == MessageType::kPush && setup_ && setup_->synchronous);
+    const size_t workers = listener_.workers();
+    pushes_applied_.resize(workers);
+    const std::vector<Request> requests =
+        together ? meetings_[type].arrive(std::move(request), workers) : std::vector{std::move(request)};
+    std::vector<size_t> awaited;
+    for (auto meeting = meetings_.begin(); meeting != meetings_.end() && awaited.empty(); ++meeting)
+      awaited = meeting->second.missing();
+    listener_.set_awaited(std::move(awaited));
+    if (requests.empty()) return;
+
+    try {
+      if (type == MessageType::kGather) return gather(requests);
+      const Payload reply = answer(requests);
+      for (const Request& each : requests) listener_.reply(each, reply);
+    } catch (const Error& error) {
+      for (const Request& each : requests) listener_.refuse(each, error);
+    } catch (const std::bad_alloc&) {
+      for (const Request& each : requests) listener_.refuse(each, ClusterError("out of memory\n  use more servers"));
+    }
+  }
+
+ private:
+  void gather(const std::vector<Request>& requests) {
+    ByteWriter parts;
+    parts.put<uint64_t>(requests.size());
+    Collective::To receivers = Collective::To::kAll;
+    for (const Request& request : requests) {
+      ByteReader reader = request.payload.reader();
+      receivers = reader.get_up_to(Collective::To::kFirst);
+      parts.put_array(reader.get_text());
+    }
+    const Payload all = parts.take();
+    const Payload none = ByteWriter().put<uint64_t>(0).take();
+    for (const Request& request : requests)
+      listener_.reply(request, receivers == Collective::To::kAll || request.worker == 0 ? all : none);
+  }
+
+  std::string answer(const std::vector<Request>& requests) {
+    const Request& request = requests.front();
+    ByteReader reader = request.payload.reader();
+    switch (request.type) {
+      case MessageType::kSetup: return set_up(request.payload);
+      case MessageType::kPull: return pull(reader);
+      case MessageType::kPush: return push(requests);
+      case MessageType::kApply: return apply(reader.get<double>());
+      case MessageType::kExchange:
+      case MessageType::kAddUp: return exchange(requests);
+      case MessageType::kAudit: return ByteWriter().put(pushes_applied_[request.worker]).take();
+      case MessageType::kExportDense: return export_dense();
+      case MessageType::kExportRows: return export_rows(reader);
+      case MessageType::kImportDense: return import_dense(reader);
+      case MessageType::kImportRows: return import_rows(reader);
+      case MessageType::kDropRows: return drop_rows(reader);
+      case MessageType::kDropVelocities: return drop_velocities(reader);
+      default:
+        throw ClusterError("malformed message: there is no request of type {}", static_cast<uint32_t>(request.type));
+    }
+  }
+
+  const ShardSetup& setup() const {
+    if (!setup_) throw ClusterError("this server has not been given a model");
+    return *setup_;
+  }
+
+  // Made on first use, since a server that only merges geo changes holds no parameters.
+  Shard& shard() {
+    if (!shard_) shard_.emplace(setup().layout, setup().optimizers, setup().seed, setup().range(), backend_, pool_);
+    return *shard_;
+  }
+
+  size_t get_table(ByteReader& reader) const {
+    const auto table = reader.get<uint64_t>();
+    if (table >= setup().layout.tables.size()) throw ClusterError("malformed message: there is no table {}", table);
+    return table;
+  }
+
+  std::string set_up(const Payload& payload) {
+    if (setup_) throw ClusterError("this server already has a model");
+    setup_ = decode_setup(payload);
+    return {};
+  }
+
+  std::string pull(ByteReader& reader) {
+    const Access access = reader.get_up_to(Access::kRead);
+    // A gradient is worth more if it is taken where the weights will be when it arrives (Kosson et al. 2021).
+    const uint64_t lead = access == Access::kTrain ? setup().delay : 0;
+    const uint64_t version = 2 * dense_version_ + (lead > 0 ? 1 : 0);
+    const bool stale = reader.get<uint64_t>() != version;
+    const KeySets keys = get_keys(reader, setup().layout);
+    reader.finish();
+    std::vector<uint64_t> unseen;
+    pulled_.reshape(setup().layout, keys);
+    shard().pull(keys, access, pulled_, unseen, lead);
+
+    const std::span<const float> dense = stale ? shard().read_dense(lead) : std::span<const float>();
+    ByteWriter writer;
+    writer.reserve(dense.size_bytes() + pulled_.all_weights().size_bytes() + (keys.size() + 4) * sizeof(uint64_t));
+    return writer.put(version).put_array(dense).put_array(unseen).append(pulled_.all_weights()).take();
+  }
+
+  // A synchronous step that is clipped waits for the norm of the whole gradient, which only the workers can add up.
+  std::string push(const std::vector<Request>& requests) {
+    std::vector<ByteReader> changes;
+    update_ = {};
+    double squares = 0;
+    for (const Request& request : requests) {
+      ByteReader& reader = changes.emplace_back(request.payload.reader());
+      update_.rate_factor = reader.get<double>();
+      update_.weight += reader.get<double>();
+      squares = reader.get<double>();
+    }
+    pushers_.clear();
+    sum_.set(changes, setup().layout, setup().range());
+    for (const Request& request : requests) pushers_.push_back(request.worker);
+    if (!setup().synchronous || !setup().optimizers.clip_norm) return apply(squares);
+    return ByteWriter()
+        .put(gradient_squares(backend_, setup().layout, setup().range(), sum_.dense.data(), sum_.rows))
+        .take();
+  }
+
+  // Each worker sends the norm, and the first to do so sets the step off.
+  std::string apply(double squares) {
+    if (!pushers_.empty() && update_.weight > 0) {
+      shard().select(sum_.keys, sum_.rows);
+      shard().apply(update_, sum_.dense.data(), sum_.rows, squares);
+      ++dense_version_;
+    }
+    for (const size_t worker : std::exchange(pushers_, {})) ++pushes_applied_[worker];
+    return {};
+  }
+
+  // Merges the changes that geo workers have made to their replicas, or only adds them up.
+  std::string exchange(const std::vector<Request>& requests) {
+    std::vector<ByteReader> changes;
+    uint32_t trained = 0;
+    uint64_t step = 0;
+    for (const Request& request : requests) {
+      trained += changes.emplace_back(request.payload.reader()).get_up_to(1U);
+      step = std::max(step, changes.back().get<uint64_t>());
+    }
+    pushers_.clear();
+    sum_.set(changes, setup().layout, setup().range());
+
+    if (requests.front().type == MessageType::kExchange) {
+      if (!geo_) geo_.emplace(setup().layout, setup().range());
+      geo_->merge(sum_, trained, step);
+    }
+    ByteWriter writer;
+    put_keys(writer.put_array(sum_.dense), sum_.keys);
+    return writer.append(std::span(sum_.rows.all_gradients().data, sum_.rows.all_gradients().cols)).take();
+  }
+
+  std::string export_dense() {
+    const Matrix dense = shard().dense();
+    ByteWriter writer;
+    for (size_t plane = 0; plane < dense.rows; ++plane) writer.put_array(std::span(dense.row(plane), dense.cols));
+    return writer.take();
+  }
+
+  std::string import_dense(ByteReader& reader) {
+    const Matrix dense = shard().dense();
+    shard().set_step(reader.get<uint64_t>());
+    for (size_t plane = 0; plane < dense.rows; ++plane) reader.get_into(std::span(dense.row(plane), dense.cols));
+    ++dense_version_;
+    return {};
+  }
+
+  // The table's size, and `count` of its rows from the `first` in order of key.
+  std::string export_rows(ByteReader& reader) {
+    const size_t index = get_table(reader);
+    const Table& table = shard().table(index);
+    const size_t first = reader.get_up_to(table.size());
+    const size_t count = std::min(reader.get_up_to(rows_per_block(table.row_floats())), table.size() - first);
+    if (count > 0 && (sorted_table_ != index || order_.size() != table.size())) {
+      order_ = table.sorted();
+      sorted_table_ = index;
+    }
+    const RowBlock block = count > 0 ? shard().copy_rows(index, std::span(order_).subspan(first, count)) : RowBlock();
+    ByteWriter writer;
+    put_rows(writer.put<uint64_t>(table.size()), block);
+    return writer.take();
+  }
+
+  std::string import_rows(ByteReader& reader) {
+    const size_t table = get_table(reader);
+    shard().import_rows(table, get_rows(reader, shard().table(table).row_floats()));
+    return {};
+  }
+
+  std::string drop_rows(ByteReader& reader) {
+    Table& table = shard().table(get_table(reader));
+    order_.clear();
+    return ByteWriter().put<uint64_t>(table.drop_idle(shard().step(), reader.get<uint64_t>())).take();
+  }
+
+  std::string drop_velocities(ByteReader& reader) {
+    const size_t table = get_table(reader);
+    const auto now = reader.get<uint64_t>();
+    if (geo_) geo_->drop_idle(table, now, reader.get<uint64_t>());
+    return {};
+  }
+
+  Listener& listener_;
+  Backend& backend_;
+  ThreadPool& pool_;
+  std::map<MessageType, Meeting> meetings_;
+  std::optional<ShardSetup> setup_;
+  std::optional<Shard> shard_;
+  std::optional<GeoMerge> geo_;
+  uint64_t dense_version_ = 1;
+  BatchRows pulled_;
+
+  // The step that is summed and not yet applied.
+  ChangeSum sum_;
+  Update update_;
+  std::vector<size_t> pushers_;
+  std::vector<uint64_t> pushes_applied_;  // by worker
+
+  size_t sorted_table_ = 0;
+  std::vector<uint32_t> order_;
+};
+
+}  // namespace
+
+void serve(Listener& listener, Backend& backend, ThreadPool& pool) {
+  Server server(listener, backend, pool);
+  while (std::optional<Request> request = listener.next()) server.handle(std::move(*request));
+}
+
+}  // namespace rectool

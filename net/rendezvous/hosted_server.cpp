@@ -1,0 +1,36 @@
+#include "net/rendezvous/hosted_server.h"
+
+#include "core/model/host_backend.h"
+#include "net/params/server.h"
+
+namespace rectool {
+namespace {
+
+Log& silenced(Log& log) {
+  log.silence();
+  return log;
+}
+
+}  // namespace
+
+HostedServer::HostedServer(const ListenOptions& options) : listener_(options, silenced(silent_)) {
+  thread_ = std::thread([this] {
+    try {
+      ThreadPool pool(1);
+      serve(listener_, *make_backend(pool), pool);
+    } catch (const std::exception& error) {
+      listener_.fail(ClusterError("the server on {} failed: {}", address().str(), error.what()));  // unless it knows
+    }
+  });
+}
+
+HostedServer::~HostedServer() {
+  listener_.fail(ClusterError("the worker that hosts the server on {} has stopped", address().str()));
+  wait();
+}
+
+void HostedServer::wait() {
+  if (thread_.joinable()) thread_.join();
+}
+
+}  // namespace rectool
