@@ -61,15 +61,17 @@ class GpuBackend : public Backend {
   // Sets each slot's step: to its own among `steps` if they are given. This and the next pass over null slots.
   virtual void stamp_slots(IndexSlot* const* slots, size_t count, uint64_t step, const uint64_t* steps) = 0;
   // What momentum has done to each slot's row between its step and `step`.
-  virtual void find_coasts(IndexSlot* const* slots, size_t count, uint64_t step, double momentum, Coast* coasts) = 0;
+  virtual void find_catch_ups(IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
+                              MomentumCatchUp* catch_ups) = 0;
   // For each slot of the index: its row if `step` has not touched it, and else null.
   virtual void find_idle_rows(RowIndex index, uint64_t step, float** rows) = 0;
 
-  // The first out.cols values of each row: zeros for a null one, and with `coasts`, weights that have moved on.
-  virtual void read_rows(float* const* rows, const Coast* coasts, Matrix out) = 0;
+  // The first out.cols values of each row: zeros for a null one, and with `catch_ups`, weights that have moved on.
+  virtual void read_rows(float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) = 0;
   virtual void write_rows(float* const* rows, ConstMatrix values) = 0;
-  // As update_rows, except that it passes over null rows. With `coasts`, the rows first catch up with their idle steps.
-  virtual void update_listed_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
+  // As update_rows, except that it passes over null rows. With `catch_ups`, the rows first catch up with their idle
+  // steps.
+  virtual void update_listed_rows(const UpdateRule& rule, float* const* rows, const MomentumCatchUp* catch_ups,
                                   ConstMatrix gradients) = 0;
 
   // Has the GPU itself judge a step's gradient, so that the host need not wait for it. The updates that follow are

@@ -145,12 +145,12 @@ struct UpdateRule {
 
 // What idle steps do to a row with momentum: its weights move by `distance` times its velocity, which shrinks by
 // `decay`.
-struct Coast {
+struct MomentumCatchUp {
   float distance = 0;
   float decay = 1;
 
   // k idle steps add mu + mu^2 + ... + mu^k of the velocity.
-  RECTOOL_ANY_DEVICE static Coast after(uint64_t idle_steps, double momentum) {
+  RECTOOL_ANY_DEVICE static MomentumCatchUp after(uint64_t idle_steps, double momentum) {
     const double left = std::pow(momentum, static_cast<double>(idle_steps));
     return {static_cast<float>(momentum * (1 - left) / (1 - momentum)), static_cast<float>(left)};
   }

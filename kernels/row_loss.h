@@ -20,9 +20,9 @@ RECTOOL_ANY_DEVICE inline double row_loss(const Loss& op, size_t r, double scale
   const double x = op.input(r, 0);
   const double y = op.labels[r];
   const auto at_least = [](double value, double floor) { return value < floor ? floor : value; };
-  const auto emit = [&](size_t c, double prediction, double slope) {
+  const auto emit = [&](size_t c, double prediction, double derivative) {
     op.predictions(r, c) = static_cast<float>(prediction);
-    op.gradient(r, c) = static_cast<float>(scale * slope);
+    op.gradient(r, c) = static_cast<float>(scale * derivative);
   };
   switch (op.kind) {
     case LossKind::kLogistic: {

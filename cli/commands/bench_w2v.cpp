@@ -87,7 +87,7 @@ class Bench {
       if (run.mode == "local" && placement_.rank > 0) continue;
       run.threads = threads_;
       const size_t here = launched() ? std::min(run.nodes, placement_.on_this_host) : run.nodes;
-      run.crowded = here * run.threads > host_cores(placement_) || run.threads > usable_cores();
+      run.oversubscribed = here * run.threads > host_cores(placement_) || run.threads > usable_cores();
       log_.info("{} on {} of {}", run.mode, count_of(run.nodes, "node"), count_of(run.threads, "thread"));
       if (report.exit_code = measure(run); report.exit_code != 0) break;
       done.push_back(run);

@@ -23,7 +23,7 @@ std::string describe(const DataErrorReport& error) {
 
 void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report, Page& page) {
   report.json = {{"ok", false}};
-  Solo alone;
+  LocalGroup alone;
   const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
   const bool ok = !strict || log.warnings().empty();
   report.json = {{"ok", ok},
@@ -112,7 +112,7 @@ void check_against_run(const CheckFlags& flags, Log& log, Report& report, Page& 
   const DatasetPtr data = open_other_data(absolute_paths(run.data), job, {}, log);
   ThreadPool pool(thread_count(job));
   DataProfile profile(job.data.schema);
-  std::optional<ShiftWatch> watch;
+  std::optional<ShiftDetector> watch;
   if (trained) watch.emplace(*trained, *data, known_keys, job.data.ignore);
   const uint64_t rows = read_training_data(*data, 0, profile, pool, [&](const Batch& batch) {
     if (watch) watch->add(batch);

@@ -53,16 +53,16 @@ void eval_command(const EvalFlags& flags, Log& log, Report& report) {
   EvalResult result;
   std::vector<Segment> segments;
   Cluster cluster(placement, cluster_flags, model.job.cluster, std::move(settings), model.run_directory(), log);
-  cluster.take_part([&] {
+  cluster.run_worker([&] {
     Runtime runtime(model.job, Access::kRead, cluster, log);
-    model.load_into(runtime.engine());
-    HealthWatch health(log);
+    model.load_into(runtime.context());
+    HealthChecks health(log);
     Breakdown breakdown(model.job.eval, by_file);
-    result = evaluate(runtime.engine(), runtime.model(), data, model.job.eval, health, "evaluated",
+    result = evaluate(runtime.context(), runtime.model(), data, model.job.eval, health, "evaluated",
                       [&](const Batch& batch, const Outputs& outputs) {
                         if (flags.by) breakdown.add(batch, outputs);
                       });
-    if (flags.by) segments = breakdown.finish(runtime.engine().group);
+    if (flags.by) segments = breakdown.finish(runtime.context().group);
   });
   report.silent = placement.rank > 0;
   report.json = {{"rows", result.totals.rows},

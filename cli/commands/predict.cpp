@@ -45,13 +45,13 @@ void predict_command(const PredictFlags& flags, Log& log) {
 
   Cluster alone;
   Runtime runtime(model.job, Access::kRead, alone, log);
-  model.load_into(runtime.engine());
+  model.load_into(runtime.context());
 
   Destination destination(flags.output, data->files, model);
   ScoreLines lines(form_of(flags.output), columns, flags.keep.size());
   std::string header = lines.header();
   const ScoreTotals totals =
-      score(runtime.engine(), runtime.model(), data, [&](const Batch& batch, const Outputs& outputs) {
+      score(runtime.context(), runtime.model(), data, [&](const Batch& batch, const Outputs& outputs) {
         std::vector<Scores> scores;
         const std::vector<float> inner =
             layer != nullptr ? runtime.model().values(layer->output) : std::vector<float>();
@@ -64,7 +64,7 @@ void predict_command(const PredictFlags& flags, Log& log) {
   if (totals.rows + totals.skipped == 0) throw DataError("{}: holds no rows", shown(data->files.front()));
   destination.commit();
   lines.warn(log);
-  HealthWatch(log).check_inputs(*data, totals, "scored");
+  HealthChecks(log).check_inputs(*data, totals, "scored");
   log.info("scored {}", count_of(totals.rows, "row"));
 }
 

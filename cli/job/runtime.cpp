@@ -58,7 +58,7 @@ Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
       gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement(), visible_gpus_, pool_) : nullptr),
       model_(job.word2vec ? std::nullopt : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
       store_(make_store(job, access, cluster, log)),
-      engine_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size} {}
+      context_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size} {}
 
 std::unique_ptr<ParameterStore> Runtime::make_store(const Job& job, Access access, Cluster& cluster, Log& log) {
   const ShardSetup model{.layout = job.model.graph->layout,

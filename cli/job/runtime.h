@@ -13,7 +13,7 @@ class Runtime {
   // All the workers of `cluster` make theirs together.
   Runtime(const Job& job, Access access, Cluster& cluster, Log& log);
 
-  const Engine& engine() const { return engine_; }
+  const RunContext& context() const { return context_; }
   // Not of word2vec.
   Model& model() { return *model_; }
   // "2 threads, avx2".
@@ -32,7 +32,7 @@ class Runtime {
   std::optional<Model> model_;  // before the store, whose tables take what is left of a GPU
   std::unique_ptr<Collective> nccl_;
   std::unique_ptr<ParameterStore> store_;
-  Engine engine_;
+  RunContext context_;
 };
 
 // By default a worker takes its share of the cores.

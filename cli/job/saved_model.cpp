@@ -137,13 +137,13 @@ void SavedModel::require_readable_data() const {
   }
 }
 
-void SavedModel::load_into(const Engine& engine) const {
-  if (engine.group.leads()) {
-    const uint64_t rows = checkpoint.load_for_inference(engine.store);
-    engine.log.info("loaded {}: step {}, {}", shown(checkpoint.directory()), with_commas(checkpoint.state().step),
-                    count_of(rows, "table row"));
+void SavedModel::load_into(const RunContext& context) const {
+  if (context.group.is_leader()) {
+    const uint64_t rows = checkpoint.load_for_inference(context.store);
+    context.log.info("loaded {}: step {}, {}", shown(checkpoint.directory()), with_commas(checkpoint.state().step),
+                     count_of(rows, "table row"));
   }
-  engine.store.share_imported();
+  context.store.share_imported();
 }
 
 std::vector<Path> absolute_paths(const Names& arguments) {

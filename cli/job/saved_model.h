@@ -17,7 +17,7 @@ struct SavedModel {
   SavedModel(const RunFlags& flags, Purpose purpose, Log& log);
 
   // All the workers call it together, and rank 0 reads the tensors.
-  void load_into(const Engine& engine) const;
+  void load_into(const RunContext& context) const;
 
   Path run_directory() const { return run_of(checkpoint); }
 

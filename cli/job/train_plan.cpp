@@ -9,7 +9,7 @@
 namespace rectool {
 namespace {
 
-constexpr std::string_view kStartAfresh = "undo the change, or start again with --overwrite or another --output";
+constexpr std::string_view kStartAgain = "undo the change, or start again with --overwrite or another --output";
 
 // The length of training, and how it is run and watched.
 constexpr std::array<std::string_view, 10> kFreeKeys{
@@ -60,7 +60,7 @@ void inherit_holdout(Node& config, const Node& saved) {
 
 }  // namespace
 
-TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
+TrainPlan plan_training(const TrainFlags& flags, bool is_leader, Log& log) {
   const bool resuming = flags.resume || flags.resume_or_start;
   Node config = gather_config(flags.config, log);
   const std::optional<Path> output = output_of(config);
@@ -68,13 +68,13 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
   if (resuming && !output) throw ConfigError("nothing to resume: name the run's directory with --output");
 
   const bool holds_run = output && RunDirectory(*output).holds_run();
-  if (leads && holds_run && !resuming && !flags.overwrite) {
+  if (is_leader && holds_run && !resuming && !flags.overwrite) {
     throw ConfigError(
         "{} already holds a run\n  add --resume to go on with it or --overwrite to replace it, or choose another "
         "--output{}",
         shown(*output), RunDirectory(*output).describe_overwritten());
   }
-  if (!(flags.resume && leads) && !(resuming && holds_run)) {
+  if (!(flags.resume && is_leader) && !(resuming && holds_run)) {
     if (const std::optional<Path> parent = parent_of(config))
       return plan_continuation(flags, std::move(config), *parent, log);
     return {.job = read_job(std::move(config), log), .overwrites = flags.overwrite};
@@ -94,11 +94,11 @@ TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log) {
   Job job = read_job(std::move(config), log);
   const Job saved_job = read_saved_job(checkpoint, saved, log);
   if (const std::optional<std::string> change = first_change(saved_job, job, binds_resume))
-    throw ConfigError("cannot resume: {}\n  {}", *change, kStartAfresh);
+    throw ConfigError("cannot resume: {}\n  {}", *change, kStartAgain);
   adopt_graph(job, saved_job);
 
   const StopReason done = reason_to_stop(job.train, checkpoint.state());
-  if (leads && flags.resume && done != StopReason::kNone &&
+  if (is_leader && flags.resume && done != StopReason::kNone &&
       checkpoint.state().stop_reason != StopReason::kInterrupted &&
       std::filesystem::exists(RunDirectory(*output).result_file())) {
     const char* key = done == StopReason::kMaxSteps        ? "max_steps"
@@ -138,7 +138,7 @@ void require_same_files(const Checkpoint& checkpoint, const JobFiles& now) {
                       removed ? "is gone"
                       : added ? "is new"
                               : "has changed",
-                      kStartAfresh);
+                      kStartAgain);
   }
 }
 

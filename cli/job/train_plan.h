@@ -15,8 +15,8 @@ struct TrainPlan {
 };
 
 // Applies --overwrite, --resume and --resume-or-start to what the output directory holds. Writes nothing.
-// Only the worker that `leads` has to be able to see that directory; all must see a parent's.
-TrainPlan plan_training(const TrainFlags& flags, bool leads, Log& log);
+// Only the worker that `is_leader` has to be able to see that directory; all must see a parent's.
+TrainPlan plan_training(const TrainFlags& flags, bool is_leader, Log& log);
 
 // To be called once the directory is locked: checks that no other run has written there since the plan was made.
 void require_as_planned(const RunDirectory& run, const TrainPlan& plan);

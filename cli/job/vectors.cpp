@@ -41,13 +41,14 @@ KeyNames name_by_words(const SafetensorsReader& tensors) {
   return names;
 }
 
-std::set<std::pair<Key, std::string>> spellings_in(const Names& patterns, const Job& job, size_t table, Log& log) {
+std::set<std::pair<Key, std::string>> raw_values_in(const Names& patterns, const Job& job, size_t table, Log& log) {
   std::set<std::pair<Key, std::string>> found;
   ThreadPool pool(thread_count(job));
-  const DatasetPtr data = open_other_data(absolute_paths(patterns), job, {.labelled = false, .spelt = true}, log);
+  const DatasetPtr data =
+      open_other_data(absolute_paths(patterns), job, {.labelled = false, .keep_raw_values = true}, log);
   for (BatchStream batches(data, {.batch_size = job.train.batch_size}, pool); !batches.done();) {
     const Batch batch = batches.next();
-    for (const Spelling& spelling : batch->spellings) {
+    for (const RawValue& spelling : batch->raw_values) {
       if (job.data.schema.sparse[spelling.slot].table == table) found.emplace(spelling.key, spelling.text);
     }
   }
@@ -63,7 +64,7 @@ std::string name_by_number(Key key, bool is_bucket) { return (is_bucket ? "bucke
 // A bucket has the names of all the values that share it.
 KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const Job& job, size_t table, Log& log) {
   std::set<std::pair<Key, std::string>> known;
-  if (!patterns.empty()) known = spellings_in(patterns, job, table, log);
+  if (!patterns.empty()) known = raw_values_in(patterns, job, table, log);
   const bool buckets = buckets_of(job, table).has_value();
   KeyNames names;
   uint64_t nameless = 0;

@@ -14,7 +14,7 @@
 namespace rectool {
 namespace {
 
-constexpr uint64_t kMostOutputKept = 1 << 20;
+constexpr uint64_t kMaxOutputKept = 1 << 20;
 constexpr double kSecondsToDie = 1;
 
 std::optional<int> wait_for(pid_t pid, double seconds) {
@@ -56,7 +56,7 @@ ChildOutcome run_self(const Names& arguments, double seconds) {
     kill(pid, SIGKILL);
     wait_for(pid, kSecondsToDie);
   }
-  return {output.read_end(kMostOutputKept), errors.read_end(kMostOutputKept), status};
+  return {output.read_end(kMaxOutputKept), errors.read_end(kMaxOutputKept), status};
 }
 
 }  // namespace rectool

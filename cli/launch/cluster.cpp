@@ -97,20 +97,20 @@ std::optional<JobKey> find_key(const AccessFlags& flags) {
 Cluster::Cluster(const Placement& placement, const ClusterFlags& flags, const ClusterConfig& config,
                  std::map<std::string, std::string> settings, const Path& directory, Log& log)
     : placement_(placement),
-      greeting_{placement.workers, config.timeout_s, config.startup_timeout_s, std::move(settings)} {
+      handshake_{placement.workers, config.timeout_s, config.startup_timeout_s, std::move(settings)} {
   if (placement.kind == Kind::kAlone) return;
-  ClientOptions options{.rank = placement.rank, .greeting = greeting_, .key = find_key(flags.access)};
+  ClientOptions options{.rank = placement.rank, .handshake = handshake_, .key = find_key(flags.access)};
   if (placement.kind == Kind::kParent) {
     options.servers = start_processes(flags, directory, log);
   } else if (placement.kind == Kind::kJoining) {
     options.servers = parse_servers(*flags.servers);
     start_own_entries(flags, directory);
   } else {
-    RendezvousOptions where{placement.rank, greeting_, options.key, flags.access.insecure};
+    RendezvousOptions where{placement.rank, handshake_, options.key, flags.access.insecure};
     if (flags.rendezvous) where.address = Address::parse(*flags.rendezvous, "--rendezvous");
     where.file = directory / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
     where.one_host = placement.on_this_host == placement.workers;
-    if (placement.rank == 0) invitation_.emplace([file = where.file] { unlink(file.c_str()); });
+    if (placement.rank == 0) contact_file_.emplace([file = where.file] { unlink(file.c_str()); });
     Rendezvous met = meet(where, log);
     hosted_ = std::move(met.own);
     options.servers = std::move(met.servers);
@@ -129,7 +129,7 @@ Cluster::~Cluster() = default;
 std::vector<Address> Cluster::start_processes(const ClusterFlags& flags, const Path& directory, Log& log) {
   processes_.emplace(directory / run_files::kLogs);
   log.copy_to(processes_->log_of("worker", 0));
-  const Names serve = server_arguments("127.0.0.1:0", flags.access, greeting_.startup_timeout_s, true);
+  const Names serve = server_arguments("127.0.0.1:0", flags.access, handshake_.startup_timeout_s, true);
   std::vector<Address> servers;
   Names addresses;
   for (size_t index = 0; index < flags.server_count.value_or(1); ++index) {
@@ -150,7 +150,7 @@ void Cluster::start_own_entries(const ClusterFlags& flags, const Path& directory
   const Names all = addresses_in(*flags.servers);
   for (const std::string& address : flags.own_servers) {
     processes_->start_server(std::ranges::find(all, address) - all.begin(),
-                             server_arguments(address, flags.access, greeting_.startup_timeout_s, true));
+                             server_arguments(address, flags.access, handshake_.startup_timeout_s, true));
   }
   for (const size_t rank : flags.own_ranks) {
     Names work = flags.command_line;
@@ -159,7 +159,7 @@ void Cluster::start_own_entries(const ClusterFlags& flags, const Path& directory
   }
 }
 
-void Cluster::take_part(const std::function<void()>& work) {
+void Cluster::run_worker(const std::function<void()>& work) {
   if (!client_) return work();
   try {
     work();
@@ -168,11 +168,11 @@ void Cluster::take_part(const std::function<void()>& work) {
     const Error error = current_error();
     const ErrorKind kind = error.kind() > ErrorKind::kGpu ? ErrorKind::kCluster : error.kind();
     client_->abort({kind, fmt::format("{}\n  (on worker {})", error.what(), placement_.rank)});
-    if (processes_) processes_->wait(greeting_.grace());
+    if (processes_) processes_->wait(handshake_.grace());
     throw;
   }
   if (hosted_) hosted_->wait();
-  if (processes_) processes_->wait(greeting_.silence_limit());
+  if (processes_) processes_->wait(handshake_.silence_limit());
 }
 
 }  // namespace rectool

@@ -47,24 +47,24 @@ class Cluster {
   ~Cluster();
 
   const Placement& placement() const { return placement_; }
-  Collective& group() { return client_ ? static_cast<Collective&>(*client_) : solo_; }
+  Collective& group() { return client_ ? static_cast<Collective&>(*client_) : local_group_; }
   // Null in a local run.
   Client* client() { return client_.get(); }
   // Whether the traffic with the servers is encrypted.
   bool has_key() const { return has_key_; }
 
   // Runs this worker's part, and leaves. If it throws, the other workers and the servers are told why.
-  void take_part(const std::function<void()>& work);
+  void run_worker(const std::function<void()>& work);
 
  private:
   std::vector<Address> start_processes(const ClusterFlags& flags, const Path& directory, Log& log);
   void start_own_entries(const ClusterFlags& flags, const Path& directory);
 
   Placement placement_;
-  Greeting greeting_;
+  Handshake handshake_;
   bool has_key_ = false;
-  Solo solo_;
-  std::optional<Cleanup> invitation_;
+  LocalGroup local_group_;
+  std::optional<Cleanup> contact_file_;
   std::unique_ptr<HostedServer> hosted_;
   std::unique_ptr<Client> client_;
   std::optional<LocalProcesses> processes_;  // last, as its watcher uses the client

@@ -57,7 +57,7 @@ std::string cause_of(const GpuError& error) {
   return error.status() && causes.contains(error.status()->name) ? causes.at(error.status()->name) : "probe_failed";
 }
 
-ProbeOutcome probe_apart(std::string_view name, size_t device, double seconds) {
+ProbeOutcome probe_in_subprocess(std::string_view name, size_t device, double seconds) {
   const ChildOutcome child =
       run_self({"diagnose-cuda", "--probe", std::string(name), "--device", std::to_string(device)}, seconds);
   Json heard{{"doing", "starting"}};
@@ -102,8 +102,8 @@ void run_probe(const std::string& name, size_t device) {
 }
 
 Diagnosis examine_driver(size_t device, double seconds) {
-  Diagnosis diagnosis(cuda_build(), look_around(), device);
-  const ProbeOutcome outcome = probe_apart("driver", device, seconds);
+  Diagnosis diagnosis(cuda_build(), read_machine_facts(), device);
+  const ProbeOutcome outcome = probe_in_subprocess("driver", device, seconds);
   if (!outcome.fault) {
     diagnosis.take_driver(nlohmann::json(outcome.result).get<DriverFacts>());
   } else if (outcome.fault->cause == "library_missing") {
@@ -123,7 +123,7 @@ void try_libraries(Diagnosis& diagnosis, size_t device, double seconds) {
       diagnosis.note({name, Diagnosis::Outcome::kSkipped, "needs the checks above"});
       continue;
     }
-    const auto [result, fault] = probe_apart(name, device, seconds);
+    const auto [result, fault] = probe_in_subprocess(name, device, seconds);
     if (!fault) {
       diagnosis.note({name, Diagnosis::Outcome::kOk, printable(result.get<std::string>())});
     } else if (probe.needed_by.empty()) {

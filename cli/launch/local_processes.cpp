@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kPoll{5};
 constexpr int kServerStartMs = 60'000;
 // A process that fails tells the job why before it exits. Its own words should arrive first.
 constexpr std::chrono::milliseconds kWatchInterval{100};
-constexpr int kLooksBeforeBlaming = 10;
+constexpr int kPollsBeforeReporting = 10;
 
 }  // namespace
 
@@ -58,8 +58,8 @@ Address LocalProcesses::start_server(size_t index, const Names& arguments) {
   const ssize_t length = poll(&readable, 1, kServerStartMs) > 0 ? read(ends[0], line.data(), line.size()) : 0;
   close(ends[0]);
   if (length <= 0) {
-    constexpr uint64_t kLastWords = 400;
-    std::string said = File::open(children_.back().log).read_end(kLastWords);
+    constexpr uint64_t kLogTailBytes = 400;
+    std::string said = File::open(children_.back().log).read_end(kLogTailBytes);
     said.erase(said.find_last_not_of('\n') + 1);
     throw ClusterError("server {} did not start; {} ends with\n  {}", index, shown(children_.back().log), said);
   }
@@ -88,7 +88,7 @@ void LocalProcesses::watch(std::function<void(const Error&)> on_death) {
                                      shown(child->log)));
       }
       if (const auto child = std::ranges::find_if(children_, failed);
-          child != children_.end() && ++looks > kLooksBeforeBlaming) {
+          child != children_.end() && ++looks > kPollsBeforeReporting) {
         return on_death(ClusterError("{} exited with code {}; its log is {}", child->name, WEXITSTATUS(*child->status),
                                      shown(child->log)));
       }

@@ -19,7 +19,7 @@ std::optional<double> scaling_of(const BenchRun& run, const std::vector<BenchRun
 }
 
 std::optional<double> projection_of(const BenchRun& run) {
-  if (!run.crowded) return std::nullopt;
+  if (!run.oversubscribed) return std::nullopt;
   return static_cast<double>(run.nodes * run.threads) / run.cpu_seconds_per_word;
 }
 
@@ -57,15 +57,15 @@ void add_bench_charts(const std::vector<BenchRun>& runs, Page& page) {
 void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& report, Page& page) {
   page.set_verdict({Verdict::Tone::kDoubtful, "Interrupted", count_of(runs.size(), "run") + " had finished."});
   if (runs.empty()) return;
-  const bool crowded = std::ranges::any_of(runs, &BenchRun::crowded);
+  const bool oversubscribed = std::ranges::any_of(runs, &BenchRun::oversubscribed);
   TextTable table("<>>>>>>>>>");
   table.add({"mode", "nodes", "threads", "words/s", "kept words/s", "scaling", "CPU ns/word", "bytes/word", "accuracy",
-             crowded ? "projection" : ""});
+             oversubscribed ? "projection" : ""});
   report.json = {{"cores", cores}, {"runs", Json::array()}};
   for (const BenchRun& run : runs) {
     const std::optional<double> scaling = scaling_of(run, runs);
     const std::optional<double> projection = projection_of(run);
-    table.add({run.mode, fmt::format("{}{}", run.crowded ? "* " : "", run.nodes), std::to_string(run.threads),
+    table.add({run.mode, fmt::format("{}{}", run.oversubscribed ? "* " : "", run.nodes), std::to_string(run.threads),
                whole(run.words_per_second), whole(run.kept_words_per_second),
                scaling ? fmt::format("{:.2f}", *scaling) : "-", whole(1e9 * run.cpu_seconds_per_word),
                whole(run.bytes_per_word), run.accuracy ? fmt::format("{:.1f}%", 100 * *run.accuracy) : "-",
@@ -82,7 +82,7 @@ void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& repor
                                    {"projected_words_per_second", or_null(projection)}});
   }
   std::string notes = "Words are the text's. Kept words are those left by subsampling, which is what Paddle counts.\n";
-  if (crowded) {
+  if (oversubscribed) {
     notes += fmt::format(
         "* More threads than the cores they may use, of {} here, so the speed shows overhead and not scaling. The\n"
         "  projection is no measurement: it is nodes x threads / CPU seconds per word, as if each thread had a core.\n",
@@ -92,10 +92,11 @@ void report_bench(const std::vector<BenchRun>& runs, size_t cores, Report& repor
 
   const BenchRun best = std::ranges::max(runs, {}, &BenchRun::words_per_second);
   if (report.exit_code == 0) {
-    page.set_verdict({crowded ? Verdict::Tone::kDoubtful : Verdict::Tone::kGood, "Finished",
-                      fmt::format("The fastest was {} on {}, at {} words/s.{}", best.mode, count_of(best.nodes, "node"),
-                                  whole(best.words_per_second),
-                                  crowded ? " Some runs had too few cores, and show overhead and not scaling." : "")});
+    page.set_verdict(
+        {oversubscribed ? Verdict::Tone::kDoubtful : Verdict::Tone::kGood, "Finished",
+         fmt::format("The fastest was {} on {}, at {} words/s.{}", best.mode, count_of(best.nodes, "node"),
+                     whole(best.words_per_second),
+                     oversubscribed ? " Some runs had too few cores, and show overhead and not scaling." : "")});
   }
   add_bench_charts(runs, page);
   page.start_section("Runs");

@@ -9,8 +9,8 @@ namespace rectool {
 struct BenchRun {
   std::string mode;
   size_t nodes = 1;
-  size_t threads = 1;    // of each node
-  bool crowded = false;  // the nodes have more threads than there are cores
+  size_t threads = 1;           // of each node
+  bool oversubscribed = false;  // the nodes have more threads than there are cores
   double words_per_second = 0;
   double kept_words_per_second = 0;
   double cpu_seconds_per_word = 0;

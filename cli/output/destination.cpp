@@ -27,9 +27,9 @@ DataFiles training_files(const Job& job) {
 // The descriptor that a name such as /dev/stdout or /dev/fd/3 stands for. What it has open was made by the shell,
 // perhaps for appending.
 std::optional<int> descriptor_behind(const Path& path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   Path each = fs::absolute(path);
-  for (int links = 0; links < kMostLinks && fs::is_symlink(each); ++links) {
+  for (int links = 0; links < kMaxLinks && fs::is_symlink(each); ++links) {
     if (is_same_file(each.parent_path(), "/proc/self/fd")) return std::stoi(each.filename());
     each = each.parent_path() / fs::read_symlink(each);
   }

@@ -96,19 +96,19 @@ Facts facts_of(const ColumnProfile& column, const DataProfile& profile) {
 
 void report_memory(const DataProfile& profile, const Job& job, Report& report, Page& page) {
   const MemoryEstimate memory = estimate_memory(profile, *job.model.graph, job.train, thread_count(job));
-  struct Part {
+  struct MemoryPart {
     const char* key;
     const char* name;
     double bytes;
   };
-  const std::array<Part, 5> parts{{{"tables", "tables", memory.tables},
-                                   {"dense", "dense weights", memory.dense},
-                                   {"batch", "a batch", memory.batch},
-                                   {"reading", "reading", memory.reading},
-                                   {"other", "the rest", memory.other}}};
+  const std::array<MemoryPart, 5> parts{{{"tables", "tables", memory.tables},
+                                         {"dense", "dense weights", memory.dense},
+                                         {"batch", "a batch", memory.batch},
+                                         {"reading", "reading", memory.reading},
+                                         {"other", "the rest", memory.other}}};
   Names phrases;
   std::vector<Bar> bars;
-  for (const Part& part : parts) {
+  for (const MemoryPart& part : parts) {
     report.json["memory"][part.key] = static_cast<uint64_t>(part.bytes);
     phrases.push_back(fmt::format("{} {}", part.name, format_bytes(part.bytes)));
     bars.push_back({part.name, part.bytes, format_bytes(part.bytes)});

@@ -9,7 +9,7 @@ constexpr double kBarSeconds = 0.2;
 constexpr size_t kBarWidth = 16;
 // By then any model has beaten the average, if it ever will. A run that ends sooner is judged at its end.
 constexpr uint64_t kStepsToLearn = 1000;
-constexpr uint64_t kFewestStepsJudged = 20;
+constexpr uint64_t kMinStepsJudged = 20;
 
 std::string summary_of(Evaluation& evaluation) {
   const std::optional<double> loss = evaluation.mean_loss();
@@ -19,14 +19,14 @@ std::string summary_of(Evaluation& evaluation) {
 
 }  // namespace
 
-Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
-                   const RunDirectory& run, const Engine& engine, std::string_view unit)
+Progress::Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthChecks& health,
+                   const RunDirectory& run, const RunContext& context, std::string_view unit)
     : train_(train),
       health_(health),
       run_(run),
-      group_(engine.group),
-      pool_(engine.pool),
-      log_(engine.log),
+      group_(context.group),
+      pool_(context.pool),
+      log_(context.log),
       unit_(unit),
       terminal_(group_.gather_values(log_.terminal_width()).front() > 0),
       fresh_(std::make_shared<Evaluation>(eval, Evaluation::Mode::kRunning)),
@@ -58,11 +58,11 @@ bool Progress::is_due(const TrainState& state, double now) {
 void Progress::on_due(TrainState& state, double now) {
   gather(state);
   if (line_is_due(state)) {
-    if (group_.leads()) write_line(state);
+    if (group_.is_leader()) write_line(state);
     start_interval(state);
   }
   bar_time_ = now;
-  if (terminal_ && group_.leads()) draw_bar(state);
+  if (terminal_ && group_.is_leader()) draw_bar(state);
 }
 
 void Progress::finish_adding() {
@@ -91,7 +91,7 @@ void Progress::write_line(const TrainState& state) {
             with_commas(state.step), speed(), time_left(state), summary_of(interval_), summary_of(epoch_));
   record("interval", state, interval_);
   // A long epoch must not keep a dead run secret until it ends.
-  if (state.own_steps() >= kStepsToLearn) health_.check_predictions(epoch_.vital_signs(), "training");
+  if (state.own_steps() >= kStepsToLearn) health_.check_predictions(epoch_.health_signals(), "training");
 }
 
 void Progress::start_interval(const TrainState& state) {
@@ -102,15 +102,15 @@ void Progress::start_interval(const TrainState& state) {
 
 void Progress::close_epoch(const TrainState& state) {
   gather(state);
-  if (!group_.leads() || !epoch_.mean_loss()) return;
+  if (!group_.is_leader() || !epoch_.mean_loss()) return;
   log_.info("epoch {}  train  {}  {}s {}  {}", state.epochs + 1, summary_of(epoch_), unit_, with_commas(rows_),
             speed());
   record("train", state, epoch_);
   run_.curves().append(scores_line("train", state, epoch_.scores()));
-  last_signs_ = epoch_.vital_signs();
+  last_signals_ = epoch_.health_signals();
   if (state.own_steps() > 1)
-    health_.check_predictions(last_signs_, "training");  // the first batch meets an untrained model
-  if (state.own_steps() >= kStepsToLearn) health_.check_learning(last_signs_, state.own_steps());
+    health_.check_predictions(last_signals_, "training");  // the first batch meets an untrained model
+  if (state.own_steps() >= kStepsToLearn) health_.check_learning(last_signals_, state.own_steps());
   if (state.epochs == 1) health_.check_movement(*state.previous.mean_loss(), *state.current.mean_loss());
 }
 
@@ -124,8 +124,8 @@ void Progress::after_epoch(const TrainState& state) {
 }
 
 void Progress::after_run(const TrainState& state) {
-  if (state.own_steps() >= kFewestStepsJudged && state.stop_reason != StopReason::kInterrupted) {
-    health_.check_learning(last_signs_, state.own_steps());
+  if (state.own_steps() >= kMinStepsJudged && state.stop_reason != StopReason::kInterrupted) {
+    health_.check_learning(last_signals_, state.own_steps());
   }
 }
 

@@ -12,8 +12,8 @@ namespace rectool {
 // also passes what it sees to the health watch. Rank 0 does all this for the whole job.
 class Progress final : public Observer {
  public:
-  Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthWatch& health,
-           const RunDirectory& run, const Engine& engine, std::string_view unit);
+  Progress(const TrainConfig& train, const EvalConfig& eval, const TrainState& start, HealthChecks& health,
+           const RunDirectory& run, const RunContext& context, std::string_view unit);
 
   void after_step(const StepResult& step, const TrainState& state) override;
   bool is_due(const TrainState& state, double now) override;
@@ -37,7 +37,7 @@ class Progress final : public Observer {
   std::string speed() const;
 
   const TrainConfig& train_;
-  HealthWatch& health_;
+  HealthChecks& health_;
   const RunDirectory& run_;
   Collective& group_;
   ThreadPool& pool_;
@@ -49,7 +49,7 @@ class Progress final : public Observer {
   PoolJob<void> adding_;
   Evaluation interval_;  // since the last line
   Evaluation epoch_;
-  MetricValues last_signs_;
+  MetricValues last_signals_;
 
   double progress_ = 0;
   uint64_t line_step_;

@@ -7,20 +7,22 @@
 
 namespace rectool {
 
-StageReport::StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluster, const Engine& engine, bool word2vec)
-    : workers_(engine.group.gather_values(Worker{trainer.stages(), engine.group.traffic(), trainer.effort()})),
-      rank_(engine.group.rank()),
+StageReport::StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluster, const RunContext& context,
+                         bool word2vec)
+    : workers_(context.group.gather_values(Worker{trainer.stages(), context.group.traffic(), trainer.resource_use()})),
+      rank_(context.group.rank()),
       slowest_(std::ranges::max_element(workers_, {}, [](const Worker& worker) { return worker.stages.own_work(); }) -
                workers_.begin()),
       servers_(cluster.client() != nullptr ? cluster.client()->servers() : 0),
       steps_(std::max<uint64_t>(steps, 1)),
-      crowded_(cluster.placement().on_this_host > usable_cores() &&
-               cluster.placement().kind == Placement::Kind::kParent),
+      oversubscribed_(cluster.placement().on_this_host > usable_cores() &&
+                      cluster.placement().kind == Placement::Kind::kParent),
       word2vec_(word2vec),
-      kernels_(engine.backend.kernel_times()) {
+      kernels_(context.backend.kernel_times()) {
   for (const Worker& worker : workers_) {
     traffic_ = {traffic_.sent + worker.traffic.sent, traffic_.received + worker.traffic.received};
-    effort_ = {effort_.cpu_seconds + worker.effort.cpu_seconds, effort_.bytes_moved + worker.effort.bytes_moved};
+    resource_use_ = {resource_use_.cpu_seconds + worker.resource_use.cpu_seconds,
+                     resource_use_.bytes_moved + worker.resource_use.bytes_moved};
   }
 }
 
@@ -52,7 +54,7 @@ std::string StageReport::advice() const {
   return fmt::format("{} spent {:.0f}% of its time {}; {}",
                      workers_.size() > 1 ? fmt::format("worker {}, the slowest,", slowest_) : "the run",
                      100 * largest.seconds / stages.total(), largest.doing,
-                     crowded_ ? "this machine has fewer cores than workers, so use fewer" : largest.remedy);
+                     oversubscribed_ ? "this machine has fewer cores than workers, so use fewer" : largest.remedy);
 }
 
 std::string StageReport::describe() const {
@@ -85,8 +87,8 @@ std::string StageReport::describe() const {
 void StageReport::write(Json& result) const {
   for (size_t stage = 0; stage < kStageNames.size(); ++stage)
     result["stages"][kStageNames[stage]] = workers_[rank_].stages.seconds[stage];
-  result["cpu_seconds"] = effort_.cpu_seconds;
-  const Effort& own = workers_[rank_].effort;
+  result["cpu_seconds"] = resource_use_.cpu_seconds;
+  const ResourceUse& own = workers_[rank_].resource_use;
   result["serial_share"] = own.seconds > 0 ? Json(own.serial_seconds / own.seconds) : Json();
   result["reader_seconds"] = own.reader_seconds;
   for (const KernelTime& kernel : kernels_)
@@ -99,7 +101,7 @@ void StageReport::write(Json& result) const {
                        {"bytes_sent", traffic_.sent},
                        {"bytes_received", traffic_.received},
                        {"bytes_per_step", (traffic_.sent + traffic_.received) / steps_},
-                       {"bytes_in_training", effort_.bytes_moved}};
+                       {"bytes_in_training", resource_use_.bytes_moved}};
 }
 
 }  // namespace rectool

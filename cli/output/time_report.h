@@ -8,7 +8,7 @@ namespace rectool {
 // Where the time of a run went, over all its workers. Every worker makes one at the same point.
 class StageReport {
  public:
-  StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluster, const Engine& engine, bool word2vec);
+  StageReport(const Trainer& trainer, uint64_t steps, Cluster& cluster, const RunContext& context, bool word2vec);
 
   // The table, and a sentence on what to change.
   std::string describe() const;
@@ -18,7 +18,7 @@ class StageReport {
   struct Worker {
     StageSeconds stages;
     Traffic traffic;
-    Effort effort;
+    ResourceUse resource_use;
   };
 
   std::string advice() const;
@@ -29,8 +29,8 @@ class StageReport {
   size_t servers_;  // 0 in a local run
   uint64_t steps_;
   Traffic traffic_;
-  Effort effort_;
-  bool crowded_;
+  ResourceUse resource_use_;
+  bool oversubscribed_;
   bool word2vec_;
   std::vector<KernelTime> kernels_;
 };

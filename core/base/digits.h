@@ -14,14 +14,14 @@ static_assert(std::endian::native == std::endian::little);
 // One to eight characters, each less '0', with the last in the highest byte and zeros before the first.
 class DigitWord {
  public:
-  static constexpr size_t kMostDigits = 8;
+  static constexpr size_t kMaxDigits = 8;
 
   // Overlapping loads cover any length without reading outside the text.
   explicit DigitWord(std::string_view text) {
     const size_t size = text.size();
     const auto part = [&](auto bits, size_t at) {
       std::memcpy(&bits, text.data() + at, sizeof bits);
-      return uint64_t{static_cast<decltype(bits)>(bits ^ kEachByte * '0')} << 8 * (kMostDigits - size + at);
+      return uint64_t{static_cast<decltype(bits)>(bits ^ kEachByte * '0')} << 8 * (kMaxDigits - size + at);
     };
     word_ = size >= 4 ? part(uint32_t(), 0) | part(uint32_t(), size - 4)
                       : part(uint8_t(), 0) | part(uint8_t(), size / 2) | part(uint8_t(), size - 1);

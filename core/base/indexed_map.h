@@ -57,12 +57,12 @@ class IndexedMap : public std::vector<std::pair<Key, T>> {
 
  private:
   // Up to so many entries, looking at each is faster than hashing.
-  static constexpr size_t kMostUnindexed = 16;
+  static constexpr size_t kMaxUnindexed = 16;
 
   static size_t hash_of(std::string_view key) { return std::hash<std::string_view>()(key); }
 
   void index_new_entries() {
-    while (this->size() > kMostUnindexed && places_.size() < this->size())
+    while (this->size() > kMaxUnindexed && places_.size() < this->size())
       places_.emplace(hash_of(this->data()[places_.size()].first), places_.size());
   }
 

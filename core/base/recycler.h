@@ -7,7 +7,7 @@
 namespace rectool {
 
 // Lends objects that own large buffers, and takes them back, so that a steady loop asks the system for no fresh pages.
-// Copies share one stock, which lasts as long as any copy or loan does. Any number of threads may use it.
+// Copies share one stock, which lasts as long as any copy or handle does. Any number of threads may use it.
 template <class T>
 class Recycler {
   struct Stock {
@@ -20,21 +20,21 @@ class Recycler {
   struct Return {
     std::shared_ptr<Stock> stock;
 
-    void operator()(T* lent) const {
-      std::unique_ptr<T> object(lent);
+    void operator()(T* used) const {
+      std::unique_ptr<T> object(used);
       object->clear();
       const std::lock_guard lock(stock->mutex);
       stock->objects.push_back(std::move(object));
     }
   };
-  using Loan = std::unique_ptr<T, Return>;
+  using Handle = std::unique_ptr<T, Return>;
 
-  Loan take() const {
+  Handle take() const {
     const std::lock_guard lock(stock_->mutex);
-    if (stock_->objects.empty()) return Loan(new T, {stock_});
-    Loan loan(stock_->objects.back().release(), {stock_});
+    if (stock_->objects.empty()) return Handle(new T, {stock_});
+    Handle handle(stock_->objects.back().release(), {stock_});
     stock_->objects.pop_back();
-    return loan;
+    return handle;
   }
 
  private:

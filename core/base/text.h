@@ -66,7 +66,7 @@ inline std::optional<uint64_t> parse_canonical(std::string_view text) {
   if (text.empty() || (text.front() == '0' && text.size() > 1)) return std::nullopt;
   if (text.size() >= kLargest.size() && (text.size() > kLargest.size() || text > kLargest)) return std::nullopt;
   uint64_t value = 0;
-  for (size_t count = (text.size() - 1) % DigitWord::kMostDigits + 1; !text.empty(); count = DigitWord::kMostDigits) {
+  for (size_t count = (text.size() - 1) % DigitWord::kMaxDigits + 1; !text.empty(); count = DigitWord::kMaxDigits) {
     const DigitWord word(text.substr(0, count));
     if (!word.all_digits()) return std::nullopt;
     value = value * 100'000'000 + word.value();

@@ -2,16 +2,16 @@
 
 namespace rectool {
 
-Checkpointer::Checkpointer(const Engine& engine, const RunDirectory& run, const Schema& schema, JobRecord job,
+Checkpointer::Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job,
                            JobFiles data, const TrainConfig& config, const TrainState& start)
-    : engine_(engine),
+    : context_(context),
       run_(run),
       schema_(schema),
       job_(std::move(job)),
       data_(std::move(data)),
       config_(config),
       saved_step_(start.step) {
-  if (engine.group.leads()) {
+  if (context.group.is_leader()) {
     for (const uint64_t step : run.checkpoint_steps()) kept_steps_.insert(step);
   }
   if (start.own_steps() > 0) note_saved(start.step);
@@ -23,18 +23,18 @@ bool Checkpointer::is_due(const TrainState& state, double now) {
 }
 
 void Checkpointer::on_due(TrainState& state, double /*now*/) {
-  engine_.store.drain();
+  context_.store.drain();
   save(state);
 }
 
 void Checkpointer::save(const TrainState& state) {
-  if (engine_.group.leads()) {
-    Checkpoint::save(run_.checkpoint_path(state.step), engine_.store, schema_, job_, data_, state);
+  if (context_.group.is_leader()) {
+    Checkpoint::save(run_.checkpoint_path(state.step), context_.store, schema_, job_, data_, state);
     note_saved(state.step);
     kept_steps_.insert(state.step);
     prune(state);
   }
-  engine_.group.barrier();
+  context_.group.barrier();
   note_saved(state.step);
 }
 
@@ -54,7 +54,7 @@ void Checkpointer::prune(const TrainState& state) {
 void Checkpointer::note_saved(uint64_t step) {
   saved_step_ = step;
   resumed_at_.reset();
-  engine_.group.status().update([&](WorkerStatus::Snapshot& status) {
+  context_.group.status().update([&](WorkerStatus::Snapshot& status) {
     status.step = step;
     status.checkpoint = shown(run_.checkpoint_path(step));
   });

@@ -12,7 +12,7 @@ namespace rectool {
 // Saves every so often, after each epoch, and when the run stops. Rank 0 writes, while the other workers stand still.
 class Checkpointer final : public Observer {
  public:
-  Checkpointer(const Engine& engine, const RunDirectory& run, const Schema& schema, JobRecord job, JobFiles data,
+  Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job, JobFiles data,
                const TrainConfig& config, const TrainState& start);
 
   Stage stage() const override { return Stage::kSave; }
@@ -26,7 +26,7 @@ class Checkpointer final : public Observer {
   void prune(const TrainState& state);
   void note_saved(uint64_t step);
 
-  Engine engine_;
+  RunContext context_;
   const RunDirectory& run_;
   const Schema& schema_;
   JobRecord job_;

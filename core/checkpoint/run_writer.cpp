@@ -84,7 +84,7 @@ void RunWriter::mark(RunState state) {
   state_ = state;
 }
 
-void RunWriter::start_afresh() {
+void RunWriter::start_new_run() {
   if (run_.holds_run()) {
     size_t number = 1;
     while (fs::exists(run_.overwritten(number))) ++number;

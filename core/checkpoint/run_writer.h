@@ -20,7 +20,7 @@ class RunWriter {
   const RunDirectory& run() const { return run_; }
 
   // A run that is there is moved aside, and stays until this one has finished. Other files are left alone.
-  void start_afresh();
+  void start_new_run();
   // Removes what the run wrote after `step`.
   void resume(uint64_t step);
   void end(RunState state);

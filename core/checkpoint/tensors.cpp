@@ -29,7 +29,7 @@ struct TableTensors {
   TableTensors(const TableLayout& table, const Optimizer& optimizer, uint64_t rows)
       : width(table.width()),
         row_floats(width * (1 + state_size(optimizer.kind))),
-        state_start(optimizer.coasts() ? 0 : width),
+        state_start(optimizer.has_lazy_momentum() ? 0 : width),
         keys{name(table, "keys"), DataType::kU64, {rows}},
         weights{name(table, "weights"), DataType::kF32, {rows, width}},
         steps{name(table, "steps"), DataType::kU64, {rows}},
@@ -67,7 +67,7 @@ void adapt_state(float* values, size_t count, uint64_t idle_steps, const Optimiz
   }
   // A velocity is made of the old settings, and would go on moving the weights whatever the new ones are.
   if (now.kind == OptimizerKind::kMomentum && (now.lr != saved.lr || now.beta1 != saved.beta1)) {
-    catch_up(values, count, saved.coast(idle_steps));
+    apply_catch_up(values, count, saved.catch_up_after(idle_steps));
     std::ranges::fill(first_state, 0.0F);
   }
 }
@@ -152,7 +152,7 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
       std::vector<float> state;
       for (size_t i = 0; i < block.keys.size(); ++i) {
         const float* row = &block.values[i * tensors.row_floats];
-        read_row(row, optimizers.sparse.coast(step - block.steps[i]),
+        read_row(row, optimizers.sparse.catch_up_after(step - block.steps[i]),
                  std::span(weights).subspan(i * tensors.width, tensors.width));
         state.insert(state.end(), row + tensors.state_start, row + tensors.row_floats);
       }

@@ -34,7 +34,7 @@ struct Problem {
 };
 
 // A value as the data has it, and the key that it became.
-struct Spelling {
+struct RawValue {
   size_t slot = 0;
   Key key = 0;
   std::string text;
@@ -57,7 +57,7 @@ struct BatchContents {
   std::vector<Record> records;  // rejected ones included
   std::vector<Problem> problems;
   std::vector<std::string> kept;                                  // records by kept columns
-  std::vector<Spelling> spellings;                                // these two only if the dataset asks for them
+  std::vector<RawValue> raw_values;                               // these two only if the dataset asks for them
   std::map<std::string, std::string, std::less<>> unknown_names;  // a few, each with its first place
   std::vector<std::shared_ptr<const Window>> windows;             // own the records' text
 

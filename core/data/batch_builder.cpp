@@ -13,7 +13,7 @@ namespace {
 // Offsets and indices are 32 bits, and a slot's entries are bounded by the bytes that spell them.
 constexpr size_t kMaxBatchBytes = std::numeric_limits<uint32_t>::max();
 
-constexpr size_t kMostUnknownNames = 100;
+constexpr size_t kMaxUnknownNames = 100;
 
 std::optional<size_t> find_class(const Label& label, std::string_view text) {
   const std::optional<double> number = parse_number(text);
@@ -38,12 +38,12 @@ std::vector<std::vector<Key>>& key_lists(size_t slots) {
 }  // namespace
 
 Batch BatchBuilder::build(const Dataset& dataset, std::vector<Record> records) {
-  Recycler<BatchContents>::Loan contents = Recycler<BatchContents>().take();
+  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
   contents->records = std::move(records);
   return build(dataset, std::move(contents));
 }
 
-Batch BatchBuilder::build(const Dataset& dataset, Recycler<BatchContents>::Loan contents) {
+Batch BatchBuilder::build(const Dataset& dataset, Recycler<BatchContents>::Handle contents) {
   const std::vector<Record>& records = contents->records;
   size_t bytes = 0;
   for (const Record& record : records) bytes += record.text.size() + record.packed.size();
@@ -57,7 +57,7 @@ Batch BatchBuilder::build(const Dataset& dataset, Recycler<BatchContents>::Loan 
     }
     // Shuffled records lie far apart, and far from any cache.
     const std::string_view later = records[std::min(index + 3, records.size() - 1)].text;
-    if (!later.empty()) prefetch(later.data(), std::min(later.size(), kMostPrefetchedBytes));
+    if (!later.empty()) prefetch(later.data(), std::min(later.size(), kMaxPrefetchedBytes));
     builder.read_record(records[index]) ? builder.accept_row() : builder.drop_row();
     ++index;
   }
@@ -92,7 +92,7 @@ BatchBuilder::BatchBuilder(const Dataset& dataset, BatchContents& batch)
 }
 
 BatchBuilder::Shortcut BatchBuilder::shortcut_for(const Column& column) {
-  if (column.kept || column.groups || dataset_.spelt || batch_.records.empty()) return {};
+  if (column.kept || column.groups || dataset_.keep_raw_values || batch_.records.empty()) return {};
   if (column.role == Role::kDense) {
     const DenseSlot& slot = schema_.dense[column.index];
     if (slot.separator.find_first_of("0123456789.") != std::string::npos) return {};
@@ -105,7 +105,7 @@ BatchBuilder::Shortcut BatchBuilder::shortcut_for(const Column& column) {
 }
 
 bool BatchBuilder::take_id(const Shortcut& shortcut, std::string_view text) {
-  if (text.size() - 1 >= DigitWord::kMostDigits) return false;
+  if (text.size() - 1 >= DigitWord::kMaxDigits) return false;
   const DigitWord word(text);
   if (!word.all_digits() || (text.front() == '0' && text.size() > 1) || word.value() > shortcut.last_key) return false;
   // Too many arrays grow at once for the processor to follow.
@@ -114,7 +114,7 @@ bool BatchBuilder::take_id(const Shortcut& shortcut, std::string_view text) {
 }
 
 bool BatchBuilder::take_number(Shortcut& shortcut, size_t row_start, std::string_view text) {
-  if (text.size() - 1 >= DigitWord::kMostDigits || shortcut.count >= shortcut.dim) return false;
+  if (text.size() - 1 >= DigitWord::kMaxDigits || shortcut.count >= shortcut.dim) return false;
   DigitWord word(text);
   const double scale = word.take_point();
   if (!word.all_digits()) return false;
@@ -161,7 +161,7 @@ bool BatchBuilder::read_record(const Record& record) {
 }
 
 void BatchBuilder::note_unknown(std::string_view name) {
-  if (batch_.unknown_names.size() < kMostUnknownNames && !batch_.unknown_names.contains(name))
+  if (batch_.unknown_names.size() < kMaxUnknownNames && !batch_.unknown_names.contains(name))
     batch_.unknown_names.emplace(name, batch_.records[record_].place());
 }
 
@@ -253,7 +253,7 @@ void BatchBuilder::add_id(const Column& column, std::string_view text) {
                   fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
   }
   keys_[column.index].push_back(key);
-  if (dataset_.spelt) batch_.spellings.push_back({column.index, key, std::string(text)});
+  if (dataset_.keep_raw_values) batch_.raw_values.push_back({column.index, key, std::string(text)});
 }
 
 [[gnu::flatten]] void BatchBuilder::add_numbers(const Column& column, std::string_view text) {

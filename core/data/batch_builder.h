@@ -14,7 +14,7 @@ class BatchBuilder {
  public:
   static Batch build(const Dataset& dataset, std::vector<Record> records);
   // From contents that have their records, their first position and their windows, and nothing else yet.
-  static Batch build(const Dataset& dataset, Recycler<BatchContents>::Loan contents);
+  static Batch build(const Dataset& dataset, Recycler<BatchContents>::Handle contents);
 
   // Writes the records in a form that `build` reads several times faster than text. Bad records stay text, and so give
   // the same problems again.
@@ -25,7 +25,7 @@ class BatchBuilder {
 
  private:
   static constexpr size_t kPackedRowsAtOnce = 32;
-  static constexpr size_t kMostPrefetchedBytes = 1024;
+  static constexpr size_t kMaxPrefetchedBytes = 1024;
 
   // What the usual value of a column needs, in one cache line: a valid id of a slot without options, or a short number.
   // Any other, and so every bad one, goes the general way.

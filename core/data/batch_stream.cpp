@@ -13,7 +13,7 @@ constexpr uint64_t kLeewayRows = 100'000;
 
 // Each thread should have a few batches to build, but the look-ahead of large batches is bounded by its memory.
 constexpr size_t kBatchesPerThread = 4;
-constexpr size_t kMostRecordsAhead = size_t{1} << 20;
+constexpr size_t kMaxRecordsAhead = size_t{1} << 20;
 
 void append_records(std::span<const Record* const> run, std::vector<Record>& records) {
   constexpr size_t kAhead = 16;
@@ -29,7 +29,7 @@ std::string first_of(std::string_view first) { return first.empty() ? "" : fmt::
 }  // namespace
 
 size_t count_batches_ahead(size_t records_per_step, size_t threads) {
-  return std::clamp<size_t>(kMostRecordsAhead / records_per_step, 2, kBatchesPerThread * threads);
+  return std::clamp<size_t>(kMaxRecordsAhead / records_per_step, 2, kBatchesPerThread * threads);
 }
 
 BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool)
@@ -87,7 +87,7 @@ void BatchStream::plan_batch() {
 
   auto parse = [dataset = dataset_, recycler = contents_, first = options_.before + options_.first_position,
                 runs = std::move(runs), windows = std::move(windows)]() mutable {
-    Recycler<BatchContents>::Loan contents = recycler.take();
+    Recycler<BatchContents>::Handle contents = recycler.take();
     for (const std::span<const Record* const> run : runs) append_records(run, contents->records);
     contents->first_position = first;
     contents->windows = std::move(windows);

@@ -8,7 +8,7 @@ namespace rectool {
 namespace {
 
 constexpr size_t kMaxClasses = 100'000;
-constexpr size_t kMostSkippedLines = 1000;
+constexpr size_t kMaxSkippedLines = 1000;
 constexpr size_t kMaxDenseDim = 1'000'000;
 constexpr Count kAnyKeyCount{1, std::numeric_limits<uint64_t>::max()};
 
@@ -54,7 +54,7 @@ TextOptions read_text_options(Section& data) {
     if (!delimited) data.fail("decimal", "applies only to the csv and tsv formats");
     options.decimal = data.choose("decimal", {".", ","}) == 0 ? '.' : ',';
   }
-  options.skip_lines = data.count("skip_lines", {0, kMostSkippedLines}).value_or(0);
+  options.skip_lines = data.count("skip_lines", {0, kMaxSkippedLines}).value_or(0);
   options.columns = read_columns(data);
   if (options.format == Format::kMultislot) {
     data.require("columns", "multislot data has no names, so list them in its order");

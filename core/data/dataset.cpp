@@ -14,9 +14,10 @@ namespace {
 constexpr size_t kMaxNamesSeen = 1000;
 
 // Looks at records until nothing about the dataset is open.
-class Survey {
+class FirstRowsScan {
  public:
-  explicit Survey(Dataset& dataset) : dataset_(dataset), seen_(dataset.columns.all().size()), unseen_(seen_.size()) {
+  explicit FirstRowsScan(Dataset& dataset)
+      : dataset_(dataset), seen_(dataset.columns.all().size()), unseen_(seen_.size()) {
     dataset.label_styles.assign(dataset.schema.labels.size(), kAnyLabelStyle);
     precisions_.resize(dataset.schema.labels.size());
   }
@@ -96,7 +97,7 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
                                         .text = config.text,
                                         .schema = config.schema,
                                         .labelled = options.labelled,
-                                        .spelt = options.spelt,
+                                        .keep_raw_values = options.keep_raw_values,
                                         .columns = Columns(config.schema, options.labelled, options.kept),
                                         .bad_rows = config.bad_rows,
                                         .negative_weight = static_cast<float>(1 / options.negative_sample_rate),
@@ -104,7 +105,7 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
   Names& expected = dataset->text.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
   dataset->text.keeps_empty_rows = !options.labelled;
-  Survey(*dataset).run();
+  FirstRowsScan(*dataset).run();
   return dataset;
 }
 

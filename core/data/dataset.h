@@ -33,7 +33,7 @@ struct Dataset {
   TextOptions text;
   Schema schema;
   bool labelled = true;
-  bool spelt = false;
+  bool keep_raw_values = false;
   bool profiled = false;  // whether batches have their `unknown_names`, `missing_by_row` and `largest_id`s
   Columns columns;
   BadRowPolicy bad_rows;
@@ -59,7 +59,7 @@ using DatasetPtr = std::shared_ptr<const Dataset>;
 struct DatasetOptions {
   bool labelled = true;
   Names kept;
-  bool spelt = false;               // whether batches have their `spellings`
+  bool keep_raw_values = false;     // whether batches have their `raw_values`
   double negative_sample_rate = 1;  // of these files; their negatives are weighted to undo it
   std::shared_ptr<CacheDirectory> cache;
 };

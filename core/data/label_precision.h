@@ -19,7 +19,7 @@ class LabelPrecision {
     rounding_ += std::pow(value - static_cast<float>(value), 2);
   }
 
-  bool is_lost() const { return spread() > 0 && rounding() > kMostRounding * spread(); }
+  bool is_lost() const { return spread() > 0 && rounding() > kMaxRounding * spread(); }
   bool is_settled() const { return count_ >= kRowsJudged && !is_lost(); }
   std::string describe() const {
     return fmt::format(
@@ -29,7 +29,7 @@ class LabelPrecision {
 
  private:
   static constexpr double kRowsJudged = 1000;
-  static constexpr double kMostRounding = 0.01;
+  static constexpr double kMaxRounding = 0.01;
 
   double spread() const { return std::sqrt(std::max(0.0, squares_ / count_ - std::pow(sum_ / count_, 2))); }
   double rounding() const { return std::sqrt(rounding_ / count_); }

@@ -40,8 +40,8 @@ WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_s
 Window WindowReader::next() {
   read_ahead(1);
   std::unique_lock lock(mutex_);
-  constexpr std::chrono::milliseconds kBetweenLooks{100};
-  while (!changed_.wait_for(lock, kBetweenLooks, [&] { return !ready_.empty() || failure_; })) check_wait();
+  constexpr std::chrono::milliseconds kPollInterval{100};
+  while (!changed_.wait_for(lock, kPollInterval, [&] { return !ready_.empty() || failure_; })) check_wait();
   if (ready_.empty()) std::rethrow_exception(failure_);
   PoolJob<Window> ordered = std::move(ready_.front().ordered);
   ready_.pop_front();

@@ -56,8 +56,8 @@ bool runs_on(std::string_view architectures, int capability) {
   return runs;
 }
 
-Diagnosis::Diagnosis(std::optional<CudaBuild> build, Surroundings surroundings, size_t device)
-    : build_(std::move(build)), around_(std::move(surroundings)), device_(device) {
+Diagnosis::Diagnosis(std::optional<CudaBuild> build, MachineFacts machine, size_t device)
+    : build_(std::move(build)), around_(std::move(machine)), device_(device) {
   if (build_) {
     note({"build", Outcome::kOk,
           fmt::format("CUDA {}, for architectures {}", cuda_version(build_->runtime), build_->architectures)});
@@ -79,7 +79,7 @@ void Diagnosis::note_surroundings() {
     note({name, seen ? Outcome::kOk : Outcome::kWarning, seen ? yes : no});
   };
   Names cards;
-  for (const Surroundings::Card& card : around_.cards) {
+  for (const MachineFacts::Card& card : around_.cards) {
     cards.push_back(fmt::format("{} ({})", card.address, card.bound_to.empty() ? "no kernel driver" : card.bound_to));
   }
   note_if("pci_device", !cards.empty(), list_names(cards), "no NVIDIA GPU is visible on the PCI bus");
@@ -119,7 +119,7 @@ std::string Diagnosis::how_to_get_a_driver() const {
 
 std::string Diagnosis::how_to_get_a_device() const {
   if (!around_.forbidden_files.empty()) return "let this user read and write " + list_names(around_.forbidden_files);
-  for (const Surroundings::Card& card : around_.cards) {
+  for (const MachineFacts::Card& card : around_.cards) {
     if (card.bound_to.empty() || card.bound_to == "nvidia") continue;
     return fmt::format("the {} driver has the GPU: keep it from loading, and reboot", printable(card.bound_to));
   }

@@ -23,7 +23,7 @@ class Diagnosis {
     std::string advice;
   };
 
-  Diagnosis(std::optional<CudaBuild> build, Surroundings surroundings, size_t device);
+  Diagnosis(std::optional<CudaBuild> build, MachineFacts machine, size_t device);
 
   void take_missing_driver(const std::string& reason);
   void take_driver(const DriverFacts& facts);
@@ -46,7 +46,7 @@ class Diagnosis {
   void check_architecture(size_t index, const GpuFacts& gpu);
 
   std::optional<CudaBuild> build_;
-  Surroundings around_;
+  MachineFacts around_;
   size_t device_;
   size_t gpu_count_ = 0;
   std::vector<Check> checks_;

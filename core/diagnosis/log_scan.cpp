@@ -181,9 +181,9 @@ std::vector<LoggedFailure> scan_log(const Path& path) {
         ++known->lines;
         continue;
       }
-      const bool doomed = std::ranges::any_of(failures, [](const LoggedFailure& each) { return each.status.sticky; });
+      const bool failed = std::ranges::any_of(failures, [](const LoggedFailure& each) { return each.status.sticky; });
       const std::string_view last_drawn = trim(text).substr(trim(text).rfind('\r') + 1);  // as a terminal shows a bar
-      failures.push_back({status, line, std::string(last_drawn.substr(0, kShownBytes)), 1, doomed});
+      failures.push_back({status, line, std::string(last_drawn.substr(0, kShownBytes)), 1, failed});
     }
   };
 

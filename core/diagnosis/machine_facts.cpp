@@ -39,12 +39,12 @@ std::string module_version(const std::string& line) {
 
 }  // namespace
 
-std::optional<std::string> Surroundings::setting(const std::string& name) const {
+std::optional<std::string> MachineFacts::setting(const std::string& name) const {
   return variables.contains(name) ? std::optional(name + "=" + quote(variables.at(name))) : std::nullopt;
 }
 
-Surroundings look_around(const Path& root) {
-  Surroundings found;
+MachineFacts read_machine_facts(const Path& root) {
+  MachineFacts found;
   for (const Path& device : entries_of(root / "sys/bus/pci/devices")) {
     if (first_line(device / "vendor") != "0x10de" || !first_line(device / "class").starts_with("0x03")) continue;
     std::error_code unbound;

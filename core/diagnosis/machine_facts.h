@@ -10,7 +10,7 @@ namespace rectool {
 
 // What the system shows of NVIDIA's hardware and driver without a call to either. A sandbox may hide any of it, so it
 // explains a failure of the driver, and is never one itself.
-struct Surroundings {
+struct MachineFacts {
   struct Card {
     std::string address;
     std::string bound_to;  // the kernel driver that has it, if any
@@ -28,6 +28,6 @@ struct Surroundings {
   std::optional<std::string> setting(const std::string& name) const;
 };
 
-Surroundings look_around(const Path& root = "/");
+MachineFacts read_machine_facts(const Path& root = "/");
 
 }  // namespace rectool

@@ -21,8 +21,8 @@ class MirroredStore final : public ParameterStore {
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return other_->drop_idle_rows(table, steps); }
 
   void create_rows(const KeySets& keys) override { other_->create_rows(keys); }
-  std::span<float* const> borrow(const KeySets& keys) override;
-  void settle(float share) override;
+  std::span<float* const> borrow_rows(const KeySets& keys) override;
+  void commit_rows(float share) override;
 
   std::vector<float> export_dense() override { return dense_ ? dense_->export_dense() : other_->export_dense(); }
   uint64_t row_count(size_t table) override { return other_->row_count(table); }
@@ -41,7 +41,7 @@ class MirroredStore final : public ParameterStore {
   uint64_t imported_step_ = 0;
 
   Parameters* theirs_ = nullptr;
-  Parameters lent_;
+  Parameters parameters_;
   Buffer<float> dense_gradient_;
   Buffer<float> row_values_;  // a pull's gradients, or the borrowed rows
 

@@ -12,7 +12,7 @@ class NcclCollective final : public Collective {
   // All workers make theirs together.
   NcclCollective(Collective& group, GpuBackend& gpu, const ClusterConfig& config)
       : group_(group),
-        communicator_(gpu.join(group.broadcast(group.leads() ? gpu.new_communicator_id() : ""), group.rank(),
+        communicator_(gpu.join(group.broadcast(group.is_leader() ? gpu.new_communicator_id() : ""), group.rank(),
                                group.size(), config.startup_timeout_s, config.timeout_s)) {}
 
   size_t rank() const override { return group_.rank(); }

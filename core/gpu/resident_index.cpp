@@ -9,8 +9,8 @@
 namespace rectool {
 namespace {
 
-constexpr double kMostLoad = 0.7;
-constexpr size_t kFewestSlots = 64;
+constexpr double kMaxLoad = 0.7;
+constexpr size_t kMinSlots = 64;
 // Below this many slots, few allocations are worth more than memory.
 constexpr size_t kSmallIndex = size_t{1} << 20;
 // What is copied between the host and the GPU stays pinned, so it goes in parts.
@@ -19,14 +19,14 @@ constexpr size_t kSlotsPerCopy = size_t{1} << 18;
 }  // namespace
 
 void ResidentIndex::reserve(size_t keys) {
-  const auto needed = static_cast<size_t>(static_cast<double>(keys) / kMostLoad) + 1;
+  const auto needed = static_cast<size_t>(static_cast<double>(keys) / kMaxLoad) + 1;
   if (needed <= capacity_) return;
   if (needed > UINT32_MAX) {
     throw ConfigError("table {} has reached the GPU's limit of {}\n  bound the slot with `hash`", quote(name_),
                       count_of(keys, "row"));
   }
   const bool is_small = needed < kSmallIndex;
-  const size_t capacity = std::clamp<size_t>(is_small ? 4 * needed : needed + needed / 2, kFewestSlots, UINT32_MAX);
+  const size_t capacity = std::clamp<size_t>(is_small ? 4 * needed : needed + needed / 2, kMinSlots, UINT32_MAX);
   if (!is_small) {
     require_memory(static_cast<double>(capacity * sizeof(IndexSlot)),
                    fmt::format("the index of table {}, for {},", quote(name_), count_of(keys, "key")),

@@ -9,32 +9,32 @@ ResidentStore::ResidentStore(Layout model_layout, const Optimizers& model_optimi
       dense_({.dense = layout().dense}, {.dense = optimizers().dense}, seed, gpu, pool),
       tables_(layout(), state_size(optimizers().sparse.kind), seed, budget_bytes, gpu) {
   const Parameters& dense = dense_.pull({}, Access::kRead);
-  lent_.dense = dense.dense;
-  lent_.dense_gradient = dense.dense_gradient;
+  parameters_.dense = dense.dense;
+  parameters_.dense_gradient = dense.dense_gradient;
 }
 
 Parameters& ResidentStore::pull(const KeySets& keys, Access access) {
   const ResidentTables::Selection& found = tables_.select(keys, access);
-  lent_.unseen = access == Access::kRead ? tables_.finish_select() : std::vector<uint64_t>(keys.size());
-  const size_t floats = lent_.rows.measure(layout(), keys);
+  parameters_.unseen = access == Access::kRead ? tables_.finish_select() : std::vector<uint64_t>(keys.size());
+  const size_t floats = parameters_.rows.measure(layout(), keys);
   float* values = row_values_.reserve(gpu_, 2 * floats);
-  lent_.rows.place(values, values + floats);
+  parameters_.rows.place(values, values + floats);
 
-  if (const Optimizer& sparse = optimizers().sparse; sparse.coasts())
-    gpu_.find_coasts(found.slots, found.count, step_, sparse.beta1, coasts_.reserve(gpu_, found.count));
-  lent_.rows.for_each_width([&](size_t first, Matrix weights, Matrix /*gradients*/) {
-    gpu_.read_rows(found.rows + first, coasts_from(first), weights);
+  if (const Optimizer& sparse = optimizers().sparse; sparse.has_lazy_momentum())
+    gpu_.find_catch_ups(found.slots, found.count, step_, sparse.beta1, catch_ups_.reserve(gpu_, found.count));
+  parameters_.rows.for_each_width([&](size_t first, Matrix weights, Matrix /*gradients*/) {
+    gpu_.read_rows(found.rows + first, catch_ups_from(first), weights);
   });
-  return lent_;
+  return parameters_;
 }
 
 // Running statistics only travel as gradients. Neighbours are joined, since each part is a launch.
 std::vector<ConstMatrix> ResidentStore::gradient_parts() {
-  std::vector<ConstMatrix> parts{lent_.rows.all_gradients()};
+  std::vector<ConstMatrix> parts{parameters_.rows.all_gradients()};
   bool joins = false;
   for (const DenseParameter& parameter : layout().dense) {
     const bool counts = parameter.role != ParameterRole::kStatistic;
-    if (counts && !joins) parts.push_back(packed(lent_.dense_gradient + parameter.offset, 1, 0));
+    if (counts && !joins) parts.push_back(packed(parameters_.dense_gradient + parameter.offset, 1, 0));
     if (counts) parts.back().cols += parameter.size();
     joins = counts;
   }
@@ -49,8 +49,8 @@ void ResidentStore::push(const Update& update) {
 
   const UpdateRule rule = optimizers().sparse.rule(step_, update.rate_factor, 1 / update.weight);
   const ResidentTables::Selection& found = tables_.selection();
-  lent_.rows.for_each_width([&](size_t first, Matrix /*weights*/, Matrix gradients) {
-    gpu_.update_listed_rows(rule, found.rows + first, coasts_from(first), gradients);
+  parameters_.rows.for_each_width([&](size_t first, Matrix /*weights*/, Matrix gradients) {
+    gpu_.update_listed_rows(rule, found.rows + first, catch_ups_from(first), gradients);
   });
   gpu_.stamp_slots(found.slots, found.count, step_, nullptr);
   for (size_t table = 0; table < layout().tables.size() && !optimizers().sparse.lazy; ++table)
@@ -88,7 +88,7 @@ void ResidentStore::create_rows(const KeySets& keys) {
   for (const KeySets& part : cut_into_parts(keys, most)) tables_.select(part, Access::kTrain);
 }
 
-std::span<float* const> ResidentStore::borrow(const KeySets& keys) {
+std::span<float* const> ResidentStore::borrow_rows(const KeySets& keys) {
   const ResidentTables::Selection& found = tables_.select(keys, Access::kTrain);
   tables_.finish_select();
   borrowed_.resize(found.count);

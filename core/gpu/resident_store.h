@@ -20,9 +20,9 @@ class ResidentStore final : public ParameterStore {
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return tables_.drop_idle(table, step_, steps); }
 
   void create_rows(const KeySets& keys) override;
-  std::span<float* const> borrow(const KeySets& keys) override;
-  void settle(float /*share*/) override { gpu_.next_batch(); }
-  bool lends_for_good() const override { return true; }
+  std::span<float* const> borrow_rows(const KeySets& keys) override;
+  void commit_rows(float /*share*/) override { gpu_.next_batch(); }
+  bool rows_are_stable() const override { return true; }
 
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override { return tables_.size(table); }
@@ -35,7 +35,9 @@ class ResidentStore final : public ParameterStore {
  private:
   void require_no_overflow() const;
   std::vector<ConstMatrix> gradient_parts();
-  const Coast* coasts_from(size_t row) const { return optimizers().sparse.coasts() ? coasts_.data() + row : nullptr; }
+  const MomentumCatchUp* catch_ups_from(size_t row) const {
+    return optimizers().sparse.has_lazy_momentum() ? catch_ups_.data() + row : nullptr;
+  }
   void update_idle_rows(const UpdateRule& rule, size_t table);
 
   GpuBackend& gpu_;
@@ -43,9 +45,9 @@ class ResidentStore final : public ParameterStore {
   ResidentTables tables_;
   uint64_t step_ = 0;
 
-  Parameters lent_;
-  Buffer<float> row_values_;  // the weights of the batch, and then their gradients
-  Buffer<Coast> coasts_;      // of its rows, if they coast
+  Parameters parameters_;
+  Buffer<float> row_values_;           // the weights of the batch, and then their gradients
+  Buffer<MomentumCatchUp> catch_ups_;  // of its rows, if they coast
   Buffer<float*> idle_rows_;
   std::vector<float*> borrowed_;
 };

@@ -146,8 +146,9 @@ TensorId GraphBuilder::interact(const std::string& name, TensorId input, bool su
 TensorId GraphBuilder::head(const std::string& name, TensorId input, size_t label, LossKind loss, double weight) {
   const size_t units = width(input);
   graph_.heads[label] = {add({name, units, units}), add({name + ".loss", 1, 1})};
-  const TensorId slope = add({name + ".gradient", units, units});
-  graph_.operators.emplace_back(HeadOp{loss, label, static_cast<float>(weight), input, slope, graph_.heads[label]});
+  const TensorId input_gradient = add({name + ".gradient", units, units});
+  graph_.operators.emplace_back(
+      HeadOp{loss, label, static_cast<float>(weight), input, input_gradient, graph_.heads[label]});
   return graph_.heads[label].predictions;
 }
 

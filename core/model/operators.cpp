@@ -171,11 +171,11 @@ void forward(const HeadOp& op, Workspace& work) {
                        .scale = op.weight,
                        .predictions = work.value(op.outputs.predictions),
                        .losses = work.value(op.outputs.losses).data,
-                       .gradient = work.value(op.slope)});
+                       .gradient = work.value(op.input_gradient)});
 }
 
 void backward(const HeadOp& op, Workspace& work) {
-  work.backend().copy(work.value(op.slope), work.gradient_target(op.input));
+  work.backend().copy(work.value(op.input_gradient), work.gradient_target(op.input));
 }
 
 }  // namespace

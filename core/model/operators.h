@@ -95,7 +95,7 @@ struct HeadOp {
   size_t label = 0;
   float weight = 1;
   TensorId input = 0;
-  TensorId slope = 0;  // holds the gradient between the two passes
+  TensorId input_gradient = 0;  // holds the gradient between the two passes
   HeadOutputs outputs;
 };
 

@@ -11,7 +11,7 @@ namespace {
 constexpr int kIrVersion = 7;
 constexpr int kOperatorSet = 13;
 // Shapes and axes must stay in the model, for runtimes to infer from.
-constexpr size_t kLeastExternalBytes = 1024;
+constexpr size_t kMinExternalBytes = 1024;
 // So that a runtime can map them.
 constexpr size_t kExternalAlignment = 4096;
 
@@ -105,7 +105,7 @@ bool OnnxGraph::fits_one_file() const {
 void OnnxGraph::move_constants_to(const std::string& file_name, const Sink& write) {
   size_t offset = 0;
   for (onnx::TensorProto& tensor : *model_->mutable_graph()->mutable_initializer()) {
-    if (tensor.raw_data().size() < kLeastExternalBytes) continue;
+    if (tensor.raw_data().size() < kMinExternalBytes) continue;
     const std::unique_ptr<std::string> bytes(tensor.release_raw_data());
     const std::string padding(-bytes->size() % kExternalAlignment, '\0');
     write(*bytes);

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kSlotsKey = "hyper_parameters.sparse_inputs_slots";
 constexpr std::string_view kSizeKey = "hyper_parameters.sparse_feature_number";
 constexpr std::string_view kDenseKey = "hyper_parameters.dense_input_dim";
-constexpr uint64_t kMostSlots = 10'000;
+constexpr uint64_t kMaxSlots = 10'000;
 constexpr uint64_t kRowsCheckedFirst = 10'000;
 constexpr std::array<std::string_view, 6> kStockReaders{"criteo_reader",    "reader",        "queuedataset_reader",
                                                         "benchmark_reader", "census_reader", "word2vec_reader"};
@@ -186,7 +186,7 @@ void translate_raw_criteo(PaddleRecFile& file, Node& data) {
 // Its output has no names, and is in the order of the model's inputs.
 void translate_command(PaddleRecFile& file, const Node& command, Node& data) {
   const uint64_t count = file.count(kSlotsKey);
-  if (count < 2 || count > kMostSlots) file.refuse(kSlotsKey, "expected 2 to {}", kMostSlots);
+  if (count < 2 || count > kMaxSlots) file.refuse(kSlotsKey, "expected 2 to {}", kMaxSlots);
   Names slots;
   for (uint64_t slot = 1; slot < count; ++slot) slots.push_back(std::to_string(slot));
   set_shared_table(slots, file.require(kSizeKey), data);

@@ -7,25 +7,25 @@ LocalStore::LocalStore(Layout model_layout, const Optimizers& model_optimizers, 
     : ParameterStore(std::move(model_layout), model_optimizers),
       backend_(backend),
       shard_(layout(), optimizers(), seed, {0, layout().dense_size()}, backend, pool) {
-  lent_.dense = shard_.dense().data;
-  lent_.dense_gradient = dense_gradient_.reserve(backend, layout().dense_size());
+  parameters_.dense = shard_.dense().data;
+  parameters_.dense_gradient = dense_gradient_.reserve(backend, layout().dense_size());
 }
 
 Parameters& LocalStore::pull(const KeySets& keys, Access access) {
-  lent_.rows.reshape(layout(), keys);
-  shard_.pull(keys, access, lent_.rows, lent_.unseen);
-  return lent_;
+  parameters_.rows.reshape(layout(), keys);
+  shard_.pull(keys, access, parameters_.rows, parameters_.unseen);
+  return parameters_;
 }
 
 void LocalStore::push(const Update& update) {
   if (update.weight == 0) return;
   const double squares = optimizers().clip_norm ? gradient_squares(backend_, layout(), {0, layout().dense_size()},
-                                                                   lent_.dense_gradient, lent_.rows)
+                                                                   parameters_.dense_gradient, parameters_.rows)
                                                 : 0;
-  shard_.apply(update, lent_.dense_gradient, lent_.rows, squares);
+  shard_.apply(update, parameters_.dense_gradient, parameters_.rows, squares);
 }
 
-std::span<float* const> LocalStore::borrow(const KeySets& keys) {
+std::span<float* const> LocalStore::borrow_rows(const KeySets& keys) {
   borrowed_.clear();
   for (size_t table = 0; table < keys.size(); ++table) {
     borrowed_.resize(borrowed_.size() + keys[table].size());

@@ -16,10 +16,10 @@ class LocalStore : public ParameterStore {
     return shard_.table(table).drop_idle(shard_.step(), steps);
   }
 
-  void create_rows(const KeySets& keys) override { LocalStore::borrow(keys); }
-  std::span<float* const> borrow(const KeySets& keys) override;
-  void settle(float /*share*/) override {}
-  bool lends_for_good() const override { return true; }
+  void create_rows(const KeySets& keys) override { LocalStore::borrow_rows(keys); }
+  std::span<float* const> borrow_rows(const KeySets& keys) override;
+  void commit_rows(float /*share*/) override {}
+  bool rows_are_stable() const override { return true; }
 
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override { return shard_.table(table).size(); }
@@ -34,7 +34,7 @@ class LocalStore : public ParameterStore {
   Backend& backend_;
   Shard shard_;
   Buffer<float> dense_gradient_;
-  Parameters lent_;
+  Parameters parameters_;
   std::vector<float*> borrowed_;
 };
 

@@ -69,8 +69,8 @@ UpdateRule Optimizer::rule(uint64_t step, double rate_factor, double gradient_sc
           .correction2 = correction(beta2)};
 }
 
-Coast Optimizer::coast(uint64_t idle_steps) const {
-  return coasts() && idle_steps > 0 ? Coast::after(idle_steps, beta1) : Coast();
+MomentumCatchUp Optimizer::catch_up_after(uint64_t idle_steps) const {
+  return has_lazy_momentum() && idle_steps > 0 ? MomentumCatchUp::after(idle_steps, beta1) : MomentumCatchUp();
 }
 
 Optimizers read_optimizers(Section& train, bool linear_model) {

@@ -22,16 +22,16 @@ struct Optimizer {
   UpdateRule rule(uint64_t step, double rate_factor, double gradient_scale) const;
 
   // Whether a row keeps moving while no batch touches it. Its stored weights then lag behind its true ones.
-  bool coasts() const { return kind == OptimizerKind::kMomentum && lazy; }
+  bool has_lazy_momentum() const { return kind == OptimizerKind::kMomentum && lazy; }
   // Nothing, unless it coasts.
-  Coast coast(uint64_t idle_steps) const;
+  MomentumCatchUp catch_up_after(uint64_t idle_steps) const;
 };
 
 // The true weights of a stored row (weights, then state) that has been idle.
-inline void read_row(const float* row, Coast coast, std::span<float> weights) {
+inline void read_row(const float* row, MomentumCatchUp catch_up, std::span<float> weights) {
   const size_t width = weights.size();
-  if (coast.distance != 0) {
-    for (size_t i = 0; i < width; ++i) weights[i] = row[i] + coast.distance * row[width + i];
+  if (catch_up.distance != 0) {
+    for (size_t i = 0; i < width; ++i) weights[i] = row[i] + catch_up.distance * row[width + i];
   } else if (width == 1) {
     weights[0] = row[0];
   } else {
@@ -40,10 +40,10 @@ inline void read_row(const float* row, Coast coast, std::span<float> weights) {
 }
 
 // Makes the stored row true.
-inline void catch_up(float* row, size_t width, Coast coast) {
-  for (size_t i = 0; i < width && coast.decay != 1; ++i) {
-    row[i] += coast.distance * row[width + i];
-    row[width + i] *= coast.decay;
+inline void apply_catch_up(float* row, size_t width, MomentumCatchUp catch_up) {
+  for (size_t i = 0; i < width && catch_up.decay != 1; ++i) {
+    row[i] += catch_up.distance * row[width + i];
+    row[width + i] *= catch_up.decay;
   }
 }
 

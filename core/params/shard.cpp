@@ -9,8 +9,8 @@ namespace {
 
 // How far a running statistic moves towards each batch's value.
 constexpr float kStatisticRate = 0.1F;
-constexpr size_t kCoastsKept = 4096;
-constexpr size_t kFewestKeysPerTask = 256;
+constexpr size_t kPrecomputedCatchUps = 4096;
+constexpr size_t kMinKeysPerTask = 256;
 
 }  // namespace
 
@@ -57,8 +57,8 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
   backend.upload(initial.data(), dense_.data, initial.size() * sizeof(float));
   for (const TableLayout& table : layout.tables)
     tables_.emplace_back(table, state_size(optimizers.sparse.kind), seed, layout.tables.size());
-  while (optimizers.sparse.coasts() && coasts_.size() < kCoastsKept)
-    coasts_.push_back(optimizers.sparse.coast(coasts_.size()));
+  while (optimizers.sparse.has_lazy_momentum() && catch_ups_.size() < kPrecomputedCatchUps)
+    catch_ups_.push_back(optimizers.sparse.catch_up_after(catch_ups_.size()));
 }
 
 std::span<float*> Shard::selected(size_t table, BatchRows& rows) {
@@ -69,19 +69,19 @@ std::span<float*> Shard::selected(size_t table, BatchRows& rows) {
 template <class Then>
 void Shard::locate(const KeySets& keys, bool create, BatchRows& rows, const Then& then) {
   selected_.resize(rows.count());
-  parts_.clear();
+  row_ranges_.clear();
   std::vector<size_t> divided;
-  const size_t most = std::max(kFewestKeysPerTask, ceil_div(rows.count(), 4 * pool_.size()));
+  const size_t most = std::max(kMinKeysPerTask, ceil_div(rows.count(), 4 * pool_.size()));
   for (size_t table = 0; table < tables_.size(); ++table) {
     const size_t count = keys[table].size();
     for (size_t first = 0; first < count; first += most)
-      parts_.push_back({table, first, std::min(most, count - first), count <= most});
+      row_ranges_.push_back({table, first, std::min(most, count - first), count <= most});
     if (count > most && create) divided.push_back(table);
   }
 
   // Any number of threads can look in a table, and only one add to it.
-  pool_.parallel_for(parts_.size(), [&](size_t index) {
-    const Part& part = parts_[index];
+  pool_.parallel_for(row_ranges_.size(), [&](size_t index) {
+    const RowRange& part = row_ranges_[index];
     tables_[part.table].locate(std::span(keys[part.table]).subspan(part.first, part.count), create && part.whole,
                                selected(part, rows));
     if (part.whole || !create) then(part);
@@ -89,31 +89,31 @@ void Shard::locate(const KeySets& keys, bool create, BatchRows& rows, const Then
   pool_.parallel_for(divided.size(), [&](size_t index) {
     tables_[divided[index]].create_missing(keys[divided[index]], selected(divided[index], rows));
   });
-  pool_.parallel_for(divided.empty() ? 0 : parts_.size(), [&](size_t index) {
-    if (!parts_[index].whole) then(parts_[index]);
+  pool_.parallel_for(divided.empty() ? 0 : row_ranges_.size(), [&](size_t index) {
+    if (!row_ranges_[index].whole) then(row_ranges_[index]);
   });
 }
 
 void Shard::select(const KeySets& keys, BatchRows& rows) {
-  locate(keys, true, rows, [](const Part&) {});
+  locate(keys, true, rows, [](const RowRange&) {});
 }
 
 std::span<const float> Shard::read_dense(uint64_t lead) {
-  if (lead == 0 || !optimizers_.dense.coasts()) return {dense_.data, dense_.cols};
-  foreseen_.resize(dense_.stride);
-  read_row(dense_.data, optimizers_.dense.coast(lead), foreseen_);
-  return std::span(foreseen_).first(dense_.cols);
+  if (lead == 0 || !optimizers_.dense.has_lazy_momentum()) return {dense_.data, dense_.cols};
+  lookahead_weights_.resize(dense_.stride);
+  read_row(dense_.data, optimizers_.dense.catch_up_after(lead), lookahead_weights_);
+  return std::span(lookahead_weights_).first(dense_.cols);
 }
 
 void Shard::pull(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen, uint64_t lead) {
-  locate(keys, access == Access::kTrain, rows, [&, now = step_ + lead](const Part& part) {
+  locate(keys, access == Access::kTrain, rows, [&, now = step_ + lead](const RowRange& part) {
     const Matrix weights = rows.weights(part.table).row_range(part.first, part.count);
     const std::span<float*> stored = selected(part, rows);
     for (size_t i = 0; i < stored.size(); ++i) {
       if (stored[i] == nullptr) {
         std::fill_n(weights.row(i), weights.cols, 0.0F);
       } else {
-        read_row(stored[i], coast(now - Table::header(stored[i]).step), {weights.row(i), weights.cols});
+        read_row(stored[i], catch_up_after(now - Table::header(stored[i]).step), {weights.row(i), weights.cols});
       }
     }
   });
@@ -153,13 +153,13 @@ void Shard::update_dense(const UpdateRule& rule, double weight, const float* gra
 
 void Shard::update_rows(const UpdateRule& rule, BatchRows& rows) {
   // Each task stamps and updates its own rows, while they are in its cache.
-  pool_.parallel_for(parts_.size(), [&](size_t index) {
-    const Part& part = parts_[index];
+  pool_.parallel_for(row_ranges_.size(), [&](size_t index) {
+    const RowRange& part = row_ranges_[index];
     const Table& table = tables_[part.table];
     const std::span<float*> stored = selected(part, rows);
     for (float* row : stored) table.prefetch(row);
     for (float* row : stored)
-      catch_up(row, table.width(), coast(step_ - 1 - std::exchange(Table::header(row).step, step_)));
+      apply_catch_up(row, table.width(), catch_up_after(step_ - 1 - std::exchange(Table::header(row).step, step_)));
     backend_.update_rows(rule, stored, rows.gradients(part.table).row_range(part.first, part.count));
   });
   if (optimizers_.sparse.lazy) return;

@@ -53,7 +53,7 @@ class Shard {
 
  private:
   // A task's share of the selected rows: all of a table's, or some if it has many.
-  struct Part {
+  struct RowRange {
     size_t table;
     size_t first;
     size_t count;
@@ -63,12 +63,12 @@ class Shard {
   template <class Then>
   void locate(const KeySets& keys, bool create, BatchRows& rows, const Then& then);
   std::span<float*> selected(size_t table, BatchRows& rows);
-  std::span<float*> selected(const Part& part, BatchRows& rows) {
+  std::span<float*> selected(const RowRange& part, BatchRows& rows) {
     return selected(part.table, rows).subspan(part.first, part.count);
   }
-  Coast coast(uint64_t idle_steps) const {
-    if (coasts_.empty()) return {};
-    return idle_steps < coasts_.size() ? coasts_[idle_steps] : optimizers_.sparse.coast(idle_steps);
+  MomentumCatchUp catch_up_after(uint64_t idle_steps) const {
+    if (catch_ups_.empty()) return {};
+    return idle_steps < catch_ups_.size() ? catch_ups_[idle_steps] : optimizers_.sparse.catch_up_after(idle_steps);
   }
   void update_dense(const UpdateRule& rule, double weight, const float* gradient);
   void update_rows(const UpdateRule& rule, BatchRows& rows);
@@ -83,9 +83,9 @@ class Shard {
   Matrix dense_;
   std::vector<Table> tables_;
   std::vector<float*> selected_;
-  std::vector<Part> parts_;
-  std::vector<Coast> coasts_;  // by idle steps, since a power costs more than a row
-  std::vector<float> foreseen_;
+  std::vector<RowRange> row_ranges_;
+  std::vector<MomentumCatchUp> catch_ups_;  // by idle steps, since a power costs more than a row
+  std::vector<float> lookahead_weights_;
   uint64_t step_ = 0;
 };
 

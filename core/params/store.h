@@ -119,12 +119,12 @@ class ParameterStore {
 
   // For a model that has only rows, and changes them in place. All workers first name all its keys, together.
   virtual void create_rows(const KeySets& keys) = 0;
-  // The rows of the keys, all tables back to back: the real ones or copies. Valid until `settle`.
-  virtual std::span<float* const> borrow(const KeySets& keys) = 0;
+  // The rows of the keys, all tables back to back: the real ones or copies. Valid until `commit_rows`.
+  virtual std::span<float* const> borrow_rows(const KeySets& keys) = 0;
   // Where several workers train, this share of what the borrower has changed is added to the model.
-  virtual void settle(float share) = 0;
+  virtual void commit_rows(float share) = 0;
   // If so, borrowed rows stay valid, and the store need not be told again which are in use.
-  virtual bool lends_for_good() const { return false; }
+  virtual bool rows_are_stable() const { return false; }
 
   // The whole state, for checkpoints. The dense part is the weights and then each plane of optimizer state.
   virtual std::vector<float> export_dense() = 0;

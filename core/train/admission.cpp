@@ -69,15 +69,15 @@ class AdmittedKeys final : public KeyFilter {
 };
 
 // Counts this worker's share of the rows. Training will report the bad ones.
-void count_keys(const Engine& engine, const Dataset& data, std::span<const SparseSlot* const> owners,
+void count_keys(const RunContext& context, const Dataset& data, std::span<const SparseSlot* const> owners,
                 std::vector<KeyCounts>& counts) {
   auto lenient = std::make_shared<Dataset>(data);
   lenient->bad_rows.skip = true;
-  const Share share =
-      share_of(lenient, kCountedBatchRows, false, engine.cluster.data_split, engine.group.rank(), engine.group.size());
-  for (BatchStream batches(share.data, share.options, engine.pool); !batches.done();) {
+  const DataShare share = share_of(lenient, kCountedBatchRows, false, context.cluster.data_split, context.group.rank(),
+                                   context.group.size());
+  for (BatchStream batches(share.data, share.options, context.pool); !batches.done();) {
     const Batch batch = batches.next();
-    engine.pool.parallel_for(owners.size(), [&](size_t i) {
+    context.pool.parallel_for(owners.size(), [&](size_t i) {
       const size_t table = owners[i]->table;
       std::vector<uint64_t> times(batch->keys[table].size());
       for (size_t slot = 0; slot < batch->sparse.size(); ++slot) {
@@ -91,7 +91,7 @@ void count_keys(const Engine& engine, const Dataset& data, std::span<const Spars
 
 }  // namespace
 
-Admission admit_common_keys(const Engine& engine, const DatasetPtr& data) {
+Admission admit_common_keys(const RunContext& context, const DatasetPtr& data) {
   const Schema& schema = data->schema;
   Admission admission{data, std::vector<double>(schema.tables.size())};
   std::vector<const SparseSlot*> owners;
@@ -102,21 +102,21 @@ Admission admit_common_keys(const Engine& engine, const DatasetPtr& data) {
     counts.emplace_back(slot.name);
   }
   if (owners.empty()) return admission;
-  engine.log.info("counting keys, for min_count");
-  count_keys(engine, *data, owners, counts);
+  context.log.info("counting keys, for min_count");
+  count_keys(context, *data, owners, counts);
 
   auto admitted = std::make_shared<AdmittedKeys>();
   admitted->tables.resize(schema.tables.size());
   for (size_t i = 0; i < owners.size(); ++i) {
     const SparseSlot& slot = *owners[i];
     KeyCounts found = std::move(counts[i]);
-    found.add_up(engine.group, slot.name);
+    found.add_up(context.group, slot.name);
     KeyCounts held(slot.name);
-    if (engine.group.leads()) {
-      engine.store.export_rows(
+    if (context.group.is_leader()) {
+      context.store.export_rows(
           slot.table, [&](const RowBlock& rows) { held.add(rows.keys, std::vector<uint64_t>(rows.keys.size())); });
     }
-    held.add_up(engine.group, slot.name);
+    held.add_up(context.group, slot.name);
 
     Table& table = admitted->tables[slot.table].emplace(Table::uninitialized({slot.name}));
     uint64_t values = 0;
@@ -131,11 +131,11 @@ Admission admit_common_keys(const Engine& engine, const DatasetPtr& data) {
       }
     }
     if (values > 0) admission.rare_shares[slot.table] = static_cast<double>(rare) / static_cast<double>(values);
-    engine.log.info("slot {}: {} of {} admitted", quote(slot.name), with_commas(table.size()),
-                    count_of(found.size(), "key"));
+    context.log.info("slot {}: {} of {} admitted", quote(slot.name), with_commas(table.size()),
+                     count_of(found.size(), "key"));
     if (table.size() == 0) {
-      engine.log.warn("nothing_admitted", "no key of slot {} comes {} times, so it is not used; lower its min_count",
-                      quote(slot.name), slot.min_count);
+      context.log.warn("nothing_admitted", "no key of slot {} comes {} times, so it is not used; lower its min_count",
+                       quote(slot.name), slot.min_count);
     }
   }
   auto filtered = std::make_shared<Dataset>(*data);

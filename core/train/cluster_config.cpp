@@ -29,8 +29,8 @@ ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode
   return config;
 }
 
-Share share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
-               size_t workers) {
+DataShare share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
+                   size_t workers) {
   // A worker with files of its own must get on with them, however small the batch.
   size_t round = one_update ? batch_size : batch_size * workers;
   if (split != DataSplit::kRows) round = std::max(round, workers);

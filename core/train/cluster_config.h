@@ -25,13 +25,13 @@ inline constexpr double kStartupTimeout = 600;
 ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode);
 
 // What one worker reads of a dataset.
-struct Share {
+struct DataShare {
   DatasetPtr data;
   StreamOptions options;
 };
 
 // In a round every worker takes one batch. With `one_update` they share `batch_size` rows, else each takes as many.
-Share share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
-               size_t workers);
+DataShare share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
+                   size_t workers);
 
 }  // namespace rectool

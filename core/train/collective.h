@@ -52,7 +52,7 @@ class Collective {
 
   virtual size_t rank() const = 0;
   virtual size_t size() const = 0;
-  bool leads() const { return rank() == 0; }
+  bool is_leader() const { return rank() == 0; }
 
   // A gather in two halves, so that a worker may run some posts ahead of the slowest.
   virtual void post(std::string part, To receivers) = 0;
@@ -70,7 +70,7 @@ class Collective {
   }
   void barrier() { gather({}); }
   // Rank 0's part.
-  std::string broadcast(std::string part) { return std::move(gather(leads() ? std::move(part) : "").front()); }
+  std::string broadcast(std::string part) { return std::move(gather(is_leader() ? std::move(part) : "").front()); }
 
   template <Plain T>
   static std::vector<T> values_of(const Parts& parts) {
@@ -93,7 +93,7 @@ class Collective {
 };
 
 // A local run is a group of one.
-class Solo final : public Collective {
+class LocalGroup final : public Collective {
  public:
   size_t rank() const override { return 0; }
   size_t size() const override { return 1; }

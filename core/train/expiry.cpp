@@ -2,23 +2,23 @@
 
 namespace rectool {
 
-Expiry::Expiry(const Engine& engine, const Schema& schema, uint64_t step) : store_(engine.store) {
+Expiry::Expiry(const RunContext& context, const Schema& schema, uint64_t step) : store_(context.store) {
   for (const SparseSlot& slot : schema.sparse) {
-    if (slot.expire_after) leases_.push_back({slot.table, *slot.expire_after, step});
+    if (slot.expire_after) expiring_.push_back({slot.table, *slot.expire_after, step});
   }
 }
 
 bool Expiry::is_due(const TrainState& state, double /*now*/) {
-  return std::ranges::any_of(leases_, [&](const Lease& lease) { return lease.is_due(state.step); });
+  return std::ranges::any_of(expiring_, [&](const ExpiringTable& expiring) { return expiring.is_due(state.step); });
 }
 
 void Expiry::sweep(TrainState& state, bool all) {
-  if (leases_.empty()) return;
+  if (expiring_.empty()) return;
   store_.drain();
-  for (Lease& lease : leases_) {
-    if (!all && !lease.is_due(state.step)) continue;
-    state.dropped_rows[lease.table] += store_.drop_idle_rows(lease.table, lease.steps);
-    lease.swept_at = state.step;
+  for (ExpiringTable& expiring : expiring_) {
+    if (!all && !expiring.is_due(state.step)) continue;
+    state.dropped_rows[expiring.table] += store_.drop_idle_rows(expiring.table, expiring.steps);
+    expiring.swept_at = state.step;
   }
 }
 

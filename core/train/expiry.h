@@ -9,7 +9,7 @@ namespace rectool {
 // passed, which costs a constant per row, and after an epoch's last step.
 class Expiry final : public Observer {
  public:
-  Expiry(const Engine& engine, const Schema& schema, uint64_t step);
+  Expiry(const RunContext& context, const Schema& schema, uint64_t step);
 
   Stage stage() const override { return Stage::kPush; }
   bool is_due(const TrainState& state, double now) override;
@@ -17,7 +17,7 @@ class Expiry final : public Observer {
   void after_last_step(TrainState& state) override { sweep(state, true); }
 
  private:
-  struct Lease {
+  struct ExpiringTable {
     size_t table;
     uint64_t steps;
     uint64_t swept_at;
@@ -28,7 +28,7 @@ class Expiry final : public Observer {
   void sweep(TrainState& state, bool all);
 
   ParameterStore& store_;
-  std::vector<Lease> leases_;
+  std::vector<ExpiringTable> expiring_;
 };
 
 // What a run has done to a table.

@@ -12,8 +12,9 @@ enum : uint64_t { kShuffleStream, kDropoutStream };
 
 }  // namespace
 
-GraphLearner::GraphLearner(const Engine& engine, Model& model, const TrainConfig& config, DatasetPtr data, bool shuffle)
-    : engine_(engine),
+GraphLearner::GraphLearner(const RunContext& context, Model& model, const TrainConfig& config, DatasetPtr data,
+                           bool shuffle)
+    : context_(context),
       model_(model),
       schedule_(config.schedule),
       seed_(config.seed),
@@ -26,35 +27,36 @@ GraphLearner::GraphLearner(const Engine& engine, Model& model, const TrainConfig
 }
 
 std::string GraphLearner::describe_step() const {
-  const size_t batch = engine_.batch_size;
-  if (engine_.cluster.mode != ClusterMode::kSync) return fmt::format("each takes batches of {} rows", batch);
-  return fmt::format("they share each batch of {} rows, about {} each", batch, ceil_div(batch, engine_.group.size()));
+  const size_t batch = context_.batch_size;
+  if (context_.cluster.mode != ClusterMode::kSync) return fmt::format("each takes batches of {} rows", batch);
+  return fmt::format("they share each batch of {} rows, about {} each", batch, ceil_div(batch, context_.group.size()));
 }
 
-Share GraphLearner::own_share() const {
-  return share_of(data_, engine_.batch_size, engine_.cluster.mode == ClusterMode::kSync, engine_.cluster.data_split,
-                  engine_.group.rank(), engine_.group.size());
+DataShare GraphLearner::own_share() const {
+  return share_of(data_, context_.batch_size, context_.cluster.mode == ClusterMode::kSync, context_.cluster.data_split,
+                  context_.group.rank(), context_.group.size());
 }
 
 uint64_t GraphLearner::steps_per_epoch() const {
-  if (engine_.cluster.data_split == DataSplit::kRows) {
-    return engine_.group
-        .gather_values(engine_.group.leads() ? ceil_div(count_records(data_, engine_.pool), engine_.batch_size) : 0)
+  if (context_.cluster.data_split == DataSplit::kRows) {
+    return context_.group
+        .gather_values(context_.group.is_leader() ? ceil_div(count_records(data_, context_.pool), context_.batch_size)
+                                                  : 0)
         .front();
   }
-  const Share share = own_share();
-  const std::vector<uint64_t> batches = engine_.group.gather_values<uint64_t>(
-      ceil_div(count_records(share.data, engine_.pool), share.options.batch_size));
-  return engine_.cluster.mode == ClusterMode::kSync ? std::ranges::max(batches)
-                                                    : std::accumulate(batches.begin(), batches.end(), uint64_t{0});
+  const DataShare share = own_share();
+  const std::vector<uint64_t> batches = context_.group.gather_values<uint64_t>(
+      ceil_div(count_records(share.data, context_.pool), share.options.batch_size));
+  return context_.cluster.mode == ClusterMode::kSync ? std::ranges::max(batches)
+                                                     : std::accumulate(batches.begin(), batches.end(), uint64_t{0});
 }
 
 void GraphLearner::start_epoch(uint64_t epoch, uint64_t position) {
-  Share share = own_share();
+  DataShare share = own_share();
   share.options.start = position;
   if (shuffle_) share.options.shuffle_seed = substream(substream(seed_, kShuffleStream), epoch);
   batch_.reset();
-  batches_.emplace(share.data, share.options, engine_.pool);
+  batches_.emplace(share.data, share.options, context_.pool);
 }
 
 StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClock& clock) {
@@ -63,8 +65,8 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   const Batch* following = batches_->peek();
 
   clock.enter(Stage::kPull);
-  Parameters& parameters = engine_.store.pull(batch->keys, Access::kTrain);
-  if (following != nullptr) engine_.store.expect((*following)->keys);
+  Parameters& parameters = context_.store.pull(batch->keys, Access::kTrain);
+  if (following != nullptr) context_.store.expect((*following)->keys);
 
   clock.enter(Stage::kForward);
   model_.start_forward(batch, parameters, substream(substream(seed_, kDropoutStream), number));
@@ -74,7 +76,7 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   const auto require_finite_loss = [&] {
     if (!std::isfinite(model_.outputs().loss)) diverge("loss", number);
   };
-  if (!engine_.store.checks_gradients()) {
+  if (!context_.store.checks_gradients()) {
     require_finite_loss();
     if (!model_.gradient_is_finite()) diverge("gradient", number);
   }
@@ -82,7 +84,7 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   clock.enter(Stage::kPush);
   // A linear schedule ends with its run, so a run that continues another starts its own.
   const uint64_t scheduled = number - (schedule_.kind == Schedule::Kind::kLinear ? state.first_step : 0);
-  engine_.store.push({schedule_.at(scheduled, state.rate_cuts), model_.weight()});
+  context_.store.push({schedule_.at(scheduled, state.rate_cuts), model_.weight()});
 
   // On a GPU this is the step's only wait, and the backward pass and the update are still to run.
   clock.enter(Stage::kForward);
@@ -104,7 +106,7 @@ void GraphLearner::check_skipped(const EpochTotals& totals, bool closing, bool f
   const uint64_t read = totals.trained + totals.skipped;
   const bool too_many = too_many_skipped(data_->bad_rows, totals.skipped, read, finished);
   if (totals.skipped > 0 && (too_many || closing)) {
-    report_skipped(engine_, data_->bad_rows, totals.skipped, read, too_many, *batches_);
+    report_skipped(context_, data_->bad_rows, totals.skipped, read, too_many, *batches_);
   }
 }
 

@@ -10,7 +10,7 @@ namespace rectool {
 class GraphLearner final : public Learner {
  public:
   // All workers make theirs together.
-  GraphLearner(const Engine& engine, Model& model, const TrainConfig& config, DatasetPtr data, bool shuffle);
+  GraphLearner(const RunContext& context, Model& model, const TrainConfig& config, DatasetPtr data, bool shuffle);
 
   std::string_view unit() const override { return "row"; }
   std::string describe_step() const override;
@@ -25,11 +25,11 @@ class GraphLearner final : public Learner {
   void check_skipped(const EpochTotals& totals, bool closing, bool finished) override;
 
  private:
-  Share own_share() const;
+  DataShare own_share() const;
   uint64_t steps_per_epoch() const;
   [[noreturn]] void diverge(std::string_view what, uint64_t step) const;
 
-  Engine engine_;
+  RunContext context_;
   Model& model_;
   Schedule schedule_;
   uint64_t seed_;

@@ -19,12 +19,12 @@ std::optional<TensorId> bias_of(const Graph& graph, TensorId output) {
 }
 
 // By label. Bad rows are left for training to report.
-std::vector<double> sample_means(const Engine& engine, Dataset data) {
+std::vector<double> sample_means(const RunContext& context, Dataset data) {
   data.bad_rows.skip = true;
   data.cache = nullptr;
   std::vector<double> means(data.schema.labels.size());
   BatchStream batches(std::make_shared<const Dataset>(std::move(data)), {.batch_size = 100, .shuffle_seed = 0},
-                      engine.pool);
+                      context.pool);
   double weight = 0;
   while (!batches.done() && batches.position() < kSampledRows) {
     const Batch batch = batches.next();
@@ -39,7 +39,7 @@ std::vector<double> sample_means(const Engine& engine, Dataset data) {
 
 }  // namespace
 
-void start_at_label_means(const Engine& engine, const Graph& graph, const Dataset& train) {
+void start_at_label_means(const RunContext& context, const Graph& graph, const Dataset& train) {
   std::map<size_t, size_t> offsets;  // by label
   for (const Operator& op : graph.operators) {
     const auto* head = std::get_if<HeadOp>(&op);
@@ -48,13 +48,13 @@ void start_at_label_means(const Engine& engine, const Graph& graph, const Datase
       offsets[head->label] = graph.layout.dense[*graph.tensors[*bias].parameter].offset;
   }
   if (offsets.empty() || is_piped_in(train.files)) return;
-  if (engine.group.leads()) {
-    const std::vector<double> means = sample_means(engine, train);
-    std::vector<float> planes = engine.store.export_dense();
+  if (context.group.is_leader()) {
+    const std::vector<double> means = sample_means(context, train);
+    std::vector<float> planes = context.store.export_dense();
     for (const auto& [label, offset] : offsets) planes[offset] = static_cast<float>(means[label]);
-    engine.store.import_dense(planes, 0);
+    context.store.import_dense(planes, 0);
   }
-  engine.store.share_imported();
+  context.store.share_imported();
 }
 
 }  // namespace rectool

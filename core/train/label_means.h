@@ -7,6 +7,6 @@ namespace rectool {
 // Starts the bias before each number label's head at the label's mean in the first rows. From zero, the embeddings
 // would learn the mean sooner than the bias, and a key without a row would then score far below it. All workers call it
 // together, before the first step.
-void start_at_label_means(const Engine& engine, const Graph& graph, const Dataset& train);
+void start_at_label_means(const RunContext& context, const Graph& graph, const Dataset& train);
 
 }  // namespace rectool

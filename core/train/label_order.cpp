@@ -7,7 +7,7 @@ namespace rectool {
 // Real logs have a few conversions without a click, so only their outnumbering the clicks without one is refused.
 void require_click_before_conversion(const Dataset& data) {
   constexpr uint64_t kRowsCompared = 20'000;
-  constexpr uint64_t kFewestToJudge = 5;
+  constexpr uint64_t kMinToJudge = 5;
   uint64_t only_first = 0;
   uint64_t only_second = 0;
   RecordReader reader(data.files, data.text);
@@ -21,7 +21,7 @@ void require_click_before_conversion(const Dataset& data) {
     }
     rows += block->records.size();
   }
-  if (only_second < kFewestToJudge || only_second <= only_first) return;
+  if (only_second < kMinToJudge || only_second <= only_first) return;
   const std::string first = quote(data.schema.labels[0].name);
   const std::string second = quote(data.schema.labels[1].name);
   throw ConfigError(

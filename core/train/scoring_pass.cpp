@@ -9,7 +9,7 @@ namespace rectool {
 namespace {
 
 // What one worker's part of a pass came to.
-struct Part {
+struct WorkerTotals {
   uint64_t rows = 0;
   uint64_t skipped = 0;
   uint64_t position = 0;
@@ -48,25 +48,25 @@ void add_over_workers(Collective& group, std::vector<uint64_t>& counts) {
 
 }  // namespace
 
-ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
+ScoreTotals score(const RunContext& context, Model& model, const DatasetPtr& data,
                   const std::function<void(const Batch&, const Outputs&)>& take) {
   // Where all workers see the same files, rows share the work more evenly than files would.
-  const bool own_files = engine.cluster.data_split == DataSplit::kNone;
-  const Share share = share_of(data, engine.batch_size, false, own_files ? DataSplit::kNone : DataSplit::kRows,
-                               engine.group.rank(), engine.group.size());
+  const bool own_files = context.cluster.data_split == DataSplit::kNone;
+  const DataShare share = share_of(data, context.batch_size, false, own_files ? DataSplit::kNone : DataSplit::kRows,
+                                   context.group.rank(), context.group.size());
   const size_t tables = data->schema.tables.size();
   const size_t sparse = data->schema.sparse.size();
   ScoreTotals totals{.filled = std::vector<uint64_t>(sparse + data->schema.dense.size()),
                      .keys = std::vector<uint64_t>(tables),
                      .unseen = std::vector<uint64_t>(tables)};
-  Part own;
+  WorkerTotals own;
   std::optional<BatchStream> batches;
   std::string failure;
   try {
-    for (batches.emplace(share.data, share.options, engine.pool);
+    for (batches.emplace(share.data, share.options, context.pool);
          !batches->done() && (own.signal = stop_signal()) == 0;) {
       const Batch batch = batches->next();
-      Parameters& parameters = engine.store.pull(batch->keys, Access::kRead);
+      Parameters& parameters = context.store.pull(batch->keys, Access::kRead);
       const Outputs& outputs = model.forward(batch, parameters);
       require_finite(outputs, batch, model, data->schema);
       const double rate = data->schema.negative_sample_rate;
@@ -85,43 +85,43 @@ ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
     failure = error.what();
   }
   // All workers fail together, so that they can still save together.
-  if (failure = first_given(engine.group.gather(failure)); !failure.empty()) throw DataError("{}", failure);
+  if (failure = first_given(context.group.gather(failure)); !failure.empty()) throw DataError("{}", failure);
 
-  uint64_t dealt = 0;
-  for (const Part& part : engine.group.gather_values(own)) {
+  uint64_t assigned = 0;
+  for (const WorkerTotals& part : context.group.gather_values(own)) {
     if (part.signal != 0) throw Interrupted(static_cast<int>(part.signal));
     totals.rows += part.rows;
     totals.skipped += part.skipped;
-    dealt = own_files ? dealt + part.position : part.position;
+    assigned = own_files ? assigned + part.position : part.position;
   }
-  check_books(dealt, totals.rows, totals.skipped);
+  check_row_counts(assigned, totals.rows, totals.skipped);
   if (totals.skipped > 0) {
     // A holdout is too small a sample to judge the files by, and training has judged them.
     const bool too_many =
-        data->split != Split::kHoldout && too_many_skipped(data->bad_rows, totals.skipped, dealt, true);
-    report_skipped(engine, data->bad_rows, totals.skipped, dealt, too_many, *batches);
+        data->split != Split::kHoldout && too_many_skipped(data->bad_rows, totals.skipped, assigned, true);
+    report_skipped(context, data->bad_rows, totals.skipped, assigned, too_many, *batches);
   }
-  for (auto* counts : {&totals.filled, &totals.keys, &totals.unseen}) add_over_workers(engine.group, *counts);
+  for (auto* counts : {&totals.filled, &totals.keys, &totals.unseen}) add_over_workers(context.group, *counts);
   return totals;
 }
 
-void check_books(uint64_t dealt, uint64_t computed, uint64_t skipped) {
-  if (dealt == computed + skipped) return;
+void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped) {
+  if (assigned == computed + skipped) return;
   throw ClusterError(
       "the job's books do not balance: {} were dealt out, but {} went through a forward pass and {} were skipped\n"
       "  the workers may see different files; if they are meant to, set cluster.data_split to none",
-      count_of(dealt, "row"), with_commas(computed), with_commas(skipped));
+      count_of(assigned, "row"), with_commas(computed), with_commas(skipped));
 }
 
-void report_skipped(const Engine& engine, const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool too_many,
-                    const BatchStream& batches) {
-  const std::string first = first_given(engine.group.gather(batches.first_problem()));
+void report_skipped(const RunContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
+                    bool too_many, const BatchStream& batches) {
+  const std::string first = first_given(context.group.gather(batches.first_problem()));
   if (too_many) {
     throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them",
                     first, first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"),
                     policy.max_fraction);
   }
-  warn_of_skipped(engine.log, skipped, read, first);
+  warn_of_skipped(context.log, skipped, read, first);
 }
 
 }  // namespace rectool

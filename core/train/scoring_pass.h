@@ -9,7 +9,7 @@
 namespace rectool {
 
 // What passes over data run on. Whoever makes one owns its parts.
-struct Engine {
+struct RunContext {
   Backend& backend;
   ParameterStore& store;
   Collective& group;
@@ -30,14 +30,14 @@ struct ScoreTotals {
 
 // Predicts this worker's rows of `data`, in source order, and changes nothing. All workers call it together. A
 // prediction that is not finite is an error. Scores are corrected for `negative_sample_rate`.
-ScoreTotals score(const Engine& engine, Model& model, const DatasetPtr& data,
+ScoreTotals score(const RunContext& context, Model& model, const DatasetPtr& data,
                   const std::function<void(const Batch&, const Outputs&)>& take);
 
 // Every row that was dealt out must have gone through a forward pass, or have been skipped as bad.
-void check_books(uint64_t dealt, uint64_t computed, uint64_t skipped);
+void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped);
 
 // Warns of skipped rows, or fails if they are `too_many`, quoting one. All workers call it together.
-void report_skipped(const Engine& engine, const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool too_many,
-                    const BatchStream& batches);
+void report_skipped(const RunContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
+                    bool too_many, const BatchStream& batches);
 
 }  // namespace rectool

@@ -18,7 +18,7 @@ Period read_period(Section& train, std::string_view key, const std::optional<std
 
 std::optional<GpuConfig> read_device(Section& train) {
   constexpr std::string_view kNumbered = "cuda:";
-  constexpr uint64_t kMostGpus = 1024;
+  constexpr uint64_t kMaxGpus = 1024;
   const std::string device = train.text("device", "cpu");
   if (device == "cpu") {
     if (train.has("table_device")) train.choose("table_device", {"cpu"});
@@ -29,7 +29,7 @@ std::optional<GpuConfig> read_device(Section& train) {
   }
   GpuConfig gpu;
   if (device.starts_with(kNumbered)) gpu.device = parse_canonical(device.substr(kNumbered.size()));
-  if (device != "cuda" && gpu.device.value_or(kMostGpus) >= kMostGpus)
+  if (device != "cuda" && gpu.device.value_or(kMaxGpus) >= kMaxGpus)
     train.fail("device", "expected cpu, cuda or cuda:N, found {}", quote(device));
   gpu.tables_on_host = train.choose("table_device", {"cuda", "cpu"}, "cuda") == 1;
   if (const std::optional<double> gib = train.number("table_memory_gib", kPositive))

@@ -33,19 +33,20 @@ StopReason reason_to_stop(const TrainConfig& config, const TrainState& state) {
   return !config.epochs && state.epochs > 0 && !monitored ? StopReason::kNoValidation : StopReason::kNone;
 }
 
-Trainer::Trainer(const Engine& engine, const TrainConfig& config, Learner& learner, std::vector<Observer*> observers)
-    : engine_(engine),
+Trainer::Trainer(const RunContext& context, const TrainConfig& config, Learner& learner,
+                 std::vector<Observer*> observers)
+    : context_(context),
       config_(config),
       learner_(learner),
       observers_(std::move(observers)),
-      clock_(engine.group.status()) {
-  if (engine.cluster.data_split == DataSplit::kFiles) split_ = "files";
-  if (engine.cluster.data_split == DataSplit::kNone) {
-    const std::vector<uint64_t> digests = engine.group.gather_values(digest_of(learner.files()));
+      clock_(context.group.status()) {
+  if (context.cluster.data_split == DataSplit::kFiles) split_ = "files";
+  if (context.cluster.data_split == DataSplit::kNone) {
+    const std::vector<uint64_t> digests = context.group.gather_values(digest_of(learner.files()));
     if (digests.size() > 1 && std::ranges::count(digests, digests.front()) == std::ssize(digests)) {
-      engine.log.warn("repeated_file",
-                      "all workers have the same data, so each row counts {} times; set cluster.data_split to rows",
-                      digests.size());
+      context.log.warn("repeated_file",
+                       "all workers have the same data, so each row counts {} times; set cluster.data_split to rows",
+                       digests.size());
     }
     split_ = fmt::format("none {:016x}", std::accumulate(digests.begin(), digests.end(), uint64_t{0}, substream));
   }
@@ -71,10 +72,10 @@ void Trainer::run(TrainState& state) {
     while (state.stop_reason == StopReason::kNone) run_epoch(state);
   } catch (const WaitInterrupted& interrupted) {
     // The others may be in the middle of a step that this worker has no rows for.
-    if (engine_.group.size() > 1)
+    if (context_.group.size() > 1)
       throw ClusterError("stopped while waiting for data, so nothing was saved after the last checkpoint");
-    absorb(0, state);
-    engine_.store.drain();
+    collect_tallies(0, state);
+    context_.store.drain();
     signal_ = interrupted.signal;
     state.stop_reason = StopReason::kInterrupted;
   } catch (const Interrupted& interrupted) {
@@ -85,27 +86,27 @@ void Trainer::run(TrainState& state) {
   clock_.enter(Stage::kWait);
 }
 
-Effort Trainer::spent() const {
-  const Traffic traffic = engine_.group.traffic();
+ResourceUse Trainer::resources_so_far() const {
+  const Traffic traffic = context_.group.traffic();
   const double seconds = since_start_.seconds();
-  return {cpu_seconds(), traffic.sent + traffic.received, seconds, seconds - engine_.pool.shared_seconds(),
-          engine_.pool.reader_seconds()};
+  return {cpu_seconds(), traffic.sent + traffic.received, seconds, seconds - context_.pool.shared_seconds(),
+          context_.pool.reader_seconds()};
 }
 
 void Trainer::run_epoch(TrainState& state) {
   clock_.enter(Stage::kRead);
-  const Effort before = spent();
+  const ResourceUse before = resources_so_far();
   learner_.start_epoch(state.epochs, starting_position(state));
 
   for (more_rows_ = true;;) {
-    engine_.group.post(ByteWriter().put(train_round(state)).take(), Collective::To::kAll);
-    ++open_rounds_;
-    absorb(engine_.cluster.max_lead, state);
+    context_.group.post(ByteWriter().put(train_round(state)).take(), Collective::To::kAll);
+    ++rounds_in_flight_;
+    collect_tallies(context_.cluster.max_lead, state);
     if (!has_decision(state)) continue;
 
-    absorb(0, state);
+    collect_tallies(0, state);
     const bool closing = !more_rows_ || signal_ != 0 || reason_to_stop(config_, state) == StopReason::kMaxSteps;
-    check_books(state.position(), state.current.trained, state.current.skipped);
+    check_row_counts(state.position(), state.current.trained, state.current.skipped);
     learner_.check_skipped(state.current, closing, !more_rows_);
     if (!more_rows_) notify([&](Observer& observer) { observer.after_last_step(state); });
     notify([&](Observer& observer) {
@@ -115,13 +116,13 @@ void Trainer::run_epoch(TrainState& state) {
   }
 
   clock_.enter(Stage::kWait);
-  engine_.store.drain();
-  const Effort after = spent();
-  effort_.cpu_seconds += after.cpu_seconds - before.cpu_seconds;
-  effort_.bytes_moved += after.bytes_moved - before.bytes_moved;
-  effort_.seconds += after.seconds - before.seconds;
-  effort_.serial_seconds += after.serial_seconds - before.serial_seconds;
-  effort_.reader_seconds += after.reader_seconds - before.reader_seconds;
+  context_.store.drain();
+  const ResourceUse after = resources_so_far();
+  resource_use_.cpu_seconds += after.cpu_seconds - before.cpu_seconds;
+  resource_use_.bytes_moved += after.bytes_moved - before.bytes_moved;
+  resource_use_.seconds += after.seconds - before.seconds;
+  resource_use_.serial_seconds += after.serial_seconds - before.serial_seconds;
+  resource_use_.reader_seconds += after.reader_seconds - before.reader_seconds;
   if (!more_rows_) return finish_epoch(state);
   if (signal_ != 0) throw Interrupted(signal_);
   review(&Observer::review_early_end, state);
@@ -130,20 +131,20 @@ void Trainer::run_epoch(TrainState& state) {
 
 // Only a place among all the rows means the same on every cluster.
 uint64_t Trainer::starting_position(TrainState& state) const {
-  const bool shared = engine_.cluster.data_split == DataSplit::kRows;
-  const size_t readers = shared ? 1 : engine_.group.size();
+  const bool shared = context_.cluster.data_split == DataSplit::kRows;
+  const size_t readers = shared ? 1 : context_.group.size();
 
   if (state.positions.size() != readers || state.split != split_) {
     if (state.position() > 0) {
-      engine_.log.warn("epoch_restarted",
-                       "epoch {} starts again, since its rows were split among the workers in another way",
-                       state.epochs + 1);
+      context_.log.warn("epoch_restarted",
+                        "epoch {} starts again, since its rows were split among the workers in another way",
+                        state.epochs + 1);
     }
     state.positions.assign(readers, 0);
     state.split = split_;
     state.current = {};
   }
-  return state.positions[shared ? 0 : engine_.group.rank()];
+  return state.positions[shared ? 0 : context_.group.rank()];
 }
 
 Trainer::Tally Trainer::train_round(const TrainState& state) {
@@ -160,10 +161,10 @@ Trainer::Tally Trainer::train_round(const TrainState& state) {
           .signal = stop_signal()};
 }
 
-void Trainer::absorb(size_t rounds_left_open, TrainState& state) {
+void Trainer::collect_tallies(size_t rounds_left_in_flight, TrainState& state) {
   clock_.enter(Stage::kWait);
-  for (; open_rounds_ > rounds_left_open; --open_rounds_) {
-    const std::vector<Tally> tallies = Collective::values_of<Tally>(engine_.group.collect());
+  for (; rounds_in_flight_ > rounds_left_in_flight; --rounds_in_flight_) {
+    const std::vector<Tally> tallies = Collective::values_of<Tally>(context_.group.collect());
     EpochTotals& totals = state.current;
     uint64_t updates = 0;
     more_rows_ = false;
@@ -182,14 +183,14 @@ void Trainer::absorb(size_t rounds_left_open, TrainState& state) {
       state.positions[reader] = tallies[reader].position;
       totals.held_out += tallies[reader].excluded;
     }
-    state.step += engine_.cluster.mode == ClusterMode::kSync ? std::min<uint64_t>(updates, 1) : updates;
+    state.step += context_.cluster.mode == ClusterMode::kSync ? std::min<uint64_t>(updates, 1) : updates;
     agreed_time_ = tallies.front().seconds;
   }
-  engine_.group.status().update([&](WorkerStatus::Snapshot& status) { status.step = state.step; });
+  context_.group.status().update([&](WorkerStatus::Snapshot& status) { status.step = state.step; });
 }
 
 uint64_t Trainer::expected_step(const TrainState& state) const {
-  return state.step + open_rounds_ * engine_.group.size();
+  return state.step + rounds_in_flight_ * context_.group.size();
 }
 
 bool Trainer::has_decision(const TrainState& state) const {

@@ -8,7 +8,7 @@
 namespace rectool {
 
 // What a process has spent from the start to the last step of each epoch: without setting up, and the epoch's review.
-struct Effort {
+struct ResourceUse {
   double cpu_seconds = 0;
   uint64_t bytes_moved = 0;
   double seconds = 0;
@@ -22,24 +22,24 @@ struct Effort {
 // the bound on staleness.
 class Trainer {
  public:
-  Trainer(const Engine& engine, const TrainConfig& config, Learner& learner, std::vector<Observer*> observers);
+  Trainer(const RunContext& context, const TrainConfig& config, Learner& learner, std::vector<Observer*> observers);
 
   // Goes on from `state` until there is a reason to stop.
   void run(TrainState& state);
 
   const StageSeconds& stages() const { return clock_.seconds(); }
-  const Effort& effort() const { return effort_; }
+  const ResourceUse& resource_use() const { return resource_use_; }
   // What interrupted the run, on whichever worker it arrived.
   int signal() const { return signal_; }
 
  private:
   struct Tally;
 
-  Effort spent() const;
+  ResourceUse resources_so_far() const;
   void run_epoch(TrainState& state);
   uint64_t starting_position(TrainState& state) const;
   Tally train_round(const TrainState& state);
-  void absorb(size_t rounds_left_open, TrainState& state);
+  void collect_tallies(size_t rounds_left_in_flight, TrainState& state);
   bool has_decision(const TrainState& state) const;
 
   void review(void (Observer::*hook)(TrainState&), TrainState& state);
@@ -51,13 +51,13 @@ class Trainer {
   template <class Call>
   void notify(const Call& call);
 
-  Engine engine_;
+  RunContext context_;
   const TrainConfig& config_;
   Learner& learner_;
   std::vector<Observer*> observers_;
   std::string split_ = "rows";
 
-  size_t open_rounds_ = 0;
+  size_t rounds_in_flight_ = 0;
   // From the latest tallies.
   bool more_rows_ = true;
   int signal_ = 0;
@@ -65,7 +65,7 @@ class Trainer {
 
   Stopwatch since_start_;
   StageClock clock_;
-  Effort effort_;
+  ResourceUse resource_use_;
 };
 
 // Why a run in this state has no more to do, if so.

@@ -27,8 +27,8 @@ uint32_t checked_id(std::string_view text, size_t size, const WordReader& reader
 Corpus::Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, Log& log)
     : files_(std::move(files)) {
   WordCounts counts = config.corpus.has_ids() ? read_dictionaries(config.corpus) : WordCounts();
-  const bool dealt = split == DataSplit::kFiles;
-  for (size_t file = dealt ? group.rank() : 0; file < files_.size(); file += dealt ? group.size() : 1) {
+  const bool assigned = split == DataSplit::kFiles;
+  for (size_t file = assigned ? group.rank() : 0; file < files_.size(); file += assigned ? group.size() : 1) {
     tokenise(files_[file], config.corpus, counts);
   }
   job_size_ = size_;

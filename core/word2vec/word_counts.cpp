@@ -16,7 +16,7 @@ constexpr size_t kWordsPerGather = size_t{1} << 20;
 }  // namespace
 
 uint32_t WordCounts::insert(Key key, std::string_view word) {
-  if (size() == kMostWords)
+  if (size() == kMaxWords)
     throw DataError("the text has more than the limit of {}", count_of(size(), "different word"));
   if (size() % kWordsPerMemoryCheck == kWordsPerMemoryCheck - 1) {
     require_memory(kBytesPerWord * kWordsPerMemoryCheck + static_cast<double>(size() * sizeof(Entry)),

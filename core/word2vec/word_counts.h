@@ -12,7 +12,7 @@ namespace rectool {
 // known by its key.
 class WordCounts {
  public:
-  static constexpr uint32_t kMostWords = (1U << 31) - 1;
+  static constexpr uint32_t kMaxWords = (1U << 31) - 1;
 
   // Returns the word's number.
   uint32_t add(std::string_view word, uint64_t count = 1) {

@@ -24,29 +24,29 @@ double rate_boost(size_t workers) { return std::min(1 / share_of_change(workers)
 
 }  // namespace
 
-WordLearner::WordLearner(const Engine& engine, const Corpus& corpus, const Word2vecConfig& config,
+WordLearner::WordLearner(const RunContext& context, const Corpus& corpus, const Word2vecConfig& config,
                          const TrainConfig& train)
-    : engine_(engine),
+    : context_(context),
       corpus_(corpus),
       config_(config),
       schedule_(train.schedule),
       seed_(train.seed),
-      shares_text_(engine.cluster.data_split == DataSplit::kRows),
+      shares_text_(context.cluster.data_split == DataSplit::kRows),
       block_words_(config.block_words.value_or(
-          std::clamp(corpus.job_size() / (kRoundsPerEpoch * engine.group.size()), kSmallestBlock, kLargestBlock))),
-      planner_(corpus, config, engine.pool) {
+          std::clamp(corpus.job_size() / (kRoundsPerEpoch * context.group.size()), kSmallestBlock, kLargestBlock))),
+      planner_(corpus, config, context.pool) {
   if (!schedule_.steps)
     schedule_.steps = corpus.job_size() * (schedule_.kind == Schedule::Kind::kLinear ? *train.epochs : 1);
   if (planner_.share_kept() < kFewKept) {
-    engine.log.warn("heavy_subsampling",
-                    "subsampling keeps only {:.1f}% of the words; with a small vocabulary, raise model.subsample or "
-                    "set it to 0",
-                    100 * planner_.share_kept());
+    context.log.warn("heavy_subsampling",
+                     "subsampling keeps only {:.1f}% of the words; with a small vocabulary, raise model.subsample or "
+                     "set it to 0",
+                     100 * planner_.share_kept());
   }
 
   const Names& words = corpus.vocabulary()->words;
-  const size_t copies = engine.store.lends_for_good() ? 1 : 2;
-  const size_t rows = engine.cluster.mode == ClusterMode::kAsync
+  const size_t copies = context.store.rows_are_stable() ? 1 : 2;
+  const size_t rows = context.cluster.mode == ClusterMode::kAsync
                           ? std::min(words.size(), block_words_ * (1 + config.negatives))
                           : words.size();
   require_memory(
@@ -56,8 +56,8 @@ WordLearner::WordLearner(const Engine& engine, const Corpus& corpus, const Word2
       "raise model.min_count, or lower model.embedding_dim or train.batch_size");
   for (const std::string& word : words) keys_.push_back(key_of(word));
   rows_.fill(std::vector<float*>(words.size()));
-  engine.store.create_rows({keys_, keys_});
-  if (engine.store.lends_for_good()) borrow({std::vector(words.size(), true), std::vector(words.size(), true)});
+  context.store.create_rows({keys_, keys_});
+  if (context.store.rows_are_stable()) borrow_rows({std::vector(words.size(), true), std::vector(words.size(), true)});
 }
 
 std::string WordLearner::describe_step() const {
@@ -67,17 +67,17 @@ std::string WordLearner::describe_step() const {
 void WordLearner::start_epoch(uint64_t epoch, uint64_t position) {
   epoch_ = epoch;
   position_ = position;
-  planner_.start_epoch(substream(substream(seed_, epoch), shares_text_ ? 0 : engine_.group.rank()));
+  planner_.start_epoch(substream(substream(seed_, epoch), shares_text_ ? 0 : context_.group.rank()));
 }
 
-void WordLearner::borrow(const std::array<std::vector<bool>, 2>& used) {
+void WordLearner::borrow_rows(const std::array<std::vector<bool>, 2>& used) {
   KeySets keys(used.size());
   for (size_t table = 0; table < used.size(); ++table) {
     for (size_t word = 0; word < keys_.size(); ++word) {
       if (used[table][word]) keys[table].push_back(keys_[word]);
     }
   }
-  auto row = engine_.store.borrow(keys).begin();
+  auto row = context_.store.borrow_rows(keys).begin();
   for (size_t table = 0; table < used.size(); ++table) {
     for (size_t word = 0; word < keys_.size(); ++word) {
       if (used[table][word]) rows_[table][word] = *row++;
@@ -91,20 +91,20 @@ void WordLearner::borrow_for(const WordBlock& block) {
   for (const uint32_t word : block.words) used[kInputTable][word] = true;
   used[kOutputTable] = used[kInputTable];
   for (const uint32_t word : block.noise) used[kOutputTable][word] = true;
-  borrow(used);
+  borrow_rows(used);
 }
 
 float WordLearner::rate_at(uint64_t position) const {
   const auto words =
       static_cast<uint64_t>(__uint128_t{position} * corpus_.job_size() / std::max<uint64_t>(corpus_.size(), 1));
-  return static_cast<float>(config_.lr * rate_boost(engine_.group.size()) *
+  return static_cast<float>(config_.lr * rate_boost(context_.group.size()) *
                             schedule_.at(1 + epoch_ * corpus_.job_size() + words, 0));
 }
 
 StepResult WordLearner::step(uint64_t number, const TrainState& /*state*/, StageClock& clock) {
   clock.enter(Stage::kRead);
-  const size_t readers = shares_text_ ? engine_.group.size() : 1;
-  const size_t reader = shares_text_ ? engine_.group.rank() : 0;
+  const size_t readers = shares_text_ ? context_.group.size() : 1;
+  const size_t reader = shares_text_ ? context_.group.rank() : 0;
   const uint64_t start = position_;
   const uint64_t round = std::min<uint64_t>(block_words_ * readers, corpus_.size() - start);
   const uint64_t first = start + round * reader / readers;
@@ -114,33 +114,33 @@ StepResult WordLearner::step(uint64_t number, const TrainState& /*state*/, Stage
   words_kept_ += block.words.size();
 
   clock.enter(Stage::kPull);
-  if (!engine_.store.lends_for_good()) borrow_for(block);
+  if (!context_.store.rows_are_stable()) borrow_for(block);
 
   clock.enter(Stage::kForward);
-  const double loss = engine_.backend.skip_gram({.dim = config_.dim,
-                                                 .negatives = config_.negatives,
-                                                 .window = config_.window,
-                                                 .count = block.words.size(),
-                                                 .words = block.words.data(),
-                                                 .reaches = block.reaches.data(),
-                                                 .noise = block.noise.data(),
-                                                 .inputs = rows_[kInputTable].data(),
-                                                 .outputs = rows_[kOutputTable].data(),
-                                                 .first_rate = rate_at(start),
-                                                 .last_rate = rate_at(position_),
-                                                 .vocabulary = keys_.size()});
+  const double loss = context_.backend.skip_gram({.dim = config_.dim,
+                                                  .negatives = config_.negatives,
+                                                  .window = config_.window,
+                                                  .count = block.words.size(),
+                                                  .words = block.words.data(),
+                                                  .reaches = block.reaches.data(),
+                                                  .noise = block.noise.data(),
+                                                  .inputs = rows_[kInputTable].data(),
+                                                  .outputs = rows_[kOutputTable].data(),
+                                                  .first_rate = rate_at(start),
+                                                  .last_rate = rate_at(position_),
+                                                  .vocabulary = keys_.size()});
   outputs_ = {.rows = end - first, .loss = loss, .weight = static_cast<double>(block.pairs)};
-  require_sound(number);
+  require_valid(number);
 
   clock.enter(Stage::kPush);
-  engine_.store.settle(static_cast<float>(share_of_change(engine_.group.size())));
+  context_.store.commit_rows(static_cast<float>(share_of_change(context_.group.size())));
   return {.outputs = outputs_,
           .position = position_,
           .progress = corpus_.size() == 0 ? 1 : static_cast<double>(position_) / static_cast<double>(corpus_.size()),
           .more_rows = position_ < corpus_.size()};
 }
 
-void WordLearner::require_sound(uint64_t step) const {
+void WordLearner::require_valid(uint64_t step) const {
   const double ignorant = static_cast<double>(1 + config_.negatives) * std::numbers::ln2;
   if (outputs_.loss <= kWorstLoss * ignorant * outputs_.weight) return;
   throw DivergenceError(

@@ -11,7 +11,7 @@ namespace rectool {
 class WordLearner final : public Learner {
  public:
   // All workers make theirs together. The arguments must outlive it.
-  WordLearner(const Engine& engine, const Corpus& corpus, const Word2vecConfig& config, const TrainConfig& train);
+  WordLearner(const RunContext& context, const Corpus& corpus, const Word2vecConfig& config, const TrainConfig& train);
 
   std::string_view unit() const override { return "word"; }
   std::string describe_step() const override;
@@ -25,12 +25,12 @@ class WordLearner final : public Learner {
   uint64_t words_kept() const { return words_kept_; }
 
  private:
-  void borrow(const std::array<std::vector<bool>, 2>& used);
+  void borrow_rows(const std::array<std::vector<bool>, 2>& used);
   void borrow_for(const WordBlock& block);
   float rate_at(uint64_t position) const;
-  void require_sound(uint64_t step) const;
+  void require_valid(uint64_t step) const;
 
-  Engine engine_;
+  RunContext context_;
   const Corpus& corpus_;
   const Word2vecConfig& config_;
   Schedule schedule_;

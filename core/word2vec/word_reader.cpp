@@ -6,7 +6,7 @@ namespace rectool {
 namespace {
 
 constexpr size_t kReadBytes = size_t{256} << 10;
-constexpr size_t kMostWordsInLine = 1000;
+constexpr size_t kMaxWordsInLine = 1000;
 
 }  // namespace
 
@@ -66,9 +66,9 @@ void read_word_lines(const DataFile& file, const std::function<void(const Names&
     Names words;
     do {
       words.emplace_back(word);
-      if (words.size() > kMostWordsInLine) {
+      if (words.size() > kMaxWordsInLine) {
         throw DataError("{}: more than the limit of {} in a line; is it the right file?", place,
-                        count_of(kMostWordsInLine, "word"));
+                        count_of(kMaxWordsInLine, "word"));
       }
       word = reader.next();
     } while (!word.empty() && !reader.starts_line());

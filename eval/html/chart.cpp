@@ -19,8 +19,8 @@ constexpr double kPlotRight = kChartWidth - 16;
 constexpr double kPlotTop = 20;
 constexpr double kPlotBottom = kChartHeight - 42;
 
-constexpr double kMostIntervals = 6;
-constexpr size_t kMostDots = 24;
+constexpr double kMaxIntervals = 6;
+constexpr size_t kMaxDots = 24;
 
 bool is_drawable(Chart::Point point) { return std::isfinite(point.x) && std::isfinite(point.y); }
 
@@ -34,7 +34,7 @@ class Scale {
     const auto [low, high] = std::ranges::minmax(values);
     const double size = std::max(std::abs(low), std::abs(high));
     const double least_span = low == high ? (size > 0 ? size / 10 : 1) : size * 1e-4;
-    const double least_step = std::max(std::max(high - low, least_span) / kMostIntervals, axis.whole ? 1.0 : 0.0);
+    const double least_step = std::max(std::max(high - low, least_span) / kMaxIntervals, axis.whole ? 1.0 : 0.0);
     const double power = std::pow(10, std::floor(std::log10(least_step)));
     for (const double factor : {10, 5, 2, 1}) {
       if (factor * power >= least_step) step_ = factor * power;
@@ -110,7 +110,7 @@ void draw_series(const Chart::Series& series, const Scale& x, const Scale& y, El
     const std::string left = coordinate(x.place(point.x));
     const std::string top = coordinate(y.place(point.y));
     path += fmt::format("{},{} ", left, top);
-    if (series.points.size() > (series.stroke == Chart::Series::Stroke::kFaint ? 1 : kMostDots)) continue;
+    if (series.points.size() > (series.stroke == Chart::Series::Stroke::kFaint ? 1 : kMaxDots)) continue;
     group.add("circle", {{"cx", left}, {"cy", top}, {"r", "3"}})
         .add("title", {}, fmt::format("{}: {:.6g} at {:.6g}", series.name, point.y, point.x));
   }

@@ -6,19 +6,19 @@
 
 namespace rectool {
 
-Breakdown::Part& Breakdown::part_for(const std::string& value) {
-  if (const auto found = parts_.find(value); found != parts_.end()) return found->second;
-  if (parts_.size() == kMostSegments) {
+Breakdown::OpenSegment& Breakdown::segment_for(const std::string& value) {
+  if (const auto found = segments_.find(value); found != segments_.end()) return found->second;
+  if (segments_.size() == kMaxSegments) {
     throw DataError("--by: more than the limit of {}\n  choose a coarser column, or use eval.group_by with gauc",
-                    count_of(kMostSegments, by_file_ ? "file" : "different value"));
+                    count_of(kMaxSegments, by_file_ ? "file" : "different value"));
   }
-  return parts_.emplace(value, Part{0, Evaluation(config_, Evaluation::Mode::kExact)}).first->second;
+  return segments_.emplace(value, OpenSegment{0, Evaluation(config_, Evaluation::Mode::kExact)}).first->second;
 }
 
 void Breakdown::add(const Batch& batch, const Outputs& outputs) {
   for (size_t row = 0; row < batch->rows; ++row) {
-    Part& part = part_for(by_file_ ? batch->record_of(row).source->name
-                                   : batch->kept[batch->positions[row] - batch->first_position]);
+    OpenSegment& part = segment_for(by_file_ ? batch->record_of(row).source->name
+                                             : batch->kept[batch->positions[row] - batch->first_position]);
     part.evaluation.add_rows(batch, outputs, row, 1);
     ++part.rows;
   }
@@ -26,19 +26,19 @@ void Breakdown::add(const Batch& batch, const Outputs& outputs) {
 
 std::vector<Segment> Breakdown::finish(Collective& group) {
   ByteWriter own;
-  own.put<uint64_t>(parts_.size());
-  for (auto& [value, part] : parts_) own.put_array(value).put(std::exchange(part.rows, 0));
+  own.put<uint64_t>(segments_.size());
+  for (auto& [value, part] : segments_) own.put_array(value).put(std::exchange(part.rows, 0));
   for (const std::string& bytes : group.gather(own.take())) {
     ByteReader reader(bytes);
     for (auto left = reader.get<uint64_t>(); left > 0; --left) {
-      Part& part = part_for(std::string(reader.get_text()));
+      OpenSegment& part = segment_for(std::string(reader.get_text()));
       part.rows += reader.get<uint64_t>();
     }
   }
   std::vector<Segment> segments;
-  for (auto& [value, part] : parts_) {
+  for (auto& [value, part] : segments_) {
     part.evaluation.gather(group);
-    if (group.leads()) segments.push_back({value, part.rows, part.evaluation.report()});
+    if (group.is_leader()) segments.push_back({value, part.rows, part.evaluation.report()});
   }
   std::ranges::stable_sort(segments, {}, [](const Segment& segment) {
     const double number = parse_number(segment.value).value_or(INFINITY);

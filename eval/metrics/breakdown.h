@@ -15,7 +15,7 @@ struct Segment {
 
 class Breakdown {
  public:
-  static constexpr size_t kMostSegments = 1000;
+  static constexpr size_t kMaxSegments = 1000;
 
   // Unless `by_file`, the batches must keep one column. The config must outlive it.
   Breakdown(const EvalConfig& config, bool by_file) : config_(config), by_file_(by_file) {}
@@ -25,16 +25,16 @@ class Breakdown {
   std::vector<Segment> finish(Collective& group);
 
  private:
-  struct Part {
+  struct OpenSegment {
     uint64_t rows;
     Evaluation evaluation;
   };
 
-  Part& part_for(const std::string& value);
+  OpenSegment& segment_for(const std::string& value);
 
   const EvalConfig& config_;
   bool by_file_;
-  std::map<std::string, Part> parts_;
+  std::map<std::string, OpenSegment> segments_;
 };
 
 // A line for each.

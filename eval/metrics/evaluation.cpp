@@ -10,7 +10,7 @@ Evaluation::Evaluation(const EvalConfig& config, Mode mode) {
     if (chosen) entries_.push_back({metric.label, chosen, false});
   }
   for (size_t label = 0; label < config.tasks.size(); ++label) {
-    entries_.push_back({label, make_vital_signs(config.tasks[label]), true});
+    entries_.push_back({label, make_health_signals(config.tasks[label]), true});
   }
   clear();
 }
@@ -40,7 +40,7 @@ void Evaluation::merge(const Evaluation& other) {
 
 void Evaluation::gather(Collective& group) {
   ByteWriter writer;
-  if (!group.leads()) {
+  if (!group.is_leader()) {
     for (const Entry& entry : entries_)
       writer.put_array(entry.state.sums).put_array(entry.state.rows).put_array(entry.state.groups);
     writer.put(loss_).put(weight_);
@@ -65,10 +65,10 @@ void Evaluation::clear() {
   loss_ = weight_ = 0;
 }
 
-MetricValues Evaluation::report_of(bool vital) {
+MetricValues Evaluation::report_of(bool is_health_signal) {
   MetricValues values;
   for (Entry& entry : entries_) {
-    if (entry.vital != vital) continue;
+    if (entry.is_health_signal != is_health_signal) continue;
     for (MetricValue& value : entry.metric->report(entry.state)) values.push_back(std::move(value));
   }
   return values;
@@ -86,23 +86,23 @@ std::optional<double> Evaluation::mean_loss() const {
   return weight_ > 0 ? std::optional(loss_ / weight_) : std::nullopt;
 }
 
-EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
-                    HealthWatch& health, std::string_view rows,
+EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& data, const EvalConfig& config,
+                    HealthChecks& health, std::string_view rows,
                     const std::function<void(const Batch&, const Outputs&)>& watch) {
   Evaluation evaluation(config, Evaluation::Mode::kExact);
-  const ScoreTotals totals = score(engine, model, data, [&](const Batch& batch, const Outputs& outputs) {
+  const ScoreTotals totals = score(context, model, data, [&](const Batch& batch, const Outputs& outputs) {
     evaluation.add(&batch, outputs);
     if (watch) watch(batch, outputs);
   });
-  evaluation.gather(engine.group);
-  if (!engine.group.leads()) return {totals, read_metrics(parse_json(engine.group.broadcast({})))};
+  evaluation.gather(context.group);
+  if (!context.group.is_leader()) return {totals, read_metrics(parse_json(context.group.broadcast({})))};
 
-  health.check_predictions(evaluation.vital_signs(), rows);
+  health.check_predictions(evaluation.health_signals(), rows);
   health.check_inputs(*data, totals, rows);
   MetricValues metrics = evaluation.report();
   Json shared;
   write_metrics(metrics, shared);
-  engine.group.broadcast(to_text(shared));
+  context.group.broadcast(to_text(shared));
   return {totals, std::move(metrics), evaluation.scores()};
 }
 

@@ -23,7 +23,7 @@ class Evaluation {
   void clear();
 
   MetricValues report() { return report_of(false); }
-  MetricValues vital_signs() { return report_of(true); }
+  MetricValues health_signals() { return report_of(true); }
   std::vector<LabelScores> scores();
   std::optional<double> mean_loss() const;
 
@@ -31,11 +31,11 @@ class Evaluation {
   struct Entry {
     size_t label;
     MetricPtr metric;
-    bool vital;
+    bool is_health_signal;
     MetricState state;
   };
 
-  MetricValues report_of(bool vital);
+  MetricValues report_of(bool is_health_signal);
 
   std::vector<Entry> entries_;
   double loss_ = 0;
@@ -49,8 +49,8 @@ struct EvalResult {
 };
 
 // The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.
-EvalResult evaluate(const Engine& engine, Model& model, const DatasetPtr& data, const EvalConfig& config,
-                    HealthWatch& health, std::string_view rows,
+EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& data, const EvalConfig& config,
+                    HealthChecks& health, std::string_view rows,
                     const std::function<void(const Batch&, const Outputs&)>& watch = {});
 
 }  // namespace rectool

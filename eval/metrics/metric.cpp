@@ -13,6 +13,8 @@ void MetricState::merge(const MetricState& other) {
   groups.insert(groups.end(), other.groups.begin(), other.groups.end());
 }
 
-double surprise(double probability) { return -std::log(std::max(probability, std::numeric_limits<double>::epsilon())); }
+double negative_log(double probability) {
+  return -std::log(std::max(probability, std::numeric_limits<double>::epsilon()));
+}
 
 }  // namespace rectool

@@ -96,6 +96,6 @@ MetricPtr make_rmse(const Task& task);
 MetricPtr make_mae(const Task& task);
 
 // -ln p, with p kept from 0 as scikit-learn keeps it.
-double surprise(double probability);
+double negative_log(double probability);
 
 }  // namespace rectool

@@ -129,7 +129,7 @@ class PrecisionRecall final : public Metric {
 };
 
 double log_error(const Task& task, const Predictions& batch, size_t row) {
-  return surprise(task.probability(batch, row, true_class(batch, row)));
+  return negative_log(task.probability(batch, row, true_class(batch, row)));
 }
 
 double hit(const Task& task, const Predictions& batch, size_t row) {

@@ -66,7 +66,7 @@ class Ranking : public Metric {
  protected:
   virtual void keep(RankedRow row, Key group, MetricState& state) const = 0;
 
-  static std::string census(const MetricState& state) {
+  static std::string describe_counts(const MetricState& state) {
     return fmt::format("{}, {}", count_of(static_cast<uint64_t>(state.sums[1]), "positive"),
                        count_of(static_cast<uint64_t>(state.sums[0]), "negative"));
   }
@@ -79,7 +79,7 @@ class Auc : public Ranking {
   MetricValues report(MetricState& state) const final {
     RocArea area;
     list_ties(state, [&](const ScoreBin& tied) { area.add_tied(tied); });
-    return {area.value() ? defined("auc", *area.value()) : undefined("auc", census(state))};
+    return {area.value() ? defined("auc", *area.value()) : undefined("auc", describe_counts(state))};
   }
 
   // Bins are equally long on the ROC curve, so rare positives get as many as the negatives.
@@ -163,7 +163,7 @@ class GroupAuc final : public Ranking {
       }
       group.clear();
     }
-    return {ratio("gauc", total, weight, "no group has both classes; " + census(state))};
+    return {ratio("gauc", total, weight, "no group has both classes; " + describe_counts(state))};
   }
 
  private:

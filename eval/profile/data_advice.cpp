@@ -17,7 +17,7 @@ constexpr double kRowsOfEachClass = 10;
 constexpr double kUnexplained = 0.02;
 
 // By the rows that share a key. Keys that come once say nothing, so an id column is no leak.
-bool keys_give_away(const SlotProfile& slot, size_t label) {
+bool keys_leak_label(const SlotProfile& slot, size_t label) {
   Moments repeated;
   double all = 0;
   double within = 0;
@@ -33,14 +33,14 @@ bool keys_give_away(const SlotProfile& slot, size_t label) {
 }
 
 // As the time of a purchase does, which only buyers have.
-bool presence_gives_away(const Moments& present, const Moments& all) {
+bool presence_leaks_label(const Moments& present, const Moments& all) {
   const Moments absent{all.count - present.count, all.sum - present.sum, all.squares - present.squares};
   return all.count >= kRowsToJudge && std::min(present.count, absent.count) >= kRowsOfEachClass &&
          present.scatter() + absent.scatter() < kUnexplained * all.scatter();
 }
 
 // For two classes by the AUC of the value alone, and else by correlation.
-bool number_gives_away(std::vector<std::pair<float, float>> rows, bool binary) {
+bool number_leaks_label(std::vector<std::pair<float, float>> rows, bool binary) {
   Moments values;
   Moments labels;
   double products = 0;
@@ -198,7 +198,7 @@ class Adviser {
         std::vector<std::pair<float, float>> rows;
         for (const std::vector<float>& row : profile_.sampled_rows)
           rows.emplace_back(row[column], row[schema_.dense_width() + label]);
-        if (number_gives_away(std::move(rows), schema_.labels[label].kind == LabelKind::kBinary))
+        if (number_leaks_label(std::move(rows), schema_.labels[label].kind == LabelKind::kBinary))
           warn_of_leak(found.column, label);
       }
     }
@@ -221,7 +221,7 @@ class Adviser {
                 describe(found.column));
     }
     for (size_t label = 0; label < schema_.labels.size(); ++label) {
-      if (keys_give_away(slot, label) || presence_gives_away(slot.when_present[label], profile_.labels[label]))
+      if (keys_leak_label(slot, label) || presence_leaks_label(slot.when_present[label], profile_.labels[label]))
         warn_of_leak(found.column, label);
     }
   }

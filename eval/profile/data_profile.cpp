@@ -109,11 +109,11 @@ uint64_t DataProfile::read(const Dataset& dataset, double holdout, KeySample<>& 
 }
 
 void DataProfile::note_first_values(const Dataset& dataset, const Batch& batch) {
-  Dataset spelt = dataset;
-  spelt.spelt = true;
+  Dataset with_text = dataset;
+  with_text.keep_raw_values = true;
   const std::span<const Record> first = std::span(batch->records).first(std::min(kFirstRows, batch->records.size()));
-  const Batch again = BatchBuilder::build(spelt, {first.begin(), first.end()});
-  for (const Spelling& spelling : again->spellings) {
+  const Batch again = BatchBuilder::build(with_text, {first.begin(), first.end()});
+  for (const RawValue& spelling : again->raw_values) {
     if (slots[spelling.slot].first_values.size() < kFirstRows)
       slots[spelling.slot].first_values.push_back(spelling.text);
   }

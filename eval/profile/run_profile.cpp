@@ -18,49 +18,49 @@ std::optional<RunProfile> RunProfile::load(const RunDirectory& run) {
   const std::string text = read_file(run.profile_file(), kMaxProfileBytes);
   try {
     const Json json = parse_json(text);
-    return RunProfile{json.at("complete"), json.get<DataSummary>(), json.at("new_key_shares")};
+    return RunProfile{json.at("complete"), json.get<SampledStatistics>(), json.at("new_key_shares")};
   } catch (const std::exception& error) {
     throw IoError("{} is damaged: {}\n  delete it; only `check-data --run` needs it", shown(run.profile_file()),
                   printable(error.what()));
   }
 }
 
-Profiler::Profiler(const Engine& engine, const Admission& admission, const RunDirectory& run, bool resumed)
-    : engine_(engine), admission_(admission), run_(run) {
-  const std::optional<RunProfile> found = resumed && engine.group.leads() ? RunProfile::load(run) : std::nullopt;
+RunProfiler::RunProfiler(const RunContext& context, const Admission& admission, const RunDirectory& run, bool resumed)
+    : context_(context), admission_(admission), run_(run) {
+  const std::optional<RunProfile> found = resumed && context.group.is_leader() ? RunProfile::load(run) : std::nullopt;
   if (found) earlier_ = found->data;
-  if (engine.group.gather_values(found && found->complete ? 1 : 0).front() == 0)
-    summarizer_ = std::make_shared<Summarizer>(*admission.data);
+  if (context.group.gather_values(found && found->complete ? 1 : 0).front() == 0)
+    sampler_ = std::make_shared<StatisticsSampler>(*admission.data);
 }
 
-void Profiler::after_step(const StepResult& step, const TrainState& /*state*/) {
-  if (!summarizer_ || (*step.batch)->rows == 0) return;
+void RunProfiler::after_step(const StepResult& step, const TrainState& /*state*/) {
+  if (!sampler_ || (*step.batch)->rows == 0) return;
   waiting_.push_back(*step.batch);
-  if (waiting_.size() == kBatchesPerJob) summarize_waiting();
+  if (waiting_.size() == kBatchesPerJob) sample_waiting_batches();
 }
 
-void Profiler::summarize_waiting() {
-  if (job_.valid()) engine_.pool.await(std::move(job_));
+void RunProfiler::sample_waiting_batches() {
+  if (job_.valid()) context_.pool.await(std::move(job_));
   // The batches go with the call, not with the future.
-  job_ = engine_.pool.submit([summarizer = summarizer_, batches = std::exchange(waiting_, {})]() mutable {
-    for (const Batch& batch : std::exchange(batches, {})) summarizer->add(batch, 0, batch->rows);
+  job_ = context_.pool.submit([sampler = sampler_, batches = std::exchange(waiting_, {})]() mutable {
+    for (const Batch& batch : std::exchange(batches, {})) sampler->add(batch, 0, batch->rows);
   });
 }
 
-void Profiler::save(const TrainState& state, bool complete) {
-  if (!summarizer_) return;
-  summarize_waiting();
-  engine_.pool.await(std::move(job_));
+void RunProfiler::save(const TrainState& state, bool complete) {
+  if (!sampler_) return;
+  sample_waiting_batches();
+  context_.pool.await(std::move(job_));
   const Schema& schema = admission_.data->schema;
-  const Collective::Parts parts = engine_.group.gather(to_text(summarizer_->summary(), -1), Collective::To::kFirst);
-  summarizer_.reset();
-  if (!engine_.group.leads()) return;
-  DataSummary data = earlier_;
-  for (const std::string& part : parts) data.merge(parse_json(part).get<DataSummary>());
+  const Collective::Parts parts = context_.group.gather(to_text(sampler_->summary(), -1), Collective::To::kFirst);
+  sampler_.reset();
+  if (!context_.group.is_leader()) return;
+  SampledStatistics data = earlier_;
+  for (const std::string& part : parts) data.merge(parse_json(part).get<SampledStatistics>());
 
   std::vector<double> values(schema.tables.size());
   for (const SparseSlot& slot : schema.sparse) values[slot.table] += data.find(slot.name, kValuesPerRow).sum;
-  const std::vector<TableGrowth> growth = growth_of(state, engine_.store);
+  const std::vector<TableGrowth> growth = growth_of(state, context_.store);
   Json json = data;
   json["complete"] = complete;
   Json& shares = json["new_key_shares"] = Json::object();

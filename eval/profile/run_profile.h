@@ -10,7 +10,7 @@ namespace rectool {
 // What a run's first epoch met: its profile.json.
 struct RunProfile {
   bool complete = false;
-  DataSummary data;
+  SampledStatistics data;
   // By table: the share of its values that made a new row, or were too rare for one. Keys get rarer as data passes, so
   // more data of the same kind has at most this share of unseen ones.
   std::map<std::string, double> new_key_shares;
@@ -21,10 +21,10 @@ struct RunProfile {
 
 // Makes the profile from the batches of training, in jobs of the pool, and saves it. A resumed run adds to the one that
 // it finds.
-class Profiler final : public Observer {
+class RunProfiler final : public Observer {
  public:
   // All workers make theirs together.
-  Profiler(const Engine& engine, const Admission& admission, const RunDirectory& run, bool resumed);
+  RunProfiler(const RunContext& context, const Admission& admission, const RunDirectory& run, bool resumed);
 
   Stage stage() const override { return Stage::kRead; }
   void after_step(const StepResult& step, const TrainState& state) override;
@@ -32,14 +32,14 @@ class Profiler final : public Observer {
   void after_run(const TrainState& state) override { save(state, false); }
 
  private:
-  void summarize_waiting();
+  void sample_waiting_batches();
   void save(const TrainState& state, bool complete);
 
-  Engine engine_;
+  RunContext context_;
   Admission admission_;
   const RunDirectory& run_;
-  DataSummary earlier_;
-  std::shared_ptr<Summarizer> summarizer_;  // until the profile is saved
+  SampledStatistics earlier_;
+  std::shared_ptr<StatisticsSampler> sampler_;  // until the profile is saved
   std::vector<Batch> waiting_;
   PoolJob<void> job_;
 };

@@ -11,8 +11,8 @@ namespace {
 
 // After n rows, a row is sampled with a probability of this over n.
 constexpr double kSampleScale = 4096;
-constexpr size_t kMostClassesCounted = 100;
-constexpr size_t kMostUnusedNames = 1000;
+constexpr size_t kMaxClassesCounted = 100;
+constexpr size_t kMaxUnusedNames = 1000;
 
 constexpr std::array kSpellings{"whole numbers",   "numbers with a point", "numbers with leading zeros",
                                 "lower-case text", "upper-case text",      "other text"};
@@ -47,12 +47,12 @@ void Statistic::merge(const Statistic& other) {
   squares += other.squares;
 }
 
-Statistic DataSummary::find(const std::string& column, const std::string& statistic) const {
+Statistic SampledStatistics::find(const std::string& column, const std::string& statistic) const {
   const auto found = columns.find(column);
   return found != columns.end() && found->second.contains(statistic) ? found->second.at(statistic) : Statistic();
 }
 
-void DataSummary::merge(const DataSummary& other) {
+void SampledStatistics::merge(const SampledStatistics& other) {
   rows += other.rows;
   for (const auto& [column, statistics] : other.columns) {
     for (const auto& [name, statistic] : statistics) columns[column][name].merge(statistic);
@@ -60,7 +60,7 @@ void DataSummary::merge(const DataSummary& other) {
   unused_names.insert(other.unused_names.begin(), other.unused_names.end());
 }
 
-void to_json(Json& json, const DataSummary& summary) {
+void to_json(Json& json, const SampledStatistics& summary) {
   json = {{"rows", summary.rows}, {"columns", Json::object()}, {"unused_names", summary.unused_names}};
   for (const auto& [column, statistics] : summary.columns) {
     for (const auto& [name, each] : statistics)
@@ -68,7 +68,7 @@ void to_json(Json& json, const DataSummary& summary) {
   }
 }
 
-void from_json(const Json& json, DataSummary& summary) {
+void from_json(const Json& json, SampledStatistics& summary) {
   summary = {.rows = json.at("rows"), .unused_names = json.at("unused_names")};
   for (const auto& column : json.at("columns").items()) {
     for (const auto& each : column.value().items()) {
@@ -78,20 +78,21 @@ void from_json(const Json& json, DataSummary& summary) {
   }
 }
 
-Summarizer::Summarizer(const Dataset& dataset, const KeySets* known_keys) : raw_(dataset), known_keys_(known_keys) {
-  raw_.spelt = raw_.profiled = true;
+StatisticsSampler::StatisticsSampler(const Dataset& dataset, const KeySets* known_keys)
+    : raw_(dataset), known_keys_(known_keys) {
+  raw_.keep_raw_values = raw_.profiled = true;
   raw_.filter.reset();
   for (DenseSlot& slot : raw_.schema.dense) slot.log1p = false;
 }
 
-void Summarizer::restart() {
+void StatisticsSampler::restart() {
   summary_ = {};
   examples_.clear();
-  owed_ = 0;
+  rows_due_ = 0;
   last_file_.clear();
 }
 
-void Summarizer::add(const Batch& batch, size_t first_row, size_t end_row) {
+void StatisticsSampler::add(const Batch& batch, size_t first_row, size_t end_row) {
   const std::vector<Label>& labels = raw_.schema.labels;
   for (size_t label = 0; label < labels.size(); ++label)
     count_classes(labels[label], std::span(batch->labels[label]).subspan(first_row, end_row - first_row));
@@ -101,16 +102,16 @@ void Summarizer::add(const Batch& batch, size_t first_row, size_t end_row) {
   std::vector<Record> chosen;
   for (size_t row = first_row; row < end_row; ++row) {
     if (raw_.cache && !BatchBuilder::keeps_text(batch->record_of(row))) continue;
-    if ((owed_ += chance / readable) < 1) continue;
-    --owed_;
+    if ((rows_due_ += chance / readable) < 1) continue;
+    --rows_due_;
     chosen.push_back(batch->record_of(row));
     chosen.back().packed = {};
   }
   if (!chosen.empty()) add_sample(BatchBuilder::build(raw_, std::move(chosen)), 1 / chance);
 }
 
-void Summarizer::count_classes(const Label& label, std::span<const float> values) {
-  if (label.kind == LabelKind::kNumber || label.classes.size() > kMostClassesCounted) return;
+void StatisticsSampler::count_classes(const Label& label, std::span<const float> values) {
+  if (label.kind == LabelKind::kNumber || label.classes.size() > kMaxClassesCounted) return;
   const bool binary = label.kind == LabelKind::kBinary;
   for (size_t index = binary ? 1 : 0; index < std::max<size_t>(label.classes.size(), 2); ++index) {
     summary_.columns[label.name][std::string(kClassPrefix) + (binary ? "1" : label.classes[index])].add_share(
@@ -118,11 +119,11 @@ void Summarizer::count_classes(const Label& label, std::span<const float> values
   }
 }
 
-void Summarizer::add_sample(const Batch& sample, double weight) {
+void StatisticsSampler::add_sample(const Batch& sample, double weight) {
   const Schema& schema = raw_.schema;
   const size_t rows = sample->rows;
   for (size_t slot = 0; slot < schema.sparse.size(); ++slot) {
-    DataSummary::Statistics& column = summary_.columns[schema.sparse[slot].name];
+    SampledStatistics::Statistics& column = summary_.columns[schema.sparse[slot].name];
     Statistic& present = column[kPresentShare];
     Statistic& values = column[kValuesPerRow];
     const SlotEntries& entries = sample->sparse[slot];
@@ -146,38 +147,38 @@ void Summarizer::add_sample(const Batch& sample, double weight) {
   note_unused_names(sample);
 }
 
-void Summarizer::add_spellings(const Batch& sample, double weight) {
+void StatisticsSampler::add_spellings(const Batch& sample, double weight) {
   struct Counts {
     size_t all = 0;
     size_t unseen = 0;
-    std::array<size_t, kSpellings.size()> spelt{};
+    std::array<size_t, kSpellings.size()> by_spelling{};
     std::array<std::string_view, kSpellings.size()> example;
   };
   const std::vector<SparseSlot>& slots = raw_.schema.sparse;
   std::vector<Counts> counts(slots.size());
-  for (const Spelling& value : sample->spellings) {
+  for (const RawValue& value : sample->raw_values) {
     Counts& slot = counts[value.slot];
     const size_t spelling = spelling_of(value.text);
     ++slot.all;
-    if (slot.spelt.at(spelling)++ == 0) slot.example.at(spelling) = value.text;
+    if (slot.by_spelling.at(spelling)++ == 0) slot.example.at(spelling) = value.text;
     if (known_keys_ != nullptr && !std::ranges::binary_search((*known_keys_)[slots[value.slot].table], value.key))
       ++slot.unseen;
   }
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     const Counts& found = counts[slot];
-    DataSummary::Statistics& column = summary_.columns[slots[slot].name];
+    SampledStatistics::Statistics& column = summary_.columns[slots[slot].name];
     if (known_keys_ != nullptr) column[kUnseenShare].add_share(found.unseen, found.all, weight);
     for (size_t spelling = 0; spelling < kSpellings.size(); ++spelling) {
-      if (found.spelt.at(spelling) == 0) continue;
+      if (found.by_spelling.at(spelling) == 0) continue;
       // Only its hits are kept: their share is of all the slot's values.
       const std::string name = std::string(kSpellingPrefix) + kSpellings.at(spelling);
-      column[name].add(1, weight, found.spelt.at(spelling));
+      column[name].add(1, weight, found.by_spelling.at(spelling));
       if (known_keys_ != nullptr) examples_.try_emplace({slots[slot].name, name}, found.example.at(spelling));
     }
   }
 }
 
-void Summarizer::add_number(DataSummary::Statistics& column, ConstMatrix values, double weight) {
+void StatisticsSampler::add_number(SampledStatistics::Statistics& column, ConstMatrix values, double weight) {
   Statistic& nonzero = column[kNonzeroShare];
   Statistic& negative = column[kNegativeShare];
   Statistic& magnitude = column[kLogMagnitude];
@@ -190,9 +191,9 @@ void Summarizer::add_number(DataSummary::Statistics& column, ConstMatrix values,
   }
 }
 
-void Summarizer::note_unused_names(const Batch& sample) {
+void StatisticsSampler::note_unused_names(const Batch& sample) {
   const auto note = [&](const std::string& name) {
-    if (!name.empty() && summary_.unused_names.size() < kMostUnusedNames) summary_.unused_names.insert(printable(name));
+    if (!name.empty() && summary_.unused_names.size() < kMaxUnusedNames) summary_.unused_names.insert(printable(name));
   };
   for (const auto& entry : sample->unknown_names) note(entry.first);
   const Source& source = *sample->records.front().source;

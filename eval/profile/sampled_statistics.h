@@ -39,7 +39,7 @@ inline constexpr std::string_view kClassPrefix = "class ";
 inline constexpr std::string_view kSpellingPrefix = "spelt as ";
 
 // What some data is like, in a few numbers per column that add up over files and workers.
-struct DataSummary {
+struct SampledStatistics {
   using Statistics = std::map<std::string, Statistic>;
 
   uint64_t rows = 0;
@@ -47,23 +47,23 @@ struct DataSummary {
   std::set<std::string> unused_names;
 
   Statistic find(const std::string& column, const std::string& statistic) const;
-  void merge(const DataSummary& other);
+  void merge(const SampledStatistics& other);
 };
 
-void to_json(Json& json, const DataSummary& summary);
-void from_json(const Json& json, DataSummary& summary);
+void to_json(Json& json, const SampledStatistics& summary);
+void from_json(const Json& json, SampledStatistics& summary);
 
 // Counts every row's classes, and reads the rest again, as it was written, from a sample that thins out as rows pass.
 // So its cost grows only with the logarithm of their number.
-class Summarizer {
+class StatisticsSampler {
  public:
   // With `known_keys`, ascending and by table, it also tells how many values are unseen. They must outlive it.
-  explicit Summarizer(const Dataset& dataset, const KeySets* known_keys = nullptr);
+  explicit StatisticsSampler(const Dataset& dataset, const KeySets* known_keys = nullptr);
 
   // Forgets all rows, which costs less than making another.
   void restart();
   void add(const Batch& batch, size_t first_row, size_t end_row);
-  const DataSummary& summary() const { return summary_; }
+  const SampledStatistics& summary() const { return summary_; }
   // A value of each slot and spelling, with its statistic's name.
   const std::map<std::pair<std::string, std::string>, std::string>& examples() const { return examples_; }
 
@@ -71,14 +71,14 @@ class Summarizer {
   void count_classes(const Label& label, std::span<const float> values);
   void add_sample(const Batch& sample, double weight);
   void add_spellings(const Batch& sample, double weight);
-  static void add_number(DataSummary::Statistics& column, ConstMatrix values, double weight);
+  static void add_number(SampledStatistics::Statistics& column, ConstMatrix values, double weight);
   void note_unused_names(const Batch& sample);
 
   Dataset raw_;
   const KeySets* known_keys_;
-  DataSummary summary_;
+  SampledStatistics summary_;
   std::map<std::pair<std::string, std::string>, std::string> examples_;
-  double owed_ = 0;  // to the sample, in rows
+  double rows_due_ = 0;  // to the sample, in rows
   std::string last_file_;
 };
 

@@ -5,15 +5,15 @@
 namespace rectool {
 namespace {
 
-constexpr double kFewestSamples = 30;
+constexpr double kMinSamples = 30;
 constexpr double kStandardErrors = 5;
 // Of a class's odds, and of a number's typical size.
-constexpr double kLeastRatio = 1.5;
+constexpr double kMinRatio = 1.5;
 // Of the values that a run's rate of new keys leaves to be known.
-constexpr double kMostExtraUnseen = 0.15;
+constexpr double kMaxExtraUnseen = 0.15;
 
 bool beyond_chance(const Statistic& before, const Statistic& now) {
-  if (std::min(before.samples(), now.samples()) < kFewestSamples) return false;
+  if (std::min(before.samples(), now.samples()) < kMinSamples) return false;
   const double variance = std::max(before.variance(), now.variance());
   return std::abs(now.mean() - before.mean()) >
          kStandardErrors * std::sqrt(variance * (1 / before.samples() + 1 / now.samples()));
@@ -23,7 +23,7 @@ std::string percent(double share) { return fmt::format("{:.3g}%", 100 * share); 
 
 class Comparison {
  public:
-  Comparison(const RunProfile& profile, const DataSummary& now,
+  Comparison(const RunProfile& profile, const SampledStatistics& now,
              const std::map<std::pair<std::string, std::string>, std::string>& examples)
       : profile_(profile), before_(profile.data), now_(now), examples_(examples) {}
 
@@ -59,7 +59,7 @@ class Comparison {
     const double values_before = before_.find(slot, kValuesPerRow).sum;
     const double values_now = now_.find(slot, kValuesPerRow).sum;
     for (const auto& [name, now] : now_.columns.at(slot)) {
-      if (!name.starts_with(kSpellingPrefix) || now.samples() < kFewestSamples || values_before == 0) continue;
+      if (!name.starts_with(kSpellingPrefix) || now.samples() < kMinSamples || values_before == 0) continue;
       const double was = before_.find(slot, name).sum / values_before;
       const double is = now.sum / values_now;
       // A file may well hold only one of a slot's rare values, but then the model knows it.
@@ -76,9 +76,9 @@ class Comparison {
 
   void check_keys(const std::string& slot, const std::string& table) {
     const Statistic unseen = now_.find(slot, kUnseenShare);
-    if (!profile_.new_key_shares.contains(table) || unseen.samples() < kFewestSamples) return;
+    if (!profile_.new_key_shares.contains(table) || unseen.samples() < kMinSamples) return;
     const double usual = profile_.new_key_shares.at(table);
-    const double limit = std::lerp(usual, 1.0, kMostExtraUnseen);
+    const double limit = std::lerp(usual, 1.0, kMaxExtraUnseen);
     if (unseen.mean() <= limit + kStandardErrors * std::sqrt(limit * (1 - limit) / unseen.samples())) return;
     shifts_.push_back({"shift_unseen", slot,
                        fmt::format("{} of the values of slot {} are unknown to the model; in training {} were new",
@@ -91,7 +91,7 @@ class Comparison {
     const Statistic now = now_.find(name, kLogMagnitude);
     const double move = std::abs(now.mean() - before.mean());
     const double spread = std::sqrt(before.variance());
-    const bool large = move > std::clamp(spread / 2, std::log(kLeastRatio), 3 * std::log(kLeastRatio));
+    const bool large = move > std::clamp(spread / 2, std::log(kMinRatio), 3 * std::log(kMinRatio));
     if (large && (4 * now.variance() >= before.variance() || move > 4 * spread) && beyond_chance(before, now)) {
       shifts_.push_back(
           {"shift_scale", name,
@@ -121,7 +121,7 @@ class Comparison {
       const Statistic before = before_.find(label.name, name);
       const double gained = now.mean() * (1 - before.mean());
       const double lost = before.mean() * (1 - now.mean());
-      if (std::max(gained, lost) <= kLeastRatio * std::min(gained, lost) || !beyond_chance(before, now)) continue;
+      if (std::max(gained, lost) <= kMinRatio * std::min(gained, lost) || !beyond_chance(before, now)) continue;
       shifts_.push_back(
           {"shift_label", label.name,
            fmt::format("label {} is {} in {} of rows, and was in {}", quote(label.name),
@@ -132,39 +132,40 @@ class Comparison {
   }
 
   const RunProfile& profile_;
-  const DataSummary& before_;
-  const DataSummary& now_;
+  const SampledStatistics& before_;
+  const SampledStatistics& now_;
   const std::map<std::pair<std::string, std::string>, std::string>& examples_;
   std::vector<Shift> shifts_;
 };
 
 }  // namespace
 
-ShiftWatch::ShiftWatch(const RunProfile& profile, const Dataset& data, const KeySets& known_keys, const Names& ignored)
-    : profile_(profile), data_(data), ignored_(ignored), summarizer_(data, &known_keys) {}
+ShiftDetector::ShiftDetector(const RunProfile& profile, const Dataset& data, const KeySets& known_keys,
+                             const Names& ignored)
+    : profile_(profile), data_(data), ignored_(ignored), sampler_(data, &known_keys) {}
 
-void ShiftWatch::add(const Batch& batch) {
+void ShiftDetector::add(const Batch& batch) {
   for (size_t first = 0, end = 0; first < batch->rows; first = end) {
     const Source* source = batch->record_of(first).source;
     while (end < batch->rows && batch->record_of(end).source == source) ++end;
     if (source->name != file_) {
       close_file();
       file_ = source->name;
-      summarizer_.restart();
+      sampler_.restart();
     }
-    summarizer_.add(batch, first, end);
+    sampler_.add(batch, first, end);
   }
 }
 
-void ShiftWatch::close_file() {
+void ShiftDetector::close_file() {
   if (file_.empty()) return;
-  const DataSummary& summary = summarizer_.summary();
-  note(Comparison(profile_, summary, summarizer_.examples()).run(data_.schema, ignored_), file_);
+  const SampledStatistics& summary = sampler_.summary();
+  note(Comparison(profile_, summary, sampler_.examples()).run(data_.schema, ignored_), file_);
   all_.merge(summary);
-  examples_.insert(summarizer_.examples().begin(), summarizer_.examples().end());
+  examples_.insert(sampler_.examples().begin(), sampler_.examples().end());
 }
 
-void ShiftWatch::note(std::vector<Shift> found, const std::optional<std::string>& file) {
+void ShiftDetector::note(std::vector<Shift> found, const std::optional<std::string>& file) {
   for (Shift& shift : found) {
     // What a file shows needs no second explanation from the whole.
     const auto known = std::ranges::find_if(
@@ -175,7 +176,7 @@ void ShiftWatch::note(std::vector<Shift> found, const std::optional<std::string>
 }
 
 // Files that are each too small to judge may be enough together.
-std::vector<Shift> ShiftWatch::finish() {
+std::vector<Shift> ShiftDetector::finish() {
   close_file();
   if (all_.rows > 0) note(Comparison(profile_, all_, examples_).run(data_.schema, ignored_), std::nullopt);
   return std::move(shifts_);

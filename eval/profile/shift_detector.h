@@ -15,10 +15,10 @@ struct Shift {
 
 // Compares new data with a run's profile, file by file. A shift has to be both large and far beyond chance: real logs
 // differ a little every day, and with enough rows any difference is significant.
-class ShiftWatch {
+class ShiftDetector {
  public:
   // The arguments must outlive it. `known_keys` are the model's, ascending and by table.
-  ShiftWatch(const RunProfile& profile, const Dataset& data, const KeySets& known_keys, const Names& ignored);
+  ShiftDetector(const RunProfile& profile, const Dataset& data, const KeySets& known_keys, const Names& ignored);
 
   // In source order.
   void add(const Batch& batch);
@@ -32,8 +32,8 @@ class ShiftWatch {
   const Dataset& data_;
   const Names& ignored_;
   std::string file_;
-  Summarizer summarizer_;
-  DataSummary all_;
+  StatisticsSampler sampler_;
+  SampledStatistics all_;
   std::map<std::pair<std::string, std::string>, std::string> examples_;
   std::vector<Shift> shifts_;
 };

@@ -42,7 +42,7 @@ struct Question {
 
 // Questions share few words. So each of those is scored against every candidate once, and a question only adds three
 // such scores.
-void answer(std::span<Question> questions, const NamedVectors& vectors, const Spellings& spellings, size_t candidates,
+void answer(std::span<Question> questions, const NamedVectors& vectors, const Spellings& raw_values, size_t candidates,
             bool unit_terms, Backend& backend) {
   const auto append = [&](std::vector<float>& matrix, size_t row, bool unit) {
     const float scale = unit ? vectors.inverse_length(row) : 1;
@@ -73,9 +73,9 @@ void answer(std::span<Question> questions, const NamedVectors& vectors, const Sp
       const float* c = scores.row(term_of[given[2]]);
       for (size_t i = 0; i < scores.cols; ++i) {
         const float score = b[i] - a[i] + c[i];
-        if (score <= question.best || std::ranges::count(given, spellings.main(first + i)) > 0) continue;
+        if (score <= question.best || std::ranges::count(given, raw_values.main(first + i)) > 0) continue;
         question.best = score;
-        question.answer = spellings.main(first + i);
+        question.answer = raw_values.main(first + i);
       }
     }
   }
@@ -107,8 +107,8 @@ AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<Que
                               Scoring scoring, std::optional<size_t> commonest, Backend& backend) {
   const bool paddle = scoring == Scoring::kPaddle;
   AnalogyResult result{.words = std::min(vectors.names.size(), commonest.value_or(paddle ? SIZE_MAX : kGensimWords))};
-  const Spellings spellings(std::span(vectors.names).first(result.words));
-  const std::optional<size_t> unknown = paddle ? spellings.find("<unk>") : std::nullopt;
+  const Spellings raw_values(std::span(vectors.names).first(result.words));
+  const std::optional<size_t> unknown = paddle ? raw_values.find("<unk>") : std::nullopt;
 
   std::vector<Question> asked;
   for (const QuestionSection& section : sections) {
@@ -117,7 +117,7 @@ AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<Que
       Question question{result.sections.size() - 1};
       bool covered = true;
       for (size_t i = 0; i < words.size(); ++i) {
-        const std::optional<size_t> row = spellings.find(words[i]);
+        const std::optional<size_t> row = raw_values.find(words[i]);
         covered = covered && row;
         question.rows[i] = row.value_or(unknown.value_or(0));
       }
@@ -126,7 +126,7 @@ AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<Que
       if (covered || unknown) asked.push_back(question);
     }
   }
-  answer(asked, vectors, spellings, result.words, !paddle, backend);
+  answer(asked, vectors, raw_values, result.words, !paddle, backend);
   for (const Question& question : asked) {
     result.sections[question.section].correct += question.answer == question.rows.back() ? 1 : 0;
   }

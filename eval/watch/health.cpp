@@ -9,7 +9,7 @@ namespace {
 constexpr double kCertain = 1e-6;  // this close to 0 or 1, a sigmoid has no slope left
 constexpr double kEnoughRows = 20;
 
-class VitalSigns final : public Metric {
+class HealthSignals final : public Metric {
  public:
   using Metric::Metric;
   size_t sum_count() const override { return kFirstClass + task().classes(); }
@@ -30,7 +30,7 @@ class VitalSigns final : public Metric {
         continue;
       }
       const double right = task().probability(batch, row, static_cast<size_t>(label));
-      state.sums[kLoss] += weight * surprise(right);
+      state.sums[kLoss] += weight * negative_log(right);
       state.sums[kCertainlyWrong] += right < kCertain ? weight : 0;
       state.sums[kFirstClass + static_cast<size_t>(label)] += weight;
     }
@@ -41,19 +41,19 @@ class VitalSigns final : public Metric {
     if (state.sums[kWeight] == 0) return {};
     const auto mean = [&](size_t sum) { return state.sums[sum] / state.sums[kWeight]; };
     const bool number = task().label.kind == LabelKind::kNumber;
-    MetricValues signs;
+    MetricValues signals;
     double constant_loss = mean(kLabelSquared) - mean(kLabel) * mean(kLabel);
     for (size_t index = 0; index < task().classes() && !number; ++index) {
       const double share = mean(kFirstClass + index);
-      constant_loss += share * surprise(share);
-      if (share == 1) signs.push_back(undefined("only_class", task().class_name(index)));
+      constant_loss += share * negative_log(share);
+      if (share == 1) signals.push_back(undefined("only_class", task().class_name(index)));
     }
-    if (state.sums[kRows] < kEnoughRows) return signs;
+    if (state.sums[kRows] < kEnoughRows) return signals;
     const double variance = std::max(0.0, mean(kScoreSquared) - mean(kScore) * mean(kScore));
-    signs.push_back(defined("relative_spread", std::sqrt(variance) / std::max(std::abs(mean(kScore)), 1e-30)));
-    signs.push_back(defined("certainly_wrong", mean(kCertainlyWrong)));
-    if (constant_loss > 0) signs.push_back(defined("relative_loss", mean(kLoss) / constant_loss));
-    return signs;
+    signals.push_back(defined("relative_spread", std::sqrt(variance) / std::max(std::abs(mean(kScore)), 1e-30)));
+    signals.push_back(defined("certainly_wrong", mean(kCertainlyWrong)));
+    if (constant_loss > 0) signals.push_back(defined("relative_loss", mean(kLoss) / constant_loss));
+    return signals;
   }
 
  private:
@@ -62,24 +62,26 @@ class VitalSigns final : public Metric {
 
 }  // namespace
 
-MetricPtr make_vital_signs(const Task& task) { return std::make_shared<VitalSigns>(task); }
+MetricPtr make_health_signals(const Task& task) { return std::make_shared<HealthSignals>(task); }
 
-bool HealthWatch::is_news(std::string_view code, std::string_view subject) {
-  return told_.insert(fmt::format("{} {}", code, subject)).second;
+bool HealthChecks::is_first_warning(std::string_view code, std::string_view subject) {
+  return warned_.insert(fmt::format("{} {}", code, subject)).second;
 }
 
-void HealthWatch::check_predictions(const MetricValues& signs, std::string_view rows) {
-  for (const MetricValue& sign : signs) {
-    if (sign.name == "only_class" && is_news("single_class", sign.label + std::string(rows))) {
+void HealthChecks::check_predictions(const MetricValues& signals, std::string_view rows) {
+  for (const MetricValue& sign : signals) {
+    if (sign.name == "only_class" && is_first_warning("single_class", sign.label + std::string(rows))) {
       log_.warn("single_class",
                 "label {} is {} in all {} rows; check that it is the right column, and how the rows were split",
                 quote(sign.label), quote(sign.reason), rows);
-    } else if (sign.name == "relative_spread" && sign.value < 1e-5 && is_news("constant_predictions", sign.label)) {
+    } else if (sign.name == "relative_spread" && sign.value < 1e-5 &&
+               is_first_warning("constant_predictions", sign.label)) {
       log_.warn("constant_predictions",
                 "every {} row gets the same prediction of {}; its keys may all be new, or a high rate or an unscaled "
                 "dense feature may have killed the network's units",
                 rows, quote(sign.label));
-    } else if (sign.name == "certainly_wrong" && sign.value > 0.01 && is_news("saturated_predictions", sign.label)) {
+    } else if (sign.name == "certainly_wrong" && sign.value > 0.01 &&
+               is_first_warning("saturated_predictions", sign.label)) {
       log_.warn("saturated_predictions",
                 "predictions of {} are saturated: {:.0f}% of {} rows are certain and wrong; give large dense features "
                 "`transform: log1p` (`rectool check-data` shows their ranges), or lower the rate",
@@ -88,9 +90,9 @@ void HealthWatch::check_predictions(const MetricValues& signs, std::string_view 
   }
 }
 
-void HealthWatch::check_learning(const MetricValues& signs, uint64_t steps) {
-  for (const MetricValue& sign : signs) {
-    if (sign.name != "relative_loss" || sign.value < 0.99 || !is_news("flat_loss", sign.label)) continue;
+void HealthChecks::check_learning(const MetricValues& signals, uint64_t steps) {
+  for (const MetricValue& sign : signals) {
+    if (sign.name != "relative_loss" || sign.value < 0.99 || !is_first_warning("flat_loss", sign.label)) continue;
     log_.warn(
         "flat_loss",
         "after {}, the training loss of {} is not 1% better than always predicting its average; the rate may be too "
@@ -99,12 +101,12 @@ void HealthWatch::check_learning(const MetricValues& signs, uint64_t steps) {
   }
 }
 
-void HealthWatch::check_movement(double first, double second) {
+void HealthChecks::check_movement(double first, double second) {
   if (std::abs(first - second) > 1e-5 * first) return;
   log_.warn("flat_loss", "the training loss has not moved from {:.4f} in two epochs; the rate may be too low", first);
 }
 
-void HealthWatch::check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows) {
+void HealthChecks::check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows) {
   const Schema& schema = data.schema;
   for (size_t slot = 0; slot < totals.filled.size() && static_cast<double>(totals.rows) >= kEnoughRows; ++slot) {
     const size_t sparse = schema.sparse.size();
@@ -115,7 +117,8 @@ void HealthWatch::check_inputs(const Dataset& data, const ScoreTotals& totals, s
 
   Names tables;
   for (size_t table = 0; table < totals.keys.size(); ++table) {
-    if (2 * totals.unseen[table] <= totals.keys[table] || !is_news("unseen_keys", schema.tables[table])) continue;
+    if (2 * totals.unseen[table] <= totals.keys[table] || !is_first_warning("unseen_keys", schema.tables[table]))
+      continue;
     tables.push_back(fmt::format("{} ({}%)", schema.tables[table], 100 * totals.unseen[table] / totals.keys[table]));
   }
   if (!tables.empty()) warn_of_unseen_keys(tables, rows, log_);

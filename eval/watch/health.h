@@ -7,28 +7,28 @@
 
 namespace rectool {
 
-// The signs by which a pass over one task is judged. Its values are for HealthWatch, not for reports.
-MetricPtr make_vital_signs(const Task& task);
+// The signs by which a pass over one task is judged. Its values are for HealthChecks, not for reports.
+MetricPtr make_health_signals(const Task& task);
 
 // Says in words, once each, what a falling loss or a plausible metric can hide.
-class HealthWatch {
+class HealthChecks {
  public:
-  explicit HealthWatch(Log& log) : log_(log) {}
+  explicit HealthChecks(Log& log) : log_(log) {}
 
   // `rows` says whose signs they are: "training", "validation".
-  void check_predictions(const MetricValues& signs, std::string_view rows);
+  void check_predictions(const MetricValues& signals, std::string_view rows);
   // For training that has had time to learn something.
-  void check_learning(const MetricValues& signs, uint64_t steps);
+  void check_learning(const MetricValues& signals, uint64_t steps);
   // For the mean losses of the first two epochs, which catches a random start that happens to beat the average.
   void check_movement(double first, double second);
   // For slots that have gone empty, and keys that the model does not know.
   void check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows);
 
  private:
-  bool is_news(std::string_view code, std::string_view subject);
+  bool is_first_warning(std::string_view code, std::string_view subject);
 
   Log& log_;
-  std::set<std::string> told_;
+  std::set<std::string> warned_;
 };
 
 // Each of the `shares` is such as "user (58%)".

@@ -4,7 +4,7 @@
 
 namespace rectool {
 
-void LossCurve::take_in(const EpochTotals& totals) {
+void LossCurve::accumulate(const EpochTotals& totals) {
   if (totals.weight < seen_.weight) seen_ = {};  // a resume has restarted the epoch
   stretch_.loss += totals.loss - seen_.loss;
   stretch_.weight += totals.weight - seen_.weight;
@@ -19,17 +19,17 @@ void LossCurve::write_stretch(uint64_t step) {
 
 void LossCurve::after_step(const StepResult& /*step*/, const TrainState& state) {
   constexpr uint64_t kGrowth = 16;
-  take_in(state.current);
+  accumulate(state.current);
   if (state.step - written_step_ > state.own_steps() / kGrowth) write_stretch(state.step);
 }
 
 void LossCurve::after_epoch(const TrainState& state) {
-  take_in(state.previous);
+  accumulate(state.previous);
   seen_ = {};
 }
 
 void LossCurve::after_run(const TrainState& state) {
-  take_in(state.current);
+  accumulate(state.current);
   write_stretch(state.step);
 }
 

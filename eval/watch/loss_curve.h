@@ -17,7 +17,7 @@ class LossCurve final : public Observer {
   void after_run(const TrainState& state) override;
 
  private:
-  void take_in(const EpochTotals& totals);
+  void accumulate(const EpochTotals& totals);
   void write_stretch(uint64_t step);
 
   Journal journal_;

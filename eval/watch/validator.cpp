@@ -4,9 +4,9 @@
 
 namespace rectool {
 
-Validator::Validator(const Engine& engine, Model& model, DatasetPtr data, const TrainConfig& train,
-                     const EvalConfig& eval, Monitor monitor, HealthWatch& health, const RunDirectory& run)
-    : engine_(engine),
+Validator::Validator(const RunContext& context, Model& model, DatasetPtr data, const TrainConfig& train,
+                     const EvalConfig& eval, Monitor monitor, HealthChecks& health, const RunDirectory& run)
+    : context_(context),
       model_(model),
       data_(std::move(data)),
       train_(train),
@@ -16,21 +16,22 @@ Validator::Validator(const Engine& engine, Model& model, DatasetPtr data, const 
       run_(run) {}
 
 void Validator::validate(TrainState& state) {
-  const EvalResult result = evaluate(engine_, model_, data_, eval_, health_, "validation");
+  const EvalResult result = evaluate(context_, model_, data_, eval_, health_, "validation");
   const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
   const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
   state.latest = {state.epochs + 1, state.step, result.totals.skipped, monitored.value, result.metrics};
-  engine_.log.info("epoch {}  valid  {}  rows {}", state.epochs + 1, summarize(result.metrics),
-                   with_commas(result.totals.rows));
+  context_.log.info("epoch {}  valid  {}  rows {}", state.epochs + 1, summarize(result.metrics),
+                    with_commas(result.totals.rows));
   if (!monitored.value && !monitor_.key.empty()) {
-    engine_.log.warn("monitor_undefined", "{} is undefined on the validation data ({}), so it cannot choose an epoch{}",
-                     printable(monitor_.key), monitored.reason,
-                     train_.epochs ? "" : "; set train.epochs, or give more validation data");
+    context_.log.warn("monitor_undefined",
+                      "{} is undefined on the validation data ({}), so it cannot choose an epoch{}",
+                      printable(monitor_.key), monitored.reason,
+                      train_.epochs ? "" : "; set train.epochs, or give more validation data");
   }
 
   Json line{{"kind", "valid"}, {"epoch", state.epochs + 1}, {"step", state.step}, {"rows", result.totals.rows}};
   write_metrics(result.metrics, line);
-  if (!engine_.group.leads()) return;
+  if (!context_.group.is_leader()) return;
   run_.metrics().append(line);
   run_.curves().append(scores_line("valid", state, result.scores));
 }
@@ -48,8 +49,8 @@ void Validator::review_epoch(TrainState& state) {
   } else if (state.best) {
     ++state.stale_epochs;
     if (train_.schedule.kind == Schedule::Kind::kPlateau && state.stale_epochs % train_.schedule.patience == 0) {
-      engine_.log.info("{} has stalled: the rate is now {:g} of its first value", printable(monitor_.key),
-                       train_.schedule.at(UINT64_MAX, ++state.rate_cuts));
+      context_.log.info("{} has stalled: the rate is now {:g} of its first value", printable(monitor_.key),
+                        train_.schedule.at(UINT64_MAX, ++state.rate_cuts));
     }
   }
 }

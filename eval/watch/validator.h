@@ -10,8 +10,8 @@ namespace rectool {
 // Evaluates on the validation data after each epoch, and keeps the books by which a run stops early or cuts its rate.
 class Validator final : public Observer {
  public:
-  Validator(const Engine& engine, Model& model, DatasetPtr data, const TrainConfig& train, const EvalConfig& eval,
-            Monitor monitor, HealthWatch& health, const RunDirectory& run);
+  Validator(const RunContext& context, Model& model, DatasetPtr data, const TrainConfig& train, const EvalConfig& eval,
+            Monitor monitor, HealthChecks& health, const RunDirectory& run);
 
   void review_epoch(TrainState& state) override;
   // Part of an epoch is measured, but has no say in the books: a resumed run must not depend on where it stopped.
@@ -21,13 +21,13 @@ class Validator final : public Observer {
   void validate(TrainState& state);
   bool improves(double value, const std::optional<Validation>& best) const;
 
-  Engine engine_;
+  RunContext context_;
   Model& model_;
   DatasetPtr data_;
   const TrainConfig& train_;
   const EvalConfig& eval_;
   Monitor monitor_;
-  HealthWatch& health_;
+  HealthChecks& health_;
   const RunDirectory& run_;
 };
 

@@ -75,9 +75,9 @@ class CpuBackend final : public ReferenceBackend {
   void activate_backward(Activation function, ConstMatrix y, ConstMatrix dy, Target dx) override {
     tasks_.split(y.rows, y.cols, [&](size_t first, size_t count) {
       const ConstMatrix out = y.row_range(first, count);
-      const ConstMatrix slope = dy.row_range(first, count);
-      if (function == Activation::kRelu) return simd_.relu_backward(out, slope, dx.row_range(first, count));
-      ReferenceBackend::activate_backward(function, out, slope, dx.row_range(first, count));
+      const ConstMatrix gradient = dy.row_range(first, count);
+      if (function == Activation::kRelu) return simd_.relu_backward(out, gradient, dx.row_range(first, count));
+      ReferenceBackend::activate_backward(function, out, gradient, dx.row_range(first, count));
     });
   }
 

@@ -78,11 +78,11 @@ inline void relu(ConstMatrix x, Matrix y) {
 inline void relu_backward(ConstMatrix y, ConstMatrix dy, Target dx) {
   for (size_t r = 0; r < y.rows; ++r) {
     const float* out = y.row(r);
-    const float* slope = dy.row(r);
+    const float* gradient = dy.row(r);
     float* to = dx.matrix.row(r);
     for_each_vector(y.cols, [=](auto d, size_t i) HWY_ATTR {
       const auto active = hn::Gt(hn::LoadU(d, out + i), hn::Zero(d));
-      put(d, hn::IfThenElseZero(active, hn::LoadU(d, slope + i)), to + i, dx.accumulate);
+      put(d, hn::IfThenElseZero(active, hn::LoadU(d, gradient + i)), to + i, dx.accumulate);
     });
   }
 }

@@ -60,12 +60,12 @@ inline void fm_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) {
   for (size_t r = 0; r < x.rows; ++r) {
     const float* fields = x.row(r);
     float* to = dx.matrix.row(r);
-    const float slope = dy(r, 0);
+    const float gradient = dy(r, 0);
     for_each_vector(dim, [=](auto d, size_t i) HWY_ATTR {
       auto total = hn::Zero(d);
       for (size_t c = i; c < x.cols; c += dim) total = hn::Add(total, hn::LoadU(d, fields + c));
       for (size_t c = i; c < x.cols; c += dim) {
-        put(d, hn::Mul(hn::Set(d, slope), hn::Sub(total, hn::LoadU(d, fields + c))), to + c, dx.accumulate);
+        put(d, hn::Mul(hn::Set(d, gradient), hn::Sub(total, hn::LoadU(d, fields + c))), to + c, dx.accumulate);
       }
     });
   }
@@ -90,12 +90,12 @@ inline void pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Ta
     float* to = dx.matrix.row(r);
     if (!dx.accumulate) std::fill_n(to, x.cols, 0.0F);
     for_each_vector(dim, [=](auto d, size_t i) HWY_ATTR {
-      const float* slope = dy.row(r);
+      const float* gradient = dy.row(r);
       for (size_t a = i; a < x.cols; a += dim) {
         const auto first = hn::LoadU(d, fields + a);
         auto total = hn::Zero(d);
         for (size_t b = a + dim; b < x.cols; b += dim) {
-          const auto factor = hn::Set(d, *slope++);
+          const auto factor = hn::Set(d, *gradient++);
           total = hn::MulAdd(factor, hn::LoadU(d, fields + b), total);
           put(d, hn::Mul(factor, first), to + b, true);
         }

@@ -18,7 +18,7 @@ constexpr size_t kTilesPerThread = 6;
 constexpr double kDensestSparse = 0.7;
 // Transposing the result costs about as much as this share of density.
 constexpr double kSwapCost = 0.1;
-constexpr size_t kLeastSparseWork = size_t{1} << 19;
+constexpr size_t kMinSparseWork = size_t{1} << 19;
 
 // The share of values that are not zero, from a few cache lines.
 double density(ConstMatrix x) {
@@ -65,8 +65,8 @@ void MatrixProduct::operator()(const Gemm& op) {
 MatrixProduct::Plan MatrixProduct::plan(const Gemm& op) const {
   const Plan dense{.panel_width = 2 * simd_.lanes};
   const Matrix out = op.out.matrix;
-  if (out.rows * out.cols * op.depth() < kLeastSparseWork) return dense;
-  const size_t narrowest = kFewestSparseVectors * simd_.lanes;
+  if (out.rows * out.cols * op.depth() < kMinSparseWork) return dense;
+  const size_t narrowest = kMinSparseVectors * simd_.lanes;
   const bool swappable = op.bias == nullptr && !op.relu && out.rows >= narrowest;
   const double straight = out.cols >= narrowest ? density(op.a) : 1;
   const double swapped = swappable ? density(op.b) + kSwapCost : 1;
@@ -77,7 +77,7 @@ MatrixProduct::Plan MatrixProduct::plan(const Gemm& op) const {
 // A value of A costs each panel its vectors, padding included, and about one more.
 size_t MatrixProduct::sparse_panel_width(size_t cols) const {
   const auto cost = [&](size_t vectors) { return ceil_div(cols, vectors * simd_.lanes) * (vectors + 1); };
-  size_t best = kFewestSparseVectors;
+  size_t best = kMinSparseVectors;
   for (size_t vectors = best; vectors <= most_sparse_vectors(simd_.lanes); ++vectors) {
     if (cost(vectors) <= cost(best)) best = vectors;
   }

@@ -40,9 +40,9 @@ inline void normalize_backward(const Normalization& norm, ConstMatrix x, ConstMa
     auto gain_sum = hn::Zero(d);
     auto shift_sum = hn::Zero(d);
     for (size_t r = 0; r < x.rows; ++r) {
-      const auto slope = hn::LoadU(d, dy.row(r) + c);
-      gain_sum = hn::MulAdd(slope, hn::Mul(hn::Sub(hn::LoadU(d, x.row(r) + c), mean), inverse), gain_sum);
-      shift_sum = hn::Add(shift_sum, slope);
+      const auto gradient = hn::LoadU(d, dy.row(r) + c);
+      gain_sum = hn::MulAdd(gradient, hn::Mul(hn::Sub(hn::LoadU(d, x.row(r) + c), mean), inverse), gain_sum);
+      shift_sum = hn::Add(shift_sum, gradient);
     }
     hn::StoreU(gain_sum, d, d_gain + c);
     hn::StoreU(shift_sum, d, d_shift + c);

@@ -30,7 +30,7 @@ inline constexpr size_t kGemmDepth = 512;
 inline constexpr size_t kGemmStripRows = 6;
 // The sparse kernel's panels are whole vectors wide, and 64 of their rows must leave room in 32 KiB of L1.
 inline constexpr size_t kSparseTileRows = 64;
-inline constexpr size_t kFewestSparseVectors = 4;
+inline constexpr size_t kMinSparseVectors = 4;
 constexpr size_t most_sparse_vectors(size_t lanes) { return lanes > 8 ? 7 : 12; }
 
 // Single-threaded kernels, compiled once per instruction set. Each does a part of the Backend operation of its name.

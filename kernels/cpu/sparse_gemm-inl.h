@@ -83,7 +83,7 @@ HWY_NOINLINE void add_block(const GemmTile& tile, const float* panel, size_t fir
 
 template <size_t... Extra>
 constexpr auto add_blocks(std::index_sequence<Extra...> /*widths*/) {
-  return std::array{add_block<kFewestSparseVectors + Extra>...};
+  return std::array{add_block<kMinSparseVectors + Extra>...};
 }
 
 inline void sparse_gemm(const GemmTile& given) {
@@ -91,9 +91,8 @@ inline void sparse_gemm(const GemmTile& given) {
   NonzeroBits bits;
   tile.a_depth_stride == 1 ? find_nonzeros(tile, bits) : find_nonzeros_transposed(tile, bits);
 
-  constexpr auto kByWidth =
-      add_blocks(std::make_index_sequence<most_sparse_vectors(kLanes) - kFewestSparseVectors + 1>());
-  const auto add = kByWidth[tile.panel_width / kLanes - kFewestSparseVectors];
+  constexpr auto kByWidth = add_blocks(std::make_index_sequence<most_sparse_vectors(kLanes) - kMinSparseVectors + 1>());
+  const auto add = kByWidth[tile.panel_width / kLanes - kMinSparseVectors];
   HWY_ALIGN float sums[kSparseTileRows * most_sparse_vectors(kLanes) * kLanes];
   for (size_t column = 0; column < tile.cols(); column += tile.panel_width) {
     const ConstMatrix done{sums, tile.rows(), std::min(tile.panel_width, tile.cols() - column), tile.panel_width};

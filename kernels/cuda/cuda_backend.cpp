@@ -90,9 +90,9 @@ class CudaBackend final : public GpuBackend {
   void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) override {
     update_listed_rows(rule, stage(rows), nullptr, gradients);
   }
-  void update_listed_rows(const UpdateRule& rule, float* const* rows, const Coast* coasts,
+  void update_listed_rows(const UpdateRule& rule, float* const* rows, const MomentumCatchUp* catch_ups,
                           ConstMatrix gradients) override {
-    cuda::update_rows(context_, rule, guard(), rows, coasts, gradients);
+    cuda::update_rows(context_, rule, guard(), rows, catch_ups, gradients);
   }
   void look_up(const RowLookup& op) override { cuda::look_up(context_, op); }
   void insert_slots(const IndexSlot* slots, size_t count, RowIndex index) override {
@@ -101,14 +101,15 @@ class CudaBackend final : public GpuBackend {
   void stamp_slots(IndexSlot* const* slots, size_t count, uint64_t step, const uint64_t* steps) override {
     cuda::stamp_slots(context_, slots, count, step, steps);
   }
-  void find_coasts(IndexSlot* const* slots, size_t count, uint64_t step, double momentum, Coast* coasts) override {
-    cuda::find_coasts(context_, slots, count, step, momentum, coasts);
+  void find_catch_ups(IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
+                      MomentumCatchUp* catch_ups) override {
+    cuda::find_catch_ups(context_, slots, count, step, momentum, catch_ups);
   }
   void find_idle_rows(RowIndex index, uint64_t step, float** rows) override {
     cuda::find_idle_rows(context_, index, step, rows);
   }
-  void read_rows(float* const* rows, const Coast* coasts, Matrix out) override {
-    cuda::read_rows(context_, rows, coasts, out);
+  void read_rows(float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) override {
+    cuda::read_rows(context_, rows, catch_ups, out);
   }
   void write_rows(float* const* rows, ConstMatrix values) override { cuda::write_rows(context_, rows, values); }
 

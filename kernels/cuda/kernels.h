@@ -45,8 +45,8 @@ void pairwise_dots_backward(Context& context, size_t dim, ConstMatrix x, ConstMa
 void look_up(Context& context, const RowLookup& op);
 void insert_slots(Context& context, const IndexSlot* slots, size_t count, RowIndex index);
 void stamp_slots(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, const uint64_t* steps);
-void find_coasts(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
-                 Coast* coasts);
+void find_catch_ups(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
+                    MomentumCatchUp* catch_ups);
 void find_idle_rows(Context& context, RowIndex index, uint64_t step, float** rows);
 
 // rows.cu
@@ -58,9 +58,9 @@ struct Guard {
 void judge_gradient(Context& context, const double* squares, float inverse_clip_norm, uint64_t step, Guard* guard,
                     uint64_t* overflowed_step);
 void update(Context& context, const UpdateRule& rule, const Guard* guard, Matrix values, const float* gradient);
-void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows, const Coast* coasts,
-                 ConstMatrix gradients);
-void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix out);
+void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows,
+                 const MomentumCatchUp* catch_ups, ConstMatrix gradients);
+void read_rows(Context& context, float* const* rows, const MomentumCatchUp* catch_ups, Matrix out);
 void write_rows(Context& context, float* const* rows, ConstMatrix values);
 
 // skip_gram.cu

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kPieceBytes = size_t{64} << 10;
 // Fewer bytes than this are copied sooner than other threads wake up.
-constexpr size_t kFewestSharedBytes = size_t{256} << 10;
+constexpr size_t kMinSharedBytes = size_t{256} << 10;
 
 }  // namespace
 
@@ -31,7 +31,7 @@ void Staging::copy_pieces() {
   const auto copy = [&](size_t i) { std::memcpy(pieces_[i].pinned, pieces_[i].host.data(), pieces_[i].host.size()); };
   size_t bytes = 0;
   for (const Piece& piece : pieces_) bytes += piece.host.size();
-  if (bytes >= kFewestSharedBytes) {
+  if (bytes >= kMinSharedBytes) {
     pool_.parallel_for(pieces_.size(), copy);
   } else {
     for (size_t i = 0; i < pieces_.size(); ++i) copy(i);

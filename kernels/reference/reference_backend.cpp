@@ -177,12 +177,12 @@ void ReferenceBackend::activate_backward(Activation function, ConstMatrix y, Con
   double expected = 0;
   write(dx, [&](size_t r, size_t c) {
     const double out = y(r, c);
-    const double slope = dy(r, c);
-    if (function == Activation::kRelu) return out > 0 ? slope : 0;
-    if (function == Activation::kSigmoid) return slope * out * (1 - out);
-    if (function == Activation::kTanh) return slope * (1 - out * out);
+    const double gradient = dy(r, c);
+    if (function == Activation::kRelu) return out > 0 ? gradient : 0;
+    if (function == Activation::kSigmoid) return gradient * out * (1 - out);
+    if (function == Activation::kTanh) return gradient * (1 - out * out);
     if (c == 0) expected = dot(y.row(r), dy.row(r), y.cols);
-    return out * (slope - expected);
+    return out * (gradient - expected);
   });
 }
 

@@ -52,15 +52,15 @@ void GeoStore::create_rows(const KeySets& keys) {
   parts_per_server_ = ceil_div(bytes, kPartBytes * client_.servers());
 }
 
-std::span<float* const> GeoStore::borrow(const KeySets& keys) {
-  const std::span<float* const> rows = LocalStore::borrow(keys);
+std::span<float* const> GeoStore::borrow_rows(const KeySets& keys) {
+  const std::span<float* const> rows = LocalStore::borrow_rows(keys);
   for (size_t table = 0, first = 0; table < keys.size(); first += keys[table++].size()) {
     remember(table, keys[table], [&](size_t i) { return rows[first + i]; });
   }
   return rows;
 }
 
-void GeoStore::settle(float share) {
+void GeoStore::commit_rows(float share) {
   share_ = share;
   if (++batches_ == geo_step_) exchange();
 }
@@ -70,7 +70,7 @@ void GeoStore::drain() {
 }
 
 uint64_t GeoStore::drop_idle_rows(size_t table, uint64_t steps) {
-  for (size_t server = 0; server < client_.servers() && client_.leads(); ++server) {
+  for (size_t server = 0; server < client_.servers() && client_.is_leader(); ++server) {
     client_.await(client_.send(server, MessageType::kDropVelocities,
                                ByteWriter().put<uint64_t>(table).put(job_step_).put(steps).take()));
   }
@@ -81,7 +81,7 @@ uint64_t GeoStore::drop_idle_rows(size_t table, uint64_t steps) {
 void GeoStore::exchange() {
   const uint64_t step = job_step_ + batches_ * client_.size();
   const size_t servers = client_.servers();
-  std::vector<Part> parts(servers * parts_per_server_, Part(rows_before_.size()));
+  std::vector<MessageRows> parts(servers * parts_per_server_, MessageRows(rows_before_.size()));
   for (size_t table = 0; table < rows_before_.size(); ++table) {
     for (uint32_t number = 0; number < rows_before_[table].size(); ++number) {
       // These divide each server's keys further.
@@ -100,7 +100,7 @@ void GeoStore::exchange() {
     for (size_t server = 0; server < servers; ++server) {
       tickets.push_back(client_.send(
           server, share_ ? MessageType::kAddUp : MessageType::kExchange,
-          take_back(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers), step)));
+          extract_delta(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers), step)));
     }
     receive_until((kPartsInFlight - 1) * servers);
   }
@@ -109,7 +109,7 @@ void GeoStore::exchange() {
 }
 
 // Restores a part of the replica, and gives the message that says how it had changed.
-std::string GeoStore::take_back(const Part& part, DenseRange range, uint64_t step) {
+std::string GeoStore::extract_delta(const MessageRows& part, DenseRange range, uint64_t step) {
   ByteWriter writer;
   const auto put_change = [&, share = share_.value_or(1)](float* now, const float* before, size_t count) {
     change_.resize(count);
@@ -133,7 +133,7 @@ std::string GeoStore::take_back(const Part& part, DenseRange range, uint64_t ste
     shard().table(table).locate(keys[table], false, found_);
     for (size_t i = 0; i < found_.size(); ++i) {
       // A row with momentum goes the rest of its way now, or it would drift on this replica alone.
-      catch_up(found_[i], before.width(), optimizers().sparse.coast(UINT64_MAX));
+      apply_catch_up(found_[i], before.width(), optimizers().sparse.catch_up_after(UINT64_MAX));
       put_change(found_[i], before.row(part[table][i]), before.width());
     }
   }
@@ -173,10 +173,11 @@ void GeoStore::share_imported() {
       import_rows(table, received);
       return !received.keys.empty();
     };
-    if (client_.leads()) export_rows(table, pass_on);
+    if (client_.is_leader()) export_rows(table, pass_on);
     while (pass_on({})) {
     }
-    for (size_t i = 0; i < rows.size(); ++i) catch_up(rows.row(i), rows.width(), optimizers().sparse.coast(UINT64_MAX));
+    for (size_t i = 0; i < rows.size(); ++i)
+      apply_catch_up(rows.row(i), rows.width(), optimizers().sparse.catch_up_after(UINT64_MAX));
   }
   start_period();
 }

@@ -20,19 +20,19 @@ class GeoStore final : public LocalStore {
   void share_imported() override;
 
   void create_rows(const KeySets& keys) override;
-  std::span<float* const> borrow(const KeySets& keys) override;
-  void settle(float share) override;
-  bool lends_for_good() const override { return false; }
+  std::span<float* const> borrow_rows(const KeySets& keys) override;
+  void commit_rows(float share) override;
+  bool rows_are_stable() const override { return false; }
 
  private:
   // By table: the numbers, in `rows_before_`, of the rows of one message.
-  using Part = std::vector<std::vector<uint32_t>>;
+  using MessageRows = std::vector<std::vector<uint32_t>>;
 
   void start_period();
   template <class RowOf>
   void remember(size_t table, std::span<const Key> keys, const RowOf& row_of);
   void exchange();
-  std::string take_back(const Part& part, DenseRange range, uint64_t step);
+  std::string extract_delta(const MessageRows& part, DenseRange range, uint64_t step);
   void add_merged(ByteReader reader, DenseRange range, uint64_t step);
 
   Client& client_;

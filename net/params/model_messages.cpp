@@ -6,8 +6,8 @@ namespace rectool {
 namespace {
 
 // Far above any model that fits in memory, and low enough that no sum or product of sizes overflows.
-constexpr size_t kMostSide = size_t{1} << 24;
-constexpr size_t kMostItems = size_t{1} << 15;
+constexpr size_t kMaxSide = size_t{1} << 24;
+constexpr size_t kMaxItems = size_t{1} << 15;
 
 void put_optimizer(ByteWriter& writer, const Optimizer& o) {
   writer.put(static_cast<uint64_t>(o.kind))
@@ -48,16 +48,16 @@ ShardSetup decode_setup(const Payload& payload) {
   ByteReader reader = payload.reader();
   ShardSetup setup;
   Layout& layout = setup.layout;
-  for (size_t left = reader.get_up_to(kMostItems); left > 0; --left) {
-    layout.dense.push_back({reader.get_text(), reader.get_up_to(kMostSide), reader.get_up_to(kMostSide),
+  for (size_t left = reader.get_up_to(kMaxItems); left > 0; --left) {
+    layout.dense.push_back({reader.get_text(), reader.get_up_to(kMaxSide), reader.get_up_to(kMaxSide),
                             reader.get_up_to(ParameterRole::kStatistic), reader.get<Initializer>(),
                             layout.dense_size()});
   }
-  for (size_t left = reader.get_up_to(kMostItems); left > 0; --left) {
+  for (size_t left = reader.get_up_to(kMaxItems); left > 0; --left) {
     TableLayout& table = layout.tables.emplace_back(TableLayout{reader.get_text()});
-    for (size_t segments = reader.get_up_to(kMostItems); segments > 0; --segments) {
+    for (size_t segments = reader.get_up_to(kMaxItems); segments > 0; --segments) {
       table.segments.push_back(
-          {"", table.width(), reader.get_up_to(kMostSide - table.width()), reader.get<Initializer>()});
+          {"", table.width(), reader.get_up_to(kMaxSide - table.width()), reader.get<Initializer>()});
     }
   }
   setup.optimizers = {get_optimizer(reader), get_optimizer(reader)};

@@ -5,7 +5,7 @@ namespace rectool {
 void set_up_servers(Client& client, const ShardSetup& model) {
   ShardSetup setup = model;
   setup.servers = client.servers();
-  for (setup.server = 0; setup.server < setup.servers && client.leads(); ++setup.server) {
+  for (setup.server = 0; setup.server < setup.servers && client.is_leader(); ++setup.server) {
     client.await(client.send(setup.server, MessageType::kSetup, encode(setup)));
   }
   client.barrier();
@@ -21,7 +21,7 @@ RemoteStore::RemoteStore(const ShardSetup& model, bool prefetch, Client& client,
   require_dense_memory(layout().dense_size(), 4);  // weights, gradient, and a message of each
   dense_.resize(layout().dense_size());
   dense_gradient_.resize(dense_.size());
-  lent_ = {dense_.data(), dense_gradient_.data()};
+  parameters_ = {dense_.data(), dense_gradient_.data()};
   set_up_servers(client, model);
 }
 
@@ -64,14 +64,14 @@ Parameters& RemoteStore::pull(const KeySets& keys, Access access) {
   if (expected_ && (access != Access::kTrain || expected_->keys != keys)) drop_expected();
   Pull pull = expected_ ? *std::exchange(expected_, {}) : start_pull(keys, access);
 
-  finish_pull(pull, lent_.rows);
+  finish_pull(pull, parameters_.rows);
   routing_ = std::move(pull.routing);
-  return lent_;
+  return parameters_;
 }
 
 void RemoteStore::finish_pull(const Pull& pull, BatchRows& rows) {
   rows.reshape(layout(), pull.keys);
-  lent_.unseen.assign(pull.keys.size(), 0);
+  parameters_.unseen.assign(pull.keys.size(), 0);
   for (size_t server = 0; server < client_.servers(); ++server) {
     const Payload reply = client_.await(pull.tickets[server]);
     ByteReader reader = reply.reader();
@@ -79,7 +79,7 @@ void RemoteStore::finish_pull(const Pull& pull, BatchRows& rows) {
     dense_versions_[server] = reader.get<uint64_t>();
     reader.take(std::span(dense_).subspan(range.first, reader.get_up_to(range.count)));
     reader.expect_length(pull.keys.size());
-    for (uint64_t& unseen : lent_.unseen) unseen += reader.get<uint64_t>();
+    for (uint64_t& unseen : parameters_.unseen) unseen += reader.get<uint64_t>();
     pull.routing.get_weights(reader, server, rows);
     reader.finish();
   }
@@ -90,7 +90,7 @@ RemoteStore::Tickets RemoteStore::start_push(const Update& update, double square
   ++pushes_sent_;
   return ask_all(MessageType::kPush, [&](ByteWriter& writer, size_t server) {
     writer.put(update.rate_factor).put(update.weight).put(squares);
-    routing.put_change(writer, server, layout(), lent_.dense_gradient, rows);
+    routing.put_change(writer, server, layout(), parameters_.dense_gradient, rows);
   });
 }
 
@@ -98,9 +98,10 @@ void RemoteStore::push(const Update& update) {
   if (!synchronous_ && update.weight == 0) return;
   finish_push();
   const bool whole_gradient = !synchronous_ && optimizers().clip_norm;
-  const double squares =
-      whole_gradient ? gradient_squares(backend_, layout(), {0, dense_.size()}, lent_.dense_gradient, lent_.rows) : 0;
-  push_ = start_push(update, squares, *routing_, lent_.rows);
+  const double squares = whole_gradient ? gradient_squares(backend_, layout(), {0, dense_.size()},
+                                                           parameters_.dense_gradient, parameters_.rows)
+                                        : 0;
+  push_ = start_push(update, squares, *routing_, parameters_.rows);
 }
 
 std::vector<KeySets> RemoteStore::parts_of(const KeySets& keys) const {
@@ -110,23 +111,23 @@ std::vector<KeySets> RemoteStore::parts_of(const KeySets& keys) const {
 }
 
 void RemoteStore::create_rows(const KeySets& keys) {
-  if (client_.leads()) {
+  if (client_.is_leader()) {
     for (const KeySets& part : parts_of(keys)) pull(part, Access::kTrain);
   }
   client_.barrier();
 }
 
-std::span<float* const> RemoteStore::borrow(const KeySets& keys) {
+std::span<float* const> RemoteStore::borrow_rows(const KeySets& keys) {
   const std::vector<KeySets> parts = parts_of(keys);
-  open_loans_ = parts.size();
-  loans_.resize(std::max(loans_.size(), parts.size()));
+  parts_in_use_ = parts.size();
+  borrowed_parts_.resize(std::max(borrowed_parts_.size(), parts.size()));
   borrowed_.clear();
   for (size_t asked = 0, done = 0; done < parts.size(); ++done) {
     for (; asked < std::min(parts.size(), done + kPartsInFlight); ++asked) {
-      loans_[asked].pull = start_pull(parts[asked], Access::kTrain);
+      borrowed_parts_[asked].pull = start_pull(parts[asked], Access::kTrain);
     }
-    BatchRows& rows = loans_[done].rows;
-    finish_pull(*loans_[done].pull, rows);
+    BatchRows& rows = borrowed_parts_[done].rows;
+    finish_pull(*borrowed_parts_[done].pull, rows);
     std::ranges::copy(rows.all_weights(), rows.all_gradients().data);
     for (size_t table = 0; table < keys.size(); ++table) {
       for (size_t i = 0; i < rows.weights(table).rows; ++i) borrowed_.push_back(rows.weights(table).row(i));
@@ -136,12 +137,12 @@ std::span<float* const> RemoteStore::borrow(const KeySets& keys) {
 }
 
 // To SGD with a rate of 1, a change is the gradient with its sign turned.
-void RemoteStore::settle(float share) {
+void RemoteStore::commit_rows(float share) {
   std::deque<Tickets> pushes;
-  for (Loan& loan : std::span(loans_).first(std::exchange(open_loans_, 0))) {
-    const Matrix change = loan.rows.all_gradients();
-    backend_.copy(packed(loan.rows.all_weights().data(), 1, change.cols), add_to(change), -1);
-    pushes.push_back(start_push({.rate_factor = share, .weight = 1}, 0, loan.pull->routing, loan.rows));
+  for (BorrowedRows& part : std::span(borrowed_parts_).first(std::exchange(parts_in_use_, 0))) {
+    const Matrix change = part.rows.all_gradients();
+    backend_.copy(packed(part.rows.all_weights().data(), 1, change.cols), add_to(change), -1);
+    pushes.push_back(start_push({.rate_factor = share, .weight = 1}, 0, part.pull->routing, part.rows));
     for (; pushes.size() >= kPartsInFlight; pushes.pop_front()) await_all(pushes.front());
   }
   for (Tickets& tickets : pushes) await_all(tickets);
@@ -170,7 +171,7 @@ void RemoteStore::drain() {
 
 uint64_t RemoteStore::drop_idle_rows(size_t table, uint64_t steps) {
   uint64_t dropped = 0;
-  if (client_.leads()) {
+  if (client_.is_leader()) {
     const auto write = [&](ByteWriter& writer, size_t) { writer.put<uint64_t>(table).put(steps); };
     for (const Client::Ticket ticket : ask_all(MessageType::kDropRows, write))
       dropped += client_.await(ticket).reader().get<uint64_t>();

@@ -23,8 +23,8 @@ class RemoteStore final : public ParameterStore {
   void share_imported() override;
 
   void create_rows(const KeySets& keys) override;
-  std::span<float* const> borrow(const KeySets& keys) override;
-  void settle(float share) override;
+  std::span<float* const> borrow_rows(const KeySets& keys) override;
+  void commit_rows(float share) override;
 
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override;
@@ -42,7 +42,7 @@ class RemoteStore final : public ParameterStore {
   };
 
   // Some of the borrowed rows. Until they are settled, their `gradients` hold the weights as they were.
-  struct Loan {
+  struct BorrowedRows {
     std::optional<Pull> pull;
     BatchRows rows;
   };
@@ -66,7 +66,7 @@ class RemoteStore final : public ParameterStore {
   std::vector<float> dense_;
   std::vector<float> dense_gradient_;
   std::vector<uint64_t> dense_versions_;  // by server: weights that have not changed are not sent again
-  Parameters lent_;
+  Parameters parameters_;
 
   std::optional<Routing> routing_;  // of the last pull
   std::optional<Pull> expected_;
@@ -74,8 +74,8 @@ class RemoteStore final : public ParameterStore {
   Tickets apply_;
   uint64_t pushes_sent_ = 0;
 
-  std::vector<Loan> loans_;  // the first `open_loans_` are in use; the others keep their memory
-  size_t open_loans_ = 0;
+  std::vector<BorrowedRows> borrowed_parts_;  // the first `parts_in_use_` are in use; the others keep their memory
+  size_t parts_in_use_ = 0;
   std::vector<float*> borrowed_;
 };
 

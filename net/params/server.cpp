@@ -6,7 +6,7 @@ namespace rectool {
 namespace {
 
 // Requests that are answered together, one from each worker.
-class Meeting {
+class Barrier {
  public:
   // The requests by rank, if this was the last.
   std::vector<Request> arrive(Request request, size_t workers) {
@@ -45,10 +45,10 @@ class Server {
     const size_t workers = listener_.workers();
     pushes_applied_.resize(workers);
     const std::vector<Request> requests =
-        together ? meetings_[type].arrive(std::move(request), workers) : std::vector{std::move(request)};
+        together ? barriers_[type].arrive(std::move(request), workers) : std::vector{std::move(request)};
     std::vector<size_t> awaited;
-    for (auto meeting = meetings_.begin(); meeting != meetings_.end() && awaited.empty(); ++meeting)
-      awaited = meeting->second.missing();
+    for (auto barrier = barriers_.begin(); barrier != barriers_.end() && awaited.empty(); ++barrier)
+      awaited = barrier->second.missing();
     listener_.set_awaited(std::move(awaited));
     if (requests.empty()) return;
 
@@ -247,7 +247,7 @@ class Server {
   Listener& listener_;
   Backend& backend_;
   ThreadPool& pool_;
-  std::map<MessageType, Meeting> meetings_;
+  std::map<MessageType, Barrier> barriers_;
   std::optional<ShardSetup> setup_;
   std::optional<Shard> shard_;
   std::optional<GeoMerge> geo_;

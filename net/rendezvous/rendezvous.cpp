@@ -10,42 +10,42 @@ namespace rectool {
 namespace {
 
 constexpr std::chrono::milliseconds kRetry{50};
-constexpr double kKnockSeconds = 0.2;
+constexpr double kConnectSeconds = 0.2;
 constexpr unsigned kOwnerOnly = 0600;
 
-struct Invitation {
+struct Contact {
   Address address;
   std::optional<JobKey> key;
 };
 
 // Two lines: the address, and the key if rank 0 made it.
-std::string read_invitation(const Path& file) {
+std::string read_contact_file(const Path& file) {
   std::string text;
   std::getline(std::ifstream(file), text, '\0');
   return text;
 }
 
-Invitation parse_invitation(const std::string& text, const RendezvousOptions& options) {
+Contact parse_contact(const std::string& text, const RendezvousOptions& options) {
   const size_t end = text.find('\n');
   const std::string secret = text.substr(end + 1);
   return {Address::parse(text.substr(0, end), shown(options.file)),
           secret.empty() ? options.key : JobKey(secret, shown(options.file))};
 }
 
-ClientOptions client_options(const Invitation& invitation, const RendezvousOptions& options) {
-  return {{invitation.address}, options.rank, options.greeting, invitation.key};
+ClientOptions client_options(const Contact& contact, const RendezvousOptions& options) {
+  return {{contact.address}, options.rank, options.handshake, contact.key};
 }
 
-Rendezvous exchange_addresses(Client& client, const Invitation& invitation, const RendezvousOptions& options) {
+Rendezvous exchange_addresses(Client& client, const Contact& contact, const RendezvousOptions& options) {
   client.join();
   const bool loopback = options.address ? options.address->is_loopback() : options.one_host;
-  Rendezvous found{.key = invitation.key};
+  Rendezvous found{.key = contact.key};
   found.own = std::make_unique<HostedServer>(ListenOptions{
-      {loopback ? "127.0.0.1" : "0.0.0.0", 0}, invitation.key, options.insecure, options.greeting.startup_timeout_s});
+      {loopback ? "127.0.0.1" : "0.0.0.0", 0}, contact.key, options.insecure, options.handshake.startup_timeout_s});
   // Rank 0 is known to be reachable by the name in the invitation, and the others by their address towards it. A rank
   // on rank 0's host may find that to be loopback, and takes the name too.
-  std::string host = own_host_towards(invitation.address);
-  if (options.rank == 0 || Address{host}.is_loopback()) host = invitation.address.host;
+  std::string host = own_host_towards(contact.address);
+  if (options.rank == 0 || Address{host}.is_loopback()) host = contact.address.host;
   for (const std::string& text : client.gather(Address{host, found.own->address().port}.str())) {
     found.servers.push_back(Address::parse(text, "a rank's address"));
   }
@@ -53,35 +53,35 @@ Rendezvous exchange_addresses(Client& client, const Invitation& invitation, cons
   return found;
 }
 
-Rendezvous invite(const RendezvousOptions& options, Log& log) {
-  Invitation invitation{options.address.value_or(Address{options.one_host ? "127.0.0.1" : host_name()}), options.key};
-  if (!options.address && !options.key) invitation.key = JobKey::generate();
+Rendezvous host_rendezvous(const RendezvousOptions& options, Log& log) {
+  Contact contact{options.address.value_or(Address{options.one_host ? "127.0.0.1" : host_name()}), options.key};
+  if (!options.address && !options.key) contact.key = JobKey::generate();
   const bool loopback = options.address ? options.address->is_loopback() : options.one_host;
-  HostedServer server({loopback ? invitation.address : Address{"0.0.0.0", invitation.address.port}, invitation.key,
-                       options.insecure, options.greeting.startup_timeout_s});
-  invitation.address.port = server.address().port;
+  HostedServer server({loopback ? contact.address : Address{"0.0.0.0", contact.address.port}, contact.key,
+                       options.insecure, options.handshake.startup_timeout_s});
+  contact.address.port = server.address().port;
   if (!options.address) {
     std::filesystem::create_directories(options.file.parent_path());
     AtomicFile file(options.file, kOwnerOnly);
-    file.write(invitation.address.str() + "\n" + (options.key ? "" : invitation.key->secret()));
+    file.write(contact.address.str() + "\n" + (options.key ? "" : contact.key->secret()));
     file.commit();
   }
-  Client client(client_options(invitation, options), log);
-  Rendezvous found = exchange_addresses(client, invitation, options);
+  Client client(client_options(contact, options), log);
+  Rendezvous found = exchange_addresses(client, contact, options);
   server.wait();
   return found;
 }
 
 // The file may be one that an earlier attempt left, so it is read again until somebody answers.
 Rendezvous accept(const RendezvousOptions& options, Log& log) {
-  for (const Stopwatch watch; watch.seconds() < options.greeting.startup_timeout_s;
+  for (const Stopwatch watch; watch.seconds() < options.handshake.startup_timeout_s;
        std::this_thread::sleep_for(kRetry)) {
-    const std::string text = read_invitation(options.file);
+    const std::string text = read_contact_file(options.file);
     if (text.find('\n') == std::string::npos) continue;
-    const Invitation invitation = parse_invitation(text, options);
-    Client client(client_options(invitation, options), log);
-    while (read_invitation(options.file) == text && watch.seconds() < options.greeting.startup_timeout_s) {
-      if (client.knock(kKnockSeconds)) return exchange_addresses(client, invitation, options);
+    const Contact contact = parse_contact(text, options);
+    Client client(client_options(contact, options), log);
+    while (read_contact_file(options.file) == text && watch.seconds() < options.handshake.startup_timeout_s) {
+      if (client.try_connect(kConnectSeconds)) return exchange_addresses(client, contact, options);
       std::this_thread::sleep_for(kRetry);
     }
   }
@@ -89,17 +89,17 @@ Rendezvous accept(const RendezvousOptions& options, Log& log) {
       "rank 0 was not found through {} within {}\n  all ranks must see that directory and reach rank 0's host; or name "
       "its "
       "address with --rendezvous",
-      shown(options.file), format_duration(options.greeting.startup_timeout_s));
+      shown(options.file), format_duration(options.handshake.startup_timeout_s));
 }
 
 }  // namespace
 
 Rendezvous meet(const RendezvousOptions& options, Log& log) {
-  if (options.rank == 0) return invite(options, log);
+  if (options.rank == 0) return host_rendezvous(options, log);
   if (!options.address) return accept(options, log);
-  const Invitation invitation{*options.address, options.key};
-  Client client(client_options(invitation, options), log);
-  return exchange_addresses(client, invitation, options);
+  const Contact contact{*options.address, options.key};
+  Client client(client_options(contact, options), log);
+  return exchange_addresses(client, contact, options);
 }
 
 }  // namespace rectool

@@ -10,7 +10,7 @@ namespace rectool {
 // purpose, found at a given address or through a file.
 struct RendezvousOptions {
   size_t rank = 0;
-  Greeting greeting;
+  Handshake handshake;
   std::optional<JobKey> key;  // with a file, rank 0 makes one if there is none
   bool insecure = false;
   std::optional<Address> address;

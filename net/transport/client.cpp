@@ -15,8 +15,8 @@ using Seconds = std::chrono::duration<double>;
 constexpr int kHandshakeFailures =
     ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
 // One failed handshake may be a server on its way out, and after some ZeroMQ does not try again.
-constexpr double kSecondsToShakeHands = 1;
-constexpr double kWaitWorthTelling = 10;
+constexpr double kHandshakeSeconds = 1;
+constexpr double kSecondsBeforeLoggingWait = 10;
 
 struct Call {
   MessageType type;
@@ -67,7 +67,7 @@ class Client::Links {
 
   ~Links() {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, Seconds(options.greeting.grace()), [&] {
+    changed_.wait_for(lock, Seconds(options.handshake.grace()), [&] {
       return !failure_ || std::ranges::all_of(links_, [](const Link& link) { return link.finished || !link.heard; });
     });
     lock.unlock();
@@ -100,12 +100,12 @@ class Client::Links {
   Payload await(Ticket ticket) {
     Link& link = links_[ticket.server];
     const Stopwatch watch;
-    for (double patience = std::min(kWaitWorthTelling, options.greeting.timeout_s / 2);
+    for (double patience = std::min(kSecondsBeforeLoggingWait, options.handshake.timeout_s / 2);
          !answered_within(ticket, patience); patience *= 2) {
       const std::lock_guard lock(mutex_);
       if (failure_) throw Error(*failure_);
       log_.info("worker {} has waited {} for {}", options.rank, format_duration(watch.seconds()),
-                link.waiting_for.empty() || link.silence > options.greeting.grace()
+                link.waiting_for.empty() || link.silence > options.handshake.grace()
                     ? link.name + (link.heard ? "" : ", which has not started")
                     : link.waiting_for);
     }
@@ -157,7 +157,7 @@ class Client::Links {
   void fail(const Error& cause) {
     if (failure_) return;
     failure_ = cause;
-    for (Link& link : links_) link.since_ping = options.greeting.ping_interval();
+    for (Link& link : links_) link.since_ping = options.handshake.ping_interval();
     changed_.notify_all();
   }
 
@@ -168,7 +168,7 @@ class Client::Links {
         while (std::optional<Frames> event = receive_frames(link.monitor, false)) take_event(link, *event);
         while (std::optional<Frames> frames = receive_frames(link.socket, false)) take_message(link, *frames);
         while (link.sent < link.issued && !failure_) send_request(link, ++link.sent, true);
-        keep_time(link, seconds);
+        check_timeouts(link, seconds);
       } catch (const std::exception& error) {
         link.finished = true;
         fail(ClusterError("{}: {}", link.name, error.what()));
@@ -224,14 +224,14 @@ class Client::Links {
     transmit(link, found->second.type, sequence, with_payload ? found->second.payload : Payload());
   }
 
-  void keep_time(Link& link, double seconds) {
+  void check_timeouts(Link& link, double seconds) {
     if (link.finished) return;
-    if (!link.heard && link.since_rejected && (*link.since_rejected += seconds) >= kSecondsToShakeHands) {
+    if (!link.heard && link.since_rejected && (*link.since_rejected += seconds) >= kHandshakeSeconds) {
       throw ClusterError("it refuses the connection\n  {}",
                          options.key ? "it has another job key or none, or is not a rectool server"
                                      : "if it has a job key, give the same with --key-file or RECTOOL_KEY");
     }
-    const Greeting& times = options.greeting;
+    const Handshake& times = options.handshake;
     if ((link.since_ping += seconds) >= times.ping_interval()) {
       link.since_ping = 0;
       if (failure_) {
@@ -280,23 +280,23 @@ Client::Client(ClientOptions options, Log& log) : links_(std::make_unique<Links>
 
 Client::~Client() = default;
 
-Client::Ticket Client::greet(size_t server) {
-  Greeting greeting = links_->options.greeting;
-  greeting.settings["this server's place in --servers"] = fmt::format("{} of {}", server + 1, servers());
-  return send(server, MessageType::kHello, encode(greeting));
+Client::Ticket Client::send_hello(size_t server) {
+  Handshake handshake = links_->options.handshake;
+  handshake.settings["this server's place in --servers"] = fmt::format("{} of {}", server + 1, servers());
+  return send(server, MessageType::kHello, encode(handshake));
 }
 
-bool Client::knock(double seconds) {
-  if (!first_hello_) first_hello_ = greet(0);
+bool Client::try_connect(double seconds) {
+  if (!first_hello_) first_hello_ = send_hello(0);
   return links_->answered_within(*first_hello_, seconds);
 }
 
 // Server 0 comes first, so that it alone decides between two workers of one rank.
 void Client::join() {
-  knock(0);
+  try_connect(0);
   await(*first_hello_);
   std::vector<Ticket> tickets;
-  for (size_t server = 1; server < servers(); ++server) tickets.push_back(greet(server));
+  for (size_t server = 1; server < servers(); ++server) tickets.push_back(send_hello(server));
   for (const Ticket ticket : tickets) await(ticket);
   barrier();
 }
@@ -309,7 +309,7 @@ void Client::leave() {
   // The work is done. A reply that is lost, after which its server has exited, must not undo that.
   const Stopwatch watch;
   for (const Ticket ticket : tickets)
-    links_->answered_within(ticket, links_->options.greeting.silence_limit() - watch.seconds());
+    links_->answered_within(ticket, links_->options.handshake.silence_limit() - watch.seconds());
 }
 
 void Client::abort(const Error& cause) { links_->abort(cause); }
@@ -319,7 +319,7 @@ Client::Ticket Client::send(size_t server, MessageType type, Payload payload) {
 }
 Payload Client::await(Ticket ticket) { return links_->await(ticket); }
 size_t Client::rank() const { return links_->options.rank; }
-size_t Client::size() const { return links_->options.greeting.workers; }
+size_t Client::size() const { return links_->options.handshake.workers; }
 Traffic Client::traffic() const { return links_->traffic(); }
 
 void Client::post(std::string part, To receivers) {

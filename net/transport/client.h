@@ -12,7 +12,7 @@ namespace rectool {
 struct ClientOptions {
   std::vector<Address> servers;
   size_t rank = 0;
-  Greeting greeting;
+  Handshake handshake;
   std::optional<JobKey> key;
 };
 
@@ -32,7 +32,7 @@ class Client final : public Collective {
   // Returns when all the servers have admitted this worker, and all the workers have come.
   void join();
   // The first step of `join`. False if server 0 has not admitted this worker within `seconds`.
-  bool knock(double seconds);
+  bool try_connect(double seconds);
   // Tells the servers that this worker is done.
   void leave();
   // Ends the job for everyone, unless it has failed already. Any thread may call it.
@@ -52,7 +52,7 @@ class Client final : public Collective {
  private:
   class Links;
 
-  Ticket greet(size_t server);
+  Ticket send_hello(size_t server);
 
   std::unique_ptr<Links> links_;
   std::optional<Ticket> first_hello_;

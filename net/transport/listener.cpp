@@ -28,14 +28,14 @@ struct Session {
 };
 
 // The first setting on which two workers disagree, if any.
-std::optional<std::string> difference(const Greeting& ours, const Greeting& theirs) {
-  const auto value = [](const Greeting& greeting, const std::string& key) {
-    return greeting.settings.contains(key) ? quote(greeting.settings.at(key)) : "not set";
+std::optional<std::string> difference(const Handshake& ours, const Handshake& theirs) {
+  const auto value = [](const Handshake& handshake, const std::string& key) {
+    return handshake.settings.contains(key) ? quote(handshake.settings.at(key)) : "not set";
   };
   if (ours.workers != theirs.workers)
     return fmt::format("the number of workers is {}, and {} in the job", theirs.workers, ours.workers);
-  for (const Greeting* greeting : {&theirs, &ours}) {
-    for (const auto& [key, text] : greeting->settings) {
+  for (const Handshake* handshake : {&theirs, &ours}) {
+    for (const auto& [key, text] : handshake->settings) {
       if (ours.settings.contains(key) && theirs.settings.contains(key) &&
           ours.settings.at(key) == theirs.settings.at(key))
         continue;
@@ -145,12 +145,12 @@ class Listener::Sessions {
     try {
       while (std::optional<Frames> query = receive_frames(authenticator_, false)) authenticate(*query);
       while (std::optional<Frames> frames = receive_frames(socket_, true)) take_or_refuse(*frames);
-      keep_time(seconds);
+      check_timeouts(seconds);
       for (Session& session : sessions_) {
         flush(session);
-        if (failure_ && !failure_told_ && session.incarnation) tell_failure(session.route);
+        if (failure_ && !failure_sent_ && session.incarnation) send_failure(session.route);
       }
-      failure_told_ = failure_.has_value();
+      failure_sent_ = failure_.has_value();
     } catch (const std::exception& error) {
       fail(ClusterError("the server on {} failed: {}", address.str(), error.what()));
     }
@@ -179,7 +179,7 @@ class Listener::Sessions {
   }
 
   void take(const Header& header, const std::string& route, Payload payload) {
-    if (failure_) return tell_failure(route);
+    if (failure_) return send_failure(route);
     const bool known = header.worker < sessions_.size() && sessions_[header.worker].incarnation == header.incarnation;
     if (!known && header.type == MessageType::kPing)
       return pong(Session{.route = route}, header);  // its hello was lost
@@ -209,15 +209,15 @@ class Listener::Sessions {
       throw ClusterError("worker {} has not joined this server\n  if the server was restarted, restart the whole job",
                          header.worker);
     }
-    const Greeting greeting = decode_greeting(payload);
-    if (header.worker >= greeting.workers)
-      throw ClusterError("there is no rank {} among {} workers", header.worker, greeting.workers);
+    const Handshake handshake = decode_handshake(payload);
+    if (header.worker >= handshake.workers)
+      throw ClusterError("there is no rank {} among {} workers", header.worker, handshake.workers);
     if (sessions_.empty()) {
-      job_ = greeting;
+      job_ = handshake;
       startup_ = 0;
       sessions_.resize(job_.workers);
     }
-    if (const std::optional<std::string> found = difference(job_, greeting)) {
+    if (const std::optional<std::string> found = difference(job_, handshake)) {
       throw ClusterError("worker {} is refused: {}\n  give every worker the same config and data", header.worker,
                          *found);
     }
@@ -260,11 +260,11 @@ class Listener::Sessions {
                  ByteWriter().put_array(list_names(awaited, 4)).put_array(answered).take(), &session.route);
   }
 
-  void tell_failure(const std::string& route) {
+  void send_failure(const std::string& route) {
     send_message(socket_, {.type = MessageType::kFailure}, encode(*failure_), &route);
   }
 
-  void keep_time(double seconds) {
+  void check_timeouts(double seconds) {
     Names missing;
     for (size_t worker = 0; worker < sessions_.size(); ++worker) {
       Session& session = sessions_[worker];
@@ -297,12 +297,12 @@ class Listener::Sessions {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  Greeting job_;  // as its first worker described it
+  Handshake job_;  // as its first worker described it
   std::vector<Session> sessions_;
   std::deque<Request> requests_;
   std::vector<size_t> awaited_;
   std::optional<Error> failure_;
-  bool failure_told_ = false;
+  bool failure_sent_ = false;
   double startup_ = 0;
   size_t refusals_ = 0;
   SocketThread thread_;

@@ -14,7 +14,7 @@ namespace {
 constexpr int kLingerMs = 100;  // enough for a last word; the default waits for a dead peer for ever
 constexpr std::chrono::milliseconds kTick{25};
 constexpr double kLongestTurn = 0.25;
-constexpr size_t kMostFramesKept = 8;
+constexpr size_t kMaxFramesKept = 8;
 // Below this, copying is cheaper than sharing.
 constexpr size_t kSharedBytes = 1 << 16;
 
@@ -48,7 +48,7 @@ std::optional<Frames> receive_frames(zmq::socket_t& socket, bool routed) {
     more = part.more();
     if (std::exchange(routed, false)) {
       frames.route = part.to_string();
-    } else if (frames.parts.size() < kMostFramesKept) {
+    } else if (frames.parts.size() < kMaxFramesKept) {
       frames.parts.push_back(std::move(part));
     }
   }

@@ -6,25 +6,25 @@ namespace rectool {
 
 static_assert(std::has_unique_object_representations_v<Header> && sizeof(Header) == 40);
 
-std::string encode(const Greeting& greeting) {
+std::string encode(const Handshake& handshake) {
   ByteWriter writer;
-  writer.put<uint64_t>(greeting.workers).put(greeting.timeout_s).put(greeting.startup_timeout_s);
-  writer.put<uint64_t>(greeting.settings.size());
-  for (const auto& [key, value] : greeting.settings) writer.put_array(key).put_array(value);
+  writer.put<uint64_t>(handshake.workers).put(handshake.timeout_s).put(handshake.startup_timeout_s);
+  writer.put<uint64_t>(handshake.settings.size());
+  for (const auto& [key, value] : handshake.settings) writer.put_array(key).put_array(value);
   return writer.take();
 }
 
-Greeting decode_greeting(const Payload& payload) {
+Handshake decode_handshake(const Payload& payload) {
   ByteReader reader = payload.reader();
-  Greeting greeting{reader.get_up_to(kMaxWorkers), reader.get<double>(), reader.get<double>()};
+  Handshake handshake{reader.get_up_to(kMaxWorkers), reader.get<double>(), reader.get<double>()};
   for (size_t left = reader.get_length(2 * sizeof(uint64_t)); left > 0; --left) {
     const std::string key = reader.get_text();
-    greeting.settings[key] = reader.get_text();
+    handshake.settings[key] = reader.get_text();
   }
   reader.finish();
-  if (!(greeting.timeout_s >= 0.1 && greeting.startup_timeout_s >= 0.1))
+  if (!(handshake.timeout_s >= 0.1 && handshake.startup_timeout_s >= 0.1))
     throw ClusterError("malformed message: a timeout is out of range");
-  return greeting;
+  return handshake;
 }
 
 std::string encode(const Error& error) {

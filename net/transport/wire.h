@@ -76,7 +76,7 @@ class Payload {
 };
 
 // A worker's first request.
-struct Greeting {
+struct Handshake {
   size_t workers = 0;
   double timeout_s = 0;
   double startup_timeout_s = 0;
@@ -89,8 +89,8 @@ struct Greeting {
   double grace() const { return 2 * ping_interval(); }
 };
 
-std::string encode(const Greeting& greeting);
-Greeting decode_greeting(const Payload& payload);
+std::string encode(const Handshake& handshake);
+Handshake decode_handshake(const Payload& payload);
 
 std::string encode(const Error& error);
 Error decode_error(const Payload& payload);

@@ -56,9 +56,9 @@ TEST_CASE("rows are read, written and coasted by address") {
   const Matrix read = packed(arena.place(std::vector<float>{9, 9, 9}), 3, 1);
   const std::vector<float*> rows{table + 2, table, nullptr};
   const std::vector<float> values{1, 10, 2, 20};
-  const std::vector<Coast> coasts{{0.5F, 0.25F}, {2, 0.5F}, {}};
+  const std::vector<MomentumCatchUp> catch_ups{{0.5F, 0.25F}, {2, 0.5F}, {}};
   float* const* staged_rows = gpu->stage(std::span(rows));
-  const Coast* staged_coasts = gpu->stage(std::span(coasts));
+  const MomentumCatchUp* staged_coasts = gpu->stage(std::span(catch_ups));
   gpu->write_rows(staged_rows, packed(gpu->stage(std::span(values)), 2, 2));
   gpu->read_rows(staged_rows, staged_coasts, read);
   // The row first moves to 6 with a velocity of 2.5, and then takes a step that adds nothing but that velocity.

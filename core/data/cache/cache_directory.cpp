@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kCachePrefix = ".rectool-rows-";
 constexpr size_t kKeyDigits = 16;
 // The share of the bound that a run writes between two looks at what others have written.
-constexpr double kSharePerLook = 1.0 / 256;
+constexpr double kSharePerScan = 1.0 / 256;
 
 bool is_cache_file(const Path& path) {
   const std::string name = (path.extension() == kDraftSuffix ? path.stem() : path.filename()).string();
@@ -80,7 +80,7 @@ std::unique_ptr<CacheDirectory::Draft> CacheDirectory::start(uint64_t key, uint6
 // A look costs time for each file in the directory, so it makes room for many writes.
 bool CacheDirectory::take_room(double bytes) {
   const std::lock_guard lock(mutex_);
-  const double wanted = bytes + kSharePerLook * most_bytes_;
+  const double wanted = bytes + kSharePerScan * most_bytes_;
   if (room_ < bytes) room_ = std::min(make_room(wanted), wanted);
   if (room_ < bytes) return false;
   room_ -= bytes;

@@ -110,7 +110,7 @@ void CachedReader::start_copy() {
 }
 
 auto CachedReader::frame_decoder() const {
-  return [first = first_, share_per_byte = reader_.share_of(1)](Recycler<Block>::Loan block) {
+  return [first = first_, share_per_byte = reader_.share_of(1)](Recycler<Block>::Handle block) {
     block->source = first->source;
     block->file = first->file;
     unpack_frame(*block);
@@ -127,7 +127,7 @@ void CachedReader::load_ahead() {
         pool_.submit([copy = copy_, recycler = blocks_, decode = frame_decoder(), first, end = frames_requested_] {
           Blocks blocks;
           for (size_t frame = first; frame < end; ++frame) {
-            Recycler<Block>::Loan block = recycler.take();
+            Recycler<Block>::Handle block = recycler.take();
             copy->read(frame, block->text);
             blocks.push_back(decode(std::move(block)));
           }
@@ -164,7 +164,7 @@ std::shared_ptr<const Block> CachedReader::record() {
     std::shared_ptr<const Block> text = next_text();
     if (!text) break;
     packing_.push_back(pool_.submit([dataset = dataset_, recycler = blocks_, decode = frame_decoder(), text] {
-      Recycler<Block>::Loan block = recycler.take();
+      Recycler<Block>::Handle block = recycler.take();
       block->text = pack_frame(*dataset, *text);
       return decode(std::move(block));
     }));

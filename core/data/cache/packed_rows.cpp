@@ -9,16 +9,16 @@ namespace rectool {
 namespace {
 
 // Absent slots take room too. A short row of a wide schema stays text, so that windows stay within their memory.
-constexpr size_t kMostGrowth = 4;
+constexpr size_t kMaxGrowth = 4;
 
 // The cache's checksums have vouched for these bytes, so only a file made to deceive fails here.
-[[noreturn]] void refuse_packed(const Record& record) {
+[[noreturn]] void fail_on_packed_row(const Record& record) {
   throw IoError("{}: the cache's copy of this row does not fit the schema\n  empty the directory of data.cache",
                 record.place());
 }
 
-void require_sound(bool holds, const Record& record) {
-  if (!holds) refuse_packed(record);
+void require_valid(bool holds, const Record& record) {
+  if (!holds) fail_on_packed_row(record);
 }
 
 template <class T>
@@ -31,13 +31,13 @@ T value_at(const Record& record, size_t place) {
 // Reads on from `place`, in the part of a row whose length varies.
 template <class T>
 T next_value(const Record& record, size_t& place) {
-  require_sound(place + sizeof(T) <= record.packed.size(), record);
+  require_valid(place + sizeof(T) <= record.packed.size(), record);
   place += sizeof(T);
   return value_at<T>(record, place - sizeof(T));
 }
 
 float finite(float value, const Record& record) {
-  require_sound(std::isfinite(value), record);
+  require_valid(std::isfinite(value), record);
   return value;
 }
 
@@ -62,7 +62,7 @@ void BatchBuilder::pack(const Dataset& dataset, const Block& block, ByteWriter& 
   for (const Record& record : block.records) {
     batch.records.front() = record;
     batch.problems.clear();
-    const bool packs = builder.layout_.rest <= kMostGrowth * record.text.size() && builder.read_record(record);
+    const bool packs = builder.layout_.rest <= kMaxGrowth * record.text.size() && builder.read_record(record);
     const std::string_view text = !packs || is_sampled(record) ? record.text : std::string_view();
     const size_t head_at = out.size();
     out.put(PackedRecordHead());
@@ -108,14 +108,13 @@ size_t BatchBuilder::unpack_rows() {
   const std::span<const Record> later = ahead.subspan(count, std::min(count, ahead.size() - count));
   const auto prefetch_share = [&, shares = keys_.size() + 1](size_t share) {
     for (size_t i = later.size() * share / shares; i < later.size() * (share + 1) / shares; ++i) {
-      if (later[i].is_packed())
-        prefetch(later[i].packed.data(), std::min(later[i].packed.size(), kMostPrefetchedBytes));
+      if (later[i].is_packed()) prefetch(later[i].packed.data(), std::min(later[i].packed.size(), kMaxPrefetchedBytes));
     }
   };
 
   prefetch_share(0);
   for (size_t i = 0; i < count; ++i) {
-    require_sound(rows[i].packed.size() >= layout_.rest, rows[i]);
+    require_valid(rows[i].packed.size() >= layout_.rest, rows[i]);
     unpack_numbers(rows[i], batch_.rows + i);
   }
   std::array<size_t, kPackedRowsAtOnce> rests{};
@@ -125,7 +124,7 @@ size_t BatchBuilder::unpack_rows() {
     layout_.slots[slot].is_wide() ? unpack_keys<Key>(slot, rows, rests) : unpack_keys<uint32_t>(slot, rows, rests);
   }
   for (size_t i = 0; i < count; ++i) {
-    require_sound(rests[i] == rows[i].packed.size(), rows[i]);
+    require_valid(rests[i] == rows[i].packed.size(), rows[i]);
     count_row(record_ + i);
   }
   return count;
@@ -134,12 +133,12 @@ size_t BatchBuilder::unpack_rows() {
 void BatchBuilder::unpack_numbers(const Record& record, size_t row) {
   for (size_t label = 0; label < batch_.labels.size(); ++label) {
     const float value = finite(value_at<float>(record, sizeof(float) * label), record);
-    require_sound(allows(schema_.labels[label], value), record);
+    require_valid(allows(schema_.labels[label], value), record);
     batch_.labels[label][row] = value;
   }
   if (schema_.weight) {
     batch_.weights[row] = finite(value_at<float>(record, layout_.weight), record);
-    require_sound(batch_.weights[row] >= 0, record);
+    require_valid(batch_.weights[row] >= 0, record);
   }
   if (schema_.group) batch_.groups[row] = value_at<Key>(record, layout_.group);
   float* const dense = batch_.dense.data() + row * dense_width_;
@@ -176,12 +175,12 @@ void BatchBuilder::unpack_keys(size_t slot, std::span<const Record> rows, std::s
   for (size_t i = 0; i < rows.size(); ++i) {
     const Record& record = rows[i];
     const auto add = [&](Key key) {
-      require_sound(key <= stored.last_key && (!options.vocab_file || std::ranges::binary_search(options.vocab, key)),
+      require_valid(key <= stored.last_key && (!options.vocab_file || std::ranges::binary_search(options.vocab, key)),
                     record);
       keys.push_back(key);
     };
     const auto count = value_at<uint8_t>(record, count_at);
-    require_sound(count <= PackedLayout::kSeveralKeys, record);
+    require_valid(count <= PackedLayout::kSeveralKeys, record);
     if (count != PackedLayout::kNoKey) add(value_at<StoredKey>(record, stored.first_key));
     if (count == PackedLayout::kSeveralKeys) {
       for (auto more = next_value<uint32_t>(record, rests[i]); more > 0; --more)

@@ -96,11 +96,11 @@ std::unique_ptr<ByteSource> open_bytes(const DataFile& file, const std::stop_tok
 }
 
 size_t read_when_ready(int descriptor, std::span<char> out, const std::stop_token& stop, std::string_view name) {
-  constexpr int kMillisecondsBetweenLooks = 50;
+  constexpr int kPollMilliseconds = 50;
   pollfd readable{descriptor, POLLIN};
   do {
     if (stop.stop_requested()) throw IoError("{} is no longer wanted", name);
-  } while (TEMP_FAILURE_RETRY(poll(&readable, 1, kMillisecondsBetweenLooks)) == 0);
+  } while (TEMP_FAILURE_RETRY(poll(&readable, 1, kPollMilliseconds)) == 0);
   const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor, out.data(), out.size()));
   if (count < 0) throw IoError("cannot read {}: {}", name, std::generic_category().message(errno));
   return count;

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_bookkeeping(const Path& path) {
+bool is_not_data(const Path& path) {
   return path.filename().string().find_first_of("._") == 0 || run_files::belongs_to_run(path);
 }
 
@@ -21,7 +21,7 @@ void add_files(const Path& path, std::vector<Path>& files) {
     files.push_back(path);
   } else if (fs::is_directory(path)) {
     for (const Path& entry : fs::directory_iterator(path)) {
-      if (!is_bookkeeping(entry)) add_files(entry, files);
+      if (!is_not_data(entry)) add_files(entry, files);
     }
   } else if (fs::exists(path)) {
     throw DataError(
@@ -52,7 +52,7 @@ std::vector<Path> expand(const Path& pattern) {
     for (const Path& directory : std::exchange(matches, {})) add_matches(directory, name, matches);
   }
   if (matches.empty()) throw DataError("{}: no such file or directory", shown(pattern));
-  std::erase_if(matches, is_bookkeeping);
+  std::erase_if(matches, is_not_data);
   return matches;
 }
 

@@ -17,7 +17,7 @@
 namespace rectool {
 namespace {
 
-constexpr uint64_t kComplaintBytes = 2000;
+constexpr uint64_t kStderrTailBytes = 2000;
 
 // A pipeline has the status of its last stage alone, so the shell writes those of all stages here as it exits. Only
 // bash has them. Under the name sh, and with xpg_echo, it reads a line as Debian's /bin/sh does.
@@ -107,7 +107,7 @@ class CommandOutput final : public ByteSource {
   void require_success() {
     const int status = reap();
     data_.require_unchanged(input_);
-    const std::string complaint = errors_.read_end(kComplaintBytes);
+    const std::string complaint = errors_.read_end(kStderrTailBytes);
     const auto fail = [&](const std::string& what) {
       std::string said;
       for_each_piece(complaint, "\n", [&](std::string_view line) {
@@ -117,7 +117,7 @@ class CommandOutput final : public ByteSource {
     };
     if (WIFSIGNALED(status)) fail(fmt::format("was killed by signal {}", WTERMSIG(status)));
     if (status != 0) fail(fmt::format("failed with exit code {}", WEXITSTATUS(status)));
-    std::istringstream reported(statuses_.read_end(kComplaintBytes));
+    std::istringstream reported(statuses_.read_end(kStderrTailBytes));
     const std::vector<int> stages(std::istream_iterator<int>(reported), {});
     if (const int code = first_failure(stages, line_, complaint); code != 0 && stages.size() > 1)
       fail(fmt::format("has a stage that failed with exit code {}", code));

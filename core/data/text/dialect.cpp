@@ -10,7 +10,7 @@
 namespace rectool {
 namespace {
 
-constexpr size_t kMostTitleLines = 20;
+constexpr size_t kMaxTitleLines = 20;
 constexpr size_t kRowsForDecimals = 2000;
 
 // Calls take(offset, cells) on the first records that are not blank.
@@ -45,7 +45,7 @@ struct Candidate {
 Candidate find_header(std::string_view start, std::string_view delimiters, const TextOptions& options) {
   std::set<std::string> expected;
   for (const std::string& name : options.expected.all) expected.insert(lower_case(name));
-  const size_t lines = options.columns.empty() && options.skip_lines == 0 ? kMostTitleLines + 1 : 1;
+  const size_t lines = options.columns.empty() && options.skip_lines == 0 ? kMaxTitleLines + 1 : 1;
   std::optional<Candidate> best;
   for (const char delimiter : delimiters) {
     bool first = true;
@@ -61,7 +61,7 @@ Candidate find_header(std::string_view start, std::string_view delimiters, const
 
 // A title is sparse. A full line above the header may be a row, and is not dropped unasked.
 void require_only_titles(std::string_view above, const Candidate& header, const std::string& file, uint64_t line) {
-  for_first_records(above, header.delimiter, kMostTitleLines, [&](size_t offset, const std::vector<Field>& cells) {
+  for_first_records(above, header.delimiter, kMaxTitleLines, [&](size_t offset, const std::vector<Field>& cells) {
     if (filled(cells) < std::max<size_t>(header.cells, 2)) return;
     const auto lines_in = [](std::string_view text) { return static_cast<uint64_t>(std::ranges::count(text, '\n')); };
     throw DataError(
@@ -109,7 +109,7 @@ Dialect detect_dialect(std::string_view start, Format format, const TextOptions&
           header.offset};
 }
 
-void adopt_spellings(Names& columns, const Names& expected) {
+void match_letter_case(Names& columns, const Names& expected) {
   const std::set<std::string> present(columns.begin(), columns.end());
   const std::set<std::string> wanted(expected.begin(), expected.end());
   std::map<std::string, std::vector<std::string*>> unclaimed;

@@ -17,6 +17,6 @@ Dialect detect_dialect(std::string_view start, Format format, const TextOptions&
                        uint64_t line);
 
 // Gives a column that differs from an expected name only in letter case that name, unless it is ambiguous.
-void adopt_spellings(Names& columns, const Names& expected);
+void match_letter_case(Names& columns, const Names& expected);
 
 }  // namespace rectool

@@ -7,7 +7,7 @@
 
 namespace rectool {
 
-HeaderWatch::HeaderWatch(const Names& columns, char delimiter) : delimiter_(delimiter) {
+HeaderDetector::HeaderDetector(const Names& columns, char delimiter) : delimiter_(delimiter) {
   for (const std::string& name : columns) {
     columns_.push_back(lower_case(name));
     // A row may well have numbers, and empty fields, that are also names.
@@ -23,7 +23,7 @@ HeaderWatch::HeaderWatch(const Names& columns, char delimiter) : delimiter_(deli
 }
 
 // A header is a line that starts with a column's name and consists mostly of different ones.
-HeaderWatch::Finding HeaderWatch::compare(std::string_view record) const {
+HeaderDetector::Finding HeaderDetector::compare(std::string_view record) const {
   std::string_view first = trim(record.substr(0, record.find(delimiter_)));
   if (first.size() >= 2 && first.front() == '"') first = first.substr(1, first.size() - 2);
   if (!first.empty() && !std::ranges::binary_search(sorted_, lower_case(first))) return Finding::kRow;

@@ -7,11 +7,11 @@
 namespace rectool {
 
 // Finds the headers within a delimited file, which `cat` leaves there when it joins several.
-class HeaderWatch {
+class HeaderDetector {
  public:
   enum class Finding { kRow, kSameHeader, kOtherHeader };
 
-  HeaderWatch(const Names& columns, char delimiter);
+  HeaderDetector(const Names& columns, char delimiter);
 
   // It is asked of every record, and settles nearly all by their first byte.
   Finding judge(std::string_view record) const {

@@ -130,14 +130,14 @@ bool RecordReader::is_row(std::string_view text) {
   if (is_blank_row(text) || (has_comments && trim(text).starts_with('#'))) return false;
   if (!source_->parser) return !take_header(text);
   if (!header_.empty() && trim(text) == header_) return false;
-  const HeaderWatch::Finding finding = later_headers_ ? later_headers_->judge(text) : HeaderWatch::Finding::kRow;
-  if (finding == HeaderWatch::Finding::kOtherHeader) {
+  const HeaderDetector::Finding finding = later_headers_ ? later_headers_->judge(text) : HeaderDetector::Finding::kRow;
+  if (finding == HeaderDetector::Finding::kOtherHeader) {
     throw DataError(
         "{}:{}: a second header, whose columns are not those of the lines above: {}\n  give the files separately, "
         "and do not join them: each may have its own order",
         source_->name, line_, quote(text));
   }
-  return finding == HeaderWatch::Finding::kRow;
+  return finding == HeaderDetector::Finding::kRow;
 }
 
 bool RecordReader::is_blank_row(std::string_view text) const {
@@ -169,7 +169,7 @@ bool RecordReader::take_header(std::string_view record) {
   if (has_header) {
     header_ = trim(record);
     columns = read_header(record, dialect_->delimiter, fmt::format("{}:{}", source_->name, line_));
-    adopt_spellings(columns, options_.expected.all);
+    match_letter_case(columns, options_.expected.all);
     // Later files may spell these otherwise, while the schema is still being inferred from them.
     if (file_ == 0) options_.expected.all.insert(options_.expected.all.end(), columns.begin(), columns.end());
   }

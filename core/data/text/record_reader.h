@@ -88,7 +88,7 @@ class RecordReader {
   bool returns_end_lines_ = false;  // as on old Macs
   uint64_t bytes_read_ = 0;
   std::string header_;
-  std::optional<HeaderWatch> later_headers_;
+  std::optional<HeaderDetector> later_headers_;
   std::string unfinished_;  // the start of a record whose end has not been read
   uint64_t line_ = 1;
   uint64_t records_ = 0;

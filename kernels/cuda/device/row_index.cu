@@ -98,10 +98,10 @@ void stamp_slots(Context& context, IndexSlot* const* slots, size_t count, uint64
   });
 }
 
-void find_coasts(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
-                 Coast* coasts) {
+void find_catch_ups(Context& context, IndexSlot* const* slots, size_t count, uint64_t step, double momentum,
+                    MomentumCatchUp* catch_ups) {
   for_each_index(context, "find_coasts", count, [=] __device__(size_t i) {
-    coasts[i] = slots[i] != nullptr ? Coast::after(step - slots[i]->step, momentum) : Coast();
+    catch_ups[i] = slots[i] != nullptr ? MomentumCatchUp::after(step - slots[i]->step, momentum) : MomentumCatchUp();
   });
 }
 

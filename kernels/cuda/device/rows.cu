@@ -23,9 +23,9 @@ struct Weight {
     if (state_size(kind) > 1) at[2 * stride] = second;
   }
 
-  __device__ void catch_up(Coast coast) {
-    value += coast.distance * first;
-    first *= coast.decay;
+  __device__ void apply_catch_up(MomentumCatchUp catch_up) {
+    value += catch_up.distance * first;
+    first *= catch_up.decay;
   }
 
   __device__ void step(const UpdateRule& rule, const Guard& guard, float gradient) {
@@ -88,8 +88,8 @@ void update(Context& context, const UpdateRule& rule, const Guard* guard, Matrix
   });
 }
 
-void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows, const Coast* coasts,
-                 ConstMatrix gradients) {
+void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows,
+                 const MomentumCatchUp* catch_ups, ConstMatrix gradients) {
   const size_t width = gradients.cols;
   for_each_cell(context, "update_rows", ceil_div(gradients.rows, kRowsUpdated), width,
                 [=] __device__(size_t group, size_t c) {
@@ -108,14 +108,14 @@ void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, f
                   for (unsigned i = 0; i < kRowsUpdated; ++i) {
                     const size_t r = group * kRowsUpdated + i;
                     if (r >= gradients.rows || row_starts[i] == nullptr) continue;
-                    if (coasts != nullptr) weights[i].catch_up(coasts[r]);
+                    if (catch_ups != nullptr) weights[i].apply_catch_up(catch_ups[r]);
                     weights[i].step(rule, verdict, row_gradients[i]);
                     weights[i].store(rule.kind, row_starts[i] + c, width);
                   }
                 });
 }
 
-void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix out) {
+void read_rows(Context& context, float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) {
   for_each_cell(context, "read_rows", ceil_div(out.rows, kRowsRead), out.cols, [=] __device__(size_t group, size_t c) {
     float values[kRowsRead];
 #pragma unroll
@@ -123,7 +123,7 @@ void read_rows(Context& context, float* const* rows, const Coast* coasts, Matrix
       const size_t r = smaller(group * kRowsRead + i, out.rows - 1);
       const float* row = rows[r];
       values[i] = row == nullptr ? 0 : row[c];
-      if (coasts != nullptr && row != nullptr) values[i] += coasts[r].distance * row[out.cols + c];
+      if (catch_ups != nullptr && row != nullptr) values[i] += catch_ups[r].distance * row[out.cols + c];
     }
 #pragma unroll
     for (unsigned i = 0; i < kRowsRead; ++i) {

@@ -67,9 +67,9 @@ TEST_CASE("the builder's shortcuts change no row and no problem") {
   }
   const Data data("label: y, sparse: {a: {}, b: {size: 5000}}, dense: {x: {transform: log1p}, v: {dim: 2}}", text);
   const Batch quick = data.all();
-  Dataset spelt = *data.dataset;
-  spelt.spelt = true;
-  const Batch plain = BatchBuilder::build(spelt, quick->records);
+  Dataset with_text = *data.dataset;
+  with_text.keep_raw_values = true;
+  const Batch plain = BatchBuilder::build(with_text, quick->records);
   CHECK(quick->rows > 1000);
   CHECK(quick->positions == plain->positions);
   CHECK(quick->keys == plain->keys);

@@ -28,15 +28,15 @@ class Machine {
     return with("proc/driver/nvidia/version", "NVRM version: NVIDIA UNIX x86_64 Kernel Module  580.65.06  Sun\n");
   }
 
-  Surroundings surroundings() const {
-    Surroundings found = look_around(root_.path());
+  MachineFacts machine() const {
+    MachineFacts found = read_machine_facts(root_.path());
     found.container = std::filesystem::exists(root_.path() / ".dockerenv");  // and not by the test's own variables
     found.variables.clear();
     return found;
   }
   // Without `facts`, it has no libcuda.
   std::string verdict(const std::optional<DriverFacts>& facts = {}) const {
-    Diagnosis diagnosis(CudaBuild{13'000, "80-real,90"}, surroundings(), 0);
+    Diagnosis diagnosis(CudaBuild{13'000, "80-real,90"}, machine(), 0);
     facts ? diagnosis.take_driver(*facts) : diagnosis.take_missing_driver("not found");
     return diagnosis.verdict() ? diagnosis.verdict()->cause + ": " + diagnosis.verdict()->advice : "usable";
   }
@@ -46,13 +46,13 @@ class Machine {
 };
 
 TEST_CASE("the surroundings are read from the system's files") {
-  const Surroundings found = Machine()
+  const MachineFacts found = Machine()
                                  .with_card("nvidia")
                                  .with_module()
                                  .with("dev/nvidia0")
                                  .with("dev/nvidiactl")
                                  .with("dev/nvidia-modeset")
-                                 .surroundings();
+                                 .machine();
   REQUIRE(found.cards.size() == 1);
   CHECK(found.cards[0].bound_to == "nvidia");
   CHECK(found.module == "580.65.06");

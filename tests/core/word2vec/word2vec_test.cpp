@@ -71,7 +71,7 @@ TEST_CASE("an epoch's blocks hold each word once, and no window leaves its line"
   }
   const Scratch scratch;
   const Word2vecConfig config{{{scratch.write("text", text)}}, 4, 3, 2, 0, 2};
-  Solo alone;
+  LocalGroup alone;
   Log log;
   const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
   REQUIRE(corpus.size() == words + 6000);
