@@ -5,9 +5,9 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "cli/launch/child_process.h"
 #include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/base/subprocess.h"
 #include "kernels/nvidia/shared_library.h"
 
 namespace rectool {
@@ -58,10 +58,14 @@ std::string cause_of(const GpuError& error) {
 }
 
 ProbeOutcome probe_in_subprocess(std::string_view name, size_t device, double seconds) {
-  const ChildOutcome child =
-      run_self({"diagnose-cuda", "--probe", std::string(name), "--device", std::to_string(device)}, seconds);
+  constexpr uint64_t kMaxBytesKept = 1 << 20;
+  const File output = File::in_memory();
+  const File error_output = File::in_memory();
+  const Names arguments{"diagnose-cuda", "--probe", std::string(name), "--device", std::to_string(device)};
+  const std::optional<int> status = Subprocess(Subprocess::for_self(arguments, output, error_output)).wait(seconds);
+
   Json heard{{"doing", "starting"}};
-  for_each_piece(child.output, "\n", [&](std::string_view line) {
+  for_each_piece(output.read_end(kMaxBytesKept), "\n", [&](std::string_view line) {
     // A library may print lines of its own.
     if (const Json said = Json::parse(line, nullptr, false); said.is_object()) heard.update(said);
   });
@@ -69,16 +73,17 @@ ProbeOutcome probe_in_subprocess(std::string_view name, size_t device, double se
   if (heard.contains("result")) return {heard["result"]};
 
   const std::string doing = printable(heard["doing"].get<std::string>());
-  if (!child.status) {
+  if (!status) {
     return {
         {},
         {{"probe_hung", fmt::format("the {} probe hung for {} {}", name, format_duration(seconds), doing),
           "if nvidia-smi hangs too, the driver is stuck: look for Xid lines in dmesg, and reboot; if the machine is "
           "only slow, raise diagnose-cuda's --timeout"}}};
   }
-  const std::string_view errors = std::string_view(child.errors).substr(0, child.errors.find_last_not_of('\n') + 1);
-  const std::string end = WIFSIGNALED(*child.status) ? fmt::format("signal {}", WTERMSIG(*child.status))
-                                                     : fmt::format("exit code {}", WEXITSTATUS(*child.status));
+  std::string errors = error_output.read_end(kMaxBytesKept);
+  errors.erase(errors.find_last_not_of('\n') + 1);
+  const std::string end = WIFSIGNALED(*status) ? fmt::format("signal {}", WTERMSIG(*status))
+                                               : fmt::format("exit code {}", WEXITSTATUS(*status));
   return {{},
           {{"probe_crashed",
             fmt::format("the {} probe crashed with {} {}{}", name, end, doing,

@@ -10,8 +10,8 @@
 #include <array>
 #include <csignal>
 
-#include "cli/launch/child_process.h"
 #include "core/base/stopwatch.h"
+#include "core/base/subprocess.h"
 
 namespace rectool {
 namespace {
@@ -28,35 +28,32 @@ LocalProcesses::LocalProcesses(Path log_directory) : log_directory_(std::move(lo
   std::filesystem::create_directories(log_directory_);
 }
 
-LocalProcesses::~LocalProcesses() {
-  stop_watching();
-  for (const Child& child : children_) {
-    if (child.status) continue;
-    kill(child.pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(child.pid, nullptr, 0));
-  }
-}
-
 Path LocalProcesses::log_of(std::string_view role, size_t index) const {
   return log_directory_ / fmt::format("{}-{}.log", role, index);
 }
 
-void LocalProcesses::start(std::string_view role, size_t index, const Names& arguments, int output) {
+void LocalProcesses::start(std::string_view role, size_t index, const Names& arguments, const File* output) {
   const File log = File::append_to(log_of(role, index));
-  const pid_t pid = start_self(arguments, output >= 0 ? output : log.descriptor(), log.descriptor());
-  if (pid < 0) throw ClusterError("cannot start {} {}: {}", role, index, std::generic_category().message(errno));
-  children_.push_back({fmt::format("{} {}", role, index), log.path(), pid});
+  try {
+    children_.push_back(
+        {fmt::format("{} {}", role, index), log.path(),
+         std::make_unique<Subprocess>(Subprocess::for_self(arguments, output != nullptr ? *output : log, log))});
+  } catch (const std::system_error& error) {
+    throw ClusterError("cannot start {} {}: {}", role, index, error.code().message());
+  }
 }
 
 Address LocalProcesses::start_server(size_t index, const Names& arguments) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw IoError("too many open files\n  raise the limit with `ulimit -n`");
-  start("server", index, arguments, ends[1]);
-  close(ends[1]);
+  // Our copy of the writing end is closed at once, so that the server's death ends the wait for its address.
+  const File output = [&] {
+    std::pair<File, File> pipe = File::pipe();
+    start("server", index, arguments, &pipe.second);
+    return std::move(pipe.first);
+  }();
   std::array<char, 64> line{};
-  pollfd readable{ends[0], POLLIN};
-  const ssize_t length = poll(&readable, 1, kServerStartMs) > 0 ? read(ends[0], line.data(), line.size()) : 0;
-  close(ends[0]);
+  pollfd readable{output.descriptor(), POLLIN};
+  const ssize_t length =
+      poll(&readable, 1, kServerStartMs) > 0 ? read(output.descriptor(), line.data(), line.size()) : 0;
   if (length <= 0) {
     constexpr uint64_t kLogTailBytes = 400;
     std::string said = File::open(children_.back().log).read_end(kLogTailBytes);
@@ -66,13 +63,10 @@ Address LocalProcesses::start_server(size_t index, const Names& arguments) {
   return Address::parse({line.data(), static_cast<size_t>(length - 1)}, "a server's address");
 }
 
-void LocalProcesses::start_worker(size_t rank, const Names& arguments) { start("worker", rank, arguments, -1); }
+void LocalProcesses::start_worker(size_t rank, const Names& arguments) { start("worker", rank, arguments, nullptr); }
 
 bool LocalProcesses::reap() {
-  for (Child& child : children_) {
-    int status = 0;
-    if (!child.status && waitpid(child.pid, &status, WNOHANG) == child.pid) child.status = status;
-  }
+  for (Child& child : children_) child.status = child.process->wait(0);
   return std::ranges::all_of(children_, [](const Child& child) { return child.status.has_value(); });
 }
 

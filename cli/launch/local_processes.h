@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "net/transport/address.h"
 
@@ -20,7 +21,7 @@ class LocalProcesses {
   explicit LocalProcesses(Path log_directory);
   LocalProcesses(const LocalProcesses&) = delete;
   LocalProcesses& operator=(const LocalProcesses&) = delete;
-  ~LocalProcesses();
+  ~LocalProcesses() { stop_watching(); }
 
   // Returns where it listens.
   Address start_server(size_t index, const Names& arguments);
@@ -36,11 +37,11 @@ class LocalProcesses {
   struct Child {
     std::string name;
     Path log;
-    pid_t pid;
+    std::unique_ptr<Subprocess> process;
     std::optional<int> status;
   };
 
-  void start(std::string_view role, size_t index, const Names& arguments, int output);
+  void start(std::string_view role, size_t index, const Names& arguments, const File* output);
   // Whether all have exited.
   bool reap();
   void stop_watching();

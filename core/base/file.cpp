@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <system_error>
 
@@ -57,6 +58,12 @@ File File::temporary() {
   if (file.descriptor_ < 0) file.fail("write");
   unlink(name.c_str());
   return file;
+}
+
+std::pair<File, File> File::pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw IoError("too many open files\n  raise the limit with `ulimit -n`");
+  return {File("a pipe", ends[0]), File("a pipe", ends[1])};
 }
 
 File File::in_memory() {

@@ -32,6 +32,8 @@ class File {
   // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
   static File temporary();
   static File in_memory();
+  // Gives the end to read from, and the end to write to.
+  static std::pair<File, File> pipe();
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;

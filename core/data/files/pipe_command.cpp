@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include <sstream>
 
 #include "core/base/error.h"
+#include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "core/data/files/byte_source.h"
 
@@ -38,25 +38,25 @@ int first_failure(std::vector<int> stages, std::string_view line, std::string_vi
 
 class CommandOutput final : public ByteSource {
  public:
-  CommandOutput(DataFile data, const PipeCommand& command, std::stop_token stop)
-      : data_(std::move(data)), input_(data_.open()), line_(command.line), stop_(std::move(stop)) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw IoError("too many open files\n  raise the limit with `ulimit -n`");
-    output_ = ends[0];
-    const int error = spawn(command.directory, ends[1]);
-    close(ends[1]);
-    if (error == 0) return;
-    close(output_);
-    throw ConfigError("cannot start bash for data.pipe_command in {}: {}", shown(command.directory),
-                      std::generic_category().message(error));
-  }
-
-  ~CommandOutput() override { close(output_); }
+  CommandOutput(DataFile data, const PipeCommand& command, std::stop_token stop, std::pair<File, File> pipe)
+      : data_(std::move(data)),
+        input_(data_.open()),
+        line_(command.line),
+        stop_(std::move(stop)),
+        output_(std::move(pipe.first)),
+        shell_({.program = "/bin/bash",
+                .arguments = {"sh", "-O", "xpg_echo", "-c", std::string(kReportStages) + line_},
+                .descriptors = {{STDIN_FILENO, input_.descriptor()},
+                                {STDOUT_FILENO, pipe.second.descriptor()},
+                                {STDERR_FILENO, errors_.descriptor()},
+                                {kStatusDescriptor, statuses_.descriptor()}},
+                .directory = command.directory}) {}
 
   size_t read(std::span<char> out) override {
     size_t filled = 0;
-    while (filled < out.size() && pid_ != 0) {
-      const size_t count = read_when_ready(output_, out.subspan(filled), stop_, "the output of data.pipe_command");
+    while (filled < out.size() && !ended_) {
+      const size_t count =
+          read_when_ready(output_.descriptor(), out.subspan(filled), stop_, "the output of data.pipe_command");
       if (count == 0) require_success();
       has_output_ = true;
       filled += count;
@@ -69,43 +69,9 @@ class CommandOutput final : public ByteSource {
   uint64_t file_offset() const override { return lseek(input_.descriptor(), 0, SEEK_CUR); }
 
  private:
-  // In a process group of its own: Ctrl-C must leave it running until the run has saved.
-  int spawn(const Path& directory, int output) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input_.descriptor(), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors_.descriptor(), STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, statuses_.descriptor(), kStatusDescriptor);
-    posix_spawn_file_actions_addchdir_np(&actions, directory.c_str());
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    const std::string script = std::string(kReportStages) + line_;
-    const std::array<const char*, 6> arguments{"sh", "-O", "xpg_echo", "-c", script.c_str(), nullptr};
-    pid_t pid = 0;
-    const int error =
-        posix_spawn(&pid, "/bin/bash", &actions, &attributes, const_cast<char**>(arguments.data()), environ);
-    pid_ = error == 0 ? pid : 0;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-  }
-
-  int reap() {
-    int status = SIGKILL;  // If another thread has reaped it, that one has killed it.
-    if (const pid_t pid = pid_.exchange(0); pid != 0) TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    return status;
-  }
-
   void require_success() {
-    const int status = reap();
+    ended_ = true;
+    const int status = *shell_.wait();
     data_.require_unchanged(input_);
     const std::string complaint = errors_.read_end(kStderrTailBytes);
     const auto fail = [&](const std::string& what) {
@@ -130,20 +96,23 @@ class CommandOutput final : public ByteSource {
   File statuses_ = File::in_memory();
   std::string line_;
   std::stop_token stop_;
-  int output_ = -1;
-  std::atomic<pid_t> pid_ = 0;
+  File output_;
+  Subprocess shell_;
   bool has_output_ = false;
-  // Inference reads only a file's start, and a signal may end rectool in the middle.
-  Cleanup end_command_{[this] {
-    if (const pid_t pid = pid_; pid != 0) kill(-pid, SIGKILL);
-    reap();
-  }};
+  bool ended_ = false;
+  // A signal may end rectool while the command runs.
+  Cleanup end_command_{[this] { shell_.kill(); }};
 };
 
 }  // namespace
 
 std::unique_ptr<ByteSource> open_piped(const DataFile& file, const PipeCommand& command, const std::stop_token& stop) {
-  return std::make_unique<CommandOutput>(file, command, stop);
+  try {
+    return std::make_unique<CommandOutput>(file, command, stop, File::pipe());
+  } catch (const std::system_error& error) {
+    throw ConfigError("cannot start bash for data.pipe_command in {}: {}", shown(command.directory),
+                      error.code().message());
+  }
 }
 
 }  // namespace rectool
