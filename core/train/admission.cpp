@@ -1,69 +1,35 @@
 #include "core/train/admission.h"
 
-#include "core/params/table.h"
+#include "core/data/key_map.h"
 
 namespace rectool {
 namespace {
 
 constexpr size_t kCountedBatchRows = 4096;
-constexpr size_t kKeysPerGather = size_t{1} << 20;
 
-// A table without values, where the step of a key's row is its count.
-class KeyCounts {
- public:
-  explicit KeyCounts(const std::string& name) : table_(Table::uninitialized({name})) {}
+using KeyCounts = KeyMap<uint64_t>;
 
-  void add(std::span<const Key> keys, std::span<const uint64_t> counts) {
-    rows_.resize(keys.size());
-    table_.locate(keys, true, rows_);
-    for (size_t i = 0; i < keys.size(); ++i) Table::header(rows_[i]).step += counts[i];
-  }
-
-  size_t size() const { return table_.size(); }
-  bool contains(Key key) const {
-    float* row = nullptr;
-    table_.find({&key, 1}, {&row, 1});
-    return row != nullptr;
-  }
-  const Table::Header& operator[](size_t number) const { return Table::header(table_.row(number)); }
-
-  // Each worker's counts become the sums over all.
-  void add_up(Collective& group, const std::string& name) {
-    if (group.size() == 1) return;
-    const KeyCounts own = std::exchange(*this, KeyCounts(name));
-    const size_t most = std::ranges::max(group.gather_values<uint64_t>(own.size()));
-    for (size_t first = 0, stride = ceil_div(kKeysPerGather, group.size()); first < most; first += stride) {
-      std::vector<Key> keys;
-      std::vector<uint64_t> counts;
-      for (size_t number = first; number < std::min(own.size(), first + stride); ++number) {
-        keys.push_back(own[number].key);
-        counts.push_back(own[number].step);
-      }
-      for (const std::string& part : group.gather(ByteWriter().put_array(keys).put_array(counts).take())) {
-        ByteReader reader(part);
-        keys = reader.get_array<std::vector<Key>>();
-        counts.resize(keys.size());
-        reader.get_into(std::span(counts));
-        add(keys, counts);
-      }
-    }
-  }
-
- private:
-  Table table_;
-  std::vector<float*> rows_;
-};
+// Turns each worker's counts into the sums over all workers.
+void sum_over_workers(KeyCounts& counts, Collective& group) {
+  if (group.size() == 1) return;
+  const std::deque<KeyCounts::Entry> own = counts.entries();
+  group.gather_items(
+      own.size(), [&](size_t number, ByteWriter& writer) { writer.put(own[number]); },
+      [&](ByteReader& reader) {
+        const auto entry = reader.get<KeyCounts::Entry>();
+        counts[entry.key] += entry.value;
+      });
+}
 
 class AdmittedKeys final : public KeyFilter {
  public:
-  std::vector<std::optional<Table>> tables;  // absent: all are
+  std::vector<std::optional<KeyCounts>> tables;  // A table without an entry admits every key.
 
   std::vector<bool> admits(size_t table, std::span<const Key> keys) const override {
     std::vector<bool> admitted(keys.size(), true);
     if (!tables[table]) return admitted;
-    std::vector<float*> rows(keys.size());
-    tables[table]->find(keys, rows);
-    for (size_t i = 0; i < keys.size(); ++i) admitted[i] = rows[i] != nullptr;
+    tables[table]->prefetch(keys);
+    for (size_t i = 0; i < keys.size(); ++i) admitted[i] = tables[table]->contains(keys[i]);
     return admitted;
   }
 };
@@ -84,7 +50,9 @@ void count_keys(const RunContext& context, const Dataset& data, std::span<const 
         if (data.schema.sparse[slot].table != table) continue;
         for (const uint32_t index : batch->sparse[slot].indices) ++times[index];
       }
-      counts[i].add(batch->keys[table], times);
+      const std::vector<Key>& keys = batch->keys[table];
+      counts[i].prefetch(keys);
+      for (size_t index = 0; index < keys.size(); ++index) counts[i][keys[index]] += times[index];
     });
   }
 }
@@ -99,7 +67,7 @@ Admission admit_common_keys(const RunContext& context, const DatasetPtr& data) {
   for (const SparseSlot& slot : schema.sparse) {
     if (slot.min_count == 1) continue;
     owners.push_back(&slot);
-    counts.emplace_back(slot.name);
+    counts.emplace_back();
   }
   if (owners.empty()) return admission;
   context.log.info("counting keys, for min_count");
@@ -110,24 +78,24 @@ Admission admit_common_keys(const RunContext& context, const DatasetPtr& data) {
   for (size_t i = 0; i < owners.size(); ++i) {
     const SparseSlot& slot = *owners[i];
     KeyCounts found = std::move(counts[i]);
-    found.add_up(context.group, slot.name);
-    KeyCounts held(slot.name);
+    sum_over_workers(found, context.group);
+    KeyCounts with_rows;
     if (context.group.is_leader()) {
-      context.store.export_rows(
-          slot.table, [&](const RowBlock& rows) { held.add(rows.keys, std::vector<uint64_t>(rows.keys.size())); });
+      context.store.export_rows(slot.table, [&](const RowBlock& rows) {
+        for (const Key key : rows.keys) with_rows[key] = 1;
+      });
     }
-    held.add_up(context.group, slot.name);
+    sum_over_workers(with_rows, context.group);
 
-    Table& table = admitted->tables[slot.table].emplace(Table::uninitialized({slot.name}));
+    KeyCounts& table = admitted->tables[slot.table].emplace();
     uint64_t values = 0;
     uint64_t rare = 0;
-    for (size_t number = 0; number < found.size(); ++number) {
-      const Table::Header& entry = found[number];
-      values += entry.step;
-      if (float* row = nullptr; entry.step >= slot.min_count || held.contains(entry.key)) {
-        table.locate({&entry.key, 1}, true, {&row, 1});
+    for (const auto& [key, count] : found.entries()) {
+      values += count;
+      if (count >= slot.min_count || with_rows.contains(key)) {
+        table[key] = count;
       } else {
-        rare += entry.step;
+        rare += count;
       }
     }
     if (values > 0) admission.rare_shares[slot.table] = static_cast<double>(rare) / static_cast<double>(values);

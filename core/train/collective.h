@@ -68,6 +68,22 @@ class Collective {
   std::vector<T> gather_values(const T& value) {
     return values_of<T>(gather(ByteWriter().put(value).take()));
   }
+  // Gathers lists that may be too long for one message. This worker has `count` items: write(number, writer) puts one
+  // of them, and read(reader) is called for each item of every other worker.
+  template <class Write, class Read>
+  void gather_items(size_t count, const Write& write, const Read& read) {
+    constexpr size_t kItemsPerGather = size_t{1} << 20;
+    const size_t stride = kItemsPerGather / size();
+    const size_t longest = std::ranges::max(gather_values<uint64_t>(count));
+    for (size_t first = 0; first < longest && size() > 1; first += stride) {
+      ByteWriter writer;
+      for (size_t number = first; number < std::min(count, first + stride); ++number) write(number, writer);
+      const Parts parts = gather(writer.take());
+      for (size_t other = 0; other < parts.size(); ++other) {
+        for (ByteReader reader(parts[other]); other != rank() && !reader.done();) read(reader);
+      }
+    }
+  }
   void barrier() { gather({}); }
   // Rank 0's part.
   std::string broadcast(std::string part) { return std::move(gather(is_leader() ? std::move(part) : "").front()); }

@@ -10,8 +10,6 @@ namespace {
 
 constexpr size_t kWordsPerMemoryCheck = size_t{1} << 20;
 constexpr double kBytesPerWord = 128;
-// Of all workers together, in one gather.
-constexpr size_t kWordsPerGather = size_t{1} << 20;
 
 }  // namespace
 
@@ -31,22 +29,12 @@ uint32_t WordCounts::insert(Key key, std::string_view word) {
 
 void WordCounts::add_others(Collective& group) {
   const std::vector<Entry> own = entries_;
-  const size_t most = std::ranges::max(group.gather_values<uint64_t>(own.size()));
-  const size_t stride = ceil_div(kWordsPerGather, group.size());
-  for (size_t first = 0; first < most; first += stride) {
-    ByteWriter writer;
-    const size_t end = std::clamp(own.size(), first, first + stride);
-    writer.put<uint64_t>(end - first);
-    for (size_t number = first; number < end; ++number) writer.put(own[number].count).put_array(words_[number]);
-    const Collective::Parts parts = group.gather(writer.take());
-    for (size_t rank = 0; rank < parts.size(); ++rank) {
-      ByteReader reader(parts[rank]);
-      for (size_t left = rank == group.rank() ? 0 : reader.get_up_to(stride); left > 0; --left) {
+  group.gather_items(
+      own.size(), [&](size_t number, ByteWriter& writer) { writer.put(own[number].count).put_array(words_[number]); },
+      [&](ByteReader& reader) {
         const auto count = reader.get<uint64_t>();
         add(reader.get_text(), count);
-      }
-    }
-  }
+      });
 }
 
 std::vector<uint32_t> WordCounts::commonest(uint64_t min_count) const {
