@@ -242,6 +242,8 @@ JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
   const bool partial =
       job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
   JobData data{.train = open_dataset(job.data.train, job.data, options)};
+  if (!data.train->format_description.empty())
+    log.info("reading {} as {}", shown(data.train->files.front()), data.train->format_description);
   if (partial) warn_of_absent(*data.train, log);
   if (!partial && !data.train->absent.empty())
     throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));

@@ -34,8 +34,8 @@ std::unique_ptr<ParameterStore> make_host_store(ShardSetup model, const ClusterC
   if (client == nullptr) return std::make_unique<LocalStore>(model.layout, model.optimizers, model.seed, backend, pool);
   if (config.mode == ClusterMode::kGeo)
     return std::make_unique<GeoStore>(model, config.geo_step, *client, backend, pool);
-  if (!model.synchronous) model.delay = client->size() * (config.prefetch ? 2 : 1) - 1;
-  return std::make_unique<RemoteStore>(model, config.prefetch, *client, backend);
+  if (!model.synchronous) model.delay = client->size() - 1;
+  return std::make_unique<RemoteStore>(model, *client, backend);
 }
 
 }  // namespace

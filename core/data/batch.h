@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/data/record.h"
 #include "core/data/schema.h"
-#include "core/data/text/record_reader.h"
 
 namespace rectool {
 
@@ -67,7 +67,7 @@ struct BatchContents {
   void clear();
 };
 
-// Rows that have passed validation. Only a BatchBuilder can make one and nobody can change it, so whatever takes a
+// Rows that have passed validation. Only a RowWriter can make one and nobody can change it, so whatever takes a
 // Batch may index with its contents unchecked. Copies share them.
 class Batch {
  public:
@@ -75,7 +75,7 @@ class Batch {
   const BatchContents& operator*() const { return *contents_; }
 
  private:
-  friend class BatchBuilder;
+  friend class RowWriter;
   explicit Batch(std::shared_ptr<const BatchContents> contents) : contents_(std::move(contents)) {}
 
   std::shared_ptr<const BatchContents> contents_;

@@ -13,7 +13,10 @@ void filter_keys(const KeyFilter& filter, size_t table, std::span<const size_t> 
   std::vector<uint32_t> numbers(keys.size());
   uint32_t count = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (admitted[i]) keys[numbers[i] = count++] = keys[i];
+    if (!admitted[i]) continue;
+    numbers[i] = count;
+    keys[count] = keys[i];
+    ++count;
   }
   if (count == keys.size()) return;
   keys.resize(count);
@@ -30,8 +33,8 @@ void filter_keys(const KeyFilter& filter, size_t table, std::span<const size_t> 
 
 }  // namespace
 
-void index_keys(const Dataset& dataset, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch) {
-  const Schema& schema = dataset.schema;
+void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch) {
+  const Schema& schema = spec.schema;
   std::vector<std::vector<size_t>> slots_of(schema.tables.size());
   for (size_t slot = 0; slot < by_slot.size(); ++slot) slots_of[schema.sparse[slot].table].push_back(slot);
   batch.keys.resize(schema.tables.size());
@@ -43,7 +46,7 @@ void index_keys(const Dataset& dataset, const std::vector<std::vector<Key>>& by_
       numbering.number(by_slot[slot], batch.sparse[slot].indices);
     }
     batch.keys[table].assign(numbering.keys().begin(), numbering.keys().end());
-    if (dataset.filter) filter_keys(*dataset.filter, table, slots_of[table], batch);
+    if (spec.filter) filter_keys(*spec.filter, table, slots_of[table], batch);
   }
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "core/data/batch.h"
-#include "core/data/dataset.h"
+#include "core/data/row_spec.h"
 
 namespace rectool {
 
-// Turns each slot's keys into indices among the different keys of its table, less those that the dataset's filter
-// refuses.
-void index_keys(const Dataset& dataset, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch);
+// Lists each table's different keys, and turns each slot's keys into indices into that list. Keys that the filter
+// refuses are left out.
+void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch);
 
 }  // namespace rectool

@@ -91,7 +91,7 @@ void BatchStream::plan_batch() {
     for (const std::span<const Record* const> run : runs) append_records(run, contents->records);
     contents->first_position = first;
     contents->windows = std::move(windows);
-    return BatchBuilder::build(*dataset, std::move(contents));
+    return build_batch(*dataset, std::move(contents));
   };
   const double within = static_cast<double>(used_) / static_cast<double>(std::max<size_t>(window_->records.size(), 1));
   ahead_.push_back({.parsed = pool_.submit(std::move(parse)),
@@ -107,16 +107,9 @@ void BatchStream::plan_ahead() {
   windows_.read_ahead(unplanned / Window::kRecords);
 }
 
-const Batch* BatchStream::peek() {
-  if (done()) return nullptr;
-  Pending& pending = ahead_.front();
-  if (!pending.batch) pending.batch = pool_.help_until_done(std::move(pending.parsed));
-  return &*pending.batch;
-}
-
 Batch BatchStream::next() {
-  if (peek() == nullptr) return BatchBuilder::build(*dataset_, std::vector<Record>());
-  Batch batch = std::move(*ahead_.front().batch);
+  if (done()) return build_batch(*dataset_, std::vector<Record>());
+  Batch batch = pool_.help_until_done(std::move(ahead_.front().parsed));
   position_ = ahead_.front().position;
   excluded_ = ahead_.front().excluded;
   progress_ = ahead_.front().progress;
@@ -134,7 +127,7 @@ Batch BatchStream::next() {
 void BatchStream::fail(const Batch& batch) const {
   for (const auto& window : batch->windows) {
     for (const auto& block : window->blocks) {
-      const Batch in_order = BatchBuilder::build(*dataset_, block->records);
+      const Batch in_order = build_batch(*dataset_, block->records);
       if (!in_order->problems.empty()) throw DataError("{}", in_order->problems.front().describe());
     }
   }

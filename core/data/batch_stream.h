@@ -32,8 +32,6 @@ class BatchStream {
   bool done() const { return ahead_.empty(); }
   // Empty once the pass is done.
   Batch next();
-  // The batch that `next` will give, if any.
-  const Batch* peek();
 
   // Records used so far, from the start of the pass: the `start` from which another stream would go on.
   uint64_t position() const { return position_; }
@@ -49,7 +47,6 @@ class BatchStream {
     uint64_t position;
     uint64_t excluded;
     double progress;
-    std::optional<Batch> batch;
   };
 
   bool has_records();

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "core/data/record.h"
 #include "core/data/schema.h"
-#include "core/data/text/record_reader.h"
 #include "kernels/random.h"
 
 namespace rectool {

@@ -12,15 +12,6 @@ constexpr size_t kMaxSkippedLines = 1000;
 constexpr size_t kMaxDenseDim = 1'000'000;
 constexpr Count kAnyKeyCount{1, std::numeric_limits<uint64_t>::max()};
 
-constexpr std::array<Choice<Format>, 9> kFormats{{{"auto", Format::kAuto},
-                                                  {"csv", Format::kCsv},
-                                                  {"tsv", Format::kTsv},
-                                                  {"criteo", Format::kCriteo},
-                                                  {"slot", Format::kSlot},
-                                                  {"feasign", Format::kFeasign},
-                                                  {"libsvm", Format::kLibsvm},
-                                                  {"libffm", Format::kLibffm},
-                                                  {"multislot", Format::kMultislot}}};
 constexpr std::array<Choice<LabelKind>, 3> kLabelKinds{
     {{"binary", LabelKind::kBinary}, {"class", LabelKind::kClass}, {"number", LabelKind::kNumber}}};
 
@@ -38,7 +29,8 @@ Names read_columns(Section& data) {
 }
 
 TextOptions read_text_options(Section& data) {
-  TextOptions options{.format = data.choice("format", kFormats, "auto").value};
+  TextOptions options{
+      .format = static_cast<Format>(data.choose("format", {kFormatNames.begin(), kFormatNames.end()}, "auto"))};
   if (const auto delimiter = data.text("delimiter")) {
     if (options.format != Format::kAuto && options.format != Format::kCsv) {
       data.fail("delimiter", "applies only to the csv format");

@@ -6,6 +6,7 @@
 
 #include "core/data/files/listing.h"
 #include "core/data/label_precision.h"
+#include "core/data/text/first_rows.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -23,18 +24,11 @@ class FirstRowsScan {
   }
 
   void run() {
-    RecordReader reader(dataset_.files, dataset_.text);
-    Fields fields;
-    while (const auto block = reader.next()) {
-      if (block->first_record == 0) dataset_.columns.require_in(*block->source);
-      for (const Record& record : block->records) {
-        fields.clear();
-        record.source->parser->split(record.text, fields);
-        if (fields.malformed.empty()) note(fields);
-        if (unseen_ == 0 && labels_known()) return finish();
-      }
-      if (!reader.can_look_further()) break;
-    }
+    visit_first_rows(dataset_.files, dataset_.text, dataset_.columns, [&](const Record& record, const Fields& fields) {
+      if (dataset_.format_description.empty()) dataset_.format_description = record.source->description;
+      if (fields.malformed.empty()) note(fields);
+      return unseen_ > 0 || !labels_known();
+    });
     finish();
   }
 
@@ -92,16 +86,15 @@ bool Dataset::includes(size_t file, uint64_t record) const {
 }
 
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config, const DatasetOptions& options) {
-  auto dataset =
-      std::make_shared<Dataset>(Dataset{.files = list_data_files(patterns),
-                                        .text = config.text,
-                                        .schema = config.schema,
-                                        .labelled = options.labelled,
-                                        .keep_raw_values = options.keep_raw_values,
-                                        .columns = Columns(config.schema, options.labelled, options.kept),
-                                        .bad_rows = config.bad_rows,
-                                        .negative_weight = static_cast<float>(1 / options.negative_sample_rate),
-                                        .cache = options.cache});
+  auto dataset = std::make_shared<Dataset>(config.schema, options.labelled, options.kept);
+  dataset->keep_raw_values = options.keep_raw_values;
+  dataset->negative_weight = static_cast<float>(1 / options.negative_sample_rate);
+  dataset->files = list_data_files(patterns);
+  dataset->text = config.text;
+  // What a command prints may differ each time, so its output is examined each time.
+  if (!config.text.pipe) dataset->text.detected = std::make_shared<DetectedFormats>();
+  dataset->bad_rows = config.bad_rows;
+  dataset->cache = options.cache;
   Names& expected = dataset->text.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
   dataset->text.keeps_empty_rows = !options.labelled;

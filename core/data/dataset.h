@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/data/columns.h"
 #include "core/data/data_config.h"
+#include "core/data/row_spec.h"
 #include "core/data/text/values.h"
 
 namespace rectool {
@@ -13,36 +13,20 @@ enum class Split { kAll, kTrain, kHoldout };
 
 class CacheDirectory;
 
-// Says which keys may have a row. Any number of threads may call it.
-class KeyFilter {
- public:
-  KeyFilter() = default;
-  KeyFilter(const KeyFilter&) = delete;
-  KeyFilter& operator=(const KeyFilter&) = delete;
-  virtual ~KeyFilter() = default;
-
-  virtual std::vector<bool> admits(size_t table, std::span<const Key> keys) const = 0;
-};
-
 // Files, and all that is needed to turn their records into rows. Shared, and constant once opened.
-struct Dataset {
+struct Dataset : RowSpec {
+  using RowSpec::RowSpec;
+
   DataFiles files;
-  // Their places among all the files, if they are one worker's share.
+  // If the files are one worker's share, these give their places among all the files.
   size_t first_file = 0;
   size_t file_stride = 1;
   TextOptions text;
-  Schema schema;
-  bool labelled = true;
-  bool keep_raw_values = false;
-  bool profiled = false;  // whether batches have their `unknown_names`, `missing_by_row` and `largest_id`s
-  Columns columns;
+  std::string format_description;  // of the first file
   BadRowPolicy bad_rows;
   Split split = Split::kAll;
   double holdout = 0;
-  float negative_weight = 1;  // how many rows a negative one stands for, where they were down-sampled
-
-  std::shared_ptr<CacheDirectory> cache;    // null for none; not with kept columns
-  std::shared_ptr<const KeyFilter> filter;  // the keys that it refuses read as zeros
+  std::shared_ptr<CacheDirectory> cache;  // It may be null, and must be if any column is kept.
 
   // Fixed by the first rows, so that a mixture is caught at the same line however the rows are dealt out.
   std::vector<LabelStyles> label_styles;

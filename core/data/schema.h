@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -34,6 +35,9 @@ struct SparseSlot {
   bool weighted = false;                 // values are written id:weight
   std::optional<uint64_t> expire_after;  // in steps. These two are only on the slot that owns the table
   uint64_t min_count = 1;                // a key that is rarer in the training data gets no row
+
+  // Gives the largest key that the slot can have.
+  Key last_key() const { return size.value_or(buckets.value_or(0)) - 1; }
 };
 
 struct DenseSlot {
@@ -55,6 +59,12 @@ struct Label {
   size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }
   // The first of those that users get: two classes have one score, the second's.
   size_t first_score() const { return outputs() == 2 ? 1 : 0; }
+  // Says whether a row may have this value: any finite number, or else the index of a class.
+  bool allows(float value) const {
+    if (kind == LabelKind::kNumber) return std::isfinite(value);
+    return value >= 0 && value < static_cast<float>(std::max<size_t>(outputs(), 2)) &&
+           value == static_cast<float>(static_cast<uint32_t>(value));
+  }
 };
 
 // word2vec's words, the commonest first. A word's place is its id in training, and its key is key_of(word).

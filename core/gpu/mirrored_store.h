@@ -15,7 +15,6 @@ class MirroredStore final : public ParameterStore {
                 std::unique_ptr<ParameterStore> other, Collective& group, GpuBackend& gpu, ThreadPool& pool);
 
   Parameters& pull(const KeySets& keys, Access access) override;
-  void expect(const KeySets& keys) override { other_->expect(keys); }
   void push(const Update& update) override;
   void drain() override { other_->drain(); }
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return other_->drop_idle_rows(table, steps); }

@@ -7,6 +7,7 @@
 #include "core/data/files/listing.h"
 #include "core/data/infer/column_sample.h"
 #include "core/data/text/delimited_parser.h"
+#include "core/data/text/record_reader.h"
 
 namespace rectool {
 namespace {

@@ -105,8 +105,6 @@ class ParameterStore {
 
   // Valid until the next pull.
   virtual Parameters& pull(const KeySets& keys, Access access) = 0;
-  // Says which keys the next training pull is likely to be for.
-  virtual void expect(const KeySets& /*keys*/) {}
   // Takes one optimizer step with the gradients written to the last pull. It may complete later.
   virtual void push(const Update& update) = 0;
   // If so, it never applies a gradient that is not finite, and throws DivergenceError by the next `drain`.

@@ -16,7 +16,6 @@ ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode
   if (config.mode == ClusterMode::kSync && cluster.has("nccl")) config.nccl = cluster.flag("nccl", true);
   if (config.mode == ClusterMode::kAsync) {
     config.max_lead = cluster.count("max_staleness", 2, {0, 256});
-    config.prefetch = cluster.flag("prefetch", false);
   }
   if (config.mode == ClusterMode::kGeo) {
     config.geo_step = cluster.count("geo_step", 4, {1});

@@ -12,7 +12,6 @@ enum class DataSplit { kRows, kFiles, kNone };
 struct ClusterConfig {
   ClusterMode mode = ClusterMode::kSync;
   DataSplit data_split = DataSplit::kRows;
-  bool prefetch = false;
   std::optional<bool> nccl;  // by default, wherever it is safe
   size_t geo_step = 0;
   size_t max_lead = 0;  // by how many batches a worker may run ahead of the slowest

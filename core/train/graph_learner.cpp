@@ -62,11 +62,9 @@ void GraphLearner::start_epoch(uint64_t epoch, uint64_t position) {
 StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClock& clock) {
   clock.enter(Stage::kRead);
   const Batch& batch = batch_.emplace(batches_->next());
-  const Batch* following = batches_->peek();
 
   clock.enter(Stage::kPull);
   Parameters& parameters = context_.store.pull(batch->keys, Access::kTrain);
-  if (following != nullptr) context_.store.expect((*following)->keys);
 
   clock.enter(Stage::kForward);
   model_.start_forward(batch, parameters, substream(substream(seed_, kDropoutStream), number));

@@ -1,6 +1,7 @@
 #include "core/train/label_order.h"
 
 #include "core/data/batch_builder.h"
+#include "core/data/text/record_reader.h"
 
 namespace rectool {
 
@@ -14,7 +15,7 @@ void require_click_before_conversion(const Dataset& data) {
   for (uint64_t rows = 0; rows < kRowsCompared && reader.can_look_further();) {
     const std::shared_ptr<const Block> block = reader.next();
     if (!block) break;
-    const Batch batch = BatchBuilder::build(data, block->records);
+    const Batch batch = build_batch(data, block->records);
     for (size_t row = 0; row < batch->rows; ++row) {
       only_first += batch->labels[0][row] > batch->labels[1][row] ? 1 : 0;
       only_second += batch->labels[0][row] < batch->labels[1][row] ? 1 : 0;

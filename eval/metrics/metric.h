@@ -87,6 +87,9 @@ MetricPtr make_exact_auc(const Task& task);
 MetricPtr make_histogram_auc(const Task& task);
 MetricPtr make_group_auc(const Task& task);
 
+// Sorts the rows. It has no value unless they have both classes.
+std::optional<double> area_under_roc(std::span<RankedRow> rows);
+
 // pointwise_metrics.cpp
 MetricPtr make_logloss(const Task& task);
 MetricPtr make_calibration(const Task& task);

@@ -175,6 +175,12 @@ class GroupAuc final : public Ranking {
 
 }  // namespace
 
+std::optional<double> area_under_roc(std::span<RankedRow> rows) {
+  RocArea area;
+  for_each_tie(rows, [&](const ScoreBin& tied) { area.add_tied(tied); });
+  return area.value();
+}
+
 MetricPtr make_exact_auc(const Task& task) { return std::make_shared<ExactAuc>(task); }
 MetricPtr make_histogram_auc(const Task& task) { return std::make_shared<HistogramAuc>(task); }
 MetricPtr make_group_auc(const Task& task) { return std::make_shared<GroupAuc>(task); }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "eval/metrics/metric.h"
 #include "eval/watch/health.h"
 
 namespace rectool {
@@ -40,7 +41,7 @@ bool presence_leaks_label(const Moments& present, const Moments& all) {
 }
 
 // For two classes by the AUC of the value alone, and else by correlation.
-bool number_leaks_label(std::vector<std::pair<float, float>> rows, bool binary) {
+bool number_leaks_label(const std::vector<std::pair<float, float>>& rows, bool binary) {
   Moments values;
   Moments labels;
   double products = 0;
@@ -57,17 +58,9 @@ bool number_leaks_label(std::vector<std::pair<float, float>> rows, bool binary) 
   }
   const double negatives = labels.count - labels.sum;
   if (std::min(labels.sum, negatives) < kRowsOfEachClass) return false;
-  std::ranges::sort(rows);
-  double below = 0;
-  double area = 0;
-  for (size_t first = 0, end = 0; first < rows.size(); first = end) {
-    double positives = 0;
-    for (; end < rows.size() && rows[end].first == rows[first].first; ++end) positives += rows[end].second;
-    const double tied = static_cast<double>(end - first) - positives;
-    area += positives * (below + tied / 2);
-    below += tied;
-  }
-  return std::abs(2 * area / (labels.sum * negatives) - 1) > 1 - kUnexplained / 2;
+  std::vector<RankedRow> ranked;
+  for (const auto& [value, label] : rows) ranked.push_back({value, label > 0 ? 1.0F : -1.0F});
+  return std::abs(2 * *area_under_roc(ranked) - 1) > 1 - kUnexplained / 2;
 }
 
 // Splitting a list leaves far fewer different pieces than there were values. Splitting a name does not.
@@ -198,7 +191,7 @@ class Adviser {
         std::vector<std::pair<float, float>> rows;
         for (const std::vector<float>& row : profile_.sampled_rows)
           rows.emplace_back(row[column], row[schema_.dense_width() + label]);
-        if (number_leaks_label(std::move(rows), schema_.labels[label].kind == LabelKind::kBinary))
+        if (number_leaks_label(rows, schema_.labels[label].kind == LabelKind::kBinary))
           warn_of_leak(found.column, label);
       }
     }

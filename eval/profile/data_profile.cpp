@@ -112,7 +112,7 @@ void DataProfile::note_first_values(const Dataset& dataset, const Batch& batch) 
   Dataset with_text = dataset;
   with_text.keep_raw_values = true;
   const std::span<const Record> first = std::span(batch->records).first(std::min(kFirstRows, batch->records.size()));
-  const Batch again = BatchBuilder::build(with_text, {first.begin(), first.end()});
+  const Batch again = build_batch(with_text, {first.begin(), first.end()});
   for (const RawValue& spelling : again->raw_values) {
     if (slots[spelling.slot].first_values.size() < kFirstRows)
       slots[spelling.slot].first_values.push_back(spelling.text);
@@ -159,7 +159,8 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
       present.add(values[row]);
       most = std::max(most, end - start);
       for (size_t entry = start; entry < end; ++entry) {
-        const uint32_t index = met[count] = indices[entry];
+        const uint32_t index = indices[entry];
+        met[count] = index;
         count += sides_of[index] == 0 ? 1 : 0;
         sides_of[index] |= sides[row];
         validations[index] += sides[row] == kValidates ? 1 : 0;

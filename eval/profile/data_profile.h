@@ -4,23 +4,9 @@
 
 #include "core/data/batch_stream.h"
 #include "eval/profile/key_sample.h"
+#include "eval/profile/moments.h"
 
 namespace rectool {
-
-struct Moments {
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-
-  void add(double value) {
-    ++count;
-    sum += value;
-    squares += value * value;
-  }
-  void merge(const Moments& other) { *this = {count + other.count, sum + other.sum, squares + other.squares}; }
-  // The sum of squared distances from the mean.
-  double scatter() const { return count > 0 ? squares - sum * sum / count : 0; }
-};
 
 // What `check-data` learns of one slot or label.
 struct ColumnProfile {

@@ -38,7 +38,10 @@ class KeySample {
   void add_all(std::span<const Key> keys, const Take& take) {
     std::vector<uint32_t> covered(keys.size());
     size_t count = 0;
-    for (uint32_t i = 0; i < keys.size(); ++i) count += covers(keys[covered[count] = i]) ? 1 : 0;
+    for (uint32_t i = 0; i < keys.size(); ++i) {
+      covered[count] = i;
+      count += covers(keys[i]) ? 1 : 0;
+    }
     covered.resize(count);
     for (const uint32_t i : covered) index_.prefetch(keys[i]);
     for (const uint32_t i : covered) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/data/batch_builder.h"
+#include "core/data/cache/packed_rows.h"
 
 namespace rectool {
 namespace {
@@ -30,26 +31,9 @@ size_t spelling_of(std::string_view text) {
 
 }  // namespace
 
-void Statistic::add(double value, double weight, size_t times) {
-  const double total = weight * static_cast<double>(times);
-  merge({total, total * weight, total * value, total * value * value});
-}
-
-void Statistic::add_share(size_t hits, size_t all, double weight) {
-  add(1, weight, hits);
-  add(0, weight, all - hits);
-}
-
-void Statistic::merge(const Statistic& other) {
-  weights += other.weights;
-  squared_weights += other.squared_weights;
-  sum += other.sum;
-  squares += other.squares;
-}
-
-Statistic SampledStatistics::find(const std::string& column, const std::string& statistic) const {
+SampleMoments SampledStatistics::find(const std::string& column, const std::string& statistic) const {
   const auto found = columns.find(column);
-  return found != columns.end() && found->second.contains(statistic) ? found->second.at(statistic) : Statistic();
+  return found != columns.end() && found->second.contains(statistic) ? found->second.at(statistic) : SampleMoments();
 }
 
 void SampledStatistics::merge(const SampledStatistics& other) {
@@ -64,7 +48,7 @@ void to_json(Json& json, const SampledStatistics& summary) {
   json = {{"rows", summary.rows}, {"columns", Json::object()}, {"unused_names", summary.unused_names}};
   for (const auto& [column, statistics] : summary.columns) {
     for (const auto& [name, each] : statistics)
-      json["columns"][column][name] = {each.weights, each.squared_weights, each.sum, each.squares};
+      json["columns"][column][name] = {each.count, each.squared_weights, each.sum, each.squares};
   }
 }
 
@@ -73,7 +57,7 @@ void from_json(const Json& json, SampledStatistics& summary) {
   for (const auto& column : json.at("columns").items()) {
     for (const auto& each : column.value().items()) {
       const Json& sums = each.value();
-      summary.columns[column.key()][each.key()] = {sums.at(0), sums.at(1), sums.at(2), sums.at(3)};
+      summary.columns[column.key()][each.key()] = {{sums.at(0), sums.at(2), sums.at(3)}, sums.at(1)};
     }
   }
 }
@@ -97,17 +81,18 @@ void StatisticsSampler::add(const Batch& batch, size_t first_row, size_t end_row
   for (size_t label = 0; label < labels.size(); ++label)
     count_classes(labels[label], std::span(batch->labels[label]).subspan(first_row, end_row - first_row));
   summary_.rows += end_row - first_row;
-  const double readable = raw_.cache ? BatchBuilder::kShareKeptAsText : 1;
+  const double readable = raw_.cache ? kShareKeptAsText : 1;
   const double chance = std::min(readable, kSampleScale / static_cast<double>(summary_.rows));
   std::vector<Record> chosen;
   for (size_t row = first_row; row < end_row; ++row) {
-    if (raw_.cache && !BatchBuilder::keeps_text(batch->record_of(row))) continue;
-    if ((rows_due_ += chance / readable) < 1) continue;
+    if (raw_.cache && !keeps_text(batch->record_of(row))) continue;
+    rows_due_ += chance / readable;
+    if (rows_due_ < 1) continue;
     --rows_due_;
     chosen.push_back(batch->record_of(row));
     chosen.back().packed = {};
   }
-  if (!chosen.empty()) add_sample(BatchBuilder::build(raw_, std::move(chosen)), 1 / chance);
+  if (!chosen.empty()) add_sample(build_batch(raw_, std::move(chosen)), 1 / chance);
 }
 
 void StatisticsSampler::count_classes(const Label& label, std::span<const float> values) {
@@ -124,8 +109,8 @@ void StatisticsSampler::add_sample(const Batch& sample, double weight) {
   const size_t rows = sample->rows;
   for (size_t slot = 0; slot < schema.sparse.size(); ++slot) {
     SampledStatistics::Statistics& column = summary_.columns[schema.sparse[slot].name];
-    Statistic& present = column[kPresentShare];
-    Statistic& values = column[kValuesPerRow];
+    SampleMoments& present = column[kPresentShare];
+    SampleMoments& values = column[kValuesPerRow];
     const SlotEntries& entries = sample->sparse[slot];
     for (size_t row = 0; row < rows; ++row) {
       const auto count = static_cast<double>(entries.start(row + 1) - entries.start(row));
@@ -179,9 +164,9 @@ void StatisticsSampler::add_spellings(const Batch& sample, double weight) {
 }
 
 void StatisticsSampler::add_number(SampledStatistics::Statistics& column, ConstMatrix values, double weight) {
-  Statistic& nonzero = column[kNonzeroShare];
-  Statistic& negative = column[kNegativeShare];
-  Statistic& magnitude = column[kLogMagnitude];
+  SampleMoments& nonzero = column[kNonzeroShare];
+  SampleMoments& negative = column[kNegativeShare];
+  SampleMoments& magnitude = column[kLogMagnitude];
   for (size_t row = 0; row < values.rows; ++row) {
     for (const float value : std::span(values.row(row), values.cols)) {
       nonzero.add(value != 0 ? 1 : 0, weight);

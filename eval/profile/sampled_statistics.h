@@ -6,27 +6,10 @@
 #include "core/base/json.h"
 #include "core/data/batch.h"
 #include "core/data/dataset.h"
+#include "eval/profile/moments.h"
 #include "kernels/matrix.h"
 
 namespace rectool {
-
-// The mean and spread of a quantity, from values that each stand for `weight` like them.
-struct Statistic {
-  double weights = 0;
-  double squared_weights = 0;
-  double sum = 0;
-  double squares = 0;
-
-  void add(double value, double weight, size_t times = 1);
-  // Adds `hits` ones, and zeros up to `all`.
-  void add_share(size_t hits, size_t all, double weight);
-  void merge(const Statistic& other);
-
-  double mean() const { return weights > 0 ? sum / weights : 0; }
-  double variance() const { return weights > 0 ? std::max(0.0, squares / weights - mean() * mean()) : 0; }
-  // How many unweighted values would say as much (Kish 1965).
-  double samples() const { return weights > 0 ? weights * weights / squared_weights : 0; }
-};
 
 // The statistics that a column may have. A label also has one for each class, and a slot for each way of spelling.
 inline constexpr const char* kPresentShare = "present";
@@ -40,13 +23,13 @@ inline constexpr std::string_view kSpellingPrefix = "spelt as ";
 
 // What some data is like, in a few numbers per column that add up over files and workers.
 struct SampledStatistics {
-  using Statistics = std::map<std::string, Statistic>;
+  using Statistics = std::map<std::string, SampleMoments>;
 
   uint64_t rows = 0;
   std::map<std::string, Statistics> columns;
   std::set<std::string> unused_names;
 
-  Statistic find(const std::string& column, const std::string& statistic) const;
+  SampleMoments find(const std::string& column, const std::string& statistic) const;
   void merge(const SampledStatistics& other);
 };
 

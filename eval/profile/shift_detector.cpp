@@ -12,7 +12,7 @@ constexpr double kMinRatio = 1.5;
 // Of the values that a run's rate of new keys leaves to be known.
 constexpr double kMaxExtraUnseen = 0.15;
 
-bool beyond_chance(const Statistic& before, const Statistic& now) {
+bool beyond_chance(const SampleMoments& before, const SampleMoments& now) {
   if (std::min(before.samples(), now.samples()) < kMinSamples) return false;
   const double variance = std::max(before.variance(), now.variance());
   return std::abs(now.mean() - before.mean()) >
@@ -46,8 +46,8 @@ class Comparison {
 
  private:
   bool has_emptied(const std::string& slot) {
-    const Statistic before = before_.find(slot, kPresentShare);
-    const Statistic now = now_.find(slot, kPresentShare);
+    const SampleMoments before = before_.find(slot, kPresentShare);
+    const SampleMoments now = now_.find(slot, kPresentShare);
     if (now.mean() >= before.mean() / 2 || !beyond_chance(before, now)) return false;
     shifts_.push_back({"shift_empty", slot,
                        fmt::format("slot {} has a value in {} of rows, and had one in {}", quote(slot),
@@ -75,7 +75,7 @@ class Comparison {
   }
 
   void check_keys(const std::string& slot, const std::string& table) {
-    const Statistic unseen = now_.find(slot, kUnseenShare);
+    const SampleMoments unseen = now_.find(slot, kUnseenShare);
     if (!profile_.new_key_shares.contains(table) || unseen.samples() < kMinSamples) return;
     const double usual = profile_.new_key_shares.at(table);
     const double limit = std::lerp(usual, 1.0, kMaxExtraUnseen);
@@ -87,8 +87,8 @@ class Comparison {
 
   // A change of unit moves the logarithms and keeps their spread. A file of one hour, say, narrows it.
   void check_number(std::string_view kind, const std::string& name) {
-    const Statistic before = before_.find(name, kLogMagnitude);
-    const Statistic now = now_.find(name, kLogMagnitude);
+    const SampleMoments before = before_.find(name, kLogMagnitude);
+    const SampleMoments now = now_.find(name, kLogMagnitude);
     const double move = std::abs(now.mean() - before.mean());
     const double spread = std::sqrt(before.variance());
     const bool large = move > std::clamp(spread / 2, std::log(kMinRatio), 3 * std::log(kMinRatio));
@@ -99,15 +99,15 @@ class Comparison {
                        quote(name), std::exp(now.mean()), std::exp(before.mean()),
                        std::exp(now.mean() - before.mean()))});
     }
-    const Statistic was_negative = before_.find(name, kNegativeShare);
-    const Statistic is_negative = now_.find(name, kNegativeShare);
+    const SampleMoments was_negative = before_.find(name, kNegativeShare);
+    const SampleMoments is_negative = now_.find(name, kNegativeShare);
     if (std::abs(is_negative.mean() - was_negative.mean()) > 0.75 && beyond_chance(was_negative, is_negative)) {
       shifts_.push_back({"shift_sign", name,
                          fmt::format("{} of the values of {} {} are negative, and {} were", percent(is_negative.mean()),
                                      kind, quote(name), percent(was_negative.mean()))});
     }
-    const Statistic was_nonzero = before_.find(name, kNonzeroShare);
-    const Statistic is_nonzero = now_.find(name, kNonzeroShare);
+    const SampleMoments was_nonzero = before_.find(name, kNonzeroShare);
+    const SampleMoments is_nonzero = now_.find(name, kNonzeroShare);
     if (was_nonzero.mean() > 0.98 && is_nonzero.mean() < 0.5 && beyond_chance(was_nonzero, is_nonzero)) {
       shifts_.push_back({"shift_empty", name,
                          fmt::format("{} of the values of {} {} are 0, and {} were", percent(1 - is_nonzero.mean()),
@@ -118,7 +118,7 @@ class Comparison {
   void check_classes(const Label& label) {
     if (!now_.columns.contains(label.name)) return;
     for (const auto& [name, now] : now_.columns.at(label.name)) {
-      const Statistic before = before_.find(label.name, name);
+      const SampleMoments before = before_.find(label.name, name);
       const double gained = now.mean() * (1 - before.mean());
       const double lost = before.mean() * (1 - now.mean());
       if (std::max(gained, lost) <= kMinRatio * std::min(gained, lost) || !beyond_chance(before, now)) continue;

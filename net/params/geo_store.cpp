@@ -22,10 +22,12 @@ void GeoStore::start_period() {
 template <class RowOf>
 void GeoStore::remember(size_t table, std::span<const Key> keys, const RowOf& row_of) {
   found_.resize(keys.size());
-  rows_before_[table].locate(keys, true, found_);
+  Table& before = rows_before_[table];
+  before.find(keys, found_);
   for (size_t i = 0; i < keys.size(); ++i) {
-    const bool is_new = std::exchange(Table::header(found_[i]).step, 1) == 0;
-    if (is_new) std::copy_n(row_of(i), rows_before_[table].width(), found_[i]);
+    if (found_[i] != nullptr) continue;
+    before.create_missing(keys.subspan(i, 1), std::span(found_).subspan(i, 1));
+    std::copy_n(row_of(i), before.width(), found_[i]);
   }
 }
 
@@ -77,7 +79,7 @@ uint64_t GeoStore::drop_idle_rows(size_t table, uint64_t steps) {
   return shard().table(table).drop_idle(job_step_, steps);
 }
 
-// Takes back this worker's own changes, and adds the merged ones: the same sums on every replica.
+// Undoes this worker's own changes and adds the merged ones, so that every replica makes the same sums.
 void GeoStore::exchange() {
   const uint64_t step = job_step_ + batches_ * client_.size();
   const size_t servers = client_.servers();
@@ -149,7 +151,8 @@ void GeoStore::add_merged(ByteReader reader, DenseRange range, uint64_t step) {
     shard().table(table).locate(keys[table], true, found_);
     for (float* row : found_) {
       add_floats(reader, {row, rows_before_[table].width()});
-      Table::header(row).step = job_step_ = step;
+      Table::header(row).step = step;
+      job_step_ = step;
     }
   }
   reader.finish();

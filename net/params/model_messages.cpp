@@ -66,7 +66,7 @@ ShardSetup decode_setup(const Payload& payload) {
   setup.servers = reader.get_up_to(kMaxWorkers) + 1;
   setup.server = reader.get_up_to(setup.servers - 1);
   setup.synchronous = reader.get_up_to(true);
-  setup.delay = reader.get_up_to(2 * kMaxWorkers);
+  setup.delay = reader.get_up_to(kMaxWorkers);
   reader.finish();
   return setup;
 }

@@ -11,12 +11,12 @@ void set_up_servers(Client& client, const ShardSetup& model) {
   client.barrier();
 }
 
-RemoteStore::RemoteStore(const ShardSetup& model, bool prefetch, Client& client, Backend& backend)
+RemoteStore::RemoteStore(const ShardSetup& model, Client& client, Backend& backend)
     : ParameterStore(model.layout, model.optimizers),
       client_(client),
       backend_(backend),
       synchronous_(model.synchronous),
-      prefetch_(prefetch),
+
       dense_versions_(client.servers()) {
   require_dense_memory(layout().dense_size(), 4);  // weights, gradient, and a message of each
   dense_.resize(layout().dense_size());
@@ -48,22 +48,9 @@ RemoteStore::Pull RemoteStore::start_pull(const KeySets& keys, Access access) {
   return pull;
 }
 
-void RemoteStore::drop_expected() {
-  if (expected_) await_all(expected_->tickets);
-  expected_.reset();
-}
-
-void RemoteStore::expect(const KeySets& keys) {
-  if (!prefetch_) return;
-  drop_expected();
-  expected_ = start_pull(keys, Access::kTrain);
-}
-
 Parameters& RemoteStore::pull(const KeySets& keys, Access access) {
   if (synchronous_) finish_push();
-  if (expected_ && (access != Access::kTrain || expected_->keys != keys)) drop_expected();
-  Pull pull = expected_ ? *std::exchange(expected_, {}) : start_pull(keys, access);
-
+  Pull pull = start_pull(keys, access);
   finish_pull(pull, parameters_.rows);
   routing_ = std::move(pull.routing);
   return parameters_;
@@ -128,7 +115,7 @@ std::span<float* const> RemoteStore::borrow_rows(const KeySets& keys) {
     }
     BatchRows& rows = borrowed_parts_[done].rows;
     finish_pull(*borrowed_parts_[done].pull, rows);
-    std::ranges::copy(rows.all_weights(), rows.all_gradients().data);
+    borrowed_parts_[done].weights_before.assign(rows.all_weights().begin(), rows.all_weights().end());
     for (size_t table = 0; table < keys.size(); ++table) {
       for (size_t i = 0; i < rows.weights(table).rows; ++i) borrowed_.push_back(rows.weights(table).row(i));
     }
@@ -140,8 +127,7 @@ std::span<float* const> RemoteStore::borrow_rows(const KeySets& keys) {
 void RemoteStore::commit_rows(float share) {
   std::deque<Tickets> pushes;
   for (BorrowedRows& part : std::span(borrowed_parts_).first(std::exchange(parts_in_use_, 0))) {
-    const Matrix change = part.rows.all_gradients();
-    backend_.copy(packed(part.rows.all_weights().data(), 1, change.cols), add_to(change), -1);
+    std::ranges::transform(part.weights_before, part.rows.all_weights(), part.rows.all_gradients().data, std::minus());
     pushes.push_back(start_push({.rate_factor = share, .weight = 1}, 0, part.pull->routing, part.rows));
     for (; pushes.size() >= kPartsInFlight; pushes.pop_front()) await_all(pushes.front());
   }
@@ -159,7 +145,6 @@ void RemoteStore::finish_push() {
 
 void RemoteStore::drain() {
   finish_push();
-  drop_expected();
   for (const Client::Ticket ticket : ask_all(MessageType::kAudit, [](ByteWriter&, size_t) {})) {
     if (const auto applied = client_.await(ticket).reader().get<uint64_t>(); applied != pushes_sent_) {
       throw ClusterError("the job's books do not balance: worker {} sent {} pushes, and server {} applied {}",

@@ -12,11 +12,9 @@ void set_up_servers(Client& client, const ShardSetup& model);
 // flight. A pull or a push is one request to each server.
 class RemoteStore final : public ParameterStore {
  public:
-  // With `prefetch`, the next batch is pulled while this one is computed.
-  RemoteStore(const ShardSetup& model, bool prefetch, Client& client, Backend& backend);
+  RemoteStore(const ShardSetup& model, Client& client, Backend& backend);
 
   Parameters& pull(const KeySets& keys, Access access) override;
-  void expect(const KeySets& keys) override;
   void push(const Update& update) override;
   void drain() override;
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override;
@@ -41,10 +39,11 @@ class RemoteStore final : public ParameterStore {
     Tickets tickets;
   };
 
-  // Some of the borrowed rows. Until they are settled, their `gradients` hold the weights as they were.
+  // The borrowed rows that travel in one request.
   struct BorrowedRows {
     std::optional<Pull> pull;
     BatchRows rows;
+    std::vector<float> weights_before;
   };
 
   template <class Write>
@@ -54,7 +53,6 @@ class RemoteStore final : public ParameterStore {
   void finish_pull(const Pull& pull, BatchRows& rows);
   Tickets start_push(const Update& update, double squares, const Routing& routing, BatchRows& rows);
   std::vector<KeySets> parts_of(const KeySets& keys) const;
-  void drop_expected();
   void finish_push();
   Payload fetch_rows(size_t server, size_t table, uint64_t first, size_t count);
   size_t row_floats(size_t table) const;
@@ -62,14 +60,12 @@ class RemoteStore final : public ParameterStore {
   Client& client_;
   Backend& backend_;
   bool synchronous_;
-  bool prefetch_;
   std::vector<float> dense_;
   std::vector<float> dense_gradient_;
   std::vector<uint64_t> dense_versions_;  // by server: weights that have not changed are not sent again
   Parameters parameters_;
 
   std::optional<Routing> routing_;  // of the last pull
-  std::optional<Pull> expected_;
   Tickets push_;
   Tickets apply_;
   uint64_t pushes_sent_ = 0;

@@ -90,7 +90,7 @@ def test_evaluation_gives_the_same_metrics_on_any_shape():
         assert report["metrics"]["click"] == pytest.approx(local["metrics"]["click"], abs=1e-12)
 
 
-@pytest.mark.parametrize("mode", ["{mode: async}", "{mode: async, prefetch: true}", "{mode: geo}"])
+@pytest.mark.parametrize("mode", ["{mode: async}", "{mode: geo}"])
 def test_async_and_geo_learn_as_well_and_resume_anywhere(mode):
     click_job(4000)
     settings = [*SMALL, "train.batch_size=32", "train.optimizer={type: adagrad, lr: 0.1}", "train.clip_norm=5"]

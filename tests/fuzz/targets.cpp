@@ -5,6 +5,7 @@
 #include "core/config/yaml.h"
 #include "core/data/batch_builder.h"
 #include "core/data/infer/column_sample.h"
+#include "core/data/text/record_reader.h"
 #include "core/diagnosis/log_scan.h"
 #include "core/word2vec/word_reader.h"
 
@@ -62,7 +63,7 @@ bool check_rows(std::string_view input, const std::string& settings, const char*
     size_t rows = 0;
     RecordReader reader(data->files, data->text);
     while (const auto block = reader.next()) {
-      const Batch batch = BatchBuilder::build(*data, block->records);
+      const Batch batch = build_batch(*data, block->records);
       require_valid(batch, config.schema);
       rows += batch->rows;
     }

@@ -1,6 +1,6 @@
 #include "core/data/cache/cache_file.h"
 
-#include "core/data/batch_builder.h"
+#include "core/data/cache/packed_rows.h"
 
 namespace rectool {
 namespace {
@@ -26,7 +26,7 @@ std::string pack_frame(const Dataset& dataset, const Block& block) {
   ByteWriter frame;
   frame.reserve(block.text_bytes);
   frame.put(FrameHead{block.first_record, block.text_bytes, block.file_offset});
-  BatchBuilder::pack(dataset, block, frame);
+  pack_records(dataset, block, frame);
   return frame.take();
 }
 

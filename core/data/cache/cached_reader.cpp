@@ -20,7 +20,8 @@ uint64_t hash_schema(const Dataset& dataset) {
     out.put(names.size());
     for (const std::string& name : names) out.put_array(name);
   };
-  const auto& [format, delimiter, decimal, skip_lines, columns, pipe, expected, keeps_empty_rows] = dataset.text;
+  const auto& [format, delimiter, decimal, skip_lines, columns, pipe, expected, keeps_empty_rows, detected] =
+      dataset.text;
   out.put(kCacheVersion).put(static_cast<int>(format)).put(delimiter.value_or(0)).put(decimal.value_or(0));
   out.put(skip_lines).put<int>(keeps_empty_rows ? 1 : 0).put_array(dataset.label_styles);
   for (const Names* names : {&columns, &expected.all, &expected.numbers, &expected.comma_lists}) put_names(*names);

@@ -18,8 +18,7 @@ struct PackedLayout {
 
   struct Slot {
     size_t first_key = 0;  // its place
-    Key last_key = 0;      // the largest that the slot allows
-    bool is_wide() const { return last_key > UINT32_MAX; }
+    bool is_wide = false;  // whether a key takes 64 bits, and not 32
   };
 
   // Places, in bytes from the start of the row. The labels are at 0.
@@ -37,9 +36,8 @@ struct PackedLayout {
         dense(group + (schema.group ? sizeof(Key) : 0)),
         key_counts(dense + sizeof(float) * schema.dense_width()) {
     for (const SparseSlot& slot : schema.sparse) {
-      const std::optional<uint64_t> bound = slot.size ? slot.size : slot.buckets;
-      slots.push_back({key_counts, bound ? *bound - 1 : UINT64_MAX});
-      key_counts += slots.back().is_wide() ? sizeof(Key) : sizeof(uint32_t);
+      slots.push_back({key_counts, slot.last_key() > UINT32_MAX});
+      key_counts += slots.back().is_wide ? sizeof(Key) : sizeof(uint32_t);
     }
     missing = key_counts + schema.sparse.size();
     rest = missing + schema.dense.size();

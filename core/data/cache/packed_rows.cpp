@@ -1,9 +1,9 @@
-// The part of the BatchBuilder that writes and reads the cache's rows. packed_layout.h describes them.
-#include <cmath>
+#include "core/data/cache/packed_rows.h"
+
+#include <array>
 #include <cstring>
 
-#include "core/data/batch_builder.h"
-#include "kernels/prefetch.h"
+#include "core/data/text/text_decoder.h"
 
 namespace rectool {
 namespace {
@@ -36,159 +36,131 @@ T next_value(const Record& record, size_t& place) {
   return value_at<T>(record, place - sizeof(T));
 }
 
-float finite(float value, const Record& record) {
-  require_valid(std::isfinite(value), record);
-  return value;
-}
+bool is_sampled(const Record& record) { return unit_interval(hash_text(record.text, record.line)) < kShareKeptAsText; }
 
-bool allows(const Label& label, float value) {
-  const auto classes = static_cast<float>(std::max<size_t>(label.outputs(), 2));
-  return label.kind == LabelKind::kNumber || (value >= 0 && value < classes && value == std::floor(value));
-}
+// The writer's open row must be its first.
+[[gnu::flatten]] void pack_row(const RowWriter& writer, const Schema& schema, const PackedLayout& layout,
+                               ByteWriter& out) {
+  const BatchContents& row = writer.contents();
+  const RowWriter::KeyLists& keys = writer.keys();
+  const auto put_key = [&](size_t slot, Key key) {
+    layout.slots[slot].is_wide ? out.put(key) : out.put<uint32_t>(key);
+  };
+  for (const std::vector<float>& labels : row.labels) out.put(labels.front());
+  if (schema.weight) out.put(row.weights.front());
+  if (schema.group) out.put(row.groups.front());
+  out.append(std::span(row.dense));
+  for (size_t slot = 0; slot < keys.size(); ++slot) put_key(slot, keys[slot].empty() ? 0 : keys[slot].front());
+  for (const std::vector<Key>& list : keys) out.put<uint8_t>(std::min<size_t>(list.size(), PackedLayout::kSeveralKeys));
+  out.append(writer.missing_by_slot());
 
-bool is_sampled(const Record& record) {
-  return unit_interval(hash_text(record.text, record.line)) < BatchBuilder::kShareKeptAsText;
+  for (size_t slot = 0; slot < keys.size(); ++slot) {
+    if (keys[slot].size() > 1) {
+      out.put<uint32_t>(keys[slot].size() - 1);
+      for (const Key key : std::span(keys[slot]).subspan(1)) put_key(slot, key);
+    }
+    if (schema.sparse[slot].weighted) out.append(std::span(row.sparse[slot].values));
+  }
 }
 
 }  // namespace
 
-bool BatchBuilder::keeps_text(const Record& record) {
-  return record.is_packed() ? !record.text.empty() : is_sampled(record);
-}
+bool keeps_text(const Record& record) { return record.is_packed() ? !record.text.empty() : is_sampled(record); }
 
-void BatchBuilder::pack(const Dataset& dataset, const Block& block, ByteWriter& out) {
-  BatchContents batch{.records = {Record()}};  // one row at a time
-  BatchBuilder builder(dataset, batch);
-  for (const Record& record : block.records) {
-    batch.records.front() = record;
-    batch.problems.clear();
-    const bool packs = builder.layout_.rest <= kMaxGrowth * record.text.size() && builder.read_record(record);
+void pack_records(const Dataset& dataset, const Block& block, ByteWriter& out) {
+  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
+  contents->records = block.records;
+  RowWriter::KeyLists keys;
+  RowWriter writer(dataset, std::move(contents), keys, 1);
+  TextDecoder decoder(dataset, writer);
+  const PackedLayout layout(dataset.schema);
+  for (size_t index = 0; index < block.records.size(); ++index) {
+    const Record& record = block.records[index];
+    writer.start_row(index);
+    const bool is_compact = layout.rest <= kMaxGrowth * record.text.size();
+    if (is_compact) decoder.decode_row();
+    const bool packs = is_compact && writer.check_row();
     const std::string_view text = !packs || is_sampled(record) ? record.text : std::string_view();
+
     const size_t head_at = out.size();
     out.put(PackedRecordHead());
-    if (packs) builder.pack_row(out);
+    if (packs) pack_row(writer, dataset.schema, layout, out);
     const size_t packed_bytes = out.size() - head_at - sizeof(PackedRecordHead);
     out.append(std::span(text));
     out.put_at(head_at,
                PackedRecordHead{record.line, static_cast<uint32_t>(packed_bytes), static_cast<uint32_t>(text.size())});
-    builder.clear_row();
+    writer.discard_row();
   }
 }
 
-[[gnu::flatten]] void BatchBuilder::pack_row(ByteWriter& out) const {
-  const auto put_key = [&](size_t slot, Key key) {
-    layout_.slots[slot].is_wide() ? out.put(key) : out.put<uint32_t>(key);
-  };
-  for (const std::vector<float>& labels : batch_.labels) out.put(labels.front());
-  if (schema_.weight) out.put(batch_.weights.front());
-  if (schema_.group) out.put(batch_.groups.front());
-  out.append(std::span(batch_.dense));
-  for (size_t slot = 0; slot < keys_.size(); ++slot) put_key(slot, keys_[slot].empty() ? 0 : keys_[slot].front());
-  for (const std::vector<Key>& keys : keys_)
-    out.put<uint8_t>(std::min<size_t>(keys.size(), PackedLayout::kSeveralKeys));
-  out.append(std::span(missing_));
-  for (size_t slot = 0; slot < keys_.size(); ++slot) {
-    if (keys_[slot].size() > 1) {
-      out.put<uint32_t>(keys_[slot].size() - 1);
-      for (const Key key : std::span(keys_[slot]).subspan(1)) put_key(slot, key);
-    }
-    if (schema_.sparse[slot].weighted) out.append(std::span(batch_.sparse[slot].values));
-  }
-}
-
-// Checks again all that a kernel relies on. The rows are few enough to stay in the cache from one column to the next.
-size_t BatchBuilder::unpack_rows() {
-  const std::span<const Record> ahead = std::span(batch_.records).subspan(record_);
+size_t PackedDecoder::decode_rows(size_t first) {
+  const std::span<const Record> ahead = std::span(writer_.contents().records).subspan(first);
   size_t count = 0;
-  while (count < std::min(kPackedRowsAtOnce, ahead.size()) && ahead[count].is_packed()) ++count;
+  while (count < std::min(kRowsAtOnce, ahead.size()) && ahead[count].is_packed()) ++count;
   const std::span<const Record> rows = ahead.first(count);
+  const size_t slots = schema_.sparse.size();
 
-  // Shuffled records lie far apart, and far from any cache. The next ones are asked for a few at a time between the
-  // columns, since the processor stalls when it is asked for many at once.
+  // Shuffled records lie far apart in memory. The next ones are prefetched a few at a time between the columns, because
+  // the processor stalls when it is asked for many at once.
   const std::span<const Record> later = ahead.subspan(count, std::min(count, ahead.size() - count));
-  const auto prefetch_share = [&, shares = keys_.size() + 1](size_t share) {
-    for (size_t i = later.size() * share / shares; i < later.size() * (share + 1) / shares; ++i) {
-      if (later[i].is_packed()) prefetch(later[i].packed.data(), std::min(later[i].packed.size(), kMaxPrefetchedBytes));
-    }
+  const auto prefetch_share = [&, shares = slots + 1](size_t share) {
+    for (size_t i = later.size() * share / shares; i < later.size() * (share + 1) / shares; ++i)
+      prefetch_start(later[i].packed);
   };
 
+  ColumnWriter columns(writer_, first, count);
   prefetch_share(0);
-  for (size_t i = 0; i < count; ++i) {
-    require_valid(rows[i].packed.size() >= layout_.rest, rows[i]);
-    unpack_numbers(rows[i], batch_.rows + i);
-  }
-  std::array<size_t, kPackedRowsAtOnce> rests{};
+  for (size_t row = 0; row < count; ++row) decode_numbers(rows[row], row, columns);
+  std::array<size_t, kRowsAtOnce> rests{};
   rests.fill(layout_.rest);
-  for (size_t slot = 0; slot < keys_.size(); ++slot) {
+  for (size_t slot = 0; slot < slots; ++slot) {
     prefetch_share(slot + 1);
-    layout_.slots[slot].is_wide() ? unpack_keys<Key>(slot, rows, rests) : unpack_keys<uint32_t>(slot, rows, rests);
+    layout_.slots[slot].is_wide ? decode_keys<Key>(slot, rows, rests, columns)
+                                : decode_keys<uint32_t>(slot, rows, rests, columns);
   }
-  for (size_t i = 0; i < count; ++i) {
-    require_valid(rests[i] == rows[i].packed.size(), rows[i]);
-    count_row(record_ + i);
-  }
+  for (size_t row = 0; row < count; ++row) require_valid(rests[row] == rows[row].packed.size(), rows[row]);
+  columns.finish();
   return count;
 }
 
-void BatchBuilder::unpack_numbers(const Record& record, size_t row) {
-  for (size_t label = 0; label < batch_.labels.size(); ++label) {
-    const float value = finite(value_at<float>(record, sizeof(float) * label), record);
-    require_valid(allows(schema_.labels[label], value), record);
-    batch_.labels[label][row] = value;
-  }
-  if (schema_.weight) {
-    batch_.weights[row] = finite(value_at<float>(record, layout_.weight), record);
-    require_valid(batch_.weights[row] >= 0, record);
-  }
-  if (schema_.group) batch_.groups[row] = value_at<Key>(record, layout_.group);
-  float* const dense = batch_.dense.data() + row * dense_width_;
-  for (size_t i = 0; i < dense_width_; ++i)
-    dense[i] = finite(value_at<float>(record, layout_.dense + sizeof(float) * i), record);
-  for (size_t slot = 0; slot < missing_.size(); ++slot)
-    batch_.dense_missing[slot] += value_at<uint8_t>(record, layout_.missing + slot) & 1;
+void PackedDecoder::decode_numbers(const Record& record, size_t row, ColumnWriter& columns) const {
+  require_valid(record.packed.size() >= layout_.rest, record);
+  for (size_t label = 0; label < schema_.labels.size(); ++label)
+    require_valid(columns.set_label(row, label, value_at<float>(record, sizeof(float) * label)), record);
+  if (schema_.weight) require_valid(columns.set_weight(row, value_at<float>(record, layout_.weight)), record);
+  if (schema_.group) columns.set_group(row, value_at<Key>(record, layout_.group));
+  const auto number_at = [&](size_t i) { return value_at<float>(record, layout_.dense + sizeof(float) * i); };
+  require_valid(columns.set_numbers(row, number_at), record);
+  for (size_t slot = 0; slot < schema_.dense.size(); ++slot)
+    columns.count_missing(slot, value_at<uint8_t>(record, layout_.missing + slot) & 1);
 }
 
 template <class StoredKey>
-void BatchBuilder::unpack_keys(size_t slot, std::span<const Record> rows, std::span<size_t> rests) {
-  const SparseSlot& options = schema_.sparse[slot];
-  const PackedLayout::Slot stored = layout_.slots[slot];
+void PackedDecoder::decode_keys(size_t slot, std::span<const Record> rows, std::span<size_t> rests,
+                                ColumnWriter& columns) const {
+  const size_t first_key_at = layout_.slots[slot].first_key;
   const size_t count_at = layout_.key_counts + slot;
-  std::vector<Key>& keys = keys_[slot];
-  SlotEntries& entries = batch_.sparse[slot];
 
-  // The usual slot has one key in every row, and needs no branch for each.
-  if (entries.offsets.empty() && !options.weighted && !options.vocab_file) {
-    std::array<Key, kPackedRowsAtOnce> firsts;
-    Key largest = 0;
-    unsigned irregular = 0;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      firsts[i] = value_at<StoredKey>(rows[i], stored.first_key);
-      largest = std::max(largest, firsts[i]);
-      irregular |= value_at<uint8_t>(rows[i], count_at) ^ PackedLayout::kOneKey;
-    }
-    if (irregular == 0 && largest <= stored.last_key) {
-      keys.insert(keys.end(), firsts.begin(), firsts.begin() + rows.size());
-      return;
-    }
+  // The usual slot has one key in every row, and needs no branch for each row.
+  std::array<Key, kRowsAtOnce> first_keys;
+  unsigned irregular = 0;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    first_keys[row] = value_at<StoredKey>(rows[row], first_key_at);
+    irregular |= value_at<uint8_t>(rows[row], count_at) ^ PackedLayout::kOneKey;
   }
+  if (irregular == 0 && columns.try_set_single_keys(slot, std::span(first_keys).first(rows.size()))) return;
 
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const Record& record = rows[i];
-    const auto add = [&](Key key) {
-      require_valid(key <= stored.last_key && (!options.vocab_file || std::ranges::binary_search(options.vocab, key)),
-                    record);
-      keys.push_back(key);
-    };
-    const auto count = value_at<uint8_t>(record, count_at);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const Record& record = rows[row];
+    size_t count = value_at<uint8_t>(record, count_at);
     require_valid(count <= PackedLayout::kSeveralKeys, record);
-    if (count != PackedLayout::kNoKey) add(value_at<StoredKey>(record, stored.first_key));
-    if (count == PackedLayout::kSeveralKeys) {
-      for (auto more = next_value<uint32_t>(record, rests[i]); more > 0; --more)
-        add(next_value<StoredKey>(record, rests[i]));
-    }
-    while (options.weighted && entries.values.size() < keys.size())
-      entries.values.push_back(finite(next_value<float>(record, rests[i]), record));
-    end_entries(slot, batch_.rows + i);
+    if (count == PackedLayout::kSeveralKeys) count = size_t{1} + next_value<uint32_t>(record, rests[row]);
+    for (size_t i = 0; i < count; ++i)
+      require_valid(columns.add_key(slot, i == 0 ? first_keys[row] : next_value<StoredKey>(record, rests[row])),
+                    record);
+    for (size_t i = 0; i < count && schema_.sparse[slot].weighted; ++i)
+      require_valid(columns.add_key_weight(slot, next_value<float>(record, rests[row])), record);
+    columns.end_keys(row, slot);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/data/files/listing.h"
+#include "core/data/text/first_rows.h"
 #include "core/data/text/values.h"
 
 namespace rectool {
@@ -40,16 +41,15 @@ void note_value(ColumnSample& column, std::string_view text, const Record& recor
 
 class Sampler {
  public:
-  void note(const Record& record) {
+  void note(const Record& record, const Fields& fields) {
     sample.format = record.source->format;
     sample.has_header = record.source->parser->columns() != nullptr;
-    fields_.clear();
-    record.source->parser->split(record.text, fields_);
-    if (!fields_.malformed.empty()) {
-      if (first_malformed.empty()) first_malformed = record.place() + ": " + fields_.malformed;
+
+    if (!fields.malformed.empty()) {
+      if (first_malformed.empty()) first_malformed = record.place() + ": " + fields.malformed;
       return;
     }
-    for (const Field& field : fields_.items) {
+    for (const Field& field : fields.items) {
       // A column without a name is a data frame's index, or what follows a trailing delimiter.
       if (field.name.empty()) continue;
       const size_t place = place_of(field.name, record);
@@ -82,7 +82,6 @@ class Sampler {
 
   std::map<std::string, size_t, std::less<>> places_;
   std::vector<size_t> in_this_row_;
-  Fields fields_;
 };
 
 }  // namespace
@@ -93,15 +92,12 @@ size_t ColumnSample::usual_width() const {
 
 DataSample sample_columns(const std::vector<Path>& patterns, const TextOptions& options, const Columns& required) {
   const DataFiles files = list_data_files(patterns);
-  RecordReader reader(files, options);
   Sampler sampler;
   uint64_t rows = 0;
-  while (rows < kSampleRows && reader.can_look_further()) {
-    const auto block = reader.next();
-    if (!block) break;
-    if (block->first_record == 0) required.require_in(*block->source);
-    for (size_t i = 0; i < block->records.size() && rows < kSampleRows; ++i, ++rows) sampler.note(block->records[i]);
-  }
+  visit_first_rows(files, options, required, [&](const Record& record, const Fields& fields) {
+    sampler.note(record, fields);
+    return ++rows < kSampleRows;
+  });
   if (rows == 0) throw DataError("{}: holds no rows", shown(files.front()));
   if (sampler.sample.columns.empty() && !sampler.first_malformed.empty())
     throw DataError("{}", sampler.first_malformed);

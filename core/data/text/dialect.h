@@ -4,13 +4,6 @@
 
 namespace rectool {
 
-// How one file of the csv or tsv format was saved.
-struct Dialect {
-  char delimiter = ',';
-  bool decimal_comma = false;
-  size_t title_bytes = 0;  // above the header
-};
-
 // From the file's start, for what the options leave open. The header is the first line that has the most of the
 // expected names. `line` is the number of the first, for errors.
 Dialect detect_dialect(std::string_view start, Format format, const TextOptions& options, const std::string& file,

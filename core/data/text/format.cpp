@@ -71,6 +71,20 @@ std::string data_extension(const Path& path) {
 
 }  // namespace
 
+FileFormat DetectedFormats::find_or(const Path& file, const std::function<FileFormat()>& detect) {
+  const std::lock_guard lock(mutex_);
+  if (!formats_.contains(file)) formats_.emplace(file, detect());
+  return formats_.at(file);
+}
+
+std::string describe(const FileFormat& format) {
+  std::string name(kFormatNames.at(static_cast<size_t>(format.format)));
+  if (!format.dialect) return name;
+  const char delimiter = format.dialect->delimiter;
+  return fmt::format("{}, with {} between fields{}", name, delimiter == '\t' ? "tabs" : quote({&delimiter, 1}),
+                     format.dialect->decimal_comma ? " and decimal commas" : "");
+}
+
 Format detect_format(const Path& path, std::string_view start, const TextOptions& options) {
   if (options.format != Format::kAuto) return options.format;
   const std::string extension = data_extension(path);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <forward_list>
+#include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,11 +19,36 @@ inline constexpr size_t kMaxRowValues = 1'000'000;
 
 enum class Format { kAuto, kCsv, kTsv, kCriteo, kSlot, kFeasign, kLibsvm, kLibffm, kMultislot };
 
+inline constexpr std::array<std::string_view, 9> kFormatNames{"auto",    "csv",    "tsv",    "criteo",   "slot",
+                                                              "feasign", "libsvm", "libffm", "multislot"};
+
 // The names that a job looks for, by which a header is found and its columns are understood.
 struct ExpectedNames {
   Names all;
   Names numbers;      // of them, those that must be numbers
   Names comma_lists;  // and those whose commas separate values
+};
+
+// How one file of the csv or tsv format was saved.
+struct Dialect {
+  char delimiter = ',';
+  bool decimal_comma = false;
+  size_t title_bytes = 0;  // above the header
+};
+
+struct FileFormat {
+  Format format = Format::kAuto;
+  std::optional<Dialect> dialect;  // Only csv and tsv have one.
+};
+
+// Remembers each file's format, so that it is detected once in a run and not in every pass. Any thread may call it.
+class DetectedFormats {
+ public:
+  FileFormat find_or(const Path& file, const std::function<FileFormat()>& detect);
+
+ private:
+  std::mutex mutex_;
+  std::map<Path, FileFormat> formats_;
 };
 
 struct TextOptions {
@@ -33,6 +61,7 @@ struct TextOptions {
   ExpectedNames expected;
   // A row of nothing but delimiters has no label, so it is no row to learn from. But it must get its score.
   bool keeps_empty_rows = false;
+  std::shared_ptr<DetectedFormats> detected;  // It may be null.
 };
 
 struct Field {
@@ -83,6 +112,9 @@ class Parser {
   // Whether a vector's numbers are each a field.
   virtual bool repeats_names() const { return true; }
 };
+
+// Gives a phrase such as "csv, with ';' between fields and decimal commas".
+std::string describe(const FileFormat& format);
 
 // Decides an open format from the file's name and its first bytes.
 Format detect_format(const Path& path, std::string_view start, const TextOptions& options);

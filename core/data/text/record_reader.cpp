@@ -69,12 +69,17 @@ void RecordReader::open_file() {
   if (returns_end_lines_) std::ranges::replace(unfinished_, '\r', '\n');
   skip_lines();
 
-  source_->format = detect_format(file.path(), unfinished_, options_);
-  dialect_.reset();
-  if (source_->format == Format::kCsv || source_->format == Format::kTsv) {
-    dialect_ = detect_dialect(unfinished_, source_->format, options_, source_->name, line_);
-    drop_start(dialect_->title_bytes);
-  }
+  const auto detect = [&] {
+    FileFormat found{detect_format(file.path(), unfinished_, options_)};
+    if (found.format == Format::kCsv || found.format == Format::kTsv)
+      found.dialect = detect_dialect(unfinished_, found.format, options_, source_->name, line_);
+    return found;
+  };
+  const FileFormat found = options_.detected ? options_.detected->find_or(file.path(), detect) : detect();
+  source_->format = found.format;
+  source_->description = describe(found);
+  dialect_ = found.dialect;
+  if (dialect_) drop_start(dialect_->title_bytes);
 }
 
 void RecordReader::drop_start(size_t bytes) {

@@ -3,46 +3,13 @@
 #include <memory>
 #include <vector>
 
+#include "core/data/record.h"
 #include "core/data/text/dialect.h"
 #include "core/data/text/header_detector.h"
 
 namespace rectool {
 
 inline constexpr size_t kMaxRecordBytes = size_t{16} << 20;
-
-// One data file, as its records need it.
-struct Source {
-  std::string name;  // as messages show it
-  Format format = Format::kAuto;
-  uint64_t header_line = 1;
-  std::unique_ptr<const Parser> parser;
-};
-
-// A row before it is decoded. It has its text, or the form that the cache has packed it in, or both.
-struct Record {
-  std::string_view text;
-  const Source* source = nullptr;
-  uint64_t line = 0;
-  std::string_view packed;
-
-  bool is_packed() const { return !packed.empty(); }
-  std::string place() const { return source->name + ":" + std::to_string(line); }
-};
-
-// Whole records of one file, and the owner of what they point to.
-struct Block {
-  std::string text;
-  std::shared_ptr<const Source> source;
-  std::vector<Record> records;  // never empty
-  size_t file = 0;              // the index of the file, and
-  uint64_t first_record = 0;    // of the first record within it
-  size_t text_bytes = 0;        // before any packing
-  uint64_t file_offset = 0;     // how much of the file on disk has been read by its end,
-  double progress = 0;          // and what share of all the files
-
-  // For the next block of a Recycler, which overwrites all the rest.
-  void clear() { records.clear(); }
-};
 
 // Finds the records in a list of files, without parsing them. Blank lines, titles, headers and comments are not
 // records.

@@ -69,7 +69,7 @@ TEST_CASE("the builder's shortcuts change no row and no problem") {
   const Batch quick = data.all();
   Dataset with_text = *data.dataset;
   with_text.keep_raw_values = true;
-  const Batch plain = BatchBuilder::build(with_text, quick->records);
+  const Batch plain = build_batch(with_text, quick->records);
   CHECK(quick->rows > 1000);
   CHECK(quick->positions == plain->positions);
   CHECK(quick->keys == plain->keys);
@@ -105,7 +105,7 @@ TEST_CASE("packed rows give the batch that their text gives") {
                   text);
   const Batch plain = data.all();
   const Block block = packed_block(data, plain);
-  const Batch quick = BatchBuilder::build(*data.dataset, block.records);
+  const Batch quick = build_batch(*data.dataset, block.records);
   CHECK(std::ranges::count_if(block.records, &Record::is_packed) > 300);
   CHECK(quick->positions == plain->positions);
   CHECK(quick->keys == plain->keys);
@@ -135,7 +135,7 @@ TEST_CASE("no packed row, however it is changed, becomes a bad one") {
     bytes[change / 256] = static_cast<char>(change % 256);
     try {
       const Batch batch =
-          BatchBuilder::build(*data.dataset, std::vector{Record{.source = block.source.get(), .packed = bytes}});
+          build_batch(*data.dataset, std::vector{Record{.source = block.source.get(), .packed = bytes}});
       const float label = batch->labels[0][0];
       const auto in_range = [](Key key) { return key < 9; };
       const bool sound = std::ranges::all_of(batch->keys[0], in_range) &&
@@ -150,7 +150,7 @@ TEST_CASE("no packed row, however it is changed, becomes a bad one") {
   CHECK(refused > 2000);
   for (size_t length = 1; length < packed.size(); ++length) {
     const Record cut{.source = block.source.get(), .packed = packed.substr(0, length)};
-    CHECK_THROWS_AS(BatchBuilder::build(*data.dataset, std::vector{cut}), IoError);
+    CHECK_THROWS_AS(build_batch(*data.dataset, std::vector{cut}), IoError);
   }
 }
 

@@ -1,0 +1,246 @@
+#include "core/data/row_writer.h"
+
+#include <numeric>
+
+#include "core/base/error.h"
+#include "core/data/batch_keys.h"
+
+namespace rectool {
+namespace {
+
+std::string show_number(double value, std::string_view as_written) {
+  return as_written.empty() ? fmt::format("{}", value) : quote(as_written);
+}
+
+}  // namespace
+
+RowWriter::RowWriter(const RowSpec& spec, Recycler<BatchContents>::Handle contents, KeyLists& keys,
+                     std::optional<size_t> capacity)
+    : spec_(spec),
+      schema_(spec.schema),
+      owner_(std::move(contents)),
+      batch_(*owner_),
+      keys_(keys),
+      capacity_(capacity.value_or(batch_.records.size())),
+      dense_width_(schema_.dense_width()),
+      missing_(schema_.dense.size()) {
+  keys_.resize(schema_.sparse.size());
+  for (std::vector<Key>& list : keys_) {
+    list.clear();
+    list.reserve(capacity_);
+  }
+  batch_.sparse.resize(schema_.sparse.size());
+  batch_.positions.reserve(capacity_);
+  batch_.dense.resize(capacity_ * dense_width_);
+  if (spec.profiled) batch_.is_missing.resize(batch_.dense.size());
+  batch_.dense_missing.resize(schema_.dense.size());
+  batch_.labels.resize(schema_.labels.size());
+  for (std::vector<float>& labels : batch_.labels) labels.resize(capacity_);
+  batch_.weights.assign(capacity_, 1);
+  batch_.groups.resize(capacity_);
+  batch_.kept.resize(batch_.records.size() * spec.columns.kept());
+  for (const Column& column : spec.columns.all()) {
+    if (column.role != Role::kSparse && column.role != Role::kNone) counted_.push_back(targets_.size());
+    targets_.push_back(target_for(column));
+  }
+}
+
+RowWriter::Target RowWriter::target_for(const Column& column) {
+  if (column.role == Role::kDense && capacity_ > 0) {
+    const DenseSlot& slot = schema_.dense[column.index];
+    return {.numbers = &batch_.dense[slot.column], .dim = static_cast<uint32_t>(slot.dim), .log1p = slot.log1p};
+  }
+  if (column.role != Role::kSparse || spec_.keep_raw_values) return {};
+  const SparseSlot& slot = schema_.sparse[column.index];
+  if (slot.weighted || slot.buckets || slot.vocab_file) return {};
+  return {.keys = &keys_[column.index], .last_key = slot.last_key()};
+}
+
+void RowWriter::start_row(size_t record) {
+  if (record >= batch_.records.size() || batch_.rows >= capacity_)
+    throw std::logic_error("the batch has no room for this row");
+  record_ = record;
+  row_start_ = batch_.rows * dense_width_;
+  rejected_ = false;
+  malformed_ = false;
+  for (const size_t column : counted_) targets_[column].count = 0;
+  std::ranges::fill(missing_, 0);
+}
+
+void RowWriter::add_id(const Column& column, uint64_t id, float weight) {
+  if (!try_add_id(index_of(column), id)) add_text(column, std::to_string(id), weight);
+}
+
+void RowWriter::add_text(const Column& column, std::string_view text, float weight) {
+  const SparseSlot& slot = schema_.sparse[column.index];
+  const std::optional<uint64_t> id = parse_canonical(text);
+  Key key = id && !slot.buckets ? *id : hash_text(text);
+  if (slot.size) {
+    const auto owner = [&] { return printable(schema_.tables[slot.table]); };
+    if (!id) {
+      return reject(&column, fmt::format("{} is not an id in [0, {})", quote(text), *slot.size),
+                    fmt::format("an id is plain digits; remove data.sparse.{}.size to allow any text", owner()));
+    }
+    if (key >= *slot.size) {
+      note_largest_id(column.index, {&key, 1});
+      return reject(&column, fmt::format("id {} is outside [0, {})", key, *slot.size),
+                    fmt::format("set data.sparse.{}.size to at least {}, or run `rectool check-data` to see the size "
+                                "that every slot needs",
+                                owner(), __uint128_t{key} + 1));
+    }
+  } else if (slot.buckets) {
+    key %= *slot.buckets;
+  } else if (slot.vocab_file && !std::ranges::binary_search(slot.vocab, key)) {
+    return reject(&column,
+                  fmt::format("{} is not in the vocabulary of {}", quote(text), count_of(slot.vocab.size(), "value")),
+                  fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
+  }
+  keys_[column.index].push_back(key);
+  if (slot.weighted) batch_.sparse[column.index].values.push_back(to_float(column, weight, {}));
+  if (spec_.keep_raw_values) batch_.raw_values.push_back({column.index, key, std::string(text)});
+}
+
+float RowWriter::to_float(const Column& column, double value, std::string_view as_written) {
+  if (std::abs(value) <= std::numeric_limits<float>::max()) return static_cast<float>(value);
+  reject(&column, show_number(value, as_written) + " is not a finite 32-bit number",
+         column.role == Role::kDense ? "write a missing value as NA, or leave it empty" : "");
+  return 0;
+}
+
+void RowWriter::add_number(const Column& column, double value, std::string_view as_written) {
+  const float number = to_float(column, value, as_written);
+  Target& target = targets_[index_of(column)];
+  const uint32_t place = target.count;
+  ++target.count;
+  if (column.role == Role::kDense) {
+    if (place < target.dim)
+      target.numbers[row_start_ + place] = target.log1p ? std::copysign(std::log1p(std::abs(number)), number) : number;
+  } else if (column.role == Role::kWeight) {
+    if (number < 0) reject(&column, show_number(value, as_written) + " is negative");
+    batch_.weights[batch_.rows] = number;
+  } else if (column.role == Role::kLabel && schema_.labels[column.index].kind == LabelKind::kNumber) {
+    batch_.labels[column.index][batch_.rows] = number;
+  } else {
+    reject(&column, "it does not take a number");
+  }
+}
+
+void RowWriter::add_missing_number(const Column& column) {
+  Target& target = targets_[index_of(column)];
+  note_missing(column, target.count, 1);
+  ++target.count;
+}
+
+void RowWriter::add_class(const Column& column, size_t index) {
+  ++targets_[index_of(column)].count;
+  const auto value = static_cast<float>(index);
+  if (!schema_.labels[column.index].allows(value)) return reject(&column, fmt::format("it has no class {}", index));
+  batch_.labels[column.index][batch_.rows] = value;
+}
+
+void RowWriter::keep(const Column& column, std::string_view text) {
+  std::string& kept = batch_.kept[record_ * spec_.columns.kept() + *column.kept];
+  kept.append(kept.empty() ? "" : " ").append(text);
+}
+
+void RowWriter::note_unknown_name(std::string_view name) {
+  constexpr size_t kMaxUnknownNames = 100;
+  if (batch_.unknown_names.size() < kMaxUnknownNames && !batch_.unknown_names.contains(name))
+    batch_.unknown_names.emplace(name, record().place());
+}
+
+void RowWriter::note_missing(const Column& column, size_t first, size_t count) {
+  const DenseSlot& slot = schema_.dense[column.index];
+  missing_[column.index] = 1;
+  if (spec_.profiled && first < slot.dim) std::fill_n(&batch_.is_missing[row_start_ + slot.column + first], count, 1);
+}
+
+void RowWriter::note_largest_id(size_t slot, std::span<const Key> ids) {
+  std::optional<uint64_t>& largest = batch_.sparse[slot].largest_id;
+  if (spec_.profiled && schema_.sparse[slot].size && !ids.empty())
+    largest = std::max(std::ranges::max(ids), largest.value_or(0));
+}
+
+void RowWriter::reject(const Column* column, const std::string& message, std::string advice) {
+  rejected_ = true;
+  malformed_ = malformed_ || column == nullptr;
+  const auto position = static_cast<uint32_t>(batch_.first_position + record_);
+  const std::string slot = column != nullptr ? column->name : "";
+  // One problem per slot and row is enough, and bounds what a line of a million bad values can cost.
+  for (auto earlier = batch_.problems.rbegin(); earlier != batch_.problems.rend(); ++earlier) {
+    if (earlier->position != position) break;
+    if (earlier->slot == slot) return;
+  }
+  batch_.problems.push_back({batch_.records[record_], position, slot,
+                             column != nullptr ? describe(*column) + ": " + message : message, std::move(advice)});
+}
+
+bool RowWriter::check_row() {
+  if (malformed_) return false;
+  for (const size_t i : counted_) {
+    const Column& column = spec_.columns.all()[i];
+    const uint32_t count = targets_[i].count;
+    if (column.role == Role::kDense) {
+      const size_t dim = schema_.dense[column.index].dim;
+      if (count == 0) {
+        note_missing(column, 0, dim);
+      } else if (count != dim) {
+        reject(&column, fmt::format("{} where its dim is {}", count_of(count, "value"), dim));
+      }
+    } else if (count != 1) {
+      reject(&column, count == 0 ? "missing from the row" : "given more than once");
+    }
+  }
+  return !rejected_;
+}
+
+// A slot gets offsets only when some row does not have exactly one key.
+void RowWriter::end_entries(size_t slot, size_t row) {
+  std::vector<uint32_t>& offsets = batch_.sparse[slot].offsets;
+  if (offsets.empty()) {
+    if (keys_[slot].size() == row + 1) return;
+    offsets.reserve(batch_.records.size() + 1);
+    offsets.resize(row + 1);
+    std::iota(offsets.begin(), offsets.end(), 0);
+  }
+  offsets.push_back(keys_[slot].size());
+}
+
+void RowWriter::count_row(size_t record) {
+  if (spec_.negative_weight != 1 && batch_.labels[0][batch_.rows] == 0)
+    batch_.weights[batch_.rows] *= spec_.negative_weight;
+  batch_.positions.push_back(batch_.first_position + record);
+  ++batch_.rows;
+}
+
+[[gnu::flatten]] void RowWriter::end_row() {
+  if (!check_row()) return discard_row();
+  for (size_t slot = 0; slot < keys_.size(); ++slot) end_entries(slot, batch_.rows);
+  for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot];
+  count_row(record_);
+}
+
+[[gnu::noinline]] void RowWriter::discard_row() {
+  for (size_t slot = 0; slot < keys_.size(); ++slot) {
+    SlotEntries& entries = batch_.sparse[slot];
+    const size_t start = entries.start(batch_.rows);
+    note_largest_id(slot, std::span(keys_[slot]).subspan(start));
+    keys_[slot].resize(start);
+    if (!entries.values.empty()) entries.values.resize(start);
+  }
+  std::fill_n(batch_.dense.data() + row_start_, dense_width_, 0.0F);
+  if (spec_.profiled) std::fill_n(batch_.is_missing.data() + row_start_, dense_width_, 0);
+  batch_.groups[batch_.rows] = 0;
+}
+
+Batch RowWriter::finish() {
+  batch_.dense.resize(batch_.rows * dense_width_);
+  for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
+  batch_.weights.resize(batch_.rows);
+  batch_.groups.resize(batch_.rows);
+  for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
+  index_keys(spec_, keys_, batch_);
+  return Batch(std::move(owner_));
+}
+
+}  // namespace rectool

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/data/dataset.h"
+#include "core/data/row_writer.h"
+
+namespace rectool {
+
+// Cuts records of text into fields, reads each as the type that its column has, and gives the values to a RowWriter.
+class TextDecoder {
+ public:
+  TextDecoder(const Dataset& dataset, RowWriter& writer);
+
+  // Writes the values of the writer's open row, which it leaves open.
+  void decode_row();
+
+ private:
+  // What a column's fields usually are. Such a field needs no further look at the column's options.
+  enum class Usual : uint8_t { kOther, kId, kNumber };
+
+  Usual usual_for(const Column& column) const;
+  bool try_id(size_t column, std::string_view text);
+  bool try_number(size_t column, std::string_view text);
+  void add_fields();
+  [[gnu::noinline]] void add_field(const Column& column, std::string_view text);
+  void add_bag(const Column& column, std::string_view text);
+  void add_value(const Column& column, std::string_view text);
+  void add_vector(const Column& column, std::string_view text);
+  [[gnu::noinline]] void add_dense(const Column& column, std::string_view text);
+  void add_label(const Column& column, std::string_view text);
+  double read_number(const Column& column, std::string_view text);
+  bool count_piece();
+  std::string at_column(std::string_view piece) const;
+
+  const Dataset& dataset_;
+  const Schema& schema_;
+  RowWriter& writer_;
+  std::vector<Usual> usual_;  // by column
+
+  // The rest is about the open row.
+  Fields fields_;
+  bool names_its_fields_ = false;
+  bool repeats_names_ = false;
+  size_t values_ = 0;  // Each piece of a field that has a separator counts as one.
+};
+
+}  // namespace rectool
