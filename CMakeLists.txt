@@ -106,14 +106,18 @@ target_compile_options(rectool_net PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-
 include(cmake/gpu.cmake)
 
 find_sources(cli_sources cli)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/main.cpp$")
 add_library(rectool_cli OBJECT ${cli_sources})
 set_target_properties(rectool_cli PROPERTIES UNITY_BUILD_MODE GROUP)
 target_link_libraries(rectool_cli PUBLIC rectool_eval rectool_net rectool_onnx PRIVATE CLI11::CLI11)
 target_compile_options(rectool_cli PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
 target_compile_definitions(rectool_cli PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
 
+add_library(rectool_main OBJECT cli/main.cpp)
+target_link_libraries(rectool_main PRIVATE rectool_core)
+
 add_executable(rectool)
-target_link_libraries(rectool PRIVATE rectool_cli rectool_gpu)
+target_link_libraries(rectool PRIVATE rectool_main rectool_cli rectool_gpu)
 
 include(cmake/install.cmake)
 

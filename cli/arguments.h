@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "cli/commands/commands.h"
+#include "cli/output/report.h"
+#include "core/base/text.h"
 
 namespace rectool {
 

@@ -1,6 +1,6 @@
 #include "cli/config_flags.h"
 
-#include "cli/job/give_way.h"
+#include "cli/job/job_data.h"
 #include "core/base/run_files.h"
 #include "core/config/yaml.h"
 #include "core/paddlerec/translator.h"
@@ -10,12 +10,13 @@ namespace {
 
 Node typed_by_user(Node node, const std::string& flag) {
   node.origin = flag;
+  node.layer = ConfigLayer::kTyped;
   node.base = std::filesystem::current_path();
   for (Node& item : node.items) item = typed_by_user(item, flag);
   return node;
 }
 
-// The run whose own config that is, if any.
+// If the file is a run's own config, this gives the run.
 std::optional<Path> run_behind(const Path& file) {
   for (const Path& path : {std::filesystem::absolute(file).lexically_normal(), real_path(file)}) {
     if (is_same_file(file, path.parent_path() / run_files::kConfig) && run_files::is_run(path.parent_path()))
@@ -24,16 +25,11 @@ std::optional<Path> run_behind(const Path& file) {
   return std::nullopt;
 }
 
-// A run's config names the directory that it was written in, and the run may have been copied from there.
-Node load_config(const Path& file) {
-  Node config = load_yaml(file);
-  if (const std::optional<Path> run = run_behind(file)) config.set("output", run->string());
-  return config;
-}
-
-void apply_flags(const ConfigFlags& flags, bool paddlerec, Node& config) {
-  const auto set = [&](std::string_view key, Node value, const std::string& flag) {
-    config.set_dotted(key, typed_by_user(std::move(value), flag));
+// Beside a file of PaddleRec's, --model and that dialect's own keys go to its translation.
+std::vector<Assignment> typed_assignments(const ConfigFlags& flags, bool paddlerec) {
+  std::vector<Assignment> typed;
+  const auto set = [&](const char* key, Node value, const std::string& flag) {
+    typed.push_back({key, typed_by_user(std::move(value), flag)});
   };
   if (!flags.data.empty()) set("data.train", flags.data, "--data");
   if (!flags.valid.empty()) set("data.valid", flags.valid, "--valid");
@@ -43,54 +39,62 @@ void apply_flags(const ConfigFlags& flags, bool paddlerec, Node& config) {
   if (flags.init_from) set("train.init_from", *flags.init_from, "--init-from");
   if (flags.output) set("output", *flags.output, "--output");
   for (const std::string& assignment : flags.overrides) {
-    if (!paddlerec || !PaddleRecFile::owns(assignment)) apply_override(config, assignment);
+    if (!paddlerec || !PaddleRecFile::owns(assignment)) typed.push_back(parse_assignment(assignment));
   }
+  return typed;
 }
 
 }  // namespace
 
-Node typed_settings(const ConfigFlags& flags) {
-  Node config = Node::map();
-  apply_flags(flags, flags.file && PaddleRecFile::recognizes(load_yaml(*flags.file)), config);
-  return config;
+void add_config(CLI::App& app, ConfigFlags& flags) {
+  add_text(app, "-c,-m,--config,--config_yaml", flags.file, "FILE", "A YAML config: rectool's or PaddleRec's");
+  add_text(app, "-o,--set,--opt", flags.overrides, "KEY=VALUE",
+           "Set config keys, such as train.epochs=3; later ones win");
 }
 
-Node gather_config(const ConfigFlags& flags, Log& log, Node base, bool for_training) {
-  Node config = flags.file ? load_config(*flags.file) : std::move(base);
-  const bool paddlerec = PaddleRecFile::recognizes(config);
-  if (paddlerec) {
-    PaddleRecFile file(*flags.file, std::move(config), flags.overrides);
-    config = translate_job(file, flags.model, typed_settings(flags), for_training, log);
+void add_shorthands(CLI::App& app, ConfigFlags& flags) {
+  add_config(app, flags);
+  add_text(app, "--data", flags.data, "PATH",
+           "Training data: files, directories, globs, or - for standard input (data.train)");
+  add_text(app, "--valid", flags.valid, "PATH", "Validation data (data.valid)");
+  add_text(app, "--label", flags.label, "COLUMN", "What to predict (data.label)");
+  add_text(app, "--ignore", flags.ignore, "COLUMN", "Columns that are not features (data.ignore)");
+  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, word2vec, ... (model.type)");
+}
+
+void add_run(CLI::App& app, RunFlags& flags) {
+  add_text(app, "--run", flags.run, "DIR", "The directory that `train` wrote");
+  add_text(app, "--checkpoint", flags.checkpoint, "WHICH", "best, last or a step");
+  add_config(app, flags.config);
+}
+
+GivenConfig read_given_config(const ConfigFlags& flags, ConfigUse use, Log& log) {
+  GivenConfig given{.file = flags.file};
+  if (flags.file) {
+    given.from_file = load_yaml(*flags.file);
+    given.run_of_file = run_behind(*flags.file);
   }
-  give_way(config, typed_settings(flags));
-  apply_flags(flags, paddlerec, config);
-  return config;
-}
-
-void refuse_stored_command(const ConfigFlags& flags, const std::optional<Path>& resumed) {
-  const std::optional<Path> run = flags.file ? run_behind(*flags.file) : std::nullopt;
-  if (!run || (resumed && is_same_file(*resumed, *run))) return;
-  Node config = load_yaml(*flags.file);
-  apply_flags(flags, false, config);
-  if (const Node* command = config.find_dotted("data.pipe_command")) refuse_unless_typed(*command);
-}
-
-void refuse_unless_typed(const Node& command) {
-  if (command.origin == "--set") return;
-  throw ConfigError(
-      "{}: data.pipe_command: a command from a run directory is never run\n  if you trust it, give it with --set",
-      command.origin);
-}
-
-RunRequest gather_run_request(const ConfigFlags& flags) {
-  RunRequest request{flags.file ? load_config(*flags.file) : Node::map()};
-  const bool paddlerec = PaddleRecFile::recognizes(request.config);
-  if (paddlerec) {
-    PaddleRecFile file(*flags.file, std::move(request.config), flags.overrides);
-    request.config = translate_evaluation(file, request.data);
+  if (given.run_of_file) {
+    // The config names the directory that it was written in, and the run may have been copied from there.
+    given.from_file.set("output", given.run_of_file->string());
+    erase_retired_keys(given.from_file);
   }
-  apply_flags(flags, paddlerec, request.config);
-  return request;
+  const bool paddlerec = !given.run_of_file && PaddleRecFile::recognizes(given.from_file);
+  given.typed = typed_assignments(flags, paddlerec);
+  if (paddlerec) {
+    PaddleRecFile file(*flags.file, std::move(given.from_file), flags.overrides);
+    given.from_file = use == ConfigUse::kScore
+                          ? translate_evaluation(file, given.paddlerec_test_data)
+                          : translate_job(file, flags.model, given.typed_alone(), use == ConfigUse::kTrain, log);
+  }
+  return given;
+}
+
+SavedModel open_saved_model(const RunFlags& flags, Purpose purpose, Log& log) {
+  return {{flags.run, flags.checkpoint, read_given_config(flags.config, ConfigUse::kScore, log),
+           absolute_paths(flags.data)},
+          purpose,
+          log};
 }
 
 }  // namespace rectool

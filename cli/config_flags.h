@@ -1,27 +1,41 @@
 #pragma once
 
-#include "cli/commands/commands.h"
-#include "core/config/node.h"
+#include "cli/job/saved_model.h"
+#include "cli/options.h"
 
 namespace rectool {
 
-// The config that the flags describe: the file (or else `base`), then the shorthands, then --set.
-// A file of PaddleRec's is translated first.
-Node gather_config(const ConfigFlags& flags, Log& log, Node base = Node::map(), bool for_training = true);
-
-// Whoever wrote a run directory must not get to run commands here, so -c may not take one from a run's config, unless
-// that run is being `resumed`.
-void refuse_stored_command(const ConfigFlags& flags, const std::optional<Path>& resumed = {});
-void refuse_unless_typed(const Node& command);
-
-// As `gather_config`, for the commands that use a saved model.
-struct RunRequest {
-  Node config;
-  std::vector<Path> data;  // what a file of PaddleRec's is to be evaluated on
+struct ConfigFlags {
+  std::optional<std::string> file;
+  Names overrides;  // key=value
+  // The rest are shorthands for common keys.
+  Names data;
+  Names valid;
+  Names label;
+  Names ignore;
+  std::optional<std::string> model;
+  std::optional<std::string> init_from;
+  std::optional<std::string> output;
 };
-RunRequest gather_run_request(const ConfigFlags& flags);
 
-// The shorthands and --set alone, without those that are for a file of PaddleRec's.
-Node typed_settings(const ConfigFlags& flags);
+// Adds -c and --set.
+void add_config(CLI::App& app, ConfigFlags& flags);
+// Adds those two, and the shorthands that describe data and a model.
+void add_shorthands(CLI::App& app, ConfigFlags& flags);
+
+// A file of PaddleRec's is translated for one of these.
+enum class ConfigUse { kTrain, kCheck, kScore };
+GivenConfig read_given_config(const ConfigFlags& flags, ConfigUse use, Log& log);
+
+// The flags of the commands that use a saved model.
+struct RunFlags {
+  ConfigFlags config;
+  std::optional<std::string> run;
+  std::optional<std::string> checkpoint;
+  Names data;
+};
+
+void add_run(CLI::App& app, RunFlags& flags);
+SavedModel open_saved_model(const RunFlags& flags, Purpose purpose, Log& log);
 
 }  // namespace rectool

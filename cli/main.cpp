@@ -23,8 +23,7 @@ int run(const Names& arguments) {
   keep_freed_memory();
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no threads yet
   setenv("NCCL_DEBUG_FILE", "/dev/stderr", 0);  // or NCCL would log among the results
-  Json json = Json::object();
-  Report report{json};
+  Report report;
   Log log;
   try {
     watch_signals();
@@ -37,14 +36,14 @@ int run(const Names& arguments) {
     log.note_failure(message);
     // A data error starts with FILE:LINE:, where editors look for it.
     std::fputs(((error.kind() == ErrorKind::kData ? "" : "error: ") + message + "\n").c_str(), stderr);
-    json["error"] = message;
+    report.json["error"] = message;
     report.exit_code = static_cast<int>(error.kind());
   }
   log.status("");
 
   if (report.silent) return report.exit_code;
-  write_warnings(log, json);
-  const std::string text = asks_for_json(arguments) ? to_text(json) : report.text;
+  report.set_warnings(log);
+  const std::string text = asks_for_json(arguments) ? to_text(report.json) : report.text;
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)
     return report.exit_code;
   if (errno == EPIPE) return report.exit_code != 0 ? report.exit_code : Interrupted(SIGPIPE).exit_code();
@@ -53,11 +52,6 @@ int run(const Names& arguments) {
 }
 
 }  // namespace
-
-void write_warnings(const Log& log, Json& object) {
-  Json& list = object["warnings"] = Json::array();
-  for (const Warning& warning : log.warnings()) list.push_back({{"code", warning.code}, {"message", warning.message}});
-}
 
 }  // namespace rectool
 

@@ -50,6 +50,8 @@ class Backend {
   virtual const void* stage_bytes(std::span<const std::byte> host) = 0;
   // Lets a backend that must copy the arrays which `stage_all` stages do so at its end, on all threads.
   virtual void stage_together(const std::function<void()>& stage_all) { stage_all(); }
+  // Ends the life of all that has been staged. It waits only if the host is several batches ahead of a GPU.
+  virtual void next_batch() {}
   // The values are there after `finish_downloads`.
   virtual void start_download(ConstMatrix device, float* packed_host) = 0;
   virtual void finish_downloads() {}

@@ -48,8 +48,6 @@ class GpuBackend : public Backend {
   // The same for all processes that use one card.
   virtual std::string identity() const = 0;
 
-  // Ends the life of all that has been staged. It waits only if the host is several batches ahead.
-  virtual void next_batch() = 0;
   virtual void finish() = 0;
 
   // From now on each batch waits for the one before, and `kernel_times` has the time of all but the first.

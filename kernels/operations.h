@@ -30,6 +30,8 @@ struct Gemm {
   // Whether ReLU may turn NaN into 0, as cuBLAS's is free to. Training can allow it: the weight's gradient is then not
   // finite either, and stops the run.
   bool may_clear_nan = false;
+  // If true, `b` stays where it is, unchanged, while the backend is used. The backend may then keep its own form of it.
+  bool b_is_constant = false;
   Storage a_storage = Storage::kFloat;
   Storage b_storage = Storage::kFloat;
   Storage out_storage = Storage::kFloat;

@@ -1,16 +1,32 @@
 #include <nlohmann/json.hpp>
 
-#include "cli/job/vectors.h"
-#include "cli/output/bench_report.h"
-#include "cli/output/page_file.h"
 #include "core/base/atomic_file.h"
 #include "core/base/machine.h"
 #include "core/config/yaml.h"
 #include "core/synth/text.h"
 #include "eval/vectors/analogies.h"
 
+#include "cli/commands/commands.h"
+#include "cli/config_flags.h"
+#include "cli/job/runtime.h"
+#include "cli/job/train.h"
+#include "cli/output/bench_report.h"
+#include "cli/output/page_file.h"
+#include "cli/output/train_report.h"
+
 namespace rectool {
 namespace {
+
+struct BenchFlags {
+  ConfigFlags config;
+  std::optional<std::string> questions;
+  std::optional<uint64_t> dim;
+  std::optional<uint64_t> epochs;
+  std::optional<uint64_t> threads;
+  Names modes = bench_modes();
+  std::vector<uint64_t> nodes;
+  std::optional<std::string> report;
+};
 
 // Published accuracies are nearly all among so many of the commonest words.
 constexpr size_t kWordsScored = 30'000;
@@ -22,8 +38,10 @@ constexpr double kSecondsToExit = 10;
 // A config file brings `train`'s defaults, and not the benchmark's.
 Node bench_config(const BenchFlags& flags, Log& log) {
   const Node model = Node::map({{"embedding_dim", size_t{300}}, {"subsample", 1e-4}});
-  Node config =
-      gather_config(flags.config, log, Node::map({{"model", model}, {"train", Node::map({{"epochs", size_t{3}}})}}));
+  const GivenConfig given = read_given_config(flags.config, ConfigUse::kTrain, log);
+  Node config = given.file
+                    ? given.merged()
+                    : given.laid_over(Node::map({{"model", model}, {"train", Node::map({{"epochs", size_t{3}}})}}));
   if (const Node* type = config.find_dotted("model.type"); type != nullptr && type->text != "word2vec") {
     throw ConfigError("{}: model.type: bench-w2v measures word2vec, not {}", type->origin, quote(type->text));
   }
@@ -89,7 +107,8 @@ class Bench {
       const size_t here = launched() ? std::min(run.nodes, placement_.on_this_host) : run.nodes;
       run.oversubscribed = here * run.threads > host_cores(placement_) || run.threads > usable_cores();
       log_.info("{} on {} of {}", run.mode, count_of(run.nodes, "node"), count_of(run.threads, "thread"));
-      if (report.exit_code = measure(run); report.exit_code != 0) break;
+      report.exit_code = measure(run);
+      if (report.exit_code != 0) break;
       done.push_back(run);
     }
   }
@@ -112,8 +131,7 @@ class Bench {
   }
 
   Path write_config(const BenchRun& run, const Path& output) const {
-    if (const Node* data = config_.find_dotted("data.train");
-        !data->items.empty() && is_standard_input(data->items.front().text)) {
+    if (reads_standard_input(config_)) {
       throw ConfigError("--corpus: each run reads it again, so it cannot be standard input");
     }
     Node config = config_;
@@ -122,11 +140,7 @@ class Bench {
     if (!launched() && config.find_dotted("cluster.startup_timeout_s") == nullptr) {
       config.set_dotted("cluster.startup_timeout_s", kSecondsToStart);
     }
-    if (run.mode != "local") {
-      const Node* given = config.find_dotted("cluster.mode");
-      if ((given != nullptr ? given->text : "geo") != run.mode) erase_mode_keys(config);
-      config.set_dotted("cluster.mode", run.mode);
-    }
+    if (run.mode != "local") parse_assignment("cluster.mode=" + run.mode).apply_to(config);
     Path file = scratch_.path() / "config.yaml";
     write_file(file, to_yaml(read_job(std::move(config), log_).resolved));
     return file;
@@ -135,40 +149,40 @@ class Bench {
   // Returns the exit code of training, which is not 0 if a signal stopped it.
   int measure(BenchRun& run) {
     const Path output = runs_ / fmt::format("{}-{}", run.mode, run.nodes);
-    TrainFlags flags{.config = {.file = write_config(run, output)}, .overwrite = true};
+    const Path config_file = write_config(run, output);
+    LaunchOptions options{.alone = run.mode == "local"};
     LocalProcesses others(scratch_.path() / "logs");
-    if (run.mode == "local") {
-      flags.cluster.alone = true;
-    } else if (!launched()) {
-      flags.cluster = {.workers = run.nodes, .rank = 0, .rendezvous = free_loopback_address().str()};
+    if (!options.alone && !launched()) {
+      options = {.workers = run.nodes, .rank = 0, .rendezvous = free_loopback_address().str()};
       for (size_t rank = 1; rank < run.nodes; ++rank) {
-        others.start_worker(rank, {"train", "-c", *flags.config.file, "--rendezvous", *flags.cluster.rendezvous,
-                                   "--worker-num", std::to_string(run.nodes), "--rank", std::to_string(rank)});
+        others.start_worker(rank, {"train", "-c", config_file, "--rendezvous", *options.rendezvous, "--worker-num",
+                                   std::to_string(run.nodes), "--rank", std::to_string(rank)});
       }
     }
     others.watch([this](const Error& death) { log_.info("{}", death.what()); });
     Log quiet;
     quiet.silence();
-    Json result;
-    Report report{result};
-    train_command(flags, quiet, report);
+    Report report;
+    TrainReporter reporter(quiet, report);
+    const TrainResult result = train({.file = config_file, .from_file = load_yaml(config_file)},
+                                     IfRunExists::kOverwrite, {options, find_placement(options)}, reporter, quiet);
     release_stop_signals();
     others.wait(kSecondsToExit);
     for (const Warning& warning : quiet.warnings()) log_.warn(warning.code, "{}", warning.message);
     if (report.exit_code != 0 || placement_.rank > 0) return report.exit_code;
 
     const ScratchDirectory used(output);
-    const double words = result["rows_trained"];
-    run.words_per_second = result["words_per_second"];
-    run.kept_words_per_second = result["kept_words_per_second"];
-    run.cpu_seconds_per_word = result["cpu_seconds"].get<double>() / words;
-    if (run.mode != "local") run.bytes_per_word = result["cluster"]["bytes_in_training"].get<double>() / words;
+    const auto words = static_cast<double>(result.state.rows_trained);
+    run.words_per_second = *result.rows_per_second;
+    run.kept_words_per_second = *result.words->kept_per_second;
+    run.cpu_seconds_per_word = result.time.cpu_seconds / words;
+    run.bytes_per_word = static_cast<double>(result.time.bytes_in_training) / words;
     if (questions_.empty()) return 0;
     const SavedModel model({.run = output}, Purpose::kMeasure, quiet);
     ThreadPool pool(thread_count(model.job));
-    run.accuracy = score_analogies(load_vectors(model, {}, {}, quiet), questions_, Scoring::kGensim, kWordsScored,
-                                   *make_backend(pool))
-                       .total.accuracy();
+    run.accuracy =
+        score_analogies(load_vectors(model, {}, quiet), questions_, Scoring::kGensim, kWordsScored, *make_backend(pool))
+            .total.accuracy();
     return 0;
   }
 
@@ -183,8 +197,31 @@ class Bench {
   std::optional<ScratchDirectory> shared_;
 };
 
+void bench_command(const BenchFlags& flags, Log& log, Report& report) { Bench(flags, log).run(flags.report, report); }
+
 }  // namespace
 
-void bench_command(const BenchFlags& flags, Log& log, Report& report) { Bench(flags, log).run(flags.report, report); }
+Subcommand add_bench(CLI::App& root) {
+  auto flags = std::make_shared<BenchFlags>();
+  CLI::App& app = add_subcommand(
+      root, "bench-w2v", "Measure word2vec's speed and accuracy, by mode and node count",
+      "  rectool bench-w2v\n"
+      "  rectool bench-w2v --corpus text.zst --questions questions-words.txt --modes local,geo --nodes 2,4\n"
+      "  mpirun -n 8 --map-by node --bind-to none rectool bench-w2v --corpus text.zst");
+  add_config(app, flags->config);
+  add_text(app, "--corpus", flags->config.data, "PATH", "The text; by default one is generated, with questions");
+  add_text(app, "--questions", flags->questions, "FILE", "Word analogies to score");
+  add_count(app, "--dim", flags->dim, "The vectors' dimension (300)");
+  add_count(app, "--epochs", flags->epochs, "Passes over the text (3)");
+  add_count(app, "--threads", flags->threads, "Of each node; by default the cores shared among the most nodes");
+  add_text(app, "--modes", flags->modes, "MODE,...", "By default all")
+      ->delimiter(',')
+      ->check(CLI::IsMember(flags->modes));
+  add_count(app, "--nodes", flags->nodes, "Node counts, such as 1,2,4 (the default); a launcher gives its own")
+      ->delimiter(',');
+  add_text(app, "--report", flags->report, "FILE", "Plot speed by node count, as an HTML page");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { bench_command(*flags, log, report); }};
+}
 
 }  // namespace rectool

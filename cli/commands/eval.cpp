@@ -1,83 +1,61 @@
-#include <nlohmann/json.hpp>
-
-#include "cli/job/vectors.h"
-#include "cli/launch/fleet.h"
-#include "eval/metrics/breakdown.h"
-#include "eval/metrics/evaluation.h"
+#include "cli/commands/commands.h"
+#include "cli/config_flags.h"
+#include "cli/output/eval_report.h"
 
 namespace rectool {
 namespace {
 
-DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log& log) {
-  const Job& job = model.job;
-  model.require_readable_data();
-  if (!model.request.data.empty()) return open_other_data(model.request.data, job, {.kept = kept}, log);
-  if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {.kept = kept}, log);
-  if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
-  DatasetPtr data = open_job_data(job, log, {.kept = kept}).valid;
-  if (!std::ranges::equal(data->files, model.checkpoint.data().at("data.train"), &DataFile::matches)) {
-    throw DataError(
-        "{}: the training data has changed, so its holdout is no longer the rows that were held out\n  name other data "
-        "with --data",
-        shown(job.data.train.front()));
+struct EvalFlags : RunFlags {
+  LaunchOptions cluster;
+  VectorQuery vectors;
+  std::string scoring = "gensim";
+  std::optional<std::string> by;
+};
+
+void evaluate_as_asked(const EvalFlags& flags, const Launch& launch, Log& log, Report& report) {
+  const SavedModel model = open_saved_model(flags, Purpose::kMeasure, log);
+  VectorQuery query = flags.vectors;
+  query.scoring = flags.scoring == "paddle" ? Scoring::kPaddle : Scoring::kGensim;
+  if (model.job.word2vec || query.questions || !query.similar.empty()) {
+    // This is quick, so rank 0 does it alone.
+    if (launch.placement.rank == 0) report_vectors(evaluate_vectors(model, query, log), report);
+    return;
   }
-  return data;
+  if (query.table || query.layer) throw ConfigError("--table and --layer need --similar or --questions");
+  report_evaluation(evaluate_model(model, flags.by, launch, log), report);
+}
+
+void eval_command(const EvalFlags& flags, Log& log, Report& report) {
+  const std::optional<Launch> launch = launch_worker(flags.cluster, log);
+  if (launch) evaluate_as_asked(flags, *launch, log, report);
+  report.silent = !launch || launch->placement.rank > 0;
 }
 
 }  // namespace
 
-void eval_command(const EvalFlags& flags, Log& log, Report& report) {
-  const ClusterFlags cluster_flags = resolve_fleet(flags.cluster);
-  if (serve_if_no_worker(cluster_flags, log, report)) return;
-  const Placement placement = find_placement(cluster_flags);
-  if (placement.shares_terminal()) log.silence();
-  const SavedModel model(flags, Purpose::kMeasure, log);
-  if (model.job.word2vec || flags.vectors.questions || !flags.vectors.similar.empty()) {
-    report.silent = placement.rank > 0;  // this is quick, and rank 0 does it alone
-    if (!report.silent) eval_vectors(model, flags, log, report);
-    return;
-  }
-  if (flags.vectors.table || flags.vectors.layer)
-    throw ConfigError("--table and --layer need --similar or --questions");
-  const bool by_file = flags.by == "file";
-  const Names kept = flags.by && !by_file ? Names{*flags.by} : Names();
-  const DatasetPtr data = flags.data.empty()
-                              ? open_validation_data(model, kept, log)
-                              : open_other_data(absolute_paths(flags.data), model.job, {.kept = kept}, log);
-  require_own_input({data->files.front().path()}, placement);
-  Settings settings = settings_of(model.job);
-  settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
-  if (placement.kind != Placement::Kind::kAlone) add_files(settings, model.job, {{"--data", data->files}});
-
-  settings["--by"] = flags.by.value_or("nothing");
-  EvalResult result;
-  std::vector<Segment> segments;
-  Cluster cluster(placement, cluster_flags, model.job.cluster, std::move(settings), model.run_directory(), log);
-  cluster.run_worker([&] {
-    Runtime runtime(model.job, Access::kRead, cluster, log);
-    model.load_into(runtime.context());
-    HealthChecks health(log);
-    Breakdown breakdown(model.job.eval, by_file);
-    result = evaluate(runtime.context(), runtime.model(), data, model.job.eval, health, "evaluated",
-                      [&](const Batch& batch, const Outputs& outputs) {
-                        if (flags.by) breakdown.add(batch, outputs);
-                      });
-    if (flags.by) segments = breakdown.finish(runtime.context().group);
-  });
-  report.silent = placement.rank > 0;
-  report.json = {{"rows", result.totals.rows},
-                 {"workers", placement.workers},
-                 {"rows_skipped", result.totals.skipped},
-                 {"checkpoint", model.checkpoint.directory().string()}};
-  write_metrics(result.metrics, report.json);
-  report.text = fmt::format("{}\n{}\n", count_of(result.totals.rows, "row"), tabulate(result.metrics));
-  if (!flags.by) return;
-  report.text += "\n" + tabulate(segments, *flags.by) + "\n";
-  report.json["segments"] = Json::array();
-  for (const Segment& segment : segments) {
-    write_metrics(segment.metrics,
-                  report.json["segments"].emplace_back(Json{{"value", segment.value}, {"rows", segment.rows}}));
-  }
+Subcommand add_eval(CLI::App& root, const Names& command_line) {
+  auto flags = std::make_shared<EvalFlags>();
+  CLI::App& app = add_subcommand(root, "eval", "Measure a saved model",
+                                 "  rectool eval --run runs/first --data test.csv\n  rectool eval --run runs/words "
+                                 "--questions questions-words.txt --similar paris");
+  add_run(app, *flags);
+  add_text(app, "--data", flags->data, "PATH", "Labelled data; by default the run's validation data");
+  VectorQuery& vectors = flags->vectors;
+  CLI::Option* questions = add_text(app, "--questions", vectors.questions, "FILE", "Word analogies to score");
+  add_text(app, "--scoring", flags->scoring, "RULE", "Whose way of scoring them")
+      ->check(CLI::IsMember({"gensim", "paddle"}))
+      ->needs(questions)
+      ->capture_default_str();
+  add_count(app, "--commonest", vectors.commonest, "Use only so many words: 300,000 for gensim, all for paddle")
+      ->needs(questions);
+  CLI::Option* similar = add_text(app, "--similar", vectors.similar, "WORD", "List the nearest neighbours of these");
+  add_count(app, "--top", vectors.top, "How many")->needs(similar)->capture_default_str();
+  add_text(app, "--by", flags->by, "COLUMN", "Also give the metrics for each value of a column, or for each `file`")
+      ->excludes(questions, similar);
+  add_table(app, vectors);
+  add_cluster(app, flags->cluster, command_line);
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { eval_command(*flags, log, report); }};
 }
 
 }  // namespace rectool

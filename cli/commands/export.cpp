@@ -1,54 +1,17 @@
-#include <fmt/ranges.h>
-
-#include <nlohmann/json.hpp>
-#include <unordered_set>
-
-#include "cli/job/vectors.h"
-#include "cli/output/cell_writer.h"
-#include "cli/output/destination.h"
+#include "cli/commands/commands.h"
+#include "cli/config_flags.h"
+#include "cli/output/vector_file.h"
 #include "core/data/files/listing.h"
 #include "core/onnx/onnx_export.h"
 
 namespace rectool {
 namespace {
 
-// In word2vec's formats a name is UTF-8, and ends at white space.
-void make_single_words(Names& names, Log& log) {
-  std::string example;
-  for (std::string& name : names) {
-    const std::string before = name;
-    std::ranges::replace_if(
-        name, [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }, '_');
-    if (!is_utf8(name)) name = printable(name);
-    if (name != before && example.empty()) example = fmt::format("{} as {}", quote(before), quote(name));
-  }
-  if (example.empty()) return;
-  std::unordered_set<std::string_view> seen;
-  for (const std::string& name : names) {
-    if (!seen.insert(name).second)
-      throw DataError("two names would both be written as {}\n  use --format tsv", quote(name));
-  }
-  log.warn("names_changed", "this format cannot hold some names, and has {}; --format tsv keeps white space", example);
-}
-
-void write_vectors(const NamedVectors& vectors, std::string_view format, Destination& destination, Log& log) {
-  const bool tsv = format == "tsv";
-  CellWriter cells('\t');
-  std::string text = tsv ? "" : fmt::format("{} {}\n", vectors.names.size(), vectors.dim);
-  for (size_t row = 0; row < vectors.names.size(); ++row) {
-    const std::span<const float> values(vectors.matrix().row(row), vectors.dim);
-    text += tsv ? cells.cell(vectors.names[row]) + '\t' : vectors.names[row] + ' ';
-    if (format == "word2vec") {
-      text.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-    } else {
-      fmt::format_to(std::back_inserter(text), "{}", fmt::join(values, tsv ? "\t" : " "));
-    }
-    text += '\n';
-    if (text.size() >= kFlushBytes) destination.write(std::exchange(text, {}));
-  }
-  destination.write(text);
-  cells.warn_of_marks("--format word2vec-text has them unmarked", log);
-}
+struct ExportFlags : RunFlags, TableChoice {
+  std::string format;
+  std::string output;
+  bool external_data = false;
+};
 
 void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Report& report) {
   if (model.job.word2vec) throw ConfigError("word2vec has only its vectors\n  use --format word2vec");
@@ -71,19 +34,40 @@ void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Re
   log.info("wrote {}{}", shown(flags.output), constants ? ", and its weights beside it: keep the two together" : "");
 }
 
-}  // namespace
-
 void export_command(const ExportFlags& flags, Log& log, Report& report) {
-  const SavedModel model(flags, Purpose::kUse, log);
+  const SavedModel model = open_saved_model(flags, Purpose::kUse, log);
   if (flags.format == "onnx") return export_onnx(flags, model, log, report);
   if (flags.external_data) throw ConfigError("--external-data applies only to --format onnx");
-  Destination destination(flags.output, list_data_files(absolute_paths(flags.data)), model);
-  NamedVectors vectors = load_vectors(model, flags, flags.data, log);
-  if (flags.format != "tsv") make_single_words(vectors.names, log);
-  write_vectors(vectors, flags.format, destination, log);
+  Destination destination(flags.output, list_data_files(model.request.data), model);
+  NamedVectors vectors = load_vectors(model, flags, log);
+  const size_t rows = vectors.names.size();
+  const size_t dim = vectors.dim;
+  write_vectors(std::move(vectors), flags.format, destination, log);
   destination.commit();
-  report.json = {{"output", flags.output}, {"rows", vectors.names.size()}, {"dim", vectors.dim}};
-  log.info("wrote {} to {}", count_of(vectors.names.size(), "vector"), shown(flags.output));
+  report.json = {{"output", flags.output}, {"rows", rows}, {"dim", dim}};
+  log.info("wrote {} to {}", count_of(rows, "vector"), shown(flags.output));
+}
+
+}  // namespace
+
+Subcommand add_export(CLI::App& root) {
+  auto flags = std::make_shared<ExportFlags>();
+  CLI::App& app = add_subcommand(
+      root, "export", "Write a model, or a table's vectors, for other tools",
+      "  rectool export --run runs/first --format onnx --output model.onnx\n"
+      "  rectool export --run runs/words --format word2vec --output words.bin\n"
+      "  rectool export --run runs/first --table user --data clicks.csv --format tsv --output users.tsv");
+  add_run(app, *flags);
+  add_text(app, "--format", flags->format, "FORMAT", "onnx is the whole model; word2vec is the binary form")
+      ->required()
+      ->check(CLI::IsMember({"onnx", "word2vec", "word2vec-text", "tsv"}));
+  add_text(app, "--output", flags->output, "FILE", "Where to write")->required();
+  app.add_flag("--external-data", flags->external_data,
+               "For onnx: keep the weights in FILE.data, as a model over 2 GiB does anyway");
+  add_table(app, *flags);
+  add_text(app, "--data", flags->data, "PATH", "Data from which to recover the names of hashed keys");
+  add_json(app);
+  return {&app, [flags](Log& log, Report& report) { export_command(*flags, log, report); }};
 }
 
 }  // namespace rectool

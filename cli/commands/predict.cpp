@@ -1,6 +1,7 @@
-#include <fmt/format.h>
-
-#include "cli/job/saved_model.h"
+#include "cli/commands/commands.h"
+#include "cli/config_flags.h"
+#include "cli/job/job_data.h"
+#include "cli/job/runtime.h"
 #include "cli/output/destination.h"
 #include "cli/output/score_lines.h"
 #include "eval/watch/health.h"
@@ -8,14 +9,11 @@
 namespace rectool {
 namespace {
 
-Names score_names(const Schema& schema) {
-  Names names;
-  for (const Label& label : schema.labels) {
-    for (size_t i = label.first_score(); i < label.outputs(); ++i)
-      names.push_back(label.name + "_score" + (label.outputs() > 2 ? "_" + label.classes[i] : ""));
-  }
-  return names;
-}
+struct PredictFlags : RunFlags {
+  Names keep;
+  std::optional<std::string> layer;
+  std::optional<std::string> output;
+};
 
 const LayerSummary& find_layer(const Graph& graph, const std::string& name) {
   if (const std::optional<size_t> found = find_named(graph.layers, name)) return graph.layers[*found];
@@ -28,44 +26,73 @@ ScoreLines::Form form_of(const std::optional<std::string>& output) {
   return json ? ScoreLines::Form::kJsonLines : ScoreLines::Form::kCsv;
 }
 
-}  // namespace
+// Gives the names of the columns that follow the kept ones: a layer's values if there is a `layer`, or else the scores.
+Names value_names(const FrozenModel& model, const LayerSummary* layer) {
+  Names names;
+  if (layer != nullptr) {
+    for (size_t i = 0; i < model.graph()->tensors[layer->output].width; ++i)
+      names.push_back(fmt::format("{}_{}", layer->name, i));
+    return names;
+  }
+  for (const Label& label : model.schema().labels) {
+    for (size_t i = label.first_score(); i < label.outputs(); ++i)
+      names.push_back(label.name + "_score" + (label.outputs() > 2 ? "_" + label.classes[i] : ""));
+  }
+  return names;
+}
+
+std::vector<Scores> label_scores(const Schema& schema, const Outputs& outputs) {
+  std::vector<Scores> scores;
+  for (size_t label = 0; label < schema.labels.size(); ++label)
+    scores.push_back({outputs.predictions[label], schema.labels[label].first_score(), schema.labels[label].outputs()});
+  return scores;
+}
 
 void predict_command(const PredictFlags& flags, Log& log) {
-  const SavedModel model(flags, Purpose::kUse, log);
-  if (model.job.word2vec) throw ConfigError("word2vec predicts nothing\n  get its vectors with `rectool export`");
-  const Schema& schema = model.job.data.schema;
-  const Graph& graph = *model.job.model.graph;
-  const LayerSummary* layer = flags.layer ? &find_layer(graph, *flags.layer) : nullptr;
-  const size_t layer_width = layer != nullptr ? graph.tensors[layer->output].width : 0;
+  const SavedModel saved = open_saved_model(flags, Purpose::kUse, log);
+  const auto model = std::make_shared<const FrozenModel>(saved.checkpoint);
+  const LayerSummary* layer = flags.layer ? &find_layer(*model->graph(), *flags.layer) : nullptr;
+  const DatasetPtr data = open_other_data(saved.request.data, saved.job, {.labelled = false, .kept = flags.keep}, log);
+  Session session(model, session_options(saved.job));
+  saved.log_loaded(model->table_rows(), log);
+
+  const Names values = value_names(*model, layer);
   Names columns = flags.keep;
-  for (size_t i = 0; i < layer_width; ++i) columns.push_back(fmt::format("{}_{}", layer->name, i));
-  if (layer == nullptr) std::ranges::copy(score_names(schema), std::back_inserter(columns));
-  const DatasetPtr data =
-      open_other_data(absolute_paths(flags.data), model.job, {.labelled = false, .kept = flags.keep}, log);
-
-  Cluster alone;
-  Runtime runtime(model.job, Access::kRead, alone, log);
-  model.load_into(runtime.context());
-
-  Destination destination(flags.output, data->files, model);
+  columns.insert(columns.end(), values.begin(), values.end());
   ScoreLines lines(form_of(flags.output), columns, flags.keep.size());
-  std::string header = lines.header();
-  const ScoreTotals totals =
-      score(runtime.context(), runtime.model(), data, [&](const Batch& batch, const Outputs& outputs) {
-        std::vector<Scores> scores;
-        const std::vector<float> inner =
-            layer != nullptr ? runtime.model().values(layer->output) : std::vector<float>();
-        if (layer != nullptr) scores.push_back({inner, 0, layer_width});
-        for (size_t label = 0; layer == nullptr && label < schema.labels.size(); ++label)
-          scores.push_back(
-              {outputs.predictions[label], schema.labels[label].first_score(), schema.labels[label].outputs()});
-        destination.write(std::exchange(header, {}) + lines.lines(batch, scores));
-      });
+  Destination destination(flags.output, data->files, saved);
+  std::string header = lines.header();  // It is written with the first rows, so that an early error leaves no output.
+
+  LocalGroup alone;
+  const WorkerContext worker{alone, {}, session.pool(), log, saved.job.train.batch_size};
+  const ScoreTotals totals = score_dataset(worker, data, [&](const Batch& batch) -> const Outputs& {
+    const Outputs& outputs = session.score(batch);
+    const std::vector<float> inner = layer != nullptr ? session.values(layer->output) : std::vector<float>();
+    const std::vector<Scores> scores =
+        layer != nullptr ? std::vector{Scores{inner, 0, values.size()}} : label_scores(model->schema(), outputs);
+    destination.write(std::exchange(header, {}) + lines.lines(batch, scores));
+    return outputs;
+  });
   if (totals.rows + totals.skipped == 0) throw DataError("{}: holds no rows", shown(data->files.front()));
   destination.commit();
   lines.warn(log);
   HealthChecks(log).check_inputs(*data, totals, "scored");
   log.info("scored {}", count_of(totals.rows, "row"));
+}
+
+}  // namespace
+
+Subcommand add_predict(CLI::App& root) {
+  auto flags = std::make_shared<PredictFlags>();
+  CLI::App& app = add_subcommand(root, "predict", "Score rows with a saved model",
+                                 "  rectool predict --run runs/first --data new.csv --keep user --output scores.csv");
+  add_run(app, *flags);
+  add_text(app, "--data", flags->data, "PATH", "The rows to score; they need no label")->required();
+  add_text(app, "--keep", flags->keep, "COLUMN", "Columns to copy beside the scores");
+  add_text(app, "--layer", flags->layer, "NAME", "Write this layer's values in place of the scores");
+  add_text(app, "--output", flags->output, "FILE",
+           "Where to write, by default standard output; .jsonl, .gz and .zst in the name choose the form");
+  return {&app, [flags](Log& log, Report&) { predict_command(*flags, log); }};
 }
 
 }  // namespace rectool

@@ -1,26 +1,19 @@
-#include "cli/job/runtime.h"
-#include "cli/launch/cluster.h"
-#include "core/base/machine.h"
-#include "net/params/server.h"
+#include "cli/commands/commands.h"
+#include "cli/launch/server_process.h"
 
 namespace rectool {
 
-void serve_command(const ServeFlags& flags, Log& log) {
-  if (flags.threads == 0U || flags.threads > kMaxThreads) throw ConfigError("--threads: expected 1 to {}", kMaxThreads);
-  ThreadPool pool(flags.threads.value_or(usable_cores()));
-  const std::unique_ptr<Backend> backend = make_backend(pool);
-  Listener listener({Address::parse(flags.listen, "--listen"), find_key(flags.access), flags.access.insecure,
-                     flags.startup_timeout_s},
-                    log);
-  log.info("listening on {}", listener.address().str());
-  if (flags.prints_address) File::standard_output().write(listener.address().str() + "\n");
-
-  // A scheduler signals a whole job at once, and the workers need their servers to save. So once there is a job, the
-  // first signal leaves it to them to end it.
-  listener.wait_for_job();
-  catch_stop_signals();
-  serve(listener, *backend, pool);
-  log.info("the job has ended");
+Subcommand add_serve_ps(CLI::App& root) {
+  auto flags = std::make_shared<ServerOptions>();
+  CLI::App& app = add_subcommand(root, "serve-ps", "Run one parameter server, until its job ends",
+                                 "  rectool serve-ps --listen 0.0.0.0:7000 --key-file job.key");
+  add_text(app, "--listen", flags->listen, "HOST:PORT", "Port 0 takes a free one; the address is printed")->required();
+  add_access(app, flags->access);
+  add_count(app, "--threads", flags->threads, "By default the cores that the process may use");
+  add_text(app, "--startup-timeout", flags->startup_timeout_s, "SECONDS", "How long to wait for the first worker")
+      ->check(CLI::PositiveNumber.description(""))
+      ->capture_default_str();
+  return {&app, [flags](Log& log, Report&) { run_server(*flags, log); }};
 }
 
 }  // namespace rectool

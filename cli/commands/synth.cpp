@@ -11,6 +11,13 @@
 namespace rectool {
 namespace {
 
+struct SynthFlags {
+  std::string shape;
+  uint64_t rows = 100'000;
+  uint64_t seed = 1;
+  std::string output;
+};
+
 namespace fs = std::filesystem;
 
 constexpr std::string_view kSignature = "# Written by `rectool synth`.";
@@ -56,8 +63,6 @@ void synth_text(const SynthFlags& flags, const Path& directory, Report& report) 
                             count_of(flags.rows, "line"), shown(directory), shown(config));
 }
 
-}  // namespace
-
 void synth_command(const SynthFlags& flags, Report& report) {
   if (flags.rows == 0) throw ConfigError("--rows: expected 1 or more");
   const Path directory = fs::absolute(flags.output).lexically_normal();
@@ -92,6 +97,22 @@ void synth_command(const SynthFlags& flags, Report& report) {
       fmt::format("wrote {} and {} to {}\nthe best that the planted signal allows: {}\nnext: rectool train -c {}\n",
                   count_of(flags.rows, "training row"), count_of(valid_rows, "validation row"), shown(directory),
                   summarize(best), shown(directory / "config.yaml"));
+}
+
+}  // namespace
+
+Subcommand add_synth(CLI::App& root) {
+  auto flags = std::make_shared<SynthFlags>();
+  CLI::App& app = add_subcommand(root, "synth", "Generate data with a planted signal, and its config",
+                                 "  rectool synth --shape criteo --rows 100000 --output clicks");
+  add_text(app, "--shape", flags->shape, "SHAPE", "The kind of data")
+      ->required()
+      ->check(CLI::IsMember({"criteo", "towers", "text"}));
+  add_count(app, "--rows", flags->rows, "Training rows; validation gets a fifth as many")->capture_default_str();
+  add_count(app, "--seed", flags->seed, "The same seed gives the same files")->capture_default_str();
+  add_text(app, "--output", flags->output, "DIR", "Gets the data and config.yaml")->required();
+  add_json(app);
+  return {&app, [flags](Log&, Report& report) { synth_command(*flags, report); }};
 }
 
 }  // namespace rectool

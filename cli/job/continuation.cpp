@@ -1,5 +1,8 @@
 #include "cli/job/continuation.h"
 
+#include "cli/job/settings.h"
+#include "core/base/error.h"
+
 namespace rectool {
 namespace {
 
@@ -26,25 +29,20 @@ Node as_entries(const Node& given) {
 
 }  // namespace
 
-Node saved_as_base(Node saved) {
-  saved.erase_dotted("train.threads");
-  return saved;
-}
-
-Node parent_as_base(Node saved, const Node& typed) {
-  if (const Node* command = saved.find_dotted("data.pipe_command");
-      command != nullptr && typed.find_dotted("data.pipe_command") == nullptr) {
+Node continued_config(const Node& parent, const GivenConfig& given) {
+  const Node typed = given.typed_alone();
+  const Node* command = parent.find_dotted("data.pipe_command");
+  if (command != nullptr && typed.find_dotted("data.pipe_command") == nullptr) {
     throw ConfigError(
         "the parent's data went through the command {}, and a command from another run's directory is never run\n  "
         "give it with --set data.pipe_command=..., or give your own config with -c",
         quote(command->text));
   }
-  const bool fixed_length = typed.find_dotted("train.epochs") != nullptr || reads_standard_input(typed);
-  if (fixed_length || saved.find_dotted("data.valid") != nullptr) saved.erase_dotted("data.holdout");
-  if (typed.find_dotted("train.schedule.type") != nullptr) saved.erase_dotted("train.schedule");
-  for (const char* key : {"data.train", "data.valid", "data.pipe_directory", "eval.negative_sample_rate", "output"})
-    saved.erase_dotted(key);
-  return saved_as_base(std::move(saved));
+  Node base = inherited_config(parent, kContinuing);
+  // The default holdout follows from `data.valid` and `train.epochs`. If either changes, so must the holdout.
+  if (parent.find_dotted("data.valid") != nullptr || typed.find_dotted("train.epochs") != nullptr)
+    base.erase_dotted("data.holdout");
+  return given.laid_over(std::move(base));
 }
 
 void inherit_model(Node& config, const Node& saved) {
@@ -72,32 +70,6 @@ void inherit_model(Node& config, const Node& saved) {
     const Node* before = saved.find_dotted(key);
     if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
   }
-}
-
-std::optional<std::string> first_change(const Job& saved, const Job& job, bool (*binds)(std::string_view key)) {
-  const Settings before = settings_of(saved);
-  const Settings now = settings_of(job);
-  Names keys{"model.type"};  // first, as other keys follow from it
-  for (const Settings* settings : {&before, &now}) {
-    for (const auto& entry : *settings) keys.push_back(entry.first);
-  }
-  for (const std::string& key : keys) {
-    const auto value = [&](const Settings& settings) {
-      return settings.contains(key) ? printable(settings.at(key)) : "not set";
-    };
-    if (binds(key) && value(before) != value(now))
-      return fmt::format("{} was {} and is now {}", printable(key), value(before), value(now));
-  }
-  return std::nullopt;
-}
-
-bool shapes_parameters(std::string_view key) {
-  if (key.starts_with("data.sparse."))
-    return !key.ends_with(".size") && !key.ends_with(".expire_after") && !key.ends_with(".min_count") &&
-           !key.ends_with(".separator");
-  if (key.starts_with("data.dense.")) return !key.ends_with(".separator");
-  return key.starts_with("model.") || key.starts_with("data.label") || key == "data.sparse" || key == "data.dense" ||
-         key.ends_with("optimizer.type") || key.ends_with("optimizer.lazy");
 }
 
 }  // namespace rectool

@@ -40,10 +40,6 @@ std::unique_ptr<ParameterStore> make_host_store(ShardSetup model, const ClusterC
 
 }  // namespace
 
-size_t host_cores(const Placement& placement) {
-  return placement.kind == Placement::Kind::kHosting ? machine_cores() : usable_cores();
-}
-
 size_t thread_count(const Job& job, const Placement& placement) {
   // A launcher that has bound this process to some cores has done the sharing already.
   const size_t share = std::min(usable_cores(), host_cores(placement) / placement.on_this_host);
@@ -58,7 +54,7 @@ Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
       gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement(), visible_gpus_, pool_) : nullptr),
       model_(job.word2vec ? std::nullopt : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
       store_(make_store(job, access, cluster, log)),
-      context_{backend(), *store_, cluster.group(), cluster_config_, pool_, log, job.train.batch_size} {}
+      context_{{cluster.group(), cluster_config_, pool_, log, job.train.batch_size}, backend(), *store_} {}
 
 std::unique_ptr<ParameterStore> Runtime::make_store(const Job& job, Access access, Cluster& cluster, Log& log) {
   const ShardSetup model{.layout = job.model.graph->layout,
@@ -97,6 +93,16 @@ bool Runtime::keeps_dense_on_gpu(const Job& job, Access access, Cluster& cluster
 
 std::string Runtime::describe() const {
   return fmt::format("{}, {}", count_of(pool_.size(), "thread"), backend().name());
+}
+
+SessionOptions session_options(const Job& job) {
+  SessionOptions options{.max_rows = job.train.batch_size, .threads = thread_count(job)};
+  if (const std::optional<GpuConfig> gpu = job.train.gpu) {
+    options.open_backend = [gpu](ThreadPool& pool) {
+      return open_chosen_gpu(*gpu, {}, require_gpu(gpu->device.value_or(0)), pool);
+    };
+  }
+  return options;
 }
 
 std::string describe_build() {

@@ -3,7 +3,8 @@
 #include "cli/job/job.h"
 #include "cli/launch/cluster.h"
 #include "core/model/host_backend.h"
-#include "core/train/scoring_pass.h"
+#include "core/scoring/session.h"
+#include "core/train/run_context.h"
 
 namespace rectool {
 
@@ -14,9 +15,9 @@ class Runtime {
   Runtime(const Job& job, Access access, Cluster& cluster, Log& log);
 
   const RunContext& context() const { return context_; }
-  // Not of word2vec.
+  // A word2vec job has no model of this kind.
   Model& model() { return *model_; }
-  // "2 threads, avx2".
+  // Gives a phrase such as "2 threads, avx2".
   std::string describe() const;
 
  private:
@@ -37,10 +38,11 @@ class Runtime {
 
 // By default a worker takes its share of the cores.
 size_t thread_count(const Job& job, const Placement& placement = {});
-// Those that the workers on this machine have between them.
-size_t host_cores(const Placement& placement);
 
-// For --version.
+// Gives the options of a Session that scores on the job's device and threads.
+SessionOptions session_options(const Job& job);
+
+// Gives the text of --version.
 std::string describe_build();
 
 }  // namespace rectool

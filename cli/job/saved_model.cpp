@@ -2,37 +2,14 @@
 
 #include <array>
 
+#include "cli/job/settings.h"
+
 namespace rectool {
 namespace {
 
-// How new data is read and judged, and on what. The rest of the config is the model's own.
-constexpr std::array<std::string_view, 23> kOpenKeys{"data.columns",
-                                                     "data.decimal",
-                                                     "data.skip_lines",
-                                                     "data.pipe_command",
-                                                     "data.pipe_directory",
-                                                     "cluster.data_split",
-                                                     "cluster.timeout_s",
-                                                     "cluster.startup_timeout_s",
-                                                     "data.format",
-                                                     "data.delimiter",
-                                                     "data.on_bad_row",
-                                                     "data.max_bad_fraction",
-                                                     "eval.metrics",
-                                                     "eval.group_by",
-                                                     "eval.threshold",
-                                                     "eval.positive_label",
-                                                     "eval.negative_sample_rate",
-                                                     "train.batch_size",
-                                                     "train.threads",
-                                                     "train.device",
-                                                     "train.table_device",
-                                                     "train.table_memory_gib",
-                                                     "train.precision"};
-
-RunDirectory find_run(const RunFlags& flags, const Node& given) {
-  if (flags.run) return RunDirectory(std::filesystem::absolute(*flags.run).lexically_normal());
-  const std::optional<Path> output = output_of(given);
+RunDirectory find_run(const ModelRequest& request) {
+  if (request.run) return RunDirectory(std::filesystem::absolute(*request.run).lexically_normal());
+  const std::optional<Path> output = output_of(request.config.merged());
   if (!output) throw ConfigError("name the run with --run DIR, or give a config that has `output`");
   return RunDirectory(*output);
 }
@@ -44,49 +21,39 @@ bool has_stopped_short(const RunDirectory& run, const Checkpoint& chosen) {
          chosen.state().step == run.checkpoint_steps().back();
 }
 
-Node adjusted_config(const Checkpoint& checkpoint, const RunFlags& flags, const Node& given) {
-  for (const auto& entry : typed_settings(flags.config).flatten()) {
-    if (entry.first.starts_with("data.columns.") || std::ranges::count(kOpenKeys, entry.first) > 0 ||
-        entry.first == "output")
-      continue;
-    const Names open(kOpenKeys.begin(), kOpenKeys.end());
-    throw ConfigError("--set: {} cannot be set for a saved model{}\n  these can: {}", quote(entry.first),
-                      suggestion(entry.first, open), list_names(open));
+void require_open_to_scoring(const Node& typed) {
+  for (const auto& entry : typed.flatten()) {
+    const std::string& key = entry.first;
+    if (key == "output" || (scope_of(key).changed_by & kScoring) != 0) continue;
+    const Names open = keys_open_to_scoring();
+    throw ConfigError("--set: {} cannot be set for a saved model{}\n  these can: {}", quote(key), suggestion(key, open),
+                      list_names(open, SIZE_MAX));
   }
-  Node config = saved_config(checkpoint);
+}
 
-  const auto clear_with = [&](std::string_view key, const Names& dependents) {
-    if (given.find_dotted(key) == nullptr) return;
-    for (const std::string& dependent : dependents) config.erase_dotted(dependent);
-  };
-  clear_with("data.format", {"data.delimiter", "data.decimal", "data.columns", "data.skip_lines"});
-  // Whoever wrote the run directory must not get to run commands here.
-  config.erase_dotted("data.pipe_command");
-  config.erase_dotted("data.pipe_directory");
-  config.erase_dotted("data.cache");  // Only training uses it.
-  config.erase_dotted("data.cache_gib");
-  clear_with("data.on_bad_row", {"data.max_bad_fraction"});
-  clear_with("eval.metrics", {"eval.group_by", "eval.threshold"});
-  if (!flags.data.empty()) config.erase_dotted("eval.negative_sample_rate");  // it was of the run's own validation
-  config.erase_dotted("train.monitor");
-  config.erase_dotted("cluster.data_split");
-  // These were of the machine that trained.
-  config.erase_dotted("train.threads");
-  config.erase_dotted("train.device");
-  erase_gpu_keys(config);
-  refuse_stored_command(flags.config);
-  if (const Node* command = given.find_dotted("data.pipe_command");
-      command != nullptr && is_same_file(command->base, run_of(checkpoint))) {
-    refuse_unless_typed(*command);
+// A config file may describe a whole job. Only the keys that are open to scoring are taken from it.
+Node scoring_config(const Checkpoint& checkpoint, const ModelRequest& request) {
+  require_open_to_scoring(request.config.typed_alone());
+  request.config.refuse_stored_command();
+  const Node given = request.config.merged();
+  const Node* command = given.find_dotted("data.pipe_command");
+  if (command != nullptr && is_same_file(command->base, run_of(checkpoint))) refuse_unless_typed(*command);
+
+  Node config = inherited_config(checkpoint.config(), kScoring);
+  // A format that is given describes the new files afresh, and the saved sample rate was that of the run's own files.
+  if (given.find_dotted("data.format") != nullptr) {
+    for (const char* key : {"data.delimiter", "data.decimal", "data.columns", "data.skip_lines"})
+      config.erase_dotted(key);
   }
-  for (const std::string_view key : kOpenKeys) {
+  if (!request.data.empty()) config.erase_dotted("eval.negative_sample_rate");
+  for (const std::string& key : keys_open_to_scoring()) {
     if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
   }
   return config;
 }
 
 std::optional<std::string> withheld_command(const SavedModel& model) {
-  const Node saved = saved_config(model.checkpoint);
+  const Node saved = model.checkpoint.config();
   const Node* command = saved.find_dotted("data.pipe_command");
   return command == nullptr || model.job.data.text.pipe ? std::nullopt : std::optional(command->text);
 }
@@ -116,13 +83,12 @@ Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::s
       run.describe_overwritten());
 }
 
-SavedModel::SavedModel(const RunFlags& flags, Purpose purpose, Log& log)
-    : config_file(flags.config.file),
-      request(gather_run_request(flags.config)),
-      checkpoint(choose_checkpoint(find_run(flags, request.config), flags.checkpoint, purpose, log)),
-      job(read_saved_job(checkpoint, adjusted_config(checkpoint, flags, request.config), log)) {
+SavedModel::SavedModel(ModelRequest wanted, Purpose purpose, Log& log)
+    : request(std::move(wanted)),
+      checkpoint(choose_checkpoint(find_run(request), request.checkpoint, purpose, log)),
+      job(read_saved_job(checkpoint, scoring_config(checkpoint, request))) {
   announce_command(job, log);
-  if (const std::optional<std::string> command = withheld_command(*this); command && !flags.data.empty()) {
+  if (const std::optional<std::string> command = withheld_command(*this); command && !request.data.empty()) {
     log.info("the data is read as it is; the run's own went through {}, which --set data.pipe_command would run",
              quote(*command));
   }
@@ -138,22 +104,13 @@ void SavedModel::require_readable_data() const {
 }
 
 void SavedModel::load_into(const RunContext& context) const {
-  if (context.group.is_leader()) {
-    const uint64_t rows = checkpoint.load_for_inference(context.store);
-    context.log.info("loaded {}: step {}, {}", shown(checkpoint.directory()), with_commas(checkpoint.state().step),
-                     count_of(rows, "table row"));
-  }
+  if (context.group.is_leader()) log_loaded(checkpoint.load_for_inference(context.store), context.log);
   context.store.share_imported();
 }
 
-std::vector<Path> absolute_paths(const Names& arguments) {
-  std::vector<Path> paths;
-  for (const std::string& argument : arguments) {
-    if (argument.empty()) throw ConfigError("--data: a path must not be empty");
-    paths.push_back(is_standard_input(argument) ? Path(argument)
-                                                : std::filesystem::absolute(argument).lexically_normal());
-  }
-  return paths;
+void SavedModel::log_loaded(uint64_t table_rows, Log& log) const {
+  log.info("loaded {}: step {}, {}", shown(checkpoint.directory()), with_commas(checkpoint.state().step),
+           count_of(table_rows, "table row"));
 }
 
 }  // namespace rectool

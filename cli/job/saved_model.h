@@ -1,7 +1,10 @@
 #pragma once
 
-#include "cli/job/runtime.h"
 #include "core/checkpoint/run_directory.h"
+
+#include "cli/job/given_config.h"
+#include "cli/job/job.h"
+#include "core/train/run_context.h"
 
 namespace rectool {
 
@@ -12,24 +15,30 @@ enum class Purpose { kMeasure, kUse, kContinue };
 Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::string>& which, Purpose purpose,
                              Log& log);
 
-// The model that --run names.
-struct SavedModel {
-  SavedModel(const RunFlags& flags, Purpose purpose, Log& log);
+// Which saved model is wanted, and how its new data is to be read.
+struct ModelRequest {
+  std::optional<Path> run;  // By default it is the config's `output`.
+  std::optional<std::string> checkpoint;
+  GivenConfig config;
+  std::vector<Path> data;  // If it is empty, the run's own data may be used.
+};
 
-  // All the workers call it together, and rank 0 reads the tensors.
+// A checkpoint, and its job as the request has adjusted it.
+struct SavedModel {
+  SavedModel(ModelRequest wanted, Purpose purpose, Log& log);
+
+  // All workers call it together, and rank 0 reads the tensors.
   void load_into(const RunContext& context) const;
+  void log_loaded(uint64_t table_rows, Log& log) const;
 
   Path run_directory() const { return run_of(checkpoint); }
 
   // Refuses the run's own data if it needs a command that the user has not given.
   void require_readable_data() const;
 
-  std::optional<Path> config_file;  // that -c names
-  RunRequest request;
+  ModelRequest request;
   Checkpoint checkpoint;
   Job job;
 };
-
-std::vector<Path> absolute_paths(const Names& arguments);
 
 }  // namespace rectool

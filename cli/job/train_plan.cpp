@@ -2,24 +2,16 @@
 
 #include <array>
 
+#include "core/train/trainer.h"
+
 #include "cli/job/continuation.h"
 #include "cli/job/saved_model.h"
-#include "core/train/trainer.h"
+#include "cli/job/settings.h"
 
 namespace rectool {
 namespace {
 
 constexpr std::string_view kStartAgain = "undo the change, or start again with --overwrite or another --output";
-
-// The length of training, and how it is run and watched.
-constexpr std::array<std::string_view, 10> kFreeKeys{
-    "train.table_device",     "train.table_memory_gib", "train.precision", "train.epochs",
-    "train.max_steps",        "train.patience",         "train.device",    "train.log_every",
-    "train.checkpoint_every", "train.keep_checkpoints"};
-
-bool binds_resume(std::string_view key) {
-  return !key.starts_with("cluster.") && std::ranges::count(kFreeKeys, key) == 0;
-}
 
 // The saved layers, not those that the preset expands to today.
 void adopt_graph(Job& job, const Job& saved) {
@@ -27,29 +19,26 @@ void adopt_graph(Job& job, const Job& saved) {
   job.model.as_graph = saved.model.as_graph;
 }
 
-TrainPlan plan_continuation(const TrainFlags& flags, Node config, const Path& parent_run, Log& log) {
+TrainPlan plan_continuation(const GivenConfig& given, Node config, const Path& parent_run, Log& log) {
   Checkpoint parent = choose_checkpoint(RunDirectory(parent_run), std::nullopt, Purpose::kContinue, log);
   const std::optional<Path> output = output_of(config);
   if (output && (is_same_file(*output, run_of(parent)) || is_within(*output, parent.directory()) ||
                  is_within(parent.directory(), RunDirectory(*output).checkpoints())))
     throw ConfigError("train.init_from: {} is also the output\n  give the new run a directory of its own",
                       shown(*output));
-  const Node saved = saved_config(parent);
-  const Job saved_job = read_saved_job(parent, saved, log);
+  const Node saved = parent.config();
+  const Job saved_job = read_saved_job(parent, saved);
   if (saved_job.word2vec)
     throw ConfigError("train.init_from: word2vec cannot continue on new text, since its vocabulary is fixed");
-  if (!flags.config.file) config = gather_config(flags.config, log, parent_as_base(saved, config));
+  if (!given.file) config = continued_config(saved, given);
   inherit_model(config, saved);
   Job job = read_job(std::move(config), log);
-  if (const std::optional<std::string> change = first_change(saved_job, job, shapes_parameters)) {
+  if (const std::optional<std::string> change = forbidden_change(saved_job, job, kContinuing)) {
     throw ConfigError("cannot continue from {}: {}\n  undo the change, or train without train.init_from",
                       shown(parent_run), *change);
   }
   adopt_graph(job, saved_job);
-  return {.job = std::move(job),
-          .parent = std::move(parent),
-          .saved_optimizers = saved_job.train.optimizers,
-          .overwrites = flags.overwrite};
+  return {.job = std::move(job), .parent = std::move(parent), .saved_optimizers = saved_job.train.optimizers};
 }
 
 // Without `train.epochs` the default holdout is another, and a resume may add or drop that key.
@@ -58,57 +47,66 @@ void inherit_holdout(Node& config, const Node& saved) {
   if (const Node* holdout = saved.find_dotted("data.holdout")) config.set_dotted("data.holdout", *holdout);
 }
 
-}  // namespace
-
-TrainPlan plan_training(const TrainFlags& flags, bool is_leader, Log& log) {
-  const bool resuming = flags.resume || flags.resume_or_start;
-  Node config = gather_config(flags.config, log);
-  const std::optional<Path> output = output_of(config);
-  refuse_stored_command(flags.config, resuming ? output : std::nullopt);
-  if (resuming && !output) throw ConfigError("nothing to resume: name the run's directory with --output");
-
-  const bool holds_run = output && RunDirectory(*output).holds_run();
-  if (is_leader && holds_run && !resuming && !flags.overwrite) {
-    throw ConfigError(
-        "{} already holds a run\n  add --resume to go on with it or --overwrite to replace it, or choose another "
-        "--output{}",
-        shown(*output), RunDirectory(*output).describe_overwritten());
-  }
-  if (!(flags.resume && is_leader) && !(resuming && holds_run)) {
-    if (const std::optional<Path> parent = parent_of(config))
-      return plan_continuation(flags, std::move(config), *parent, log);
-    return {.job = read_job(std::move(config), log), .overwrites = flags.overwrite};
-  }
-
-  Checkpoint checkpoint = RunDirectory(*output).last_checkpoint();
-  const Node saved = saved_config(checkpoint);
+TrainPlan plan_resume(const GivenConfig& given, Node config, const RunDirectory& run, Log& log) {
+  Checkpoint checkpoint = run.last_checkpoint();
+  const Node saved = checkpoint.config();
   const Node* parent = saved.find_dotted("train.init_from");
-  if (!flags.config.file && (parent != nullptr || config.find_dotted("data.train") == nullptr))
-    config = gather_config(flags.config, log, saved_as_base(saved));
+  // A command line that names its data describes a whole job, as it did when it started the run.
+  const bool describes_job = given.file || (parent == nullptr && config.find_dotted("data.train") != nullptr);
+  if (!describes_job) config = given.laid_over(inherited_config(saved, kResuming));
   if (parent != nullptr) {
     inherit_model(config, saved);
     if (!parent_of(config)) config.set_dotted("train.init_from", *parent);
   }
   inherit_holdout(config, saved);
-
   Job job = read_job(std::move(config), log);
-  const Job saved_job = read_saved_job(checkpoint, saved, log);
-  if (const std::optional<std::string> change = first_change(saved_job, job, binds_resume))
+  const Job saved_job = read_saved_job(checkpoint, saved);
+  if (const std::optional<std::string> change = forbidden_change(saved_job, job, kResuming))
     throw ConfigError("cannot resume: {}\n  {}", *change, kStartAgain);
   adopt_graph(job, saved_job);
-
-  const StopReason done = reason_to_stop(job.train, checkpoint.state());
-  if (is_leader && flags.resume && done != StopReason::kNone &&
-      checkpoint.state().stop_reason != StopReason::kInterrupted &&
-      std::filesystem::exists(RunDirectory(*output).result_file())) {
-    const char* key = done == StopReason::kMaxSteps        ? "max_steps"
-                      : done == StopReason::kEarlyStopping ? "patience"
-                                                           : "epochs";
-    throw ConfigError("the run in {} has finished ({}) after {} and {}\n  to train on, raise train.{}", shown(*output),
-                      name_of(done), count_of(checkpoint.state().epochs, "epoch"),
-                      count_of(checkpoint.state().own_steps(), "step"), key);
-  }
   return {.job = std::move(job), .resumed = std::move(checkpoint), .saved_optimizers = saved_job.train.optimizers};
+}
+
+void require_unfinished(const TrainPlan& plan, const RunDirectory& run) {
+  const TrainState& state = plan.resumed->state();
+  const StopReason done = reason_to_stop(plan.job.train, state);
+  if (done == StopReason::kNone || state.stop_reason == StopReason::kInterrupted ||
+      !std::filesystem::exists(run.result_file()))
+    return;
+  const char* key = done == StopReason::kMaxSteps        ? "max_steps"
+                    : done == StopReason::kEarlyStopping ? "patience"
+                                                         : "epochs";
+  throw ConfigError("the run in {} has finished ({}) after {} and {}\n  to train on, raise train.{}", shown(run.path()),
+                    name_of(done), count_of(state.epochs, "epoch"), count_of(state.own_steps(), "step"), key);
+}
+
+}  // namespace
+
+TrainPlan plan_training(const GivenConfig& given, IfRunExists if_run_exists, bool is_leader, Log& log) {
+  const bool may_resume = if_run_exists == IfRunExists::kResume || if_run_exists == IfRunExists::kResumeOrStart;
+  const bool must_resume = if_run_exists == IfRunExists::kResume && is_leader;
+  Node config = given.merged();
+  const std::optional<Path> output = output_of(config);
+  given.refuse_stored_command(may_resume ? output : std::nullopt);
+  if (may_resume && !output) throw ConfigError("nothing to resume: name the run's directory with --output");
+
+  const bool holds_run = output && RunDirectory(*output).holds_run();
+  if (must_resume || (may_resume && holds_run)) {
+    TrainPlan plan = plan_resume(given, std::move(config), RunDirectory(*output), log);
+    if (must_resume) require_unfinished(plan, RunDirectory(*output));
+    return plan;
+  }
+  if (is_leader && holds_run && if_run_exists == IfRunExists::kRefuse) {
+    throw ConfigError(
+        "{} already holds a run\n  add --resume to go on with it or --overwrite to replace it, or choose another "
+        "--output{}",
+        shown(*output), RunDirectory(*output).describe_overwritten());
+  }
+  const std::optional<Path> parent = parent_of(config);
+  TrainPlan plan =
+      parent ? plan_continuation(given, std::move(config), *parent, log) : TrainPlan{read_job(std::move(config), log)};
+  plan.overwrites = if_run_exists == IfRunExists::kOverwrite;
+  return plan;
 }
 
 void require_as_planned(const RunDirectory& run, const TrainPlan& plan) {

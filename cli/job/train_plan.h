@@ -1,9 +1,14 @@
 #pragma once
 
-#include "cli/job/job.h"
 #include "core/checkpoint/run_directory.h"
 
+#include "cli/job/given_config.h"
+#include "cli/job/job.h"
+
 namespace rectool {
+
+// What to do if the output directory holds a run already.
+enum class IfRunExists { kRefuse, kOverwrite, kResume, kResumeOrStart };
 
 // The job that `train` was asked for, and the checkpoint that it goes on from, if any.
 struct TrainPlan {
@@ -14,9 +19,9 @@ struct TrainPlan {
   bool overwrites = false;
 };
 
-// Applies --overwrite, --resume and --resume-or-start to what the output directory holds. Writes nothing.
-// Only the worker that `is_leader` has to be able to see that directory; all must see a parent's.
-TrainPlan plan_training(const TrainFlags& flags, bool is_leader, Log& log);
+// Decides between a new run, a resume and a continuation, and writes nothing. Only the leader has to see the output
+// directory, but every worker must see a parent's.
+TrainPlan plan_training(const GivenConfig& given, IfRunExists if_run_exists, bool is_leader, Log& log);
 
 // To be called once the directory is locked: checks that no other run has written there since the plan was made.
 void require_as_planned(const RunDirectory& run, const TrainPlan& plan);

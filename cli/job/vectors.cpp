@@ -4,6 +4,9 @@
 
 #include "core/checkpoint/tensors.h"
 
+#include "cli/job/job_data.h"
+#include "cli/job/runtime.h"
+
 namespace rectool {
 namespace {
 
@@ -41,11 +44,11 @@ KeyNames name_by_words(const SafetensorsReader& tensors) {
   return names;
 }
 
-std::set<std::pair<Key, std::string>> raw_values_in(const Names& patterns, const Job& job, size_t table, Log& log) {
+std::set<std::pair<Key, std::string>> raw_values_in(const std::vector<Path>& patterns, const Job& job, size_t table,
+                                                    Log& log) {
   std::set<std::pair<Key, std::string>> found;
   ThreadPool pool(thread_count(job));
-  const DatasetPtr data =
-      open_other_data(absolute_paths(patterns), job, {.labelled = false, .keep_raw_values = true}, log);
+  const DatasetPtr data = open_other_data(patterns, job, {.labelled = false, .keep_raw_values = true}, log);
   for (BatchStream batches(data, {.batch_size = job.train.batch_size}, pool); !batches.done();) {
     const Batch batch = batches.next();
     for (const RawValue& spelling : batch->raw_values) {
@@ -62,7 +65,8 @@ std::optional<uint64_t> buckets_of(const Job& job, size_t table) {
 std::string name_by_number(Key key, bool is_bucket) { return (is_bucket ? "bucket_" : "") + std::to_string(key); }
 
 // A bucket has the names of all the values that share it.
-KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const Job& job, size_t table, Log& log) {
+KeyNames name_by_data(const std::vector<Key>& keys, const std::vector<Path>& patterns, const Job& job, size_t table,
+                      Log& log) {
   std::set<std::pair<Key, std::string>> known;
   if (!patterns.empty()) known = raw_values_in(patterns, job, table, log);
   const bool buckets = buckets_of(job, table).has_value();
@@ -84,20 +88,36 @@ KeyNames name_by_data(const std::vector<Key>& keys, const Names& patterns, const
   return names;
 }
 
-}  // namespace
-
-std::string name_of_key(const Job& job, const TableFlags& flags, const std::string& value) {
+// Gives the name that a value's row has if the value itself was not seen.
+std::string name_of_key(const Job& job, const TableChoice& choice, const std::string& value) {
   if (job.word2vec) return value;
-  const std::optional<uint64_t> buckets = buckets_of(job, choose_table(job, flags.table));
+  const std::optional<uint64_t> buckets = buckets_of(job, choose_table(job, choice.table));
   return name_by_number(buckets ? hash_text(value) % *buckets : key_of(value), buckets.has_value());
 }
 
-NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, const Names& data, Log& log) {
+VectorResult::Neighbours find_neighbours(const NamedVectors& vectors, const std::string& word,
+                                         const std::string& key_name, size_t count) {
+  auto found = std::ranges::find(vectors.names, word);
+  if (found == vectors.names.end()) found = std::ranges::find(vectors.names, key_name);
+  if (found == vectors.names.end()) {
+    throw ConfigError("--similar: {} is not among the model's {}{}", quote(word),
+                      count_of(vectors.names.size(), "word"), suggestion(word, vectors.names));
+  }
+  VectorResult::Neighbours neighbours{word};
+  for (const Neighbour& each : nearest(vectors, found - vectors.names.begin(), count))
+    neighbours.cosines.emplace_back(each.name, each.cosine);
+  return neighbours;
+}
+
+}  // namespace
+
+NamedVectors load_vectors(const SavedModel& model, const TableChoice& choice, Log& log) {
+  const std::vector<Path>& data = model.request.data;
   const Job& job = model.job;
   if (job.word2vec && !data.empty()) throw ConfigError("--data: does not apply to word2vec, whose run has its words");
-  const size_t index = choose_table(job, flags.table);
+  const size_t index = choose_table(job, choice.table);
   const TableLayout& table = job.model.graph->layout.tables[index];
-  const TableSegment& layer = choose_layer(table, flags.layer);
+  const TableSegment& layer = choose_layer(table, choice.layer);
   const SafetensorsReader tensors = model.checkpoint.open_model();
   const RowBlock rows = read_weights(tensors, table);
   KeyNames names = job.word2vec ? name_by_words(tensors) : name_by_data(rows.keys, data, job, index, log);
@@ -116,6 +136,30 @@ NamedVectors load_vectors(const SavedModel& model, const TableFlags& flags, cons
   log.info("loaded {}: {} of dimension {}, from layer {} of table {}", shown(model.checkpoint.directory()),
            count_of(vectors.names.size(), "vector"), layer.dim, quote(layer.name), quote(table.name));
   return vectors;
+}
+
+VectorResult evaluate_vectors(const SavedModel& model, VectorQuery query, Log& log) {
+  const std::vector<Path>& paddlerec_data = model.request.config.paddlerec_test_data;
+  if (!query.questions && query.similar.empty()) {
+    if (paddlerec_data.empty())
+      throw ConfigError("word2vec has no labels to be measured by\n  give --questions FILE or --similar WORD");
+    query.questions = paddlerec_data.front();
+    query.scoring = Scoring::kPaddle;
+  }
+  if (query.commonest == 0U || query.top == 0) throw ConfigError("--commonest and --top: expected 1 or more");
+  const auto sections = query.questions ? read_questions(*query.questions) : std::vector<QuestionSection>();
+  const NamedVectors vectors = load_vectors(model, query, log);
+
+  VectorResult result{model.checkpoint.directory(), query.scoring};
+  if (query.questions) {
+    ThreadPool pool(thread_count(model.job));
+    // Only word2vec knows which words are common.
+    const std::optional<size_t> commonest = model.job.word2vec ? query.commonest : query.commonest.value_or(SIZE_MAX);
+    result.analogies = score_analogies(vectors, sections, query.scoring, commonest, *make_backend(pool));
+  }
+  for (const std::string& word : query.similar)
+    result.similar.push_back(find_neighbours(vectors, word, name_of_key(model.job, query, word), query.top));
+  return result;
 }
 
 }  // namespace rectool

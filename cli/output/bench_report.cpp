@@ -23,7 +23,6 @@ std::optional<double> projection_of(const BenchRun& run) {
   return static_cast<double>(run.nodes * run.threads) / run.cpu_seconds_per_word;
 }
 
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 std::string whole(double value) { return with_commas(static_cast<uint64_t>(value)); }
 
 // A line for each mode.
@@ -31,7 +30,7 @@ Chart chart_by_nodes(std::vector<BenchRun> runs, const char* title, const char* 
                      std::optional<double> (*value_of)(const BenchRun&), Chart::Series::Stroke stroke = {}) {
   std::ranges::stable_sort(runs, {}, &BenchRun::nodes);
   Chart chart{title, {.name = "nodes", .whole = true}, {.name = unit, .from_zero = true}};
-  for (const std::string& mode : BenchFlags().modes) {
+  for (const std::string& mode : bench_modes()) {
     Chart::Series& series = chart.series.emplace_back(Chart::Series{mode, {}, chart.series.size(), stroke});
     for (const BenchRun& run : runs) {
       const std::optional<double> value = run.mode == mode ? value_of(run) : std::nullopt;

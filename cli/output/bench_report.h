@@ -1,9 +1,11 @@
 #pragma once
 
-#include "cli/commands/commands.h"
+#include "cli/output/report.h"
 #include "eval/html/page.h"
 
 namespace rectool {
+
+inline Names bench_modes() { return {"local", "async", "geo"}; }
 
 // One run of `bench-w2v`. A node is a process with a worker and, unless the mode is local, a server.
 struct BenchRun {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cli/job/job_data.h"
 #include "core/data/files/listing.h"
 
 namespace rectool {
@@ -44,7 +45,7 @@ void require_no_input(const FileIdentity& target, const std::string& name, const
     return identity && identity->is_same_file(target);
   };
   // An empty file has nothing to lose, and listing the training data may be slow.
-  if (std::ranges::any_of(inputs, is_input) || (model.config_file && is_target(*model.config_file)) ||
+  if (std::ranges::any_of(inputs, is_input) || (model.request.config.file && is_target(*model.request.config.file)) ||
       (target.bytes > 0 && std::ranges::any_of(training_files(model.job), is_input))) {
     throw ConfigError("{} is one of the input files", name);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/job/job.h"
+#include "cli/output/report.h"
 #include "eval/html/page.h"
 #include "eval/profile/data_profile.h"
 

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <functional>
-
 #include "cli/job/job.h"
-#include "core/checkpoint/run_directory.h"
+#include "cli/job/train_result.h"
 
 namespace rectool {
 
-// Runs `train`, which fills in `result`, and then writes the run's report.html, also if it has failed.
-void with_run_page(const Job& job, const RunDirectory& run, const Json& result, Log& log,
-                   const std::function<void()>& train);
+// These write a run's report.html. If that fails it is only a warning, so the run keeps its result or its own error.
+void write_run_page(const Job& job, const TrainResult& result, Log& log);
+// The verdict is the exception that is being handled.
+void write_failure_page(const Job& job, const RunDirectory& run, Log& log);
 
 }  // namespace rectool

@@ -1,15 +1,22 @@
 #pragma once
 
-#include "core/checkpoint/run_directory.h"
-#include "core/train/stages.h"
+#include "cli/job/train_display.h"
+#include "cli/output/report.h"
 
-// What `train` reports at its end.
 namespace rectool {
 
-// `new_rows` and `seconds` are this process's.
-void write_result(const TrainState& state, const RunDirectory& run, const StageSeconds& stages, uint64_t new_rows,
-                  double seconds, Json& json);
-void write_tables(const TrainState& state, ParameterStore& store, Json& json);
-std::string describe_result(const TrainState& state, std::string_view unit, const Json& result);
+// Shows a run on the terminal, in the report of the command, and in the run's result.json and report.html.
+class TrainReporter final : public TrainDisplay {
+ public:
+  TrainReporter(Log& log, Report& report) : log_(log), report_(report) {}
+
+  std::unique_ptr<Observer> show_progress(const TrainingView& training, const TrainState& start) override;
+  void show_result(const Job& job, const TrainResult& result, bool is_leader) override;
+  void show_failure(const Job& job, const RunDirectory& run) override;
+
+ private:
+  Log& log_;
+  Report& report_;
+};
 
 }  // namespace rectool

@@ -8,6 +8,7 @@
 
 #include "core/base/atomic_file.h"
 #include "core/checkpoint/tensors.h"
+#include "core/config/yaml.h"
 
 namespace rectool {
 
@@ -137,6 +138,17 @@ bool Checkpoint::is_part(const Path& file) {
   return (name == kManifest || name == kModelFile || name == kOptimizerFile) &&
          fs::exists(file.parent_path() / kManifest) && fs::exists(file.parent_path() / kModelFile);
 }
+
+void erase_retired_keys(Node& config) { config.erase_dotted("cluster.prefetch"); }
+
+Node Checkpoint::config() const {
+  Node config = parse_yaml(job_.config, "the run's config", directory_);
+  config.set_layer(ConfigLayer::kSaved);
+  erase_retired_keys(config);
+  return config;
+}
+
+Node Checkpoint::graph_config() const { return parse_yaml(job_.graph, "the run's graph", directory_); }
 
 void Checkpoint::hold_files() {
   for (const char* name : {kModelFile, kOptimizerFile}) {

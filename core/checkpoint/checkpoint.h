@@ -17,6 +17,9 @@ struct JobRecord {
   std::string graph;   // the layers that the model expanded to, so that a preset may change without breaking old runs
 };
 
+// Removes, from a config that a run has stored, the keys that rectool no longer has.
+void erase_retired_keys(Node& config);
+
 // Both are by config key: "data.train", ...
 using JobFiles = std::map<std::string, DataFiles>;
 using JobDigests = std::map<std::string, std::vector<FileDigest>>;
@@ -39,7 +42,9 @@ class Checkpoint {
 
   const Path& directory() const { return directory_; }
 
-  const JobRecord& job() const { return job_; }
+  // These give the resolved config, and the `model` section of type graph that its model stood for.
+  Node config() const;
+  Node graph_config() const;
   const JobDigests& data() const { return data_; }
   const TrainState& state() const { return state_; }
 

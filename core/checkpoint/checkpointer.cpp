@@ -17,12 +17,16 @@ Checkpointer::Checkpointer(const RunContext& context, const RunDirectory& run, c
   if (start.own_steps() > 0) note_saved(start.step);
 }
 
-bool Checkpointer::is_due(const TrainState& state, double now) {
-  if (!resumed_at_) resumed_at_ = now;
-  return config_.checkpoint_every.has_passed(state.step, saved_step_, now - *resumed_at_);
+void Checkpointer::after_round(double now) {
+  now_ = now;
+  if (!period_start_) period_start_ = now;
 }
 
-void Checkpointer::on_due(TrainState& state, double /*now*/) {
+bool Checkpointer::is_due(const TrainState& state) const {
+  return config_.checkpoint_every.has_passed(state.step, saved_step_, now_ - period_start_.value_or(now_));
+}
+
+void Checkpointer::on_due(TrainState& state) {
   context_.store.drain();
   save(state);
 }
@@ -53,7 +57,7 @@ void Checkpointer::prune(const TrainState& state) {
 
 void Checkpointer::note_saved(uint64_t step) {
   saved_step_ = step;
-  resumed_at_.reset();
+  period_start_.reset();
   context_.group.status().update([&](WorkerStatus::Snapshot& status) {
     status.step = step;
     status.checkpoint = shown(run_.checkpoint_path(step));

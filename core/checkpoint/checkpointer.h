@@ -4,7 +4,7 @@
 
 #include "core/checkpoint/run_directory.h"
 #include "core/train/observer.h"
-#include "core/train/scoring_pass.h"
+#include "core/train/run_context.h"
 #include "core/train/train_config.h"
 
 namespace rectool {
@@ -16,8 +16,9 @@ class Checkpointer final : public Observer {
                const TrainConfig& config, const TrainState& start);
 
   Stage stage() const override { return Stage::kSave; }
-  bool is_due(const TrainState& state, double now) override;
-  void on_due(TrainState& state, double now) override;
+  void after_round(double now) override;
+  bool is_due(const TrainState& state) const override;
+  void on_due(TrainState& state) override;
   void after_epoch(const TrainState& state) override { save(state); }
   void after_run(const TrainState& state) override { save(state); }
 
@@ -34,7 +35,9 @@ class Checkpointer final : public Observer {
   const TrainConfig& config_;
   std::set<uint64_t> kept_steps_;  // Listing the directory for each save would cost more and more.
   uint64_t saved_step_;
-  std::optional<double> resumed_at_;  // the first time seen after a save, so that a slow save is not itself a period
+  double now_ = 0;
+  // A period starts at the first round after a save, so that a slow save does not use it up.
+  std::optional<double> period_start_;
 };
 
 }  // namespace rectool

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <sys/mman.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -106,6 +107,21 @@ const SafetensorsReader::Entry& SafetensorsReader::find(const std::string& name)
   const auto entry = entries_.find(name);
   if (entry == entries_.end()) throw IoError("{} is damaged: it has no tensor {}", shown(file_.path()), quote(name));
   return entry->second;
+}
+
+std::span<const std::byte> SafetensorsReader::map_bytes(const TensorSpec& spec, size_t alignment) {
+  expect(spec);
+  const uint64_t offset = find(spec.name).offset;
+  if (offset % alignment != 0)
+    throw IoError("{} is damaged: tensor {} is not aligned", shown(file_.path()), quote(spec.name));
+  if (!mapping_) {
+    const size_t size = file_.size();
+    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file_.descriptor(), 0);
+    if (start == MAP_FAILED)
+      throw IoError("cannot map {} into memory: {}", shown(file_.path()), std::generic_category().message(errno));
+    mapping_.reset(start, [size](void* mapped) { munmap(mapped, size); });
+  }
+  return {static_cast<const std::byte*>(mapping_.get()) + offset, bytes_of(spec)};
 }
 
 uint64_t SafetensorsReader::rows(const std::string& name) const { return find(name).spec.shape.front(); }

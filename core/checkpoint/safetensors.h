@@ -58,6 +58,13 @@ class SafetensorsReader {
     file_.read_at(find(name).offset + first * sizeof(T), out);
   }
 
+  // Gives a tensor without copying it, by mapping the file into memory. It is valid while the reader exists.
+  template <class T>
+  std::span<const T> map(const TensorSpec& spec) {
+    const std::span<const std::byte> bytes = map_bytes(spec, alignof(T));
+    return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
+
  private:
   struct Entry {
     TensorSpec spec;
@@ -65,10 +72,12 @@ class SafetensorsReader {
   };
 
   void read_header();
+  std::span<const std::byte> map_bytes(const TensorSpec& spec, size_t alignment);
   const Entry& find(const std::string& name) const;
 
   File file_;
   std::map<std::string, Entry> entries_;
+  std::shared_ptr<void> mapping_;
 };
 
 }  // namespace rectool

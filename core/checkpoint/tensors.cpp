@@ -239,6 +239,12 @@ std::vector<Key> read_keys(const SafetensorsReader& model, const TableLayout& ta
   return keys;
 }
 
+MappedTable map_table(SafetensorsReader& model, const TableLayout& table) {
+  const uint64_t rows = model.rows(TableTensors::name(table, "keys"));
+  const TableTensors tensors(table, Optimizer(), rows);
+  return {model.map<Key>(tensors.keys), packed(model.map<float>(tensors.weights).data(), rows, table.width())};
+}
+
 RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table) {
   RowBlock block{.keys = read_keys(model, table)};
   const TableTensors tensors(table, {}, block.keys.size());

@@ -23,6 +23,13 @@ uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, u
 
 void read_vocabularies(const SafetensorsReader& model, Schema& schema);
 Vocabulary read_words(const SafetensorsReader& model);
+// A table as it lies in the file. It is valid while the reader exists.
+struct MappedTable {
+  std::span<const Key> keys;
+  ConstMatrix weights;
+};
+MappedTable map_table(SafetensorsReader& model, const TableLayout& table);
+
 // A whole table, without steps or state.
 RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table);
 // Ascending.

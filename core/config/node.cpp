@@ -1,5 +1,6 @@
 #include "core/config/node.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/error.h"
@@ -92,6 +93,7 @@ void Node::set_dotted(std::string_view dotted, const Node& value) {
   }
   Node& parent = child(dotted.substr(0, dot));
   if (parent.origin.empty()) parent.origin = value.origin;
+  parent.layer = std::max(parent.layer, value.layer);
   parent.set_dotted(dotted.substr(dot + 1), value);
 }
 
@@ -102,6 +104,27 @@ void Node::erase_dotted(std::string_view dotted) {
   } else if (find(dotted.substr(0, dot)) != nullptr) {
     child(dotted.substr(0, dot)).erase_dotted(dotted.substr(dot + 1));
   }
+}
+
+void Node::set_layer(ConfigLayer source) {
+  layer = source;
+  for (Node& item : items) item.set_layer(source);
+}
+
+void Assignment::apply_to(Node& config) const {
+  const Node* before = config.find_dotted(key);
+  Node after = value;
+  if (before != nullptr && before->kind == Node::Kind::kScalar && before->text == value.text) {
+    // Repeating a value changes nothing, so it overrules no other key.
+    after.layer = before->layer;
+  } else if (before != nullptr && key.ends_with(".type")) {
+    // A saved config has the defaults of its own type written out, and they would be wrong for another type.
+    const std::string section = key.substr(0, key.rfind('.'));
+    for (const Node& item : NodeList(config.find_dotted(section)->items)) {
+      if (item.layer == ConfigLayer::kSaved) config.erase_dotted(section + "." + item.key);
+    }
+  }
+  config.set_dotted(key, after);
 }
 
 std::map<std::string, std::string> Node::flatten() const {

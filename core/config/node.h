@@ -13,6 +13,9 @@ namespace rectool {
 
 struct Node;
 
+// Where a setting comes from. A later layer overrules an earlier one.
+enum class ConfigLayer { kSaved, kFile, kTyped };
+
 // The items of a list or a map, in order. One stays where it is while others come and go, and is found by its key in
 // constant time, as a config can name many thousands of slots. So an item's key is fixed once it has been added.
 class NodeList {
@@ -55,9 +58,9 @@ struct Node {
   std::string key;  // in the map that holds it
   std::string text;
   NodeList items;
-  std::string origin;      // "job.yaml:12" or "--set"
-  Path base;               // what a relative path is relative to
-  bool may_lapse = false;  // if it is no error that nothing asks for it
+  std::string origin;  // "job.yaml:12" or "--set"
+  Path base;           // what a relative path is relative to
+  ConfigLayer layer = ConfigLayer::kFile;
 
   Node() = default;
   Node(std::string scalar) : kind(Kind::kScalar), text(std::move(scalar)) {}
@@ -78,8 +81,19 @@ struct Node {
   void set_dotted(std::string_view dotted, const Node& value);
   void erase_dotted(std::string_view dotted);
 
+  // Sets the layer of this node and of all that it holds.
+  void set_layer(ConfigLayer source);
+
   // Every scalar and list by its dotted key, for comparing two configs.
   std::map<std::string, std::string> flatten() const;
+};
+
+// One setting that is laid over a config. A null value unsets the key.
+struct Assignment {
+  std::string key;  // dotted
+  Node value;
+
+  void apply_to(Node& config) const;
 };
 
 }  // namespace rectool

@@ -38,7 +38,7 @@ Path path_of(const Node& node) {
 }
 
 // `beta1` and `l1` are near other keys on purpose.
-bool is_slip(const std::string& key, const Names& known) {
+bool is_typo(const std::string& key, const Names& known) {
   return !key.empty() && std::isdigit(static_cast<unsigned char>(key.back())) == 0 && !suggestion(key, known).empty();
 }
 
@@ -76,6 +76,7 @@ Section Section::typed_section(std::string_view key) {
   if (node == nullptr || node->kind != Node::Kind::kScalar) return section(key);
   Node map = Node::map({{"type", *node}});
   map.origin = node->origin;
+  map.layer = node->layer;
   return adopt(key, std::move(map));
 }
 
@@ -99,7 +100,19 @@ std::vector<Section> Section::entries(std::string_view key) {
 
 const Node* Section::ask(std::string_view key) {
   if (std::ranges::find(asked_, key) == asked_.end()) asked_.emplace_back(key);
-  return given_->find(key);
+  return std::ranges::count(dropped_, key) > 0 ? nullptr : given_->find(key);
+}
+
+bool Section::is_overruled(const Node& item, std::string_view cause) const {
+  const Node* found = given_->items.find(cause);
+  return found != nullptr && found->layer > item.layer;
+}
+
+void Section::drop_if_overruled(std::string_view key, std::initializer_list<std::string_view> causes) {
+  const Node* item = given_->find(key);
+  if (item != nullptr &&
+      std::ranges::any_of(causes, [&](std::string_view cause) { return is_overruled(*item, cause); }))
+    dropped_.emplace_back(key);
 }
 
 bool Section::has(std::string_view key) { return ask(key) != nullptr; }
@@ -223,10 +236,10 @@ size_t Section::choose(std::string_view key, const Names& choices, std::string_v
   return found - choices.begin();
 }
 
-void Section::finish(std::string_view subject) const {
+void Section::finish(std::string_view subject, std::string_view chosen_by) const {
   for (const Node& item : given_->items) {
     if (std::ranges::find(asked_, item.key) != asked_.end()) continue;
-    if (item.may_lapse && !is_slip(item.key, asked_)) continue;
+    if (is_overruled(item, chosen_by) && !is_typo(item.key, asked_)) continue;
     fail(item.key, "{}{}\n  the keys here are {}",
          subject.empty() ? "unknown key" : fmt::format("not a key of {}", subject), suggestion(item.key, asked_),
          list_names(asked_, SIZE_MAX));

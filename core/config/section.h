@@ -67,8 +67,13 @@ class Section {
     return choices[choose(key, names_of(choices), fallback)];
   }
 
-  // `subject` says what the keys belong to when that depends on another key, such as "adagrad".
-  void finish(std::string_view subject = "") const;
+  // The caller has found that `key` does not apply, because of the keys in `causes`. If one of those comes from a later
+  // layer, the key was fine where it was written, and from now on reads as absent. Otherwise it stays, to be refused.
+  void drop_if_overruled(std::string_view key, std::initializer_list<std::string_view> causes);
+
+  // Refuses the keys that nobody asked for. Where the key `chosen_by` decides which others apply, `subject` names its
+  // choice, such as "adagrad". If that choice comes from a later layer, keys of the earlier choice are passed over.
+  void finish(std::string_view subject = "", std::string_view chosen_by = "type") const;
 
   const std::string& name() const { return given_->key; }
   // The value as written, for the few keys that take more than one form.
@@ -84,6 +89,7 @@ class Section {
  private:
   std::string place(std::string_view key) const;
   std::string dotted(std::string_view key) const;
+  bool is_overruled(const Node& item, std::string_view cause) const;
   const Node* ask(std::string_view key);
   const std::string& scalar(std::string_view key, const Node& node) const;
   std::vector<const Node*> scalars(std::string_view key, const Node& node) const;
@@ -101,6 +107,7 @@ class Section {
   Node* resolved_;
   std::string path_;
   Names asked_;
+  Names dropped_;
 };
 
 }  // namespace rectool

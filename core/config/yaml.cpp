@@ -243,7 +243,7 @@ static Node parse_typed_value(const std::string& text) {
   return value;
 }
 
-void apply_override(Node& config, std::string_view assignment) {
+Assignment parse_assignment(std::string_view assignment) {
   const size_t equals = assignment.find('=');
   if (equals == 0 || equals == std::string_view::npos) {
     throw ConfigError("--set {}: expected key=value, such as train.epochs=3", quote(assignment));
@@ -254,7 +254,8 @@ void apply_override(Node& config, std::string_view assignment) {
   }
   Node value = parse_typed_value(std::string(assignment.substr(equals + 1)));
   value.origin = "--set";
-  config.set_dotted(key, value);
+  value.set_layer(ConfigLayer::kTyped);
+  return {std::string(key), std::move(value)};
 }
 
 std::string to_yaml(const Node& node) {

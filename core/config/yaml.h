@@ -8,8 +8,8 @@ namespace rectool {
 Node load_yaml(const Path& file);
 Node parse_yaml(const std::string& text, const std::string& source, const Path& base);
 
-// Applies "dotted.key=YAML value".
-void apply_override(Node& config, std::string_view assignment);
+// Reads "dotted.key=value", as --set takes it.
+Assignment parse_assignment(std::string_view assignment);
 
 std::string to_yaml(const Node& node);
 

@@ -157,7 +157,9 @@ DenseSlot read_dense(Section options, size_t column) {
 }
 
 void read_cache(Section& data, DataConfig& config) {
+  if (config.text.pipe) data.drop_if_overruled("cache", {"pipe_command"});
   config.cache = data.path("cache");
+  if (!config.cache) data.drop_if_overruled("cache_gib", {"cache", "pipe_command", "train"});
   if (config.cache) {
     if (const std::string word = lower_case(data.peek("cache")->text); word == "true" || word == "false")
       data.fail("cache", "expected a directory, found {}", quote(word));
@@ -199,11 +201,47 @@ double read_negative_sample_rate(Section& section, const std::vector<Label>& lab
   return rate.value_or(1);
 }
 
+ScopeRules data_scopes() {
+  static constexpr auto kRules = std::to_array<ScopeRule>({
+      {"data.train", kLocationScope.not_inherited_by(kContinuing)},
+      {"data.valid", kLocationScope.not_inherited_by(kContinuing)},
+      {"data.cache", kLocationScope.not_inherited_by(kScoring)},
+      {"data.cache_gib", kLocationScope.not_inherited_by(kScoring)},
+      {"data.format", kReadingScope},
+      {"data.delimiter", kReadingScope},
+      {"data.decimal", kReadingScope},
+      {"data.skip_lines", kReadingScope},
+      {"data.columns", kReadingScope},
+      {"data.on_bad_row", kReadingScope},
+      {"data.max_bad_fraction", kReadingScope},
+      // Whoever wrote a run's directory must not get to run commands here. Only its owner resumes it.
+      {"data.pipe_command", kReadingScope.not_inherited_by(kContinuing | kScoring)},
+      {"data.pipe_directory", kMachineScope.per_worker().not_inherited_by(kContinuing | kScoring)},
+      {"data.sparse.*.vocab", kLocationScope},
+      {"data.sparse.*.size", kTrainingScope},
+      {"data.sparse.*.min_count", kTrainingScope},
+      {"data.sparse.*.expire_after", kTrainingScope},
+      {"data.sparse.*.separator", kTrainingScope},
+      {"data.dense.*.separator", kTrainingScope},
+      {"data.label", kModelScope},
+      {"data.sparse", kModelScope},
+      {"data.dense", kModelScope},
+      {"data", kTrainingScope},
+  });
+  return kRules;
+}
+
 DataConfig read_data_config(Section data, bool stops_early) {
   DataConfig config;
   data.require("train", "name the data with --data PATH, or give a config with -c FILE");
   config.train = data.paths("train");
   config.valid = data.paths("valid");
+  const bool piped_in = std::ranges::any_of(config.train, is_standard_input);
+  if (!config.valid.empty()) data.drop_if_overruled("holdout", {"valid"});
+  if (piped_in) {
+    data.drop_if_overruled("holdout", {"train"});
+    data.drop_if_overruled("cache", {"train"});
+  }
   config.holdout = data.number("holdout", stops_early && config.valid.empty() ? 0.1 : 0, kFraction);
   if (config.holdout > 0 && !config.valid.empty()) data.fail("holdout", "does not apply when data.valid is given");
   config.shuffle = data.flag("shuffle", true);
@@ -220,6 +258,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   for (Section& slot : data.entries("dense")) schema.dense.push_back(read_dense(std::move(slot), schema.dense_width()));
 
   config.bad_rows.skip = data.choose("on_bad_row", {"fail", "skip"}, "fail") == 1;
+  if (!config.bad_rows.skip) data.drop_if_overruled("max_bad_fraction", {"on_bad_row"});
   if (config.bad_rows.skip) {
     config.bad_rows.max_fraction = data.number("max_bad_fraction", 0.05, {.high = 1});
   } else if (data.has("max_bad_fraction")) {
@@ -229,7 +268,6 @@ DataConfig read_data_config(Section data, bool stops_early) {
   data.finish();
   check_one_role_each(data, config);
   config.text.expected = expected_names(config);
-  const bool piped_in = std::ranges::any_of(config.train, is_standard_input);
   if (piped_in && config.holdout > 0)
     data.fail("holdout", "standard input is read once, so none of it can be held out; give data.valid");
   if (piped_in && config.cache) data.fail("cache", "does not apply to standard input, which is read once");

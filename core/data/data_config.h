@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/scope.h"
 #include "core/config/section.h"
 #include "core/data/schema.h"
 #include "core/data/text/format.h"
@@ -31,5 +32,7 @@ DataConfig read_data_config(Section data, bool stops_early);
 
 // That key of `data` or `eval`; 1 if it is absent.
 double read_negative_sample_rate(Section& section, const std::vector<Label>& labels);
+
+ScopeRules data_scopes();
 
 }  // namespace rectool

@@ -35,6 +35,7 @@ struct Graph {
   TensorId dense_input = 0;
   std::vector<HeadOutputs> heads;  // by label
   std::vector<LayerSummary> layers;
+  double negative_sample_rate = 1;  // Scores are corrected for it, except in training.
 };
 
 // Each layer's shape and parameter count, for people.

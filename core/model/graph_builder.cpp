@@ -15,6 +15,7 @@ constexpr size_t kMaxTensors = 1 << 15;
 
 GraphBuilder::GraphBuilder(const Schema& schema) : schema_(schema), claimed_(schema.sparse.size()) {
   graph_.dense_input = add({"the dense input", schema.dense_width(), schema.dense_width()});
+  graph_.negative_sample_rate = schema.negative_sample_rate;
   graph_.heads.resize(schema.labels.size());
   for (const std::string& name : schema.tables) graph_.layout.tables.push_back({name});
 }

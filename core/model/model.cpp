@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/base/error.h"
 #include "kernels/bf16.h"
 
 namespace rectool {
@@ -28,8 +29,8 @@ std::string lines_of(const Batch& batch, const std::vector<float>& values, size_
 
 }  // namespace
 
-Model::Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows)
-    : graph_(std::move(graph)), work_(*graph_, backend, max_rows) {
+Model::Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows, Passes passes)
+    : graph_(std::move(graph)), work_(*graph_, backend, max_rows, passes) {
   outputs_.predictions.resize(graph_->heads.size());
 }
 
@@ -55,6 +56,22 @@ void Model::start_forward(const Batch& batch, Parameters& parameters, std::optio
 const Outputs& Model::outputs() {
   work_.backend().finish_downloads();
   outputs_.loss = std::accumulate(losses_.begin(), losses_.end(), 0.0);
+  return outputs_;
+}
+
+const Outputs& Model::predict(const Batch& batch, Parameters& parameters, const Schema& schema) {
+  forward(batch, parameters);
+  for (const std::vector<float>& predictions : outputs_.predictions) {
+    if (std::ranges::all_of(predictions, [](float x) { return std::isfinite(x); })) continue;
+    throw DivergenceError(
+        "a prediction is not finite: {}\n  look for extreme dense values there, or train with a lower rate",
+        locate_overflow(batch, schema));
+  }
+  // Keeping a share of the negatives raises the odds by the inverse of that share (He et al. 2014).
+  if (const double rate = graph_->negative_sample_rate; rate < 1) {
+    for (float& p : outputs_.predictions.front()) p = static_cast<float>(rate * p / (rate * p + 1 - p));
+  }
+  outputs_.unseen_keys = parameters.unseen;
   return outputs_;
 }
 

@@ -10,12 +10,17 @@ struct Outputs {
   std::vector<std::vector<float>> predictions;  // by label: rows by Label::outputs
   double loss = 0;                              // summed over rows and tasks, each times its weight
   double weight = 0;                            // of the rows
+  std::vector<uint64_t> unseen_keys;            // by table; only `predict` sets it
 };
 
 // Runs a graph over borrowed parameters. It owns no optimizer, file or socket.
 class Model {
  public:
-  Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows);
+  Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows,
+        Passes passes = Passes::kForwardAndBackward);
+
+  // Gives the scores that users see, which are corrected for sampled negatives. One that is not finite is an error.
+  const Outputs& predict(const Batch& batch, Parameters& parameters, const Schema& schema);
 
   // With a seed for dropout it is a training pass. The batch and parameters must stay as they are until `backward`.
   const Outputs& forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed = {}) {

@@ -34,6 +34,7 @@ void forward(const LinearOp& op, Workspace& work) {
                        .bias = op.bias ? work.value(*op.bias).data : nullptr,
                        .relu = op.relu,
                        .may_clear_nan = work.training(),
+                       .b_is_constant = work.is_constant(op.weight),
                        .a_storage = work.storage(op.input),
                        .out_storage = work.storage(op.output)});
 }

@@ -6,9 +6,10 @@
 
 namespace rectool {
 
-Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows)
+Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows, Passes passes)
     : graph_(graph),
       backend_(backend),
+      forward_only_(passes == Passes::kForwardOnly),
       plan_(plan_storage(graph, backend.prefers_bf16())),
       values_(graph.tensors.size()),
       gradients_(graph.tensors.size()) {
@@ -18,12 +19,13 @@ Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows)
     return lies_elsewhere ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
   };
   double bytes = 0;
-  for (TensorId id = 0; id < values_.size(); ++id) bytes += 2.0 * sizeof(float) * static_cast<double>(floats(id));
+  for (TensorId id = 0; id < values_.size(); ++id)
+    bytes += (forward_only_ ? 1.0 : 2.0) * sizeof(float) * static_cast<double>(floats(id));
   require_memory(bytes, fmt::format("a batch of {}", count_of(max_rows, "row")),
                  "lower train.batch_size, or make the layers narrower", backend.free_memory());
   for (TensorId id = 0; id < values_.size(); ++id) {
     values_[id].reserve(backend, floats(id));
-    if (trainable(id)) gradients_[id].reserve(backend, floats(id));
+    if (trainable(id) && !forward_only_) gradients_[id].reserve(backend, floats(id));
   }
 }
 

@@ -7,11 +7,16 @@
 
 namespace rectool {
 
+enum class Passes {
+  kForwardAndBackward,
+  kForwardOnly,  // There is no room for gradients, and the dense weights must never change.
+};
+
 // The matrices of one pass over one batch, in the backend's memory. Operators see the world through it.
 class Workspace {
  public:
   // Refuses a size that does not fit in memory.
-  Workspace(const Graph& graph, Backend& backend, size_t max_rows);
+  Workspace(const Graph& graph, Backend& backend, size_t max_rows, Passes passes);
 
   // Stages the batch. A seed for dropout makes it a training pass.
   void begin(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
@@ -32,6 +37,7 @@ class Workspace {
     return plan_[part].within && plan_[part].within->tensor == whole;
   }
   bool trainable(TensorId id) const { return graph_.tensors[id].trainable; }
+  bool is_constant(TensorId id) const { return forward_only_ && graph_.tensors[id].parameter; }
   // Where a consumer puts its share of a gradient: the first overwrites, and the others add.
   Target gradient_target(TensorId id);
   Target gradient_target(TensorId id, size_t column, size_t width);
@@ -50,6 +56,7 @@ class Workspace {
 
   const Graph& graph_;
   Backend& backend_;
+  bool forward_only_;
   std::vector<TensorStorage> plan_;
   std::vector<Buffer<float>> values_;
   std::vector<Buffer<float>> gradients_;

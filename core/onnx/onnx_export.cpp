@@ -103,8 +103,8 @@ class OnnxExporter {
     Value p = values_[op.input];
     if (op.loss == LossKind::kLogistic) p = g_.node("Sigmoid", {p});
     if (op.loss == LossKind::kSoftmax) p = g_.node("Softmax", {p});
-    if (schema_.negative_sample_rate < 1) {
-      const Value kept = g_.node("Mul", {p, g_.scalar(static_cast<float>(schema_.negative_sample_rate))});
+    if (graph_.negative_sample_rate < 1) {
+      const Value kept = g_.node("Mul", {p, g_.scalar(static_cast<float>(graph_.negative_sample_rate))});
       p = g_.node("Div", {kept, g_.node("Add", {kept, g_.node("Sub", {g_.scalar(1), p})})});
     }
     const size_t width = label.outputs() - label.first_score();

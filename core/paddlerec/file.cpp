@@ -31,7 +31,7 @@ PaddleRecFile::PaddleRecFile(const Path& path, Node config, const Names& overrid
       config_(std::move(config)),
       written_(config_.flatten()) {
   for (const std::string& assignment : overrides) {
-    if (owns(assignment)) apply_override(config_, assignment);
+    if (owns(assignment)) parse_assignment(assignment).apply_to(config_);
   }
   as_written_ = config_;
   read_as_yaml_1_1(config_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/train/scoring_pass.h"
+#include "core/train/run_context.h"
 
 namespace rectool {
 

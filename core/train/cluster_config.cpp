@@ -8,6 +8,16 @@ constexpr size_t kGeoLead = 16;
 
 }  // namespace
 
+ScopeRules cluster_scopes() {
+  static constexpr auto kRules = std::to_array<ScopeRule>({
+      {"cluster.data_split", kMachineScope.not_inherited_by(kScoring)},
+      {"cluster.timeout_s", kMachineScope},
+      {"cluster.startup_timeout_s", kMachineScope},
+      {"cluster", kRunningScope},
+  });
+  return kRules;
+}
+
 ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode) {
   constexpr Interval kSeconds{.low = 0.5, .high = 1e7};
   const Names modes{"sync", "async", "geo"};
@@ -24,7 +34,7 @@ ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode
   config.data_split = static_cast<DataSplit>(cluster.choose("data_split", {"rows", "files", "none"}, "rows"));
   config.timeout_s = cluster.number("timeout_s", 60, kSeconds);
   config.startup_timeout_s = cluster.number("startup_timeout_s", kStartupTimeout, kSeconds);
-  cluster.finish(fmt::format("{} mode", modes[mode]));
+  cluster.finish(fmt::format("{} mode", modes[mode]), "mode");
   return config;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/scope.h"
 #include "core/config/section.h"
 #include "core/data/batch_stream.h"
 
@@ -32,5 +33,7 @@ struct DataShare {
 // In a round every worker takes one batch. With `one_update` they share `batch_size` rows, else each takes as many.
 DataShare share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
                    size_t workers);
+
+ScopeRules cluster_scopes();
 
 }  // namespace rectool

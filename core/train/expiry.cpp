@@ -8,7 +8,7 @@ Expiry::Expiry(const RunContext& context, const Schema& schema, uint64_t step) :
   }
 }
 
-bool Expiry::is_due(const TrainState& state, double /*now*/) {
+bool Expiry::is_due(const TrainState& state) const {
   return std::ranges::any_of(expiring_, [&](const ExpiringTable& expiring) { return expiring.is_due(state.step); });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/train/observer.h"
-#include "core/train/scoring_pass.h"
+#include "core/train/run_context.h"
 
 namespace rectool {
 
@@ -12,8 +12,8 @@ class Expiry final : public Observer {
   Expiry(const RunContext& context, const Schema& schema, uint64_t step);
 
   Stage stage() const override { return Stage::kPush; }
-  bool is_due(const TrainState& state, double now) override;
-  void on_due(TrainState& state, double /*now*/) override { sweep(state, false); }
+  bool is_due(const TrainState& state) const override;
+  void on_due(TrainState& state) override { sweep(state, false); }
   void after_last_step(TrainState& state) override { sweep(state, true); }
 
  private:

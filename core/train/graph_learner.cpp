@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/train/scoring_pass.h"
 #include "kernels/random.h"
 
 namespace rectool {

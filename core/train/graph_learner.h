@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/train/learner.h"
-#include "core/train/scoring_pass.h"
+#include "core/train/run_context.h"
 #include "core/train/train_config.h"
 
 namespace rectool {

@@ -4,9 +4,9 @@
 
 namespace rectool {
 
-// All that happens beside the steps themselves: progress, validation, checkpoints. Observers are called in the order
-// in which they were given, on the training thread. But for `after_step` and `is_due`, all workers get each call
-// together and with the same state, so it may use the Collective.
+// An observer does the work beside the steps themselves, such as progress, validation and checkpoints. Observers are
+// called on the training thread, in the order in which they were given. All workers get each call together and with the
+// same state, so it may use the Collective. The exceptions are `after_step`, `after_round` and `is_due`.
 class Observer {
  public:
   Observer() = default;
@@ -19,9 +19,11 @@ class Observer {
 
   // The state has not taken in this step yet.
   virtual void after_step(const StepResult& /*step*/, const TrainState& /*state*/) {}
-  // Asked after each round; `on_due` follows a yes. `now` is in seconds, by a clock that all workers share.
-  virtual bool is_due(const TrainState& /*state*/, double /*now*/) { return false; }
-  virtual void on_due(TrainState& /*state*/, double /*now*/) {}
+  // A round's counts have come in. `now` is in seconds, by a clock that all workers share.
+  virtual void after_round(double /*now*/) {}
+  // This is asked after each round, perhaps twice. If it says yes, `on_due` follows.
+  virtual bool is_due(const TrainState& /*state*/) const { return false; }
+  virtual void on_due(TrainState& /*state*/) {}
   // Of an epoch, and before anything else that is due: the last chance to change the parameters of this step.
   virtual void after_last_step(TrainState& /*state*/) {}
 

@@ -16,21 +16,6 @@ struct WorkerTotals {
   int64_t signal = 0;
 };
 
-void require_finite(const Outputs& outputs, const Batch& batch, Model& model, const Schema& schema) {
-  for (const std::vector<float>& predictions : outputs.predictions) {
-    if (std::ranges::all_of(predictions, [](float x) { return std::isfinite(x); })) continue;
-    throw DivergenceError(
-        "a prediction is not finite: {}\n  look for extreme dense values there, or train with a lower rate",
-        model.locate_overflow(batch, schema));
-  }
-}
-
-// Keeping a share of the negatives raises the odds by its inverse (He et al. 2014).
-Outputs undo_sampling(Outputs outputs, double rate) {
-  for (float& p : outputs.predictions.front()) p = static_cast<float>(rate * p / (rate * p + 1 - p));
-  return outputs;
-}
-
 std::string first_given(const Collective::Parts& parts) {
   const auto found = std::ranges::find_if(parts, [](const std::string& part) { return !part.empty(); });
   return found == parts.end() ? "" : *found;
@@ -48,8 +33,8 @@ void add_over_workers(Collective& group, std::vector<uint64_t>& counts) {
 
 }  // namespace
 
-ScoreTotals score(const RunContext& context, Model& model, const DatasetPtr& data,
-                  const std::function<void(const Batch&, const Outputs&)>& take) {
+ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
+                          const std::function<const Outputs&(const Batch&)>& score) {
   // Where all workers see the same files, rows share the work more evenly than files would.
   const bool own_files = context.cluster.data_split == DataSplit::kNone;
   const DataShare share = share_of(data, context.batch_size, false, own_files ? DataSplit::kNone : DataSplit::kRows,
@@ -63,14 +48,12 @@ ScoreTotals score(const RunContext& context, Model& model, const DatasetPtr& dat
   std::optional<BatchStream> batches;
   std::string failure;
   try {
-    for (batches.emplace(share.data, share.options, context.pool);
-         !batches->done() && (own.signal = stop_signal()) == 0;) {
+    batches.emplace(share.data, share.options, context.pool);
+    while (!batches->done()) {
+      own.signal = stop_signal();
+      if (own.signal != 0) break;
       const Batch batch = batches->next();
-      Parameters& parameters = context.store.pull(batch->keys, Access::kRead);
-      const Outputs& outputs = model.forward(batch, parameters);
-      require_finite(outputs, batch, model, data->schema);
-      const double rate = data->schema.negative_sample_rate;
-      rate < 1 ? take(batch, undo_sampling(outputs, rate)) : take(batch, outputs);
+      const Outputs& outputs = score(batch);
       own = {own.rows + outputs.rows, own.skipped + batch->skipped(), batches->position()};
       for (size_t slot = 0; slot < totals.filled.size(); ++slot) {
         totals.filled[slot] +=
@@ -78,14 +61,15 @@ ScoreTotals score(const RunContext& context, Model& model, const DatasetPtr& dat
       }
       for (size_t table = 0; table < tables; ++table) {
         totals.keys[table] += batch->keys[table].size();
-        totals.unseen[table] += parameters.unseen[table];
+        totals.unseen[table] += outputs.unseen_keys[table];
       }
     }
   } catch (const DataError& error) {
     failure = error.what();
   }
   // All workers fail together, so that they can still save together.
-  if (failure = first_given(context.group.gather(failure)); !failure.empty()) throw DataError("{}", failure);
+  failure = first_given(context.group.gather(failure));
+  if (!failure.empty()) throw DataError("{}", failure);
 
   uint64_t assigned = 0;
   for (const WorkerTotals& part : context.group.gather_values(own)) {
@@ -113,7 +97,7 @@ void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped) {
       count_of(assigned, "row"), with_commas(computed), with_commas(skipped));
 }
 
-void report_skipped(const RunContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
+void report_skipped(const WorkerContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
                     bool too_many, const BatchStream& batches) {
   const std::string first = first_given(context.group.gather(batches.first_problem()));
   if (too_many) {

@@ -1,23 +1,8 @@
 #pragma once
 
-#include "core/base/log.h"
-#include "core/data/batch_stream.h"
-#include "core/model/model.h"
-#include "core/train/cluster_config.h"
-#include "core/train/collective.h"
+#include "core/train/run_context.h"
 
 namespace rectool {
-
-// What passes over data run on. Whoever makes one owns its parts.
-struct RunContext {
-  Backend& backend;
-  ParameterStore& store;
-  Collective& group;
-  ClusterConfig cluster;
-  ThreadPool& pool;
-  Log& log;
-  size_t batch_size;
-};
 
 // The counts of a pass without training, over all workers.
 struct ScoreTotals {
@@ -28,16 +13,15 @@ struct ScoreTotals {
   std::vector<uint64_t> unseen;  // those of them that had no row
 };
 
-// Predicts this worker's rows of `data`, in source order, and changes nothing. All workers call it together. A
-// prediction that is not finite is an error. Scores are corrected for `negative_sample_rate`.
-ScoreTotals score(const RunContext& context, Model& model, const DatasetPtr& data,
-                  const std::function<void(const Batch&, const Outputs&)>& take);
+// Calls `score` on each batch of this worker's rows, in the order of the files. All workers call it together.
+ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
+                          const std::function<const Outputs&(const Batch&)>& score);
 
 // Every row that was dealt out must have gone through a forward pass, or have been skipped as bad.
 void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped);
 
 // Warns of skipped rows, or fails if they are `too_many`, quoting one. All workers call it together.
-void report_skipped(const RunContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
+void report_skipped(const WorkerContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
                     bool too_many, const BatchStream& batches);
 
 }  // namespace rectool

@@ -21,6 +21,7 @@ std::optional<GpuConfig> read_device(Section& train) {
   constexpr uint64_t kMaxGpus = 1024;
   const std::string device = train.text("device", "cpu");
   if (device == "cpu") {
+    for (const char* key : {"table_device", "table_memory_gib", "precision"}) train.drop_if_overruled(key, {"device"});
     if (train.has("table_device")) train.choose("table_device", {"cpu"});
     for (const char* key : {"table_memory_gib", "precision"}) {
       if (train.has(key)) train.fail(key, "applies only with train.device: cuda");
@@ -40,10 +41,34 @@ std::optional<GpuConfig> read_device(Section& train) {
 
 }  // namespace
 
+ScopeRules train_scopes() {
+  static constexpr auto kRules = std::to_array<ScopeRule>({
+      {"train.optimizer.type", kModelScope},
+      {"train.sparse_optimizer.type", kModelScope},
+      {"train.sparse_optimizer.lazy", kModelScope},
+      {"train.epochs", kRunningScope},
+      {"train.max_steps", kRunningScope},
+      {"train.patience", kRunningScope},
+      {"train.log_every", kRunningScope},
+      {"train.checkpoint_every", kRunningScope},
+      {"train.keep_checkpoints", kRunningScope},
+      {"train.batch_size", kReadingScope},
+      {"train.threads", kMachineScope.per_worker().not_inherited_by(kEveryUse)},
+      {"train.device", kMachineScope.not_inherited_by(kScoring)},
+      {"train.table_device", kMachineScope.not_inherited_by(kScoring)},
+      {"train.table_memory_gib", kMachineScope.not_inherited_by(kScoring)},
+      {"train.precision", kMachineScope.not_inherited_by(kScoring)},
+      {"train.monitor", kTrainingScope.not_inherited_by(kScoring)},
+      {"train", kTrainingScope},
+  });
+  return kRules;
+}
+
 TrainConfig read_train_config(Section& train, bool linear_model) {
   TrainConfig config;
   config.epochs = train.count("epochs", {1});
   config.max_steps = train.count("max_steps", {1});
+  if (config.epochs) train.drop_if_overruled("patience", {"epochs"});
   if (!config.epochs) {
     config.patience = train.count("patience", 3, {1});
   } else if (train.has("patience")) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/scope.h"
 #include "core/params/optimizer.h"
 #include "core/train/schedule.h"
 #include "kernels/gpu.h"
@@ -18,6 +19,26 @@ struct Period {
   bool has_passed(uint64_t step, uint64_t last_step, double elapsed) const {
     return steps > 0 ? step / steps > last_step / steps : seconds > 0 && elapsed >= seconds && step > last_step;
   }
+};
+
+// Says when a Period has passed since it was last restarted.
+class PeriodTimer {
+ public:
+  PeriodTimer(const Period& period, uint64_t step) : period_(period), start_step_(step) {}
+
+  void set_time(double now) { now_ = now; }
+  double now() const { return now_; }
+  bool has_passed(uint64_t step) const { return period_.has_passed(step, start_step_, now_ - start_time_); }
+  void restart(uint64_t step) {
+    start_step_ = step;
+    start_time_ = now_;
+  }
+
+ private:
+  Period period_;
+  uint64_t start_step_;
+  double start_time_ = 0;
+  double now_ = 0;
 };
 
 // With `device: cuda`.
@@ -50,5 +71,7 @@ TrainConfig read_train_config(Section& train, bool linear_model);
 
 // The keys that mean the same for every model: from `threads` on.
 void read_running_keys(Section& train, TrainConfig& config);
+
+ScopeRules train_scopes();
 
 }  // namespace rectool

@@ -4,6 +4,7 @@
 
 #include "core/base/machine.h"
 #include "core/base/signals.h"
+#include "core/train/scoring_pass.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -110,7 +111,7 @@ void Trainer::run_epoch(TrainState& state) {
     learner_.check_skipped(state.current, closing, !more_rows_);
     if (!more_rows_) notify([&](Observer& observer) { observer.after_last_step(state); });
     notify([&](Observer& observer) {
-      if (observer.is_due(state, agreed_time_)) observer.on_due(state, agreed_time_);
+      if (observer.is_due(state)) observer.on_due(state);
     });
     if (closing) break;
   }
@@ -184,7 +185,7 @@ void Trainer::collect_tallies(size_t rounds_left_in_flight, TrainState& state) {
       totals.held_out += tallies[reader].excluded;
     }
     state.step += context_.cluster.mode == ClusterMode::kSync ? std::min<uint64_t>(updates, 1) : updates;
-    agreed_time_ = tallies.front().seconds;
+    for (Observer* observer : observers_) observer->after_round(tallies.front().seconds);
   }
   context_.group.status().update([&](WorkerStatus::Snapshot& status) { status.step = state.step; });
 }
@@ -197,7 +198,7 @@ bool Trainer::has_decision(const TrainState& state) const {
   return !more_rows_ || signal_ != 0 ||
          expected_step(state) - state.first_step >= config_.max_steps.value_or(UINT64_MAX) ||
          learner_.skips_too_many(state.current) ||
-         std::ranges::any_of(observers_, [&](Observer* observer) { return observer->is_due(state, agreed_time_); });
+         std::ranges::any_of(observers_, [&](Observer* observer) { return observer->is_due(state); });
 }
 
 // Bad validation data must not cost the training. A bad held-out row is the training data's, and fails the run as any

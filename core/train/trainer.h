@@ -2,7 +2,7 @@
 
 #include "core/base/stopwatch.h"
 #include "core/train/observer.h"
-#include "core/train/scoring_pass.h"
+#include "core/train/run_context.h"
 #include "core/train/train_config.h"
 
 namespace rectool {
@@ -61,7 +61,6 @@ class Trainer {
   // From the latest tallies.
   bool more_rows_ = true;
   int signal_ = 0;
-  double agreed_time_ = 0;
 
   Stopwatch since_start_;
   StageClock clock_;

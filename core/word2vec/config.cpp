@@ -74,6 +74,14 @@ Layout Word2vecConfig::layout() const {
   return {.tables = {{"input", {{"input", 0, dim, small}}}, {"output", {{"output", 0, dim, {}}}}}};
 }
 
+ScopeRules word2vec_scopes() {
+  static constexpr auto kRules = std::to_array<ScopeRule>({
+      {"data.word_counts", kLocationScope},
+      {"data.word_ids", kLocationScope},
+  });
+  return kRules;
+}
+
 Word2vecConfig read_word2vec_config(Section& root, TrainConfig& train, ClusterConfig& cluster) {
   Word2vecConfig config{read_corpus(root.section("data"))};
   read_model(root.section("model"), config);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/scope.h"
 #include "core/params/layout.h"
 #include "core/train/cluster_config.h"
 #include "core/train/train_config.h"
@@ -35,5 +36,7 @@ struct Word2vecConfig {
 
 // Reads the `data`, `model`, `train` and `cluster` sections.
 Word2vecConfig read_word2vec_config(Section& root, TrainConfig& train, ClusterConfig& cluster);
+
+ScopeRules word2vec_scopes();
 
 }  // namespace rectool

@@ -80,6 +80,18 @@ Names read_metric_names(Section& eval, const std::vector<Task>& tasks) {
 
 }  // namespace
 
+ScopeRules eval_scopes() {
+  static constexpr auto kRules = std::to_array<ScopeRule>({
+      {"eval.metrics", kReadingScope},
+      {"eval.group_by", kReadingScope},
+      {"eval.threshold", kReadingScope},
+      {"eval.positive_label", kReadingScope},
+      // It describes the run's own validation files.
+      {"eval.negative_sample_rate", kReadingScope.not_inherited_by(kContinuing)},
+  });
+  return kRules;
+}
+
 EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels) {
   EvalConfig config{.tasks = read_tasks(eval, labels)};
   const Names asked = read_metric_names(eval, config.tasks);
@@ -96,10 +108,13 @@ EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels) {
 
   const auto uses = [&](std::string_view name) { return std::ranges::count(asked, name) > 0; };
   if (uses("gauc")) eval.require("group_by", "name the column, such as the user, within which gauc ranks");
+  if (!uses("gauc")) eval.drop_if_overruled("group_by", {"metrics"});
   config.group_by = eval.text("group_by");
   if (config.group_by && !uses("gauc")) eval.fail("group_by", "applies only when eval.metrics has gauc");
-  if (eval.has("threshold") && !uses("accuracy") && !uses("precision_recall")) {
-    eval.fail("threshold", "applies only when eval.metrics has accuracy or precision_recall");
+  if (!uses("accuracy") && !uses("precision_recall")) {
+    eval.drop_if_overruled("threshold", {"metrics"});
+    if (eval.has("threshold"))
+      eval.fail("threshold", "applies only when eval.metrics has accuracy or precision_recall");
   }
   config.negative_sample_rate = read_negative_sample_rate(eval, labels);
   eval.finish();

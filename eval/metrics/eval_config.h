@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/scope.h"
 #include "core/config/section.h"
 #include "eval/metrics/metric.h"
 
@@ -31,5 +32,7 @@ EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels);
 
 // By default the first label's AUC or, without one, its first metric.
 Monitor read_monitor(Section& train, const EvalConfig& eval);
+
+ScopeRules eval_scopes();
 
 }  // namespace rectool

@@ -90,9 +90,11 @@ EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& d
                     HealthChecks& health, std::string_view rows,
                     const std::function<void(const Batch&, const Outputs&)>& watch) {
   Evaluation evaluation(config, Evaluation::Mode::kExact);
-  const ScoreTotals totals = score(context, model, data, [&](const Batch& batch, const Outputs& outputs) {
+  const ScoreTotals totals = score_dataset(context, data, [&](const Batch& batch) -> const Outputs& {
+    const Outputs& outputs = model.predict(batch, context.store.pull(batch->keys, Access::kRead), data->schema);
     evaluation.add(&batch, outputs);
     if (watch) watch(batch, outputs);
+    return outputs;
   });
   evaluation.gather(context.group);
   if (!context.group.is_leader()) return {totals, read_metrics(parse_json(context.group.broadcast({})))};

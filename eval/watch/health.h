@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/train/run_context.h"
 #include "core/train/scoring_pass.h"
 #include "eval/metrics/metric.h"
 

@@ -51,7 +51,7 @@ void MatrixProduct::operator()(const Gemm& op) {
     run_tiles({.a = a.columns(first, depth).stored.data,
                .a_row_stride = a.transposed ? 1 : a.stored.stride,
                .a_depth_stride = a.transposed ? a.stored.stride : 1,
-               .panels = pack(b.row_range(first, depth), chosen.panel_width),
+               .panels = panels_of(b.row_range(first, depth), chosen.panel_width, op.b_is_constant && !chosen.swapped),
                .panel_width = chosen.panel_width,
                .depth = depth,
                .out = {op.out.matrix, op.out.accumulate || first > 0},
@@ -84,12 +84,18 @@ size_t MatrixProduct::sparse_panel_width(size_t cols) const {
   return best * simd_.lanes;
 }
 
+const float* MatrixProduct::panels_of(Operand b, size_t width, bool is_constant) {
+  if (!is_constant) return pack(b, width, panels_);
+  Buffer<float>& kept = constant_panels_[{b.stored.data, width}];
+  return kept.data() != nullptr ? kept.data() : pack(b, width, kept);
+}
+
 // Tasks follow the rows of B as it is stored, so a thread packs what it has just written.
-const float* MatrixProduct::pack(Operand b, size_t width) {
+const float* MatrixProduct::pack(Operand b, size_t width, Buffer<float>& buffer) {
   constexpr size_t kBandRows = 16;
   const size_t depth = b.rows();
   const size_t padded = round_up(b.cols(), width);
-  float* const panels = panels_.reserve(memory_, padded * depth + kSparseTileRows * width);  // and room to prefetch in
+  float* const panels = buffer.reserve(memory_, padded * depth + kSparseTileRows * width);  // and room to prefetch in
   const auto place = [&](size_t first_row, size_t rows, size_t column, size_t cols) {
     const Matrix to{panels + column / width * width * depth + first_row * width + column % width, rows, cols, width};
     const size_t start = std::min(column, b.cols());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "kernels/backend.h"
 #include "kernels/cpu/simd.h"
 #include "kernels/cpu/tasks.h"
@@ -40,13 +42,15 @@ class MatrixProduct {
 
   Plan plan(const Gemm& op) const;
   size_t sparse_panel_width(size_t cols) const;
-  const float* pack(Operand b, size_t width);
+  const float* panels_of(Operand b, size_t width, bool is_constant);
+  const float* pack(Operand b, size_t width, Buffer<float>& buffer);
   void run_tiles(const GemmTile& whole, bool sparse) const;
 
   Backend& memory_;
   Tasks tasks_;
   const SimdKernels& simd_;
   Buffer<float> panels_;
+  std::map<std::pair<const float*, size_t>, Buffer<float>> constant_panels_;  // by operand and panel width
 };
 
 }  // namespace rectool

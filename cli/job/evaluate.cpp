@@ -1,0 +1,59 @@
+#include "cli/job/evaluate.h"
+
+#include "cli/job/job_data.h"
+#include "cli/job/runtime.h"
+#include "cli/job/settings.h"
+
+namespace rectool {
+namespace {
+
+DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log& log) {
+  const Job& job = model.job;
+  model.require_readable_data();
+  if (!model.request.config.paddlerec_test_data.empty())
+    return open_other_data(model.request.config.paddlerec_test_data, job, {.kept = kept}, log);
+  if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {.kept = kept}, log);
+  if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
+  DatasetPtr data = open_job_data(job, log, {.kept = kept}).valid;
+  if (!std::ranges::equal(data->files, model.checkpoint.data().at("data.train"), &DataFile::matches)) {
+    throw DataError(
+        "{}: the training data has changed, so its holdout is no longer the rows that were held out\n  name other data "
+        "with --data",
+        shown(job.data.train.front()));
+  }
+  return data;
+}
+
+}  // namespace
+
+ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std::string>& by, const Launch& launch,
+                               Log& log) {
+  const Job& job = model.job;
+  const bool by_file = by == "file";
+  const Names kept = by && !by_file ? Names{*by} : Names();
+  const DatasetPtr data = model.request.data.empty() ? open_validation_data(model, kept, log)
+                                                     : open_other_data(model.request.data, job, {.kept = kept}, log);
+  require_own_input({data->files.front().path()}, launch.placement);
+
+  Settings settings = settings_of(job);
+  settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
+  settings["--by"] = by.value_or("nothing");
+  if (launch.placement.kind != Placement::Kind::kAlone) add_files(settings, job, {{"--data", data->files}});
+
+  ModelEvaluation result{.checkpoint = model.checkpoint.directory(), .workers = launch.placement.workers, .by = by};
+  Cluster cluster(launch, job.cluster, std::move(settings), model.run_directory(), log);
+  cluster.run_worker([&] {
+    Runtime runtime(job, Access::kRead, cluster, log);
+    model.load_into(runtime.context());
+    HealthChecks health(log);
+    Breakdown breakdown(job.eval, by_file);
+    result.overall = evaluate(runtime.context(), runtime.model(), data, job.eval, health, "evaluated",
+                              [&](const Batch& batch, const Outputs& outputs) {
+                                if (by) breakdown.add(batch, outputs);
+                              });
+    if (by) result.segments = breakdown.finish(runtime.context().group);
+  });
+  return result;
+}
+
+}  // namespace rectool

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/job/saved_model.h"
+#include "cli/launch/placement.h"
+#include "eval/metrics/breakdown.h"
+
+namespace rectool {
+
+struct ModelEvaluation {
+  Path checkpoint;
+  size_t workers = 1;
+  EvalResult overall;
+  std::optional<std::string> by;
+  std::vector<Segment> segments;  // Only rank 0 has them.
+};
+
+// Measures a model on the request's data, or else on its run's validation data. `by` names a column, or is "file".
+ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std::string>& by, const Launch& launch,
+                               Log& log);
+
+}  // namespace rectool

@@ -1,0 +1,114 @@
+#include "cli/job/job_data.h"
+
+#include <set>
+
+#include "core/data/files/listing.h"
+#include "core/train/label_order.h"
+
+namespace rectool {
+namespace {
+
+// Only a feature may be absent.
+void warn_of_absent(const Dataset& data, Log& log) {
+  for (const Column& column : data.absent) {
+    const bool feature = column.role == Role::kSparse || column.role == Role::kDense;
+    if (!feature) throw DataError("{}", describe_absent(data, column));
+    log.warn("absent_slot", "{}", describe_absent(data, column));
+  }
+}
+
+void warn_of_repeated_files(const JobData& data, Log& log) {
+  DataFiles files = data.train->files;
+  if (data.valid) files.insert(files.end(), data.valid->files.begin(), data.valid->files.end());
+  std::set<std::pair<uint64_t, uint64_t>> seen;
+  for (const DataFile& file : files) {
+    if (seen.emplace(file.identity().device, file.identity().inode).second) continue;
+    return log.warn("repeated_file", "{} is read more than once, so validation may be on rows that were trained on",
+                    shown(file));
+  }
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<Path>> inputs_of(const Job& job) {
+  std::map<std::string, std::vector<Path>> inputs;
+  if (job.word2vec) {
+    const CorpusConfig& corpus = job.word2vec->corpus;
+    inputs["data.train"] = corpus.patterns;
+    if (corpus.word_counts) inputs["data.word_counts"] = {*corpus.word_counts};
+    if (corpus.word_ids) inputs["data.word_ids"] = {*corpus.word_ids};
+    return inputs;
+  }
+  inputs = {{"data.train", job.data.train}, {"data.valid", job.data.valid}};
+  for (const SparseSlot& slot : job.data.schema.sparse) {
+    if (slot.vocab_file) inputs["data.sparse." + slot.name + ".vocab"] = {*slot.vocab_file};
+  }
+  return inputs;
+}
+
+JobFiles files_of(const Job& job, const JobData& data) {
+  JobFiles files;
+  for (const auto& [key, patterns] : inputs_of(job)) {
+    const DatasetPtr opened = key == "data.train" ? data.train : key == "data.valid" ? data.valid : nullptr;
+    files[key] = opened && !patterns.empty() ? opened->files : list_data_files(patterns);
+  }
+  return files;
+}
+
+void describe_reading(const Dataset& data, const Job& job, Log& log) {
+  if (!data.format_description.empty())
+    log.info("reading {} as {}", shown(data.files.front()), data.format_description);
+  Names unused = data.names_seen;
+  std::erase_if(unused, [&](const std::string& name) {
+    return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(job.data.ignore, name) > 0;
+  });
+  if (unused.empty()) return;
+  if (job.resolved.find_dotted("train.init_from") != nullptr) {
+    log.info("not used: {}; the parent fixes the slots, so only a new model can use more", list_names(unused));
+  } else if (job.only_corrects_slots) {
+    log.warn("columns_unused",
+             "--set names a slot, so the others are not inferred, and these are not used: {}; add data.infer=true, or "
+             "data.infer=false if that is meant",
+             list_names(unused));
+  } else {
+    log.info("not used: {}; data.infer: true uses what the config does not name", list_names(unused));
+  }
+}
+
+JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
+  // One worker's own files may well lack a rare slot, and so may one day's.
+  const bool partial =
+      job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
+  JobData data{.train = open_dataset(job.data.train, job.data, options)};
+  if (partial) warn_of_absent(*data.train, log);
+  if (!partial && !data.train->absent.empty())
+    throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
+  if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {.cache = options.cache}, log);
+  describe_reading(*data.train, job, log);
+  if (job.model.type == "esmm") require_click_before_conversion(*data.train);
+  warn_of_repeated_files(data, log);
+  if (job.data.holdout > 0) {
+    data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);
+    data.train = split_of(*data.train, Split::kTrain, job.data.holdout);
+  }
+  return data;
+}
+
+DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, DatasetOptions options, Log& log) {
+  options.negative_sample_rate = job.eval.negative_sample_rate;
+  DatasetPtr data = open_dataset(patterns, job.data, options);
+  warn_of_absent(*data, log);
+  return data;
+}
+
+std::vector<Path> absolute_paths(const Names& arguments) {
+  std::vector<Path> paths;
+  for (const std::string& argument : arguments) {
+    if (argument.empty()) throw ConfigError("--data: a path must not be empty");
+    paths.push_back(is_standard_input(argument) ? Path(argument)
+                                                : std::filesystem::absolute(argument).lexically_normal());
+  }
+  return paths;
+}
+
+}  // namespace rectool

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "cli/launch/cluster.h"
+#include "core/checkpoint/run_directory.h"
+#include "core/train/expiry.h"
+#include "core/train/trainer.h"
+
+namespace rectool {
+
+// Where the time of a run went, over all its workers.
+struct TimeSpent {
+  // All workers call it together. `steps` are those that this process has taken.
+  static TimeSpent gather(const Trainer& trainer, uint64_t steps, Cluster& cluster, Backend& backend);
+
+  const StageSeconds& own() const { return stages[rank]; }
+
+  std::vector<StageSeconds> stages;  // by worker
+  size_t rank = 0;
+  size_t slowest = 0;
+  size_t servers = 0;  // It is 0 in a local run.
+  uint64_t steps = 1;
+  bool oversubscribed = false;  // whether this machine has more workers than cores
+  ResourceUse own_use;
+  std::vector<KernelTime> kernels;
+  // These three are sums over the workers.
+  Traffic traffic;
+  double cpu_seconds = 0;
+  uint64_t bytes_in_training = 0;
+};
+
+struct TrainResult {
+  struct Words {
+    size_t vocabulary = 0;
+    std::optional<double> kept_per_second;  // after subsampling
+  };
+
+  // The checkpoint that stands for the run, and its metrics if it was validated.
+  Path checkpoint() const { return run.checkpoint_path(state.result_step()); }
+  MetricValues metrics() const;
+  // These two count the rows of one epoch.
+  uint64_t rows_skipped() const;
+  uint64_t rows_held_out() const;
+  std::optional<uint64_t> kept_epoch() const;
+
+  RunDirectory run{""};
+  TrainState state;
+  int signal = 0;  // It is nonzero if that signal stopped the run.
+  // These three are about this process, and not about the whole run.
+  double seconds = 0;
+  std::optional<double> rows_per_second;
+  TimeSpent time;
+  std::optional<std::vector<TableGrowth>> tables;  // Only rank 0 of a graph's run has them.
+  std::optional<Words> words;                      // Only word2vec has them.
+};
+
+}  // namespace rectool

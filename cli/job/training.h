@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cli/job/job_data.h"
+#include "cli/job/runtime.h"
+#include "cli/job/train_display.h"
+#include "cli/job/train_plan.h"
+#include "core/checkpoint/run_writer.h"
+#include "core/train/admission.h"
+
+namespace rectool {
+
+// One worker's part of a run, from the time that the cluster has formed. All workers make the same calls.
+class Training {
+ public:
+  // Only rank 0 has a `writer`, and only it reads or writes the run's directory. The arguments must outlive the object.
+  Training(const TrainPlan& plan, const JobFiles& files, RunWriter* writer, Cluster& cluster, TrainDisplay& display,
+           Log& log);
+
+  TrainResult train_graph(const JobData& data);
+  TrainResult train_word2vec();
+
+ private:
+  TrainState restore_state();
+  TrainState start_writing();
+  TrainResult showing_failure(const std::function<TrainResult()>& work);
+  TrainResult run_learner(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
+                          const DatasetPtr& valid);
+  void log_start(const Learner& learner) const;
+
+  const TrainPlan& plan_;
+  const Job& job_;
+  const JobFiles& files_;
+  RunWriter* writer_;
+  Cluster& cluster_;
+  TrainDisplay& display_;
+  Runtime runtime_;
+  const RunContext& context_;
+  JobRecord record_;
+  RunDirectory run_{""};
+};
+
+}  // namespace rectool

@@ -1,0 +1,45 @@
+#include "cli/launch/server_process.h"
+
+#include "core/base/machine.h"
+#include "core/model/host_backend.h"
+#include "core/train/train_config.h"
+#include "net/params/server.h"
+
+namespace rectool {
+
+void run_server(const ServerOptions& options, Log& log) {
+  if (options.threads == 0U || options.threads > kMaxThreads)
+    throw ConfigError("--threads: expected 1 to {}", kMaxThreads);
+  ThreadPool pool(options.threads.value_or(usable_cores()));
+  const std::unique_ptr<Backend> backend = make_backend(pool);
+  Listener listener({Address::parse(options.listen, "--listen"), find_key(options.access), options.access.insecure,
+                     options.startup_timeout_s},
+                    log);
+  log.info("listening on {}", listener.address().str());
+  if (options.prints_address) File::standard_output().write(listener.address().str() + "\n");
+
+  // A scheduler signals a whole job at once, and the workers need their servers to save. So once there is a job, the
+  // first signal leaves it to them to end it.
+  listener.wait_for_job();
+  catch_stop_signals();
+  serve(listener, *backend, pool);
+  log.info("the job has ended");
+}
+
+Names server_arguments(const std::string& address, const AccessOptions& access, double startup_timeout_s,
+                       bool shares_host) {
+  Names arguments{"serve-ps", "--listen", address, "--startup-timeout", fmt::format("{}", startup_timeout_s)};
+  if (shares_host) arguments.insert(arguments.end(), {"--threads", "1"});
+  if (access.key_file) arguments.insert(arguments.end(), {"--key-file", *access.key_file});
+  if (access.insecure) arguments.emplace_back("--insecure");
+  return arguments;
+}
+
+std::optional<JobKey> find_key(const AccessOptions& access) {
+  constexpr uint64_t kMaxKeyBytes = 4096;
+  if (access.key_file) return JobKey(read_file(*access.key_file, kMaxKeyBytes), "--key-file");
+  if (std::optional<std::string> secret = environment("RECTOOL_KEY")) return JobKey(std::move(*secret), "RECTOOL_KEY");
+  return std::nullopt;
+}
+
+}  // namespace rectool

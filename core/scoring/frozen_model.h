@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/checkpoint/tensors.h"
+#include "core/data/key_index.h"
+#include "core/model/graph.h"
+
+namespace rectool {
+
+// A trained model that never changes, so any number of threads can share it, each through a Session. It needs only its
+// checkpoint, and stays usable if that is removed. The tables are mapped from the file and not copied.
+class FrozenModel {
+ public:
+  // A damaged checkpoint is an IoError, and one of word2vec is a ConfigError.
+  explicit FrozenModel(const Checkpoint& checkpoint);
+
+  const Schema& schema() const { return schema_; }
+  const std::shared_ptr<const Graph>& graph() const { return graph_; }
+  // The dense weights are laid out as in the graph's Layout.
+  std::span<const float> dense() const { return dense_; }
+  uint64_t table_rows() const;
+
+  // Copies the weights of each key to its row of `out`. A key without a row gets zeros. Returns how many did.
+  size_t look_up(size_t table, std::span<const Key> keys, Matrix out) const;
+
+ private:
+  struct IndexedTable : MappedTable {
+    KeyIndex index;
+  };
+
+  SafetensorsReader tensors_;
+  Schema schema_;
+  std::shared_ptr<const Graph> graph_;
+  std::vector<float> dense_;
+  std::vector<IndexedTable> tables_;
+};
+
+}  // namespace rectool
