@@ -1,6 +1,8 @@
 """Includes point one way, and each heavy library stays behind one part of the tree."""
 
 import re
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from harness import ROOT
@@ -9,14 +11,19 @@ from harness import ROOT
 LEVELS = [
     ["kernels"],
     *([f"core/{name}"] for name in ("base", "config", "data", "params", "model", "train", "checkpoint")),
-    [f"core/{name}" for name in ("onnx", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
-    ["eval", "net"],
+    [f"core/{name}" for name in ("scoring", "onnx", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
+    ["eval/metrics", "eval/vectors", "net/transport"],
+    ["eval/watch", "eval/html", "net/params"],
+    ["eval/profile", "net/rendezvous"],
+    ["cli/launch"],
+    ["cli/job"],
+    ["cli/output"],
     ["cli"],
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 LIBRARIES = {
     "CLI/": "cli/",
-    "zmq|sodium": "net/",
+    "zmq|sodium": "net/transport/",
     "yaml-cpp/": "core/config/",
     "spdlog/": "core/base/",
     "onnx/|google/protobuf/": "core/onnx/",
@@ -40,8 +47,7 @@ def includes(opening):
 
 
 def folder_of(path):
-    (folder,) = (folder for folder in LEVEL_OF if path.startswith(f"{folder}/"))
-    return folder
+    return max((folder for folder in LEVEL_OF if path.startswith(f"{folder}/")), key=len)
 
 
 def test_includes_point_one_way():
@@ -59,3 +65,13 @@ def test_a_library_stays_at_home(library, home):
     assert users and all(source.startswith(home) for source in users)
     # Nor does it leave through a header.
     assert not [(source, header) for source, header in includes('"') if header in users and not source.startswith(home)]
+
+
+def test_eval_and_net_do_not_know_each_other():
+    pairs = {(source.split("/")[0], header.split("/")[0]) for source, header in includes('"')}
+    assert not pairs & {("eval", "net"), ("net", "eval")}
+
+
+def test_no_folder_has_more_than_twenty_units():
+    units = {Path(source).with_suffix("") for source, _ in includes('["<]')}
+    assert max(Counter(unit.parent for unit in units).values()) <= 20

@@ -180,3 +180,10 @@ def test_a_checkpoint_has_the_rows_that_the_result_reports():
     write("a.csv", as_csv(rows))
     report = result(*job("data.shuffle=false", "train.epochs=1", "train.batch_size=2", "train.checkpoint_every=1"))
     assert len(tensors(report["checkpoint"])["table/user/keys"]) == report["tables"]["user"]["rows"]
+
+
+def test_a_run_of_format_1_with_a_retired_key_still_opens():
+    shutil.copytree(ROOT / "tests/samples/format-1-async", ".", dirs_exist_ok=True)
+    assert "prefetch: true" in Path("run/config.yaml").read_text()
+    config = ["-c", "run/config.yaml", "--data", "rows.csv", "--set", "data.sparse.city.vocab=cities.txt"]
+    assert result("train", *config, "train.max_steps=6", "--resume")["steps"] == 6
