@@ -4,7 +4,7 @@
 #include "cli/job/runtime.h"
 #include "cli/output/destination.h"
 #include "cli/output/score_lines.h"
-#include "eval/watch/health.h"
+#include "eval/metrics/health.h"
 
 namespace rectool {
 namespace {

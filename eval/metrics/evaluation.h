@@ -1,7 +1,7 @@
 #pragma once
 
 #include "eval/metrics/eval_config.h"
-#include "eval/watch/health.h"
+#include "eval/metrics/health.h"
 
 namespace rectool {
 

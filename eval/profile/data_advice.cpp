@@ -3,8 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "eval/metrics/health.h"
 #include "eval/metrics/metric.h"
-#include "eval/watch/health.h"
 
 namespace rectool {
 namespace {

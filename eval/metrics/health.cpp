@@ -1,4 +1,4 @@
-#include "eval/watch/health.h"
+#include "eval/metrics/health.h"
 
 #include <algorithm>
 #include <cmath>
