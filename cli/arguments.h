@@ -9,7 +9,7 @@ namespace rectool {
 
 using Command = std::function<void(Log&, Report&)>;
 
-// What the command line asks for, --help and --version included. Bad usage is a ConfigError.
+// Gives what the command line asks for, which may be --help or --version. Bad usage is a ConfigError.
 Command parse_arguments(const Names& arguments);
 
 bool asks_for_json(const Names& arguments);

@@ -37,9 +37,9 @@ class Backend {
   // The longest first. It is empty unless a GPU has been asked to time its kernels.
   virtual std::vector<KernelTime> kernel_times() { return {}; }
 
-  // In bytes, of a device with memory of its own.
+  // Gives the free bytes of a device that has memory of its own.
   virtual std::optional<double> free_memory() { return std::nullopt; }
-  // Zeroed, and aligned to a cache line.
+  // The memory is zeroed, and aligned to a cache line.
   virtual Memory allocate(size_t bytes) = 0;
   virtual void upload(const void* host, void* device, size_t bytes) = 0;
   // Where this batch's operations can read an array that stays as it is meanwhile. Null if it is empty.

@@ -23,10 +23,10 @@ std::optional<CudaBuild> cuda_build();
 // Does a small piece of work with a library, checks the result, and says what it used. `doing` hears of each step.
 std::string try_library(Library library, size_t device, const std::function<void(const std::string&)>& doing);
 
-// For skip_gram, which holds six vectors in a warp's registers.
+// skip_gram holds six vectors in a warp's registers, which limits their width.
 inline constexpr size_t kWidestGpuVector = 512;
 
-// Of the operands of matrix products. Sums, weights and their gradients are always floats.
+// This is the precision of the operands of matrix products. Sums, weights and their gradients are always floats.
 enum class Precision { kFloat32, kTf32, kBf16 };
 
 // One rank's end of an NCCL communicator.
@@ -45,7 +45,7 @@ class Communicator {
 // backends, it copies what is staged before `stage` or `stage_together` returns.
 class GpuBackend : public Backend {
  public:
-  // The same for all processes that use one card.
+  // The result is the same for all processes that use one card.
   virtual std::string identity() const = 0;
 
   virtual void finish() = 0;
@@ -67,7 +67,7 @@ class GpuBackend : public Backend {
   // The first out.cols values of each row: zeros for a null one, and with `catch_ups`, weights that have moved on.
   virtual void read_rows(float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) = 0;
   virtual void write_rows(float* const* rows, ConstMatrix values) = 0;
-  // As update_rows, except that it passes over null rows. With `catch_ups`, the rows first catch up with their idle
+  // It works as update_rows does, but passes over null rows. With `catch_ups`, the rows first catch up with their idle
   // steps.
   virtual void update_listed_rows(const UpdateRule& rule, float* const* rows, const MomentumCatchUp* catch_ups,
                                   ConstMatrix gradients) = 0;

@@ -122,7 +122,7 @@ struct Loss {
 
 enum class OptimizerKind { kSgd, kMomentum, kAdagrad, kAdam, kFtrl };
 
-// How many values an optimizer keeps per weight. All start at zero.
+// Gives how many values an optimizer keeps per weight. All start at zero.
 constexpr size_t state_size(OptimizerKind kind) {
   if (kind == OptimizerKind::kSgd) return 0;
   return kind == OptimizerKind::kAdam || kind == OptimizerKind::kFtrl ? 2 : 1;
@@ -166,7 +166,7 @@ struct SkipGram {
   static constexpr size_t kTileInputs = 16;
   static constexpr size_t kTileOutputs = 6;
 
-  // How many of its neighbours in `words` a window has.
+  // Describes how many of its neighbours in `words` a window has.
   struct Reach {
     uint8_t before = 0;
     uint8_t after = 0;

@@ -21,7 +21,7 @@ class PoolJob {
  public:
   PoolJob() = default;
 
-  // False once the result has been taken.
+  // Returns false once the result has been taken.
   bool valid() const { return result_.valid(); }
 
  private:
@@ -72,8 +72,8 @@ class ThreadPool {
     return job.result_.get();
   }
 
-  // The same, but runs other jobs instead of waiting. Those may be long, so it is for a caller with nothing urgent to
-  // do.
+  // It works as `await` does, but runs other jobs instead of waiting. Those may be long, so it is for a caller with
+  // nothing urgent to do.
   template <class T>
   T help_until_done(PoolJob<T> job) {
     const Sharing sharing(*this);

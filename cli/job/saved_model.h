@@ -15,7 +15,7 @@ enum class Purpose { kMeasure, kUse, kContinue };
 Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::string>& which, Purpose purpose,
                              Log& log);
 
-// Which saved model is wanted, and how its new data is to be read.
+// Describes which saved model is wanted, and how its new data is to be read.
 struct ModelRequest {
   std::optional<Path> run;  // By default it is the config's `output`.
   std::optional<std::string> checkpoint;

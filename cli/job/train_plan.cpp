@@ -117,7 +117,7 @@ void require_as_planned(const RunDirectory& run, const TrainPlan& plan) {
 
 void require_same_files(const Checkpoint& checkpoint, const JobFiles& now) {
   for (const auto& [key, before] : checkpoint.data()) {
-    // A validation file that has had no say yet may be corrected.
+    // A validation file may be corrected until it has chosen a best epoch.
     if (key == "data.valid" && !checkpoint.state().best) continue;
     const DataFiles after = now.contains(key) ? now.at(key) : DataFiles();
     if (!before.empty() && is_standard_input(before.front().name)) {

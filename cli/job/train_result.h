@@ -7,7 +7,7 @@
 
 namespace rectool {
 
-// Where the time of a run went, over all its workers.
+// Describes where the time of a run went, over all its workers.
 struct TimeSpent {
   // All workers call it together. `steps` are those that this process has taken.
   static TimeSpent gather(const Trainer& trainer, uint64_t steps, Cluster& cluster, Backend& backend);

@@ -15,7 +15,7 @@
 namespace rectool {
 namespace {
 
-// How long a signal waits for data to come. A cluster can save only between steps, so it has more to wait for.
+// This is how long a signal waits for data to come. A cluster can save only between steps, so it has more to wait for.
 constexpr double kSecondsForDataAlone = 0.5;
 constexpr double kSecondsForDataInCluster = 10;
 

@@ -21,9 +21,9 @@ class Cluster {
 
   const Placement& placement() const { return placement_; }
   Collective& group() { return client_ ? static_cast<Collective&>(*client_) : local_group_; }
-  // Null in a local run.
+  // Returns null in a local run.
   Client* client() { return client_.get(); }
-  // Whether the traffic with the servers is encrypted.
+  // Says whether the traffic with the servers is encrypted.
   bool has_key() const { return has_key_; }
 
   // Runs this worker's part, and leaves. If it throws, the other workers and the servers are told why.

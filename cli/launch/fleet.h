@@ -7,7 +7,7 @@
 
 namespace rectool {
 
-// "a:1, b:2" gives each.
+// Splits a list such as "a:1, b:2".
 Names addresses_in(std::string_view list);
 
 // Turns either into --servers, --worker-num and --rank, and the other entries that this host is to start. Where the

@@ -7,7 +7,7 @@ namespace rectool {
 
 inline constexpr double kProbeSeconds = 60;
 
-// As far as the driver and the GPUs that it lists.
+// Checks the machine, the driver, and the GPUs that the driver lists.
 Diagnosis examine_driver(size_t device, double seconds);
 // Goes on with real work: a kernel, and a call to each library.
 void try_libraries(Diagnosis& diagnosis, size_t device, double seconds);

@@ -11,7 +11,7 @@ struct AccessOptions {
   bool insecure = false;
 };
 
-// How the user asked for a job's processes to be started, or to find each other.
+// Describes how the user asked for a job's processes to be started, or to find each other.
 struct LaunchOptions {
   std::optional<uint64_t> workers;
   std::optional<uint64_t> server_count;

@@ -42,7 +42,7 @@ class LocalProcesses {
   };
 
   void start(std::string_view role, size_t index, const Names& arguments, const File* output);
-  // Whether all have exited.
+  // Says whether all have exited.
   bool reap();
   void stop_watching();
 

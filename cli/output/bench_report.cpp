@@ -46,7 +46,7 @@ void add_bench_charts(const std::vector<BenchRun>& runs, Page& page) {
                                 [](const BenchRun& run) { return std::optional(run.words_per_second); }));
   page.add_chart(
       chart_by_nodes(runs, "Projected speed, not measured", "words/s", projection_of, Chart::Series::Stroke::kDashed));
-  page.add_chart(chart_by_nodes(runs, "Traffic", "bytes a word",
+  page.add_chart(chart_by_nodes(runs, "Traffic", "bytes per word",
                                 [](const BenchRun& run) { return std::optional(run.bytes_per_word); }));
   page.add_chart(chart_by_nodes(runs, "Analogies", "accuracy", [](const BenchRun& run) { return run.accuracy; }));
 }

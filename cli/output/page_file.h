@@ -6,10 +6,10 @@
 
 namespace rectool {
 
-// Of the exception that is being handled.
+// Gives the verdict on the exception that is being handled.
 Verdict verdict_on_error();
 
-// With the log's warnings.
+// Adds the log's warnings to the page, and writes it.
 void save_page(Page& page, const Path& file, Log& log);
 
 // Lets `work` fill a page, and saves it to the file of --report, if there is one. If `work` throws, its error is the

@@ -34,12 +34,12 @@ void add_sparse_facts(const ColumnProfile& column, const DataProfile& profile, F
   facts.json.update({{"distinct", found.keys.distinct()},
                      {"distinct_is_exact", found.keys.is_exact()},
                      {"ids_per_row", ratio(column.values, column.rows)},
-                     {"max_ids_per_row", found.most_in_a_row}});
+                     {"max_ids_per_row", found.max_per_row}});
   facts.phrases.push_back(
       fmt::format("{}{} distinct", found.keys.is_exact() ? "" : "about ", with_commas(found.keys.distinct())));
-  if (found.most_in_a_row > 1)
+  if (found.max_per_row > 1)
     facts.phrases.push_back(
-        fmt::format("{:.1f} a row, at most {}", ratio(column.values, column.rows), found.most_in_a_row));
+        fmt::format("{:.1f} per row, at most {}", ratio(column.values, column.rows), found.max_per_row));
   if (const std::optional<uint64_t> largest = profile.largest_id(slot)) {
     facts.json.update({{"size", *slot.size},
                        {"max_id", *largest},

@@ -11,7 +11,7 @@ namespace rectool {
 // Adds `slots` and `memory` to the JSON, and their tables to the text and the page.
 void report_profile(const DataProfile& profile, const Job& job, Report& report, Page& page);
 
-// "4,211 distinct; 1.5 a row, at most 3".
+// Gives text such as "4,211 distinct; 1.5 per row, at most 3".
 std::string describe_values(const ColumnProfile& column, const DataProfile& profile);
 
 }  // namespace rectool

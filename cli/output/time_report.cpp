@@ -54,7 +54,7 @@ std::string describe_time(const TrainResult& result) {
   if (time.servers > 0) {
     const auto sent = static_cast<double>(time.traffic.sent);
     const auto received = static_cast<double>(time.traffic.received);
-    text += fmt::format("\n  the workers sent {} and received {}: {} a step", format_bytes(sent),
+    text += fmt::format("\n  the workers sent {} and received {}: {} per step", format_bytes(sent),
                         format_bytes(received), format_bytes((sent + received) / static_cast<double>(time.steps)));
   }
   if (!time.kernels.empty()) {

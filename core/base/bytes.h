@@ -34,7 +34,7 @@ class ByteWriter {
     return *this;
   }
 
-  // Over what has been put there.
+  // Overwrites bytes that were put earlier.
   template <Plain T>
   void put_at(size_t offset, const T& value) {
     std::copy_n(reinterpret_cast<const char*>(&value), sizeof value, &bytes_[offset]);

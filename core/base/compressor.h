@@ -23,7 +23,7 @@ class Compressor {
   virtual std::string compress(std::string_view text, bool last) = 0;
 };
 
-// "scores.csv" for "scores.csv.gz".
+// Turns a name such as "scores.csv.gz" into "scores.csv".
 Path without_compression(const Path& path);
 
 }  // namespace rectool

@@ -29,7 +29,7 @@ class DigitWord {
 
   bool all_digits() const { return other_bytes() == 0; }
 
-  // Of a word that is all digits.
+  // The word must be all digits.
   uint32_t value() const {
     const uint64_t pairs = (word_ * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
     const uint64_t fours = (pairs * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
@@ -50,7 +50,7 @@ class DigitWord {
  private:
   static constexpr uint64_t kEachByte = 0x0101010101010101;
 
-  // Not zero if there is any, and the lowest bit is in the first.
+  // The result is nonzero if there is any such byte, and its lowest bit lies in the first one.
   uint64_t other_bytes() const { return ((word_ + kEachByte * (0x80 - 10)) | word_) & kEachByte * 0x80; }
 
   uint64_t word_;

@@ -17,7 +17,7 @@ inline bool is_standard_input(const Path& path) { return path.native() == "-"; }
 // A path as messages show it: escaped, and relative if it lies below the working directory.
 std::string shown(const Path& path);
 
-// How much text is worth collecting for one write.
+// This is how much text is worth collecting for one write.
 inline constexpr size_t kFlushBytes = size_t{1} << 20;
 
 // An open file. Every failure is an IoError with the path and the system's reason.
@@ -29,7 +29,7 @@ class File {
   // Another handle on what a descriptor has open. Messages call it `name`.
   static File duplicate(int descriptor, Path name);
   static File standard_output();
-  // For reading and writing, in $TMPDIR. It has no name, so it goes however the process ends.
+  // Makes a file in $TMPDIR for reading and writing. It has no name, so it disappears however the process ends.
   static File temporary();
   static File in_memory();
   // Gives the end to read from, and the end to write to.
@@ -43,7 +43,7 @@ class File {
   int descriptor() const { return descriptor_; }
   FileIdentity identity() const;
   uint64_t size() const { return identity().bytes; }
-  // Whether its path is still this file, and no link to it.
+  // Says whether its path still names this file, and not a link to it.
   bool has_its_name() const;
 
   // Fills all of `out`.
@@ -79,7 +79,8 @@ class File {
 // Refuses a file of more than `limit` bytes.
 std::string read_file(const Path& path, uint64_t limit);
 
-// Whether some process holds the file's lock. True if that cannot be known, because the file is another user's.
+// Says whether some process holds the file's lock. If the file is another user's, that cannot be known, and it says
+// yes.
 bool is_locked(const Path& path);
 
 // A directory that is removed, with all that it holds, when the object goes.

@@ -8,7 +8,7 @@ namespace rectool {
 
 using Path = std::filesystem::path;
 
-// Which file something is, however its path is spelt, and which version of it. Every guard compares these.
+// Identifies a file and its version, however its path is written. Every guard against overwriting compares these.
 struct FileIdentity {
   uint64_t device = 0;
   uint64_t inode = 0;
@@ -28,9 +28,9 @@ struct FileIdentity {
 std::optional<FileIdentity> identity_of(const Path& path);
 std::optional<FileIdentity> identity_of(int descriptor);
 
-// False if either does not exist.
+// Returns false if either file does not exist.
 bool is_same_file(const Path& a, const Path& b);
-// Whether `path` is the directory or lies anywhere below it.
+// Says whether `path` is the directory or lies anywhere below it.
 bool is_within(const Path& path, const Path& directory);
 
 // Absolute, and through any links. The file need not exist.

@@ -12,7 +12,7 @@ class File;
 // XXH3-64. Keys and checkpoints depend on this exact function.
 uint64_t hash_text(std::string_view bytes, uint64_t seed = 0);
 
-// The same hash, of bytes that come a piece at a time.
+// Computes the same hash over bytes that arrive a piece at a time.
 class RunningHash {
  public:
   RunningHash();
@@ -21,7 +21,7 @@ class RunningHash {
   // Adds the file's bytes from `size()` up to `end`.
   void add(const File& file, uint64_t end);
   uint64_t size() const { return size_; }
-  // As `xxhsum -H3` prints it.
+  // Gives the hash as `xxhsum -H3` prints it.
   std::string hex() const;
 
  private:
@@ -29,7 +29,7 @@ class RunningHash {
   uint64_t size_ = 0;
 };
 
-// Of the whole file.
+// Gives the hash of the whole file.
 std::string checksum(const File& file);
 
 }  // namespace rectool

@@ -44,12 +44,12 @@ class Log {
 
   // Later lines are also added to this file.
   void copy_to(const Path& file);
-  // For that file alone: main shows the failure itself.
+  // Writes the failure to that file alone, since main shows it on stderr.
   void note_failure(std::string_view message);
   // Leaves stderr to the one rank that speaks for the job.
   void silence();
 
-  // 0 if stderr is not a terminal.
+  // Returns 0 if stderr is not a terminal.
   size_t terminal_width() const;
   // Replaces the status line; the next ordinary line, or an empty status, removes it.
   void status(std::string_view text);

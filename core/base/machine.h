@@ -16,7 +16,7 @@ size_t machine_cores();
 // The cores that this process may use: its affinity mask, within its container's quota.
 size_t usable_cores();
 
-// Of all this process's threads so far.
+// Gives the CPU time that all this process's threads have used.
 double cpu_seconds();
 
 using Pages = std::unique_ptr<void, void (*)(void*)>;

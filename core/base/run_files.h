@@ -18,9 +18,9 @@ inline constexpr std::string_view kReport = "report.html";
 inline constexpr std::string_view kResult = "result.json";
 inline constexpr std::string_view kState = "state.json";
 
-// Whether `train` has written there.
+// Says whether `train` has written there.
 bool is_run(const Path& directory);
-// Whether a run wrote this file or directory. Users keep files of their own beside those.
+// Says whether a run wrote this file or directory. Users keep files of their own beside those.
 bool belongs_to_run(const Path& path);
 
 }  // namespace rectool::run_files

@@ -16,12 +16,12 @@ struct Interrupted : std::exception {
   int signal;
 };
 
-// The same, out of a wait. Other workers of the job do not know of it.
+// This one is thrown out of a wait, so the other workers of the job do not know of it.
 struct WaitInterrupted : Interrupted {
   using Interrupted::Interrupted;
 };
 
-// To be called before any thread starts. From then on a closed pipe and a file past `ulimit -f` are failed writes.
+// Call it before any thread starts. From then on, a closed pipe and a file past `ulimit -f` are failed writes.
 void watch_signals();
 // For a child between fork and exec, which would inherit what `watch_signals` has changed.
 void restore_signals();

@@ -37,7 +37,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// "learning_rate" gives "lr".
+// Turns a name such as "learning_rate" into "lr".
 std::string initials(std::string_view name) {
   std::string letters;
   for_each_piece(name, "_", [&](std::string_view word) { letters += word.substr(0, 1); });

@@ -20,13 +20,13 @@ std::string printable(std::string_view text);
 std::string printable_message(std::string_view text);
 // `printable` in single quotes, and cut if long.
 std::string quote(std::string_view text);
-// "a, b, c", cut after `limit` names.
+// Joins names as "a, b, c", and cuts the list after `limit` of them.
 std::string list_names(std::span<const std::string> names, size_t limit = 24);
-// "; did you mean 'x'?" if a candidate is close enough to be a slip, else nothing.
+// Gives "; did you mean 'x'?" if a candidate is close enough to be a typo, and otherwise nothing.
 std::string suggestion(std::string_view name, std::span<const std::string> candidates);
 
 std::string with_commas(uint64_t count);
-// "1 row", "2,000 rows".
+// Gives text such as "1 row", "2,000 rows".
 std::string count_of(uint64_t count, std::string_view noun);
 std::string format_bytes(double bytes);
 std::string format_duration(double seconds);
@@ -34,7 +34,7 @@ std::string format_duration(double seconds);
 bool is_utf8(std::string_view text);
 // Unicode's case folding, for comparing. Text that is not UTF-8 stays as it is.
 std::string lower_case(std::string_view text);
-// Whether a spreadsheet would run the text.
+// Says whether a spreadsheet would run the text.
 bool looks_like_formula(std::string_view text);
 // A cell of a CSV or TSV file. What looks like a formula gets the apostrophe that marks it as text.
 std::string csv_cell(std::string_view text, char delimiter = ',');

@@ -37,7 +37,7 @@ class Checkpoint {
   // Renames it first, so that a crash cannot leave half of one under a real name.
   static void remove(const Path& directory);
 
-  // Whether the file belongs to some checkpoint.
+  // Says whether the file belongs to some checkpoint.
   static bool is_part(const Path& file);
 
   const Path& directory() const { return directory_; }
@@ -57,7 +57,7 @@ class Checkpoint {
   uint64_t load_for_inference(ParameterStore& store) const;
   void load_vocabularies(Schema& schema) const;
   Vocabulary load_words() const;
-  // For the readers in tensors.h. Each call verifies the whole file.
+  // Opens the model for the readers in tensors.h. Each call verifies the whole file.
   SafetensorsReader open_model() const { return SafetensorsReader(open_verified(kModelFile)); }
 
  private:

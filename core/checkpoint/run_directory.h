@@ -7,7 +7,7 @@
 
 namespace rectool {
 
-// How each report starts, and so is told from a user's own file.
+// Each report starts with this, which tells it from a user's own file.
 inline constexpr std::string_view kPageSignature = "<!DOCTYPE html>\n<!-- Written by rectool. -->\n";
 
 enum class RunState { kTraining, kInterrupted, kFailed, kFinished };
@@ -37,10 +37,10 @@ class RunDirectory {
   // A run that was killed counts as interrupted. One of format 1 has no state.
   std::optional<RunState> state() const;
 
-  // Ascending.
+  // The steps are in ascending order.
   std::vector<uint64_t> checkpoint_steps() const;
   bool holds_run() const { return !checkpoint_steps().empty(); }
-  // Whether the path is not a run's, but a checkpoint's own.
+  // Says whether the path is a checkpoint's own directory, and not a run's.
   bool is_checkpoint() const;
   Checkpoint last_checkpoint() const;
   // `which` is "best", "last" or a step; by default the one that stands for the run. It can be read even if the run

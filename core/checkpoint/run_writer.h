@@ -11,7 +11,7 @@ class RunWriter {
  public:
   // Creates the directory if need be, and keeps other runs out of it.
   RunWriter(const Path& directory, Log& log);
-  // The same for a new directory under `runs`, named for the time and the model.
+  // Creates a new directory under `runs`, named for the time and the model, and locks it.
   RunWriter(const Path& runs, std::string_view model, Log& log);
   RunWriter(const RunWriter&) = delete;
   RunWriter& operator=(const RunWriter&) = delete;

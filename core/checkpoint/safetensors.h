@@ -52,7 +52,7 @@ class SafetensorsReader {
   uint64_t rows(const std::string& name) const;
   void expect(const TensorSpec& spec) const;
 
-  // From the element `first` on.
+  // Reads a tensor from its element `first` on.
   template <class T>
   void read(const std::string& name, uint64_t first, std::span<T> out) const {
     file_.read_at(find(name).offset + first * sizeof(T), out);

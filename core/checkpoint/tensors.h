@@ -32,7 +32,7 @@ MappedTable map_table(SafetensorsReader& model, const TableLayout& table);
 
 // A whole table, without steps or state.
 RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table);
-// Ascending.
+// The keys are in ascending order.
 std::vector<Key> read_keys(const SafetensorsReader& model, const TableLayout& table);
 std::vector<float> read_dense_weights(const SafetensorsReader& model, const DenseParameter& parameter);
 

@@ -39,7 +39,7 @@ class NodeList {
   const Node& front() const { return nodes_.front(); }
   const Node& back() const { return nodes_.back(); }
 
-  // Null if no item has that key.
+  // Returns null if no item has that key.
   Node* find(std::string_view key) const;
   Node& push_back(Node node);
   void pop_back();
@@ -72,7 +72,7 @@ struct Node {
   Node(const std::vector<T>& list) : kind(Kind::kList), items(list.begin(), list.end()) {}
   static Node map(std::initializer_list<std::pair<std::string, Node>> entries = {});
 
-  // Null for an absent key, and for one whose value is null.
+  // Returns null for an absent key, and for one whose value is null.
   const Node* find(std::string_view name) const;
   const Node* find_dotted(std::string_view dotted) const;
   // Adds the key if it is absent. A list of names first becomes the map that it stands for.

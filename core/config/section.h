@@ -56,7 +56,7 @@ class Section {
   std::optional<std::string> text(std::string_view key);
   std::string text(std::string_view key, const std::string& fallback);
   Names names(std::string_view key, const Names& fallback = {});
-  // Made absolute.
+  // The paths are made absolute.
   std::vector<Path> paths(std::string_view key);
   std::optional<Path> path(std::string_view key);
 

@@ -20,7 +20,7 @@ constexpr size_t kMaxDepth = 16;
 // holds it has done that.
 constexpr std::string_view kLastComment = "#rectool:end-of-text";
 
-// In the text's own encoding, which yaml-cpp tells by its mark.
+// The comment is added in the text's own encoding, which yaml-cpp recognizes by its byte order mark.
 std::string with_last_comment(const std::string& text) {
   const bool little = text.starts_with("\xff\xfe");
   const bool big = text.starts_with("\xfe\xff");
@@ -178,7 +178,7 @@ void emit(YAML::Emitter& out, const Node& node, size_t depth) {
   }
 }
 
-// What breaks a file and cannot be seen in it. The parser blames a later line, or none.
+// Finds an invisible character that breaks a file. The parser would blame a later line, or none.
 std::string hidden_cause(std::string_view text) {
   if (const size_t at = text.find(":\u00a0"); at != std::string_view::npos) {
     return fmt::format("\n  line {} has a no-break space after its colon; type a plain one",
@@ -195,7 +195,7 @@ Node parse_yaml(const std::string& text, const std::string& source, const Path& 
   std::istringstream stream(with_last_comment(text));
   try {
     YAML::Parser parser(stream);
-    // Not a loop: on some malformed input the parser finds empty documents for ever.
+    // This is not a loop, because on some malformed input the parser finds empty documents for ever.
     if (parser.HandleNextDocument(builder)) parser.HandleNextDocument(builder);
   } catch (const YAML::Exception& error) {
     // Escaped, the line shows what an editor hides: tabs, no-break spaces, carriage returns.

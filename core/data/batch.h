@@ -21,7 +21,7 @@ struct SlotEntries {
   size_t start(size_t row) const { return offsets.empty() ? row : offsets[row]; }
 };
 
-// Why a record was rejected. A record can have several.
+// Describes why a record was rejected. A record can have several.
 struct Problem {
   Record record;
   uint32_t position = 0;
@@ -29,7 +29,7 @@ struct Problem {
   std::string message;
   std::string advice;
 
-  // "FILE:LINE: message", and the advice below it.
+  // Gives "FILE:LINE: message", with the advice below it.
   std::string describe() const { return record.place() + ": " + message + (advice.empty() ? "" : "\n  " + advice); }
 };
 

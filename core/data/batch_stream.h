@@ -20,7 +20,7 @@ struct StreamOptions {
   size_t first_position = 0;  // of the batch within its step, beyond `before`
 };
 
-// How many batches a BatchStream has built beyond the one in use.
+// Gives how many batches a BatchStream has built beyond the one in use.
 size_t count_batches_ahead(size_t records_per_step, size_t threads);
 
 // One pass over a dataset. The batches depend only on the files and the options; the pool parses several ahead.
@@ -30,7 +30,7 @@ class BatchStream {
   BatchStream(DatasetPtr dataset, const StreamOptions& options, ThreadPool& pool);
 
   bool done() const { return ahead_.empty(); }
-  // Empty once the pass is done.
+  // The batch is empty once the pass is done.
   Batch next();
 
   // Records used so far, from the start of the pass: the `start` from which another stream would go on.

@@ -31,7 +31,7 @@ class Columns {
 
   const std::vector<Column>& all() const { return columns_; }
   size_t kept() const { return kept_; }
-  // Within `all`, or kNoColumn.
+  // Gives the column's index within `all`, or kNoColumn.
   uint32_t index_of(std::string_view name) const { return by_name_[place_of(name)].column; }
   const Column* find(std::string_view name) const {
     const uint32_t index = index_of(name);
@@ -73,7 +73,7 @@ class Columns {
     return name.size() >= 2 ? ends_of<uint16_t>(name) : ends_of<uint8_t>(name);
   }
 
-  // Of its entry, or of the empty one that it would get.
+  // Gives the place of the name's entry, or of the empty entry that the name would get.
   size_t place_of(std::string_view name) const {
     const Signature signature = signature_of(name);
     for (size_t at = (signature.head * kGolden64 + signature.tail + name.size()) * kGolden64 >> shift_;;
@@ -92,7 +92,7 @@ class Columns {
   size_t kept_ = 0;
 };
 
-// "label 'click'", "slot 'shop'".
+// Gives text such as "label 'click'", "slot 'shop'".
 std::string describe(const Column& column);
 
 // The end of a message about a name that the data lacks: a likely spelling, the names found, and the next step.

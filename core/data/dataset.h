@@ -8,7 +8,7 @@
 
 namespace rectool {
 
-// Which side of the holdout a dataset is.
+// Describes which side of the holdout a dataset is.
 enum class Split { kAll, kTrain, kHoldout };
 
 class CacheDirectory;
@@ -28,7 +28,7 @@ struct Dataset : RowSpec {
   double holdout = 0;
   std::shared_ptr<CacheDirectory> cache;  // It may be null, and must be if any column is kept.
 
-  // Fixed by the first rows, so that a mixture is caught at the same line however the rows are dealt out.
+  // The first rows fix these, so a mixture is caught at the same line however the rows are divided among workers.
   std::vector<LabelStyles> label_styles;
   // The names that no record has. Only formats without a header can have any.
   std::vector<Column> absent;
@@ -55,7 +55,7 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
 DatasetPtr split_of(const Dataset& whole, Split split, double holdout);
 DatasetPtr every_nth_file(const Dataset& whole, size_t first, size_t stride);
 
-// "slot 'tag' is in no row of ...", with advice.
+// Gives text such as "slot 'tag' is in no row of ...", with advice.
 std::string describe_absent(const Dataset& dataset, const Column& column);
 
 }  // namespace rectool

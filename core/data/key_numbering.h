@@ -29,7 +29,7 @@ class KeyNumbering {
     }
   }
 
-  // By number. Valid until the next call.
+  // The keys are listed by number, and are valid until the next call.
   std::span<const Key> keys() const { return std::span(keys_).first(count_); }
 
  private:

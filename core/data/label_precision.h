@@ -8,7 +8,7 @@
 
 namespace rectool {
 
-// Whether 32 bits can tell a number label's values apart. Near 1.7e9 they go in steps of 128.
+// Finds out whether 32 bits can tell a number label's values apart. Near 1.7e9, floats go in steps of 128.
 class LabelPrecision {
  public:
   void add(double value) {

@@ -42,7 +42,7 @@ struct Block {
   uint64_t file_offset = 0;     // how much of the file on disk has been read by its end,
   double progress = 0;          // and what share of all the files
 
-  // For the next block of a Recycler, which overwrites all the rest.
+  // Prepares the block for a Recycler's next user, who overwrites all the other fields.
   void clear() { records.clear(); }
 };
 

@@ -78,7 +78,7 @@ class RowWriter {
  private:
   friend class ColumnWriter;
 
-  // Where a column's values go, in one cache line.
+  // Gives where a column's values go, in one cache line.
   struct alignas(64) Target {
     std::vector<Key>* keys = nullptr;  // It is null unless the slot's ids are their own keys.
     Key last_key = 0;

@@ -15,7 +15,7 @@
 namespace rectool {
 
 using Key = uint64_t;
-// For each table, the different keys of a batch in order of first use.
+// Lists, for each table, the different keys of a batch in order of first use.
 using KeySets = std::vector<std::vector<Key>>;
 
 // A canonical decimal is its own key; any other text is hashed. The same in every format.
@@ -55,7 +55,7 @@ struct Label {
   LabelKind kind = LabelKind::kBinary;
   Names classes;
 
-  // How many values a model predicts for it.
+  // Gives how many values a model predicts for it.
   size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }
   // The first of those that users get: two classes have one score, the second's.
   size_t first_score() const { return outputs() == 2 ? 1 : 0; }

@@ -53,10 +53,10 @@ class Diagnosis {
   std::optional<Fault> verdict_;
 };
 
-// "13.0" for 13000.
+// Turns a number such as 13000 into "13.0".
 std::string cuda_version(int number);
 
-// Whether code built for a list such as "80-real,90" runs on a GPU. A list that is not numbers is taken to.
+// Says whether code built for a list such as "80-real,90" runs on a GPU. If the list is not numbers, it says yes.
 bool runs_on(std::string_view architectures, int capability);
 
 }  // namespace rectool

@@ -83,7 +83,8 @@ std::vector<std::string_view> words_of(std::string_view line) {
   return words;
 }
 
-// "cublassgemm" is cuBLAS's. A device such as "cuda:0" counts too, but says too little by itself.
+// Finds the library that a word such as "cublassgemm" belongs to. A device such as "cuda:0" counts too, but proves
+// little.
 std::optional<Library> library_named(std::string_view word) {
   if (word == "cu" || word == "cuinit") return Library::kDriver;
   for (const Library library :

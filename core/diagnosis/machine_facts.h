@@ -24,7 +24,7 @@ struct MachineFacts {
   bool container = false;
   std::map<std::string, std::string> variables;  // those that bear on the GPU and are set, even to nothing
 
-  // "NAME='value'", if it is set.
+  // Gives "NAME='value'" if the variable is set.
   std::optional<std::string> setting(const std::string& name) const;
 };
 

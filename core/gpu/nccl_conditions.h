@@ -15,7 +15,8 @@ struct GpuWorker {
   uint64_t has_key = 0;
 };
 
-// Why the workers should not use NCCL, if so. A user who has `insisted` is overruled only where it cannot work at all.
+// Gives the reason why the workers should not use NCCL, if any. A user who has `insisted` is overruled only where it
+// cannot work at all.
 std::optional<std::string> reason_against_nccl(std::span<const GpuWorker> workers, bool insisted);
 
 }  // namespace rectool

@@ -47,7 +47,7 @@ class ResidentStore final : public ParameterStore {
 
   Parameters parameters_;
   Buffer<float> row_values_;           // the weights of the batch, and then their gradients
-  Buffer<MomentumCatchUp> catch_ups_;  // of its rows, if they coast
+  Buffer<MomentumCatchUp> catch_ups_;  // of its rows, with lazy momentum
   Buffer<float*> idle_rows_;
   std::vector<float*> borrowed_;
 };

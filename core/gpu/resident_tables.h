@@ -31,7 +31,7 @@ class ResidentTables {
 
   size_t size(size_t table);
   RowIndex index(size_t table) const { return tables_[table].index.view(); }
-  // As Table::drop_idle. Their places go to the table's next new rows.
+  // It works as Table::drop_idle does. The memory of the dropped rows goes to the table's next new rows.
   size_t drop_idle(size_t number, uint64_t now, uint64_t idle);
 
   void export_rows(size_t table, const std::function<void(const RowBlock&)>& take);

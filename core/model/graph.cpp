@@ -16,7 +16,7 @@ TextTable layer_table(const Graph& graph) {
                                   : fmt::format("{} x {}", output.width / output.field_dim, output.field_dim);
     Names counts;
     if (layer.parameters > 0) counts.push_back(with_commas(layer.parameters));
-    if (layer.per_key > 0) counts.push_back(fmt::format("{} a key", layer.per_key));
+    if (layer.per_key > 0) counts.push_back(fmt::format("{} per key", layer.per_key));
     table.add({printable(layer.name), layer.type, shape, list_names(counts)});
   }
   return table;

@@ -87,7 +87,8 @@ TensorId GraphBuilder::embed(const std::string& name, std::span<const size_t> sl
 
 TensorId GraphBuilder::linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu,
                               std::optional<Initializer> initializer) {
-  // Before a ReLU, He et al. (2015), without which a deep stack starts with no signal; else Glorot and Bengio (2010).
+  // Before a ReLU this follows He et al. (2015), or a deep stack would start with no signal. Elsewhere it follows
+  // Glorot and Bengio (2010).
   const Initializer spread{.bound = std::sqrt(6 / static_cast<float>(width(input) + (relu ? 0 : units)))};
   LinearOp op{.input = input, .relu = relu};
   op.weight = parameter(name + ".weight", width(input), units, ParameterRole::kWeight, initializer.value_or(spread));

@@ -8,7 +8,7 @@
 
 namespace rectool {
 
-// Of a layer's width.
+// A layer's width must lie in this range.
 inline constexpr Count kUnits{1, 1 << 20};
 
 // What a layer of the config is built with.

@@ -27,7 +27,8 @@ class Model {
     start_forward(batch, parameters, dropout_seed);
     return outputs();
   }
-  // The same in two halves. A GPU goes on with whatever is queued between them, while the host waits for the outputs.
+  // These two are the halves of `forward`. A GPU goes on with whatever is queued between them, while the host waits for
+  // the outputs.
   void start_forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
   const Outputs& outputs();
   double weight() const { return work_.total_weight(); }
@@ -36,7 +37,7 @@ class Model {
   // Writes the gradient of Outputs::loss to the parameters.
   void backward();
 
-  // Whether the last `backward` gave a gradient that an optimizer can square.
+  // Says whether the last `backward` gave a gradient that an optimizer can square.
   bool gradient_is_finite();
   // Names the first tensor of the last pass that is not finite, or too large to square, and the lines behind it.
   std::string locate_overflow(const Batch& batch, const Schema& schema);

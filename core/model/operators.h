@@ -34,7 +34,7 @@ struct LinearOp {
   TensorId output = 0;
 };
 
-// Some columns of a tensor.
+// Names a range of a tensor's columns.
 struct Slice {
   TensorId tensor = 0;
   size_t column = 0;

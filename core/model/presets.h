@@ -10,7 +10,7 @@ Names preset_names();
 // Reads a named model's options and returns its `layers`, just as a user could have written them.
 Node expand_preset(std::string_view name, Section& model, const Schema& schema);
 
-// Whether that is a well-known model which rectool does not have. Its name is then no slip for one that it has.
+// Says whether that is a well-known model which rectool does not have. Such a name is not taken for a typo.
 bool is_model_elsewhere(std::string_view name);
 
 }  // namespace rectool

@@ -11,7 +11,7 @@ struct TensorStorage {
   Storage storage = Storage::kFloat;
 };
 
-// By tensor. With `bf16`, what passes only from one dense layer to the next is stored so.
+// Gives a plan for each tensor. With `bf16`, values that pass only from one dense layer to the next are stored as bf16.
 std::vector<TensorStorage> plan_storage(const Graph& graph, bool bf16);
 
 }  // namespace rectool

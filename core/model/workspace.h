@@ -30,9 +30,10 @@ class Workspace {
 
   Matrix value(TensorId id) const;
   Matrix gradient(TensorId id) const;
-  // Of both. Only a linear operator's input and output can be other than floats.
+  // Gives the storage of a tensor and of its gradient. Only a linear operator's input and output can be other than
+  // floats.
   Storage storage(TensorId id) const { return plan_[id].storage; }
-  // Whether `part` is stored as some columns of `whole`, and its gradient likewise.
+  // Says whether `part` is stored as some columns of `whole`, and its gradient likewise.
   bool lies_within(TensorId part, TensorId whole) const {
     return plan_[part].within && plan_[part].within->tensor == whole;
   }

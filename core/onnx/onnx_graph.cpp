@@ -12,7 +12,7 @@ constexpr int kIrVersion = 7;
 constexpr int kOperatorSet = 13;
 // Shapes and axes must stay in the model, for runtimes to infer from.
 constexpr size_t kMinExternalBytes = 1024;
-// So that a runtime can map them.
+// External constants are aligned to this, so that a runtime can map them.
 constexpr size_t kExternalAlignment = 4096;
 
 void declare(onnx::ValueInfoProto& value, const std::string& name, int type,

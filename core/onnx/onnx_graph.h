@@ -19,7 +19,7 @@ class OnnxGraph {
   using Shape = std::vector<int64_t>;
   using Dimension = std::variant<size_t, std::string>;  // a name stands for any length
   using Sink = std::function<void(std::string_view)>;
-  // With ONNX's numbers.
+  // The values are ONNX's own numbers for these types.
   enum Type { kFloat = 1, kInt64 = 7 };
 
   OnnxGraph();

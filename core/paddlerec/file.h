@@ -14,7 +14,7 @@ class PaddleRecFile {
   static bool recognizes(const Node& config) {
     return config.find("runner") != nullptr || config.find("hyper_parameters") != nullptr;
   }
-  // Whether a key=value is for such a file.
+  // Says whether a key=value is for such a file.
   static bool owns(std::string_view assignment) {
     return assignment.starts_with("runner.") || assignment.starts_with("hyper_parameters.");
   }
@@ -41,7 +41,7 @@ class PaddleRecFile {
                       fmt::format(format, std::forward<Args>(args)...));
   }
 
-  // The keys that nobody has asked for. One that only -o gave is refused if it looks like a slip.
+  // The keys that nobody has asked for. One that only -o gave is refused if it looks like a typo.
   Names unused() const;
 
  private:

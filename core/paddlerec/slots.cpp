@@ -90,11 +90,11 @@ class SlotSorter {
     size_t width = 0;
     for (const ColumnSample& column : dense) width += column.usual_width();
     if (width != file_.count(kDenseKey)) {
-      file_.refuse(
-          kDenseKey,
-          "is {}, and the data has {}{}\n  settle it with -o {}={}, or name the dense slots with -o data.dense=[NAME]",
-          file_.count(kDenseKey), count_of(width, "dense value"),
-          dense.empty() ? "" : " in " + list_names(names_of(dense)), kDenseKey, width);
+      file_.refuse(kDenseKey,
+                   "is {}, and the data has {}{}\n  make them agree with -o {}={}, or name the dense slots with -o "
+                   "data.dense=[NAME]",
+                   file_.count(kDenseKey), count_of(width, "dense value"),
+                   dense.empty() ? "" : " in " + list_names(names_of(dense)), kDenseKey, width);
     }
     return dense;
   }
@@ -111,9 +111,9 @@ class SlotSorter {
     drop_if_that_settles_it(
         [](const ColumnSample& column) { return std::ranges::count(kRowIdNames, column.name) > 0; });
     if (left_.size() != expected) {
-      file_.refuse(kSlotsKey, "is {}, and the data has the label and {}: {}\n  settle it with -o {}={}{}", expected + 1,
-                   count_of(left_.size(), "sparse slot"), list_names(names_of(left_), 60), kSlotsKey, left_.size() + 1,
-                   left_.size() > expected ? ", or leave some out with --ignore" : "");
+      file_.refuse(kSlotsKey, "is {}, and the data has the label and {}: {}\n  make them agree with -o {}={}{}",
+                   expected + 1, count_of(left_.size(), "sparse slot"), list_names(names_of(left_), 60), kSlotsKey,
+                   left_.size() + 1, left_.size() > expected ? ", or leave some out with --ignore" : "");
     }
     return names_of(left_);
   }
@@ -177,7 +177,8 @@ void require_ids_in_range(PaddleRecFile& file, const std::vector<Path>& patterns
 void translate_raw_criteo(PaddleRecFile& file, Node& data) {
   for (const auto& [key, count] :
        {std::pair(kSlotsKey, kCriteoFeatures - kCriteoDense + 1), std::pair(kDenseKey, kCriteoDense)}) {
-    if (file.count(key) != count) file.refuse(key, "the data is raw Criteo\n  settle it with -o {}={}", key, count);
+    if (file.count(key) != count)
+      file.refuse(key, "the data is raw Criteo\n  make them agree with -o {}={}", key, count);
   }
   for (size_t i = 1; i <= kCriteoDense; ++i) data.child("dense").set(fmt::format("I{}", i), dense_slot(1, true));
   for (size_t i = 1; i <= kCriteoFeatures - kCriteoDense; ++i)
@@ -251,7 +252,7 @@ void translate_click_slots(PaddleRecFile& file, const Node& typed, const ClickOp
   if (options.checks_ids && !settled) require_ids_in_range(file, patterns, slots);
 }
 
-// No header: marital status, income, and the features as they were measured.
+// The census file has no header. Its columns are marital status, income, and the features as they were measured.
 void translate_census_columns(PaddleRecFile& file, std::string_view tasks_key, Node& data, Log& log) {
   constexpr std::string_view kFeaturesKey = "hyper_parameters.feature_size";
   require_stock_reader(file, log);
@@ -262,7 +263,7 @@ void translate_census_columns(PaddleRecFile& file, std::string_view tasks_key, N
   const uint64_t features = file.count(kFeaturesKey);
   if (const uint64_t commas = block ? std::ranges::count(block->records.front().text, ',') : 0;
       commas > 1 && commas - 1 != features) {
-    file.refuse(kFeaturesKey, "is {}, and {} has {} after its 2 labels\n  settle it with -o {}={}", features,
+    file.refuse(kFeaturesKey, "is {}, and {} has {} after its 2 labels\n  make them agree with -o {}={}", features,
                 block->records.front().place(), count_of(commas - 1, "feature"), kFeaturesKey, commas - 1);
   }
   data.set("format", "csv");

@@ -12,7 +12,7 @@ struct ClickOptions {
   bool checks_ids = false;
 };
 
-// Slot text, raw Criteo, or what a command of the user's own prints. `typed` may settle the label, the dense slots and
+// Slot text, raw Criteo, or what a command of the user's own prints. `typed` may decide the label, the dense slots and
 // what to ignore.
 void translate_click_slots(PaddleRecFile& file, const Node& typed, const ClickOptions& options, Node& data, Log& log);
 void translate_census_columns(PaddleRecFile& file, std::string_view tasks_key, Node& data, Log& log);

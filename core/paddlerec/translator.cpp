@@ -63,7 +63,7 @@ class Translator {
  private:
   using Model = Choice<void (Translator::*)()>;
 
-  // No key names it: PaddleRec imports the code that lies beside the file.
+  // No key names the model, because PaddleRec imports the code that lies beside the file.
   const Model& choose_model(const std::optional<std::string>& given) const {
     static constexpr std::array<Model, 11> kModels{{{"deepfm", &Translator::deepfm},
                                                     {"dnn", &Translator::network},

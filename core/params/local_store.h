@@ -4,7 +4,7 @@
 
 namespace rectool {
 
-// All parameters in this process. It lends the dense weights themselves, and to a pull copies of the rows.
+// All parameters in this process. A pull gets the dense weights themselves, and copies of the rows.
 class LocalStore : public ParameterStore {
  public:
   LocalStore(Layout model_layout, const Optimizers& model_optimizers, uint64_t seed, Backend& backend,

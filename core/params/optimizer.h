@@ -21,9 +21,9 @@ struct Optimizer {
   // `step` counts from 1.
   UpdateRule rule(uint64_t step, double rate_factor, double gradient_scale) const;
 
-  // Whether a row keeps moving while no batch touches it. Its stored weights then lag behind its true ones.
+  // Says whether a row keeps moving while no batch touches it. Its stored weights then lag behind its true ones.
   bool has_lazy_momentum() const { return kind == OptimizerKind::kMomentum && lazy; }
-  // Nothing, unless it coasts.
+  // The result changes nothing, unless the optimizer has lazy momentum.
   MomentumCatchUp catch_up_after(uint64_t idle_steps) const;
 };
 

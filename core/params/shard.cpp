@@ -7,7 +7,7 @@
 namespace rectool {
 namespace {
 
-// How far a running statistic moves towards each batch's value.
+// This is how far a running statistic moves towards each batch's value.
 constexpr float kStatisticRate = 0.1F;
 constexpr size_t kPrecomputedCatchUps = 4096;
 constexpr size_t kMinKeysPerTask = 256;
@@ -40,7 +40,7 @@ Shard::Shard(const Layout& layout, const Optimizers& optimizers, uint64_t seed, 
              ThreadPool& pool)
     : layout_(layout), optimizers_(optimizers), range_(range), backend_(backend), pool_(pool) {
   const size_t planes = 1 + state_size(optimizers.dense.kind);
-  // Beside the planes: a gradient, and a copy of them while saving.
+  // Beside the weights and their state, there is a gradient, and a copy of them while saving.
   require_dense_memory(range.count, 2 * planes + 1, backend.free_memory());
   const size_t stride = round_up(range.count + 1, 16);
   dense_ = {dense_memory_.reserve(backend, planes * stride), planes, range.count, stride};
@@ -158,8 +158,11 @@ void Shard::update_rows(const UpdateRule& rule, BatchRows& rows) {
     const Table& table = tables_[part.table];
     const std::span<float*> stored = selected(part, rows);
     for (float* row : stored) table.prefetch(row);
-    for (float* row : stored)
-      apply_catch_up(row, table.width(), catch_up_after(step_ - 1 - std::exchange(Table::header(row).step, step_)));
+    for (float* row : stored) {
+      uint64_t& last_step = Table::header(row).step;
+      apply_catch_up(row, table.width(), catch_up_after(step_ - 1 - last_step));
+      last_step = step_;
+    }
     backend_.update_rows(rule, stored, rows.gradients(part.table).row_range(part.first, part.count));
   });
   if (optimizers_.sparse.lazy) return;

@@ -34,15 +34,16 @@ class Shard {
   // The first row is the weights of the range, the others their optimizer state.
   Matrix dense() { return dense_; }
   Table& table(size_t index) { return tables_[index]; }
-  // How many updates have been applied.
+  // Gives how many updates have been applied.
   uint64_t step() const { return step_; }
   void set_step(uint64_t step) { step_ = step; }
 
   // Finds or makes the rows of `keys`, for the `apply` that follows.
   void select(const KeySets& keys, BatchRows& rows);
-  // The same, and copies their weights. With a `lead`, as momentum will have carried them that many steps from now.
+  // Does what `select` does, and copies the rows' weights. With a `lead`, it gives the weights that momentum will have
+  // reached that many steps from now.
   void pull(const KeySets& keys, Access access, BatchRows& rows, std::vector<uint64_t>& unseen, uint64_t lead = 0);
-  // Valid until the next call or update.
+  // The result is valid until the next call or update.
   std::span<const float> read_dense(uint64_t lead);
 
   // `squares` is that of the whole gradient, and is needed only for clipping.

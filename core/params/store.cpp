@@ -16,7 +16,8 @@ size_t BatchRows::measure(const Layout& layout, const KeySets& keys) {
     count_ += tables_.back().rows;
     values += tables_.back().rows * tables_.back().width;
   }
-  return floats_ = values;
+  floats_ = values;
+  return floats_;
 }
 
 void RowBlock::append(const RowBlock& other, size_t row, size_t row_floats) {

@@ -19,7 +19,7 @@ class BatchRows {
   BatchRows(BatchRows&&) = default;
   BatchRows& operator=(BatchRows&&) = default;
 
-  // In memory of its own, on the host. Leaves the values unspecified.
+  // Makes room for the rows in the object's own memory on the host. The values are unspecified.
   void reshape(const Layout& layout, const KeySets& keys);
   // Or in the caller's: `measure` gives the floats that the weights need, and the gradients too.
   size_t measure(const Layout& layout, const KeySets& keys);
@@ -65,7 +65,7 @@ class BatchRows {
   std::vector<float> own_;
 };
 
-// What a store lends to a model for one batch. Gradients are sums over the rows, each times its weight.
+// A model gets these from a store for one batch. Gradients are sums over the rows, each times its weight.
 struct Parameters {
   float* dense = nullptr;  // laid out as Layout::dense
   float* dense_gradient = nullptr;
@@ -103,11 +103,12 @@ class ParameterStore {
   const Layout& layout() const { return layout_; }
   const Optimizers& optimizers() const { return optimizers_; }
 
-  // Valid until the next pull.
+  // The result is valid until the next pull.
   virtual Parameters& pull(const KeySets& keys, Access access) = 0;
   // Takes one optimizer step with the gradients written to the last pull. It may complete later.
   virtual void push(const Update& update) = 0;
-  // If so, it never applies a gradient that is not finite, and throws DivergenceError by the next `drain`.
+  // True if the store rejects gradients that are not finite, so the caller need not check them. It then throws
+  // DivergenceError by the next `drain`.
   virtual bool checks_gradients() const { return false; }
   // All workers call it together. Afterwards every push has been applied, and all see the same parameters.
   virtual void drain() {}
@@ -119,9 +120,9 @@ class ParameterStore {
   virtual void create_rows(const KeySets& keys) = 0;
   // The rows of the keys, all tables back to back: the real ones or copies. Valid until `commit_rows`.
   virtual std::span<float* const> borrow_rows(const KeySets& keys) = 0;
-  // Where several workers train, this share of what the borrower has changed is added to the model.
+  // Where several workers train, this share of what the caller has changed in the rows is added to the model.
   virtual void commit_rows(float share) = 0;
-  // If so, borrowed rows stay valid, and the store need not be told again which are in use.
+  // True if borrowed rows stay valid, so that the caller need not borrow them again.
   virtual bool rows_are_stable() const { return false; }
 
   // The whole state, for checkpoints. The dense part is the weights and then each plane of optimizer state.
@@ -138,7 +139,7 @@ class ParameterStore {
   Optimizers optimizers_;
 };
 
-// How many rows of that many floats go in one RowBlock.
+// Gives how many rows of that many floats go in one RowBlock.
 inline size_t rows_per_block(size_t row_floats) { return ceil_div(size_t{1} << 18, row_floats + 4); }
 
 }  // namespace rectool

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kLargestSlabBytes = size_t{32} << 20;
 constexpr size_t kCacheLine = 64;
-// As many as the cache holds between `find` and `create_missing`.
+// The processor's cache holds this many keys between `find` and `create_missing`.
 constexpr size_t kKeysPerPass = 1024;
 constexpr size_t kKeysInFlight = 32;
 constexpr size_t kKeysPerSortedRun = size_t{1} << 16;
@@ -172,7 +172,8 @@ float* Table::create_row(Key key) {
 }
 
 // A sample sort. Comparing through the rows would miss the cache each time, and a copy of all keys would be a spike in
-// memory; so the numbers are dealt into runs between sampled keys, and each run is sorted beside a copy of its own.
+// memory; so the numbers are distributed into runs between sampled keys, and each run is sorted beside a copy of its
+// own.
 std::vector<uint32_t> Table::sorted() const {
   const auto key_at = [&](size_t number) { return header(row(number)).key; };
   std::vector<Key> bounds(size_ / kKeysPerSortedRun);

@@ -37,7 +37,7 @@ class Table {
     uint64_t step;  // the last one that touched the row
   };
 
-  // It is one `among` so many tables. Where there are thousands, each starts smaller.
+  // `among` is the number of tables in the model. Where there are thousands, each starts smaller.
   Table(TableLayout layout, size_t state_size, uint64_t seed, size_t among = 1);
   // Its new rows have no values.
   static Table uninitialized(const TableLayout& layout, size_t among = 1);
@@ -57,7 +57,7 @@ class Table {
   void locate(std::span<const Key> keys, bool create, std::span<float*> rows);
   void prefetch(float* values) const;
 
-  // In order of creation.
+  // Rows are numbered in order of creation.
   float* row(size_t number) const {
     return reinterpret_cast<float*>(chunks_[number >> chunk_bits_] +
                                     (number & ((size_t{1} << chunk_bits_) - 1)) * row_bytes_ + sizeof(Header));

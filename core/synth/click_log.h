@@ -18,7 +18,7 @@ class SyntheticLog {
 
   // Appends one row's features as slot text, and returns the logit of its click.
   virtual double draw(Random& random, std::string& features) const = 0;
-  // For rows with the label `click` in train/ and valid/.
+  // Gives a config for rows in train/ and valid/ whose label is `click`.
   virtual std::string config() const = 0;
 };
 

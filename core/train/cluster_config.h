@@ -24,7 +24,7 @@ inline constexpr double kStartupTimeout = 600;
 
 ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode);
 
-// What one worker reads of a dataset.
+// Describes what one worker reads of a dataset.
 struct DataShare {
   DatasetPtr data;
   StreamOptions options;

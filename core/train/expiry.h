@@ -38,7 +38,7 @@ struct TableGrowth {
   uint64_t dropped = 0;
 };
 
-// By table. The store must have been drained.
+// Gives the growth of each table. The store must have been drained.
 std::vector<TableGrowth> growth_of(const TrainState& state, ParameterStore& store);
 
 }  // namespace rectool

@@ -18,7 +18,7 @@ std::optional<TensorId> bias_of(const Graph& graph, TensorId output) {
   return std::nullopt;
 }
 
-// By label. Bad rows are left for training to report.
+// Gives each label's mean. Bad rows are left for training to report.
 std::vector<double> sample_means(const RunContext& context, Dataset data) {
   data.bad_rows.skip = true;
   data.cache = nullptr;

@@ -45,9 +45,9 @@ class Learner {
   Learner& operator=(const Learner&) = delete;
   virtual ~Learner() = default;
 
-  // What it counts: "row" or "word".
+  // Names what it counts: "row" or "word".
   virtual std::string_view unit() const = 0;
-  // How much of a step is one worker's, for the log.
+  // Says, for the log, how much of a step one worker does.
   virtual std::string describe_step() const = 0;
   virtual const DataFiles& files() const = 0;
 
@@ -56,7 +56,7 @@ class Learner {
   virtual StepResult step(uint64_t number, const TrainState& state, StageClock& clock) = 0;
   virtual std::string explain_empty_epoch(const EpochTotals& totals) const = 0;
 
-  // Whether the validation data is a part of the training files.
+  // Says whether the validation data is a part of the training files.
   virtual bool holds_out() const { return false; }
   virtual bool skips_too_many(const EpochTotals& /*totals*/) const { return false; }
   // Fails if it does, and otherwise warns of skipped rows when `closing`. All workers call it together.

@@ -25,7 +25,8 @@ using MetricValues = std::vector<MetricValue>;
 void write_metrics(const MetricValues& values, Json& object);
 MetricValues read_metrics(const Json& object);
 
-// "auc 0.7912  logloss 0.4501", or "auc undefined (0 positives, 4 negatives)". Several labels are told apart.
+// Gives a line such as "auc 0.7912  logloss 0.4501" or "auc undefined (0 positives, 4 negatives)". With several labels,
+// each name has its label.
 std::string summarize(const MetricValues& values);
 // Every value, a line each.
 std::string tabulate(const MetricValues& values);

@@ -17,7 +17,7 @@ class Observer {
   // The stage that its time is charged to.
   virtual Stage stage() const { return Stage::kEvaluate; }
 
-  // The state has not taken in this step yet.
+  // The state does not include this step yet.
   virtual void after_step(const StepResult& /*step*/, const TrainState& /*state*/) {}
   // A round's counts have come in. `now` is in seconds, by a clock that all workers share.
   virtual void after_round(double /*now*/) {}
@@ -33,7 +33,7 @@ class Observer {
   virtual void after_epoch(const TrainState& /*state*/) {}
   // The run stops in the middle of an epoch, at `max_steps`.
   virtual void review_early_end(TrainState& /*state*/) {}
-  // Also after an interruption; not after a divergence.
+  // It is also called after an interruption, but not after a divergence.
   virtual void after_run(const TrainState& /*state*/) {}
 };
 

@@ -16,7 +16,7 @@ struct WorkerContext {
   size_t batch_size;
 };
 
-// The same, with the device and the parameters of a run.
+// Adds the device and the parameters of a run.
 struct RunContext : WorkerContext {
   Backend& backend;
   ParameterStore& store;

@@ -14,7 +14,7 @@ struct Schedule {
   std::optional<size_t> steps;  // linear: the length, which by default is the run's
   size_t patience = 0;          // plateau: epochs without improvement before a cut
 
-  // `step` counts from 1, and `cuts` is how often the plateau has struck.
+  // `step` counts from 1, and `cuts` is how often the plateau schedule has cut the rate.
   double at(uint64_t step, size_t cuts) const;
 };
 

@@ -8,7 +8,7 @@
 namespace rectool {
 namespace {
 
-// What one worker's part of a pass came to.
+// These are one worker's counts for a pass.
 struct WorkerTotals {
   uint64_t rows = 0;
   uint64_t skipped = 0;
@@ -92,7 +92,8 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
 void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped) {
   if (assigned == computed + skipped) return;
   throw ClusterError(
-      "the job's books do not balance: {} were dealt out, but {} went through a forward pass and {} were skipped\n"
+      "the row counts do not match: {} were assigned to workers, but {} went through a forward pass and {} were "
+      "skipped\n"
       "  the workers may see different files; if they are meant to, set cluster.data_split to none",
       count_of(assigned, "row"), with_commas(computed), with_commas(skipped));
 }

@@ -17,7 +17,7 @@ struct ScoreTotals {
 ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
                           const std::function<const Outputs&(const Batch&)>& score);
 
-// Every row that was dealt out must have gone through a forward pass, or have been skipped as bad.
+// Every row that was assigned to a worker must have gone through a forward pass, or have been skipped as bad.
 void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped);
 
 // Warns of skipped rows, or fails if they are `too_many`, quoting one. All workers call it together.

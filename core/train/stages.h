@@ -5,7 +5,7 @@
 
 namespace rectool {
 
-// What a worker spends its time on. Those before kEvaluate are training itself.
+// Describes what a worker spends its time on. Those before kEvaluate are training itself.
 enum class Stage { kRead, kPull, kForward, kBackward, kPush, kWait, kEvaluate, kSave };
 
 inline constexpr std::array<std::string_view, 8> kStageNames{"read", "pull", "forward",  "backward",

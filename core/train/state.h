@@ -20,7 +20,7 @@ struct Validation {
   MetricValues metrics;
 };
 
-// What one pass over the training files has come to. Every record is in exactly one of the counts.
+// These are the counts of one pass over the training files. Every record is in exactly one of the counts.
 struct EpochTotals {
   uint64_t trained = 0;
   uint64_t skipped = 0;

@@ -10,7 +10,7 @@ namespace rectool {
 inline constexpr size_t kMaxThreads = 1024;
 inline constexpr size_t kMaxBatchSize = size_t{1} << 24;
 
-// How often something is done: every so many steps, or seconds. With neither, never.
+// Says how often something is done: every so many steps, or every so many seconds. With neither, it is never done.
 struct Period {
   uint64_t steps = 0;
   double seconds = 0;
@@ -41,7 +41,7 @@ class PeriodTimer {
   double now_ = 0;
 };
 
-// With `device: cuda`.
+// These settings apply with `device: cuda`.
 struct GpuConfig {
   std::optional<size_t> device;  // absent: by the worker's place on its host
   bool tables_on_host = false;

@@ -29,7 +29,7 @@ class Trainer {
 
   const StageSeconds& stages() const { return clock_.seconds(); }
   const ResourceUse& resource_use() const { return resource_use_; }
-  // What interrupted the run, on whichever worker it arrived.
+  // Gives the signal that interrupted the run, on whichever worker it arrived.
   int signal() const { return signal_; }
 
  private:
@@ -58,7 +58,7 @@ class Trainer {
   std::string split_ = "rows";
 
   size_t rounds_in_flight_ = 0;
-  // From the latest tallies.
+  // These two come from the latest tallies.
   bool more_rows_ = true;
   int signal_ = 0;
 
@@ -67,7 +67,7 @@ class Trainer {
   ResourceUse resource_use_;
 };
 
-// Why a run in this state has no more to do, if so.
+// Gives the reason why a run in this state has no more to do, or kNone.
 StopReason reason_to_stop(const TrainConfig& config, const TrainState& state);
 
 }  // namespace rectool

@@ -51,7 +51,7 @@ const WordBlock& BlockPlanner::plan(uint64_t first, uint64_t end) {
   return block_;
 }
 
-// Without a branch on the draw, which no processor could predict.
+// It does not branch on the draw, which no processor could predict.
 void BlockPlanner::subsample(uint64_t first, uint64_t end, Piece& piece) const {
   piece.kept.resize(end - first);
   corpus_.read(place_in_corpus(first), piece.kept);

@@ -19,7 +19,7 @@ class Corpus {
 
   const DataFiles& files() const { return files_; }
   const std::shared_ptr<const Vocabulary>& vocabulary() const { return vocabulary_; }
-  // In words, the rare ones included.
+  // Counts the words of the text, including the rare ones.
   uint64_t size() const { return size_; }
   uint64_t job_size() const { return job_size_; }
   std::string describe() const;

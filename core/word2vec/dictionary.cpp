@@ -6,7 +6,7 @@
 namespace rectool {
 namespace {
 
-// "word number" lines. The numbers become the counts.
+// Reads lines of the form "word number". The numbers become the counts.
 WordCounts read_pairs(const Path& path, std::string_view what) {
   WordCounts pairs;
   read_word_lines(only_file(path), [&](const Names& words, const std::string& place) {

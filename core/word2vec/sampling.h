@@ -14,7 +14,7 @@ class Subsampler {
   Subsampler(std::span<const uint64_t> counts, double threshold);
 
   bool keeps(uint32_t word, uint64_t random_bits) const { return random_bits >> 32 <= limits_[word]; }
-  // Of the vocabulary's words in the text, on average.
+  // Gives the expected share of the vocabulary's words in the text that subsampling keeps.
   double share_kept() const { return share_kept_; }
 
  private:

@@ -6,7 +6,7 @@
 
 namespace rectool {
 
-// Trains word2vec. A step is a block of words: plan it, borrow its rows, run the fused kernel on them, and settle.
+// Trains word2vec. A step is a block of words: plan it, borrow its rows, run the fused kernel on them, and commit them.
 // Positions, and the steps of the schedule, count the words of the text before subsampling.
 class WordLearner final : public Learner {
  public:
@@ -21,7 +21,7 @@ class WordLearner final : public Learner {
   StepResult step(uint64_t number, const TrainState& state, StageClock& clock) override;
   std::string explain_empty_epoch(const EpochTotals& totals) const override;
 
-  // By this worker, after subsampling.
+  // Counts the words that this worker has kept after subsampling.
   uint64_t words_kept() const { return words_kept_; }
 
  private:

@@ -17,9 +17,9 @@ class WordReader {
  public:
   explicit WordReader(const DataFile& file, std::optional<char> delimiter = {});
 
-  // Empty at the end. Valid until the next call.
+  // The word is valid until the next call, and is empty at the end.
   std::string_view next();
-  // Of the last word.
+  // Says whether the last word was the first of its line.
   bool starts_line() const { return starts_line_; }
   std::string place() const { return name_ + ":" + std::to_string(line_); }
 
@@ -41,7 +41,7 @@ class WordReader {
   bool starts_line_ = false;
 };
 
-// For small files of a few words a line. `place` is "FILE:LINE". Blank lines are left out.
+// Reads a small file with a few words on each line. `place` is "FILE:LINE". Blank lines are left out.
 void read_word_lines(const DataFile& file,
                      const std::function<void(const Names& words, const std::string& place)>& take);
 

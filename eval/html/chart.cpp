@@ -11,7 +11,7 @@
 namespace rectool {
 namespace {
 
-// In the units of the SVG's view box.
+// These sizes are in the units of the SVG's view box.
 constexpr double kChartWidth = 480;
 constexpr double kChartHeight = 280;
 constexpr double kPlotLeft = 62;

@@ -41,7 +41,7 @@ struct Chart {
   bool empty() const;
 };
 
-// As inline SVG, with a legend. Points that are not finite are left out.
+// Draws the chart as inline SVG, with a legend. Points that are not finite are left out.
 void draw(const Chart& chart, Element figure);
 
 }  // namespace rectool

@@ -30,7 +30,7 @@ struct EvalConfig {
 // Each metric goes to the labels that it fits. One that fits none is refused.
 EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels);
 
-// By default the first label's AUC or, without one, its first metric.
+// The default is the first label's AUC or, if it has none, the first metric.
 Monitor read_monitor(Section& train, const EvalConfig& eval);
 
 ScopeRules eval_scopes();

@@ -14,7 +14,7 @@ class Evaluation {
 
   // Without a batch, only the loss counts.
   void add(const Batch* batch, const Outputs& outputs);
-  // Without their loss.
+  // Adds some of the rows, but not their loss.
   void add_rows(const Batch& batch, const Outputs& outputs, size_t first, size_t count);
   // `other` must have been made with the same arguments.
   void merge(const Evaluation& other);

@@ -63,7 +63,7 @@ class Metric {
   virtual void add(const Predictions& batch, MetricState& state) const = 0;
   // Gives the same names whatever the state. It may reorder the state's rows.
   virtual MetricValues report(MetricState& state) const = 0;
-  // For the report's curves. Only AUC has them, where it is defined.
+  // Gives the bins of the report's curves. Only AUC has them, and only where it is defined.
   virtual LabelScores scores(MetricState& /*state*/) const { return {}; }
 
  protected:

@@ -98,7 +98,7 @@ class Auc : public Ranking {
   }
 
  private:
-  // In ascending order.
+  // Lists the groups of tied scores in ascending order.
   virtual void list_ties(MetricState& state, const TakeTie& take) const = 0;
 };
 

@@ -17,7 +17,7 @@ constexpr double kRowsOfEachClass = 10;
 // A feature gives a label away if it leaves less than this of its variance, or of its ranking, unexplained.
 constexpr double kUnexplained = 0.02;
 
-// By the rows that share a key. Keys that come once say nothing, so an id column is no leak.
+// It judges by the rows that share a key. Keys that occur once say nothing, so an id column is not a leak.
 bool keys_leak_label(const SlotProfile& slot, size_t label) {
   Moments repeated;
   double all = 0;
@@ -40,7 +40,7 @@ bool presence_leaks_label(const Moments& present, const Moments& all) {
          present.scatter() + absent.scatter() < kUnexplained * all.scatter();
 }
 
-// For two classes by the AUC of the value alone, and else by correlation.
+// For two classes it judges by the AUC of the value alone, and otherwise by its correlation.
 bool number_leaks_label(const std::vector<std::pair<float, float>>& rows, bool binary) {
   Moments values;
   Moments labels;
@@ -79,7 +79,7 @@ std::optional<char> list_separator(const Names& values) {
 }
 
 // Names such as C1 and C2 are meant to be alike.
-std::string slip_for(const std::string& name, Names known) {
+std::string typo_hint(const std::string& name, Names known) {
   const auto letters = [](std::string text) {
     std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
     return text;
@@ -92,7 +92,7 @@ bool is_unique(const ColumnProfile& found, const SlotProfile& slot) {
   size_t singles = 0;
   for (size_t number = 0; number < slot.keys.size(); ++number)
     singles += slot.keys.tally(number).label.count == 1 ? 1 : 0;
-  return static_cast<double>(found.rows) >= kRowsToJudge && slot.most_in_a_row == 1 &&
+  return static_cast<double>(found.rows) >= kRowsToJudge && slot.max_per_row == 1 &&
          100 * singles >= 99 * slot.keys.size() && 2 * slot.keys.distinct() > found.rows;
 }
 
@@ -120,15 +120,16 @@ class Adviser {
       if (10 * found.rows >= profile_.valid_rows()) common.push_back(found.column.name);
     }
     for (const auto& [name, place] : profile_.unknown_names) {
-      if (const std::string hint = std::ranges::count(ignored, name) > 0 ? "" : slip_for(name, common); !hint.empty()) {
+      if (const std::string hint = std::ranges::count(ignored, name) > 0 ? "" : typo_hint(name, common);
+          !hint.empty()) {
         log_.warn("misspelt_slot", "{}: {} is no slot, and is not read{} If not, add it to data.ignore", place,
                   quote(name), hint);
       }
     }
-    // Inference makes a slot of a slip.
+    // Inference makes a slot even of a misspelt name.
     for (const ColumnProfile& found : profile_.columns) {
       const bool rare = found.rows > 0 && 100 * found.rows < profile_.valid_rows();
-      if (const std::string hint = rare ? slip_for(found.column.name, common) : ""; !hint.empty()) {
+      if (const std::string hint = rare ? typo_hint(found.column.name, common) : ""; !hint.empty()) {
         log_.warn("misspelt_slot", "{} is in only {}{} If so, correct the data", describe(found.column),
                   count_of(found.rows, "row"), hint);
       }

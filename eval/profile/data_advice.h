@@ -4,7 +4,7 @@
 
 namespace rectool {
 
-// Warns, each time with a fix, of what is valid in the data and will still spoil a model. `ignored` names are no slips.
+// Warns of what is valid in the data but will still spoil a model, and gives a fix. `ignored` names are not typos.
 void warn_of_data(const DataProfile& profile, const Names& ignored, size_t batch_size, Log& log);
 
 }  // namespace rectool

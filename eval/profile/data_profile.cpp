@@ -168,7 +168,7 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
       }
     }
     found.when_present[label].merge(present);
-    found.most_in_a_row = std::max<uint64_t>(found.most_in_a_row, most);
+    found.max_per_row = std::max<uint64_t>(found.max_per_row, most);
   }
   profile.rows = static_cast<uint64_t>(found.when_present.front().count);
 

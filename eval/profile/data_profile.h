@@ -8,14 +8,14 @@
 
 namespace rectool {
 
-// What `check-data` learns of one slot or label.
+// Describes what `check-data` learns of one slot or label.
 struct ColumnProfile {
   Column column;
   uint64_t rows = 0;    // valid rows that have a value
   uint64_t values = 0;  // in those rows
   uint64_t errors = 0;  // rows rejected because of it
 
-  // Of numbers.
+  // These fields are for columns of numbers.
   double min = std::numeric_limits<double>::infinity();
   double max = -std::numeric_limits<double>::infinity();
   double sum = 0;
@@ -30,13 +30,14 @@ struct KeyFacts {
   bool trains = false;  // kept with the key's first label
 };
 
-// And of a sparse slot's keys. For a hashed slot they are the values' whole hashes, not their buckets.
+// What `check-data` learns of a sparse slot's keys. For a hashed slot they are the values' whole hashes, and not their
+// buckets.
 struct SlotProfile {
   KeySample<KeyFacts> keys;           // the labels of each key's rows
   std::vector<Moments> when_present;  // the labels of the rows that have any
   KeySample<> validation_keys;        // as the table has them; how often each comes
   Names first_values;
-  uint64_t most_in_a_row = 0;
+  uint64_t max_per_row = 0;
 };
 
 struct DataErrorReport {

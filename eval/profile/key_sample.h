@@ -16,7 +16,7 @@ class KeySample {
  public:
   explicit KeySample(size_t capacity, size_t width = 0) : capacity_(capacity), width_(width) {}
 
-  // Empty if the key is not in the sample.
+  // Gives the key's tallies, which are empty if the key is not in the sample.
   std::span<Tally> add(Key key) {
     if (!covers(key)) return {};
     size_t number = find(key);

@@ -59,7 +59,7 @@ MemoryEstimate estimate_memory(const DataProfile& profile, const Graph& graph, c
         std::min(keys, static_cast<double>(train.batch_size)) * static_cast<double>(2 * sizeof(float) * width);
     most_keys = std::max(most_keys, keys);
   }
-  // Beside the weights and their state: the gradient, and a copy while saving.
+  // Beside the weights and their state, there is the gradient, and a copy while saving.
   estimate.dense = static_cast<double>(sizeof(float) * graph.layout.dense_size() *
                                        (3 + 2 * state_size(train.optimizers.dense.kind)));
   // A table is sorted by key to be saved.

@@ -7,7 +7,7 @@
 
 namespace rectool {
 
-// What a run's first epoch met: its profile.json.
+// Describes the data of a run's first epoch. It is stored as profile.json.
 struct RunProfile {
   bool complete = false;
   SampledStatistics data;
@@ -15,7 +15,7 @@ struct RunProfile {
   // more data of the same kind has at most this share of unseen ones.
   std::map<std::string, double> new_key_shares;
 
-  // Absent if the run has none.
+  // Returns nothing if the run has no profile.
   static std::optional<RunProfile> load(const RunDirectory& run);
 };
 

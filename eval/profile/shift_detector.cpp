@@ -7,9 +7,9 @@ namespace {
 
 constexpr double kMinSamples = 30;
 constexpr double kStandardErrors = 5;
-// Of a class's odds, and of a number's typical size.
+// A class's odds, or a number's typical size, must change by this factor to count as a shift.
 constexpr double kMinRatio = 1.5;
-// Of the values that a run's rate of new keys leaves to be known.
+// The share of known values may fall this far below what the run's rate of new keys predicts.
 constexpr double kMaxExtraUnseen = 0.15;
 
 bool beyond_chance(const SampleMoments& before, const SampleMoments& now) {

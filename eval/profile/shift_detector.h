@@ -20,7 +20,7 @@ class ShiftDetector {
   // The arguments must outlive it. `known_keys` are the model's, ascending and by table.
   ShiftDetector(const RunProfile& profile, const Dataset& data, const KeySets& known_keys, const Names& ignored);
 
-  // In source order.
+  // Batches must come in the order of the files.
   void add(const Batch& batch);
   std::vector<Shift> finish();
 

@@ -6,7 +6,7 @@
 namespace rectool {
 
 // Writes the whole job's training loss to a journal, as the means of stretches that lengthen with the run: a hundred
-// steps give 40 points, and a million 200. It needs no meeting of the workers.
+// steps give 40 points, and a million 200. It does not make the workers wait for each other.
 class LossCurve final : public Observer {
  public:
   LossCurve(Journal journal, const TrainState& start)

@@ -7,14 +7,15 @@
 
 namespace rectool {
 
-// Evaluates on the validation data after each epoch, and keeps the books by which a run stops early or cuts its rate.
+// Evaluates on the validation data after each epoch, and tracks the best epoch, which decides when a run stops early or
+// cuts its rate.
 class Validator final : public Observer {
  public:
   Validator(const RunContext& context, Model& model, DatasetPtr data, const TrainConfig& train, const EvalConfig& eval,
             Monitor monitor, HealthChecks& health, const RunDirectory& run);
 
   void review_epoch(TrainState& state) override;
-  // Part of an epoch is measured, but has no say in the books: a resumed run must not depend on where it stopped.
+  // Part of an epoch is measured, but cannot become the best: a resumed run must not depend on where it stopped.
   void review_early_end(TrainState& state) override;
 
  private:

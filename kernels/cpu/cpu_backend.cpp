@@ -9,7 +9,7 @@
 namespace rectool {
 namespace {
 
-// What a transcendental function costs, in element-wise operations.
+// This is what a transcendental function costs, in element-wise operations.
 constexpr size_t kSlowElement = 64;
 constexpr size_t kTaskWindows = 256;
 

@@ -31,7 +31,7 @@ HWY_FLATTEN inline void embed(const Bag& given, size_t first_row, Matrix y) {
   });
 }
 
-// Only for some of the bag's keys.
+// It handles only a range of the bag's keys.
 HWY_FLATTEN inline void embed_backward(const Bag& given, ConstMatrix dy, size_t first_key, size_t keys) {
   const Bag bag = given;
   for_each_entry(bag, 0, dy.rows, [&bag, dy, first_key, keys](size_t r, size_t key, float factor, auto dim) HWY_ATTR {

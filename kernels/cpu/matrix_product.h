@@ -8,7 +8,7 @@
 
 namespace rectool {
 
-// Runs a Gemm on the CPU: chooses the kernel, packs the right operand once, and deals out the tiles.
+// Runs a Gemm on the CPU: chooses the kernel, packs the right operand once, and gives the tiles to the threads.
 //
 // Behind a ReLU half or more of the activations are zero, and as many of their gradients, so all but the first of a
 // network's products have a sparse operand. Its zeros are skipped (Gong et al. 2020). Both kernels add in the order of

@@ -33,13 +33,13 @@ class Tasks {
         [&](size_t task) { body(task * per_task, std::min(per_task, items - task * per_task)); });
   }
 
-  // The same, for items that each cost `cost` elements.
+  // This form is for items that each cost `cost` elements.
   template <class Body>
   void split(size_t items, size_t cost, const Body& body) const {
     run_ranges(items, ceil_div(kElements, std::max<size_t>(cost, 1)), body);
   }
 
-  // And for columns, where two tasks must not write to one cache line.
+  // This form is for columns, where two tasks must not write to one cache line.
   template <class Body>
   void split_columns(size_t cols, size_t rows, const Body& body) const {
     constexpr size_t kFourCacheLines = 64;

@@ -1,4 +1,4 @@
-// What all kernels share. Part of simd.cpp.
+// These helpers are shared by all kernels. The file is a part of simd.cpp.
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Wide = hn::ScalableTag<float>;
@@ -43,7 +43,7 @@ HWY_INLINE void put(D d, hn::Vec<D> value, float* to, bool accumulate) {
   hn::StoreU(accumulate ? hn::Add(value, hn::LoadU(d, to)) : value, d, to);
 }
 
-// Not Max(x, 0), which may turn NaN into 0 and hide a divergence.
+// It does not use Max(x, 0), which may turn NaN into 0 and hide a divergence.
 template <class D>
 HWY_INLINE hn::Vec<D> rectify(D d, hn::Vec<D> x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);

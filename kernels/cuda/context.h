@@ -33,7 +33,7 @@ class Context {
   void time_kernels() { timer_.emplace(checker_, stream_.get()); }
   std::vector<KernelTime> kernel_times();
 
-  // Zeroed.
+  // The memory is zeroed.
   Memory allocate(size_t bytes);
   // These three last until the next batch.
   Uploads::Reservation reserve_upload(size_t bytes) { return uploads_.reserve(bytes); }

@@ -11,7 +11,7 @@ class Staging {
  public:
   Staging(Context& context, ThreadPool& pool) : context_(context), pool_(pool) {}
 
-  // As Backend::stage_bytes and Backend::stage_together.
+  // These work as Backend::stage_bytes and Backend::stage_together do.
   const void* stage(std::span<const std::byte> host);
   void together(const std::function<void()>& stage_all);
 

@@ -13,7 +13,7 @@ struct LibraryName {
   std::string_view title;  // as messages show it
 };
 
-// By Library.
+// The entries are in the order of Library.
 inline constexpr std::array<LibraryName, 6> kLibraries{{{"cuda", "CUDA runtime"},
                                                         {"driver", "CUDA driver"},
                                                         {"cublas", "cuBLAS"},
@@ -23,13 +23,13 @@ inline constexpr std::array<LibraryName, 6> kLibraries{{{"cuda", "CUDA runtime"}
 
 inline const LibraryName& name_of(Library library) { return kLibraries.at(static_cast<size_t>(library)); }
 
-// Also by the numbers of cuDNN 8, and by the names that cuDNN 9 has replaced.
+// It also knows the numbers of cuDNN 8, and the names that cuDNN 9 has replaced.
 std::optional<Status> find_status(Library library, int code);
 std::optional<Status> find_status(std::string_view name);
 // For a number that a library has really returned, known or not.
 Status status_of(Library library, int code);
 
-// "cuBLAS error 13 (CUBLAS_STATUS_EXECUTION_FAILED)".
+// Gives text such as "cuBLAS error 13 (CUBLAS_STATUS_EXECUTION_FAILED)".
 std::string title_of(const Status& status);
 // That, what it means and, indented, what to do.
 std::string describe(const Status& status);

@@ -25,7 +25,7 @@ class GeoStore final : public LocalStore {
   bool rows_are_stable() const override { return false; }
 
  private:
-  // By table: the numbers, in `rows_before_`, of the rows of one message.
+  // Lists, for each table, the numbers in `rows_before_` of the rows of one message.
   using MessageRows = std::vector<std::vector<uint32_t>>;
 
   void start_period();
@@ -41,7 +41,8 @@ class GeoStore final : public LocalStore {
   bool trained_ = false;
   // The batches of all workers up to the last exchange of any rows. Those are stamped with it, so replicas age alike.
   uint64_t job_step_ = 0;
-  // A borrower says what its changes count for, and the servers only add them up, in several parts each.
+  // With borrowed rows, the caller gives the share that its changes count for. The servers then only add them up, in
+  // several parts each.
   std::optional<float> share_;
   size_t parts_per_server_ = 1;
   // The weights at the start of the period: all the dense ones, and the rows touched since.

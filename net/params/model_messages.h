@@ -3,7 +3,7 @@
 #include "core/params/shard.h"
 #include "net/transport/wire.h"
 
-// How a model, its keys and its rows travel.
+// This file says how a model, its keys and its rows are encoded.
 namespace rectool {
 
 inline DenseRange dense_range_of(const Layout& layout, size_t server, size_t servers) {

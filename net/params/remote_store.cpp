@@ -147,7 +147,7 @@ void RemoteStore::drain() {
   finish_push();
   for (const Client::Ticket ticket : ask_all(MessageType::kAudit, [](ByteWriter&, size_t) {})) {
     if (const auto applied = client_.await(ticket).reader().get<uint64_t>(); applied != pushes_sent_) {
-      throw ClusterError("the job's books do not balance: worker {} sent {} pushes, and server {} applied {}",
+      throw ClusterError("the counts of updates do not match: worker {} sent {} pushes, and server {} applied {}",
                          client_.rank(), pushes_sent_, ticket.server, applied);
     }
   }

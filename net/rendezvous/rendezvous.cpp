@@ -42,7 +42,7 @@ Rendezvous exchange_addresses(Client& client, const Contact& contact, const Rend
   Rendezvous found{.key = contact.key};
   found.own = std::make_unique<HostedServer>(ListenOptions{
       {loopback ? "127.0.0.1" : "0.0.0.0", 0}, contact.key, options.insecure, options.handshake.startup_timeout_s});
-  // Rank 0 is known to be reachable by the name in the invitation, and the others by their address towards it. A rank
+  // Rank 0 is known to be reachable by the name in its contact, and the others by their address towards it. A rank
   // on rank 0's host may find that to be loopback, and takes the name too.
   std::string host = own_host_towards(contact.address);
   if (options.rank == 0 || Address{host}.is_loopback()) host = contact.address.host;

@@ -16,7 +16,7 @@ struct Address {
 
   // With a numeric host, which is what ZeroMQ can bind. `*` stands for every interface.
   Address resolved() const;
-  // Whether the host is one of this machine's addresses.
+  // Says whether the host is one of this machine's addresses.
   bool is_own() const;
   bool is_loopback() const { return resolved().host.starts_with("127."); }
 };

@@ -116,7 +116,7 @@ class Client::Links {
     throw Error(refusal.kind(), fmt::format("{}: {}", link.name, refusal.what()));
   }
 
-  // From now on a server's silence means that it has gone home.
+  // From now on a server's silence means that it has exited.
   void start_leaving() {
     const std::lock_guard lock(mutex_);
     leaving_ = true;
@@ -226,13 +226,15 @@ class Client::Links {
 
   void check_timeouts(Link& link, double seconds) {
     if (link.finished) return;
-    if (!link.heard && link.since_rejected && (*link.since_rejected += seconds) >= kHandshakeSeconds) {
+    if (link.since_rejected) *link.since_rejected += seconds;
+    if (!link.heard && link.since_rejected >= kHandshakeSeconds) {
       throw ClusterError("it refuses the connection\n  {}",
                          options.key ? "it has another job key or none, or is not a rectool server"
                                      : "if it has a job key, give the same with --key-file or RECTOOL_KEY");
     }
     const Handshake& times = options.handshake;
-    if ((link.since_ping += seconds) >= times.ping_interval()) {
+    link.since_ping += seconds;
+    if (link.since_ping >= times.ping_interval()) {
       link.since_ping = 0;
       if (failure_) {
         transmit(link, MessageType::kAbort, 0, encode(*failure_));
@@ -240,7 +242,9 @@ class Client::Links {
         transmit(link, MessageType::kPing, link.sent, encode(status_.read()));
       }
     }
-    if (leaving_ || (link.silence += seconds) < (link.heard ? times.silence_limit() : times.startup_timeout_s)) return;
+    if (leaving_) return;
+    link.silence += seconds;
+    if (link.silence < (link.heard ? times.silence_limit() : times.startup_timeout_s)) return;
     link.finished = true;
     const std::string silence = format_duration(link.silence);
     fail(link.heard

@@ -268,9 +268,10 @@ class Listener::Sessions {
     Names missing;
     for (size_t worker = 0; worker < sessions_.size(); ++worker) {
       Session& session = sessions_[worker];
+      if (session.incarnation) session.silence += seconds;
       if (!session.incarnation) {
         missing.push_back(std::to_string(worker));
-      } else if (!session.left && (session.silence += seconds) >= job_.silence_limit()) {
+      } else if (!session.left && session.silence >= job_.silence_limit()) {
         const Session& furthest =
             *std::ranges::max_element(sessions_, {}, [](const Session& s) { return s.status.step; });
         fail(job_failure(fmt::format("worker {} has died or frozen while {}: nothing was heard from it for {}", worker,
@@ -278,7 +279,8 @@ class Listener::Sessions {
                          furthest.status));
       }
     }
-    if ((startup_ += seconds) < job_.startup_timeout_s) return;
+    startup_ += seconds;
+    if (startup_ < job_.startup_timeout_s) return;
     if (sessions_.empty()) {
       fail(ClusterError("no worker came to {} within {}\n  start them with --servers, or raise --startup-timeout",
                         address.str(), format_duration(startup_)));

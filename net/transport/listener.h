@@ -33,7 +33,7 @@ class Listener {
   ~Listener();
 
   const Address& address() const;
-  // 0 until the first has come.
+  // Returns 0 until the first worker has come.
   size_t workers() const;
 
   // Until the first worker has come, or the time for that is up.

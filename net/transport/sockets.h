@@ -8,12 +8,12 @@
 
 #include "net/transport/wire.h"
 
-// What the two ends of a connection share. Only net's sources include this.
+// The two ends of a connection share this code. Only net's sources include it.
 namespace rectool {
 
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type);
 
-// Never blocks. A message that cannot be queued is lost like any other, and the protocol makes up for it.
+// It never blocks. A message that cannot be queued is lost like any other, and the protocol makes up for it.
 void send_message(zmq::socket_t& socket, const Header& header, const Payload& payload,
                   const std::string* route = nullptr);
 
@@ -42,7 +42,7 @@ class SocketThread {
   // were not silent then, only unheard.
   void start(const std::vector<zmq::socket_t*>& sockets, std::function<void(double)> turn);
   void wake() const;
-  // After one more turn.
+  // The thread takes one more turn, and then ends.
   void stop();
 
  private:

@@ -18,12 +18,12 @@ inline constexpr size_t kPartsInFlight = 4;
 inline constexpr size_t kMaxWorkers = 4096;
 
 enum class MessageType : uint32_t {
-  // From a server.
+  // These come from a server.
   kReply = 1,
   kRefusal = 2,  // of one message
   kPong = 3,
   kFailure = 4,  // of the job
-  // From a worker, outside the sequence.
+  // These come from a worker, outside the sequence of requests.
   kPing = 10,
   kAbort = 11,
   // Requests: numbered, and each handled once, in order.
@@ -85,7 +85,7 @@ struct Handshake {
   // A peer is given up in time for everyone to have exited by `timeout_s`.
   double silence_limit() const { return 0.75 * timeout_s; }
   double ping_interval() const { return std::min(timeout_s / 20, 1.0); }
-  // How long a process that is leaving waits for the others to have heard.
+  // Gives how long a process that is leaving waits for the others to have heard.
   double grace() const { return 2 * ping_interval(); }
 };
 

@@ -141,13 +141,13 @@ def test_a_table_that_is_too_small_gives_the_size_needed():
 @pytest.mark.parametrize(
     ("model", "option", "message"),
     [
-        ("deepfm", "hyper_parameters.dense_input_dim=13", "settle it with -o hyper_parameters.dense_input_dim=2"),
+        ("deepfm", "hyper_parameters.dense_input_dim=13", "make them agree with -o hyper_parameters.dense_input_dim=2"),
         (
             "deepfm",
             "hyper_parameters.sparse_inputs_slots=27",
-            "settle it with -o hyper_parameters.sparse_inputs_slots=4",
+            "make them agree with -o hyper_parameters.sparse_inputs_slots=4",
         ),
-        ("mmoe", "hyper_parameters.feature_size=499", "settle it with -o hyper_parameters.feature_size=3"),
+        ("mmoe", "hyper_parameters.feature_size=499", "make them agree with -o hyper_parameters.feature_size=3"),
         ("deepfm", "runner.model_init_path=old/0", "runner.model_init_path: rectool cannot read Paddle's checkpoints"),
         ("deepfm", "runner.use_xpu=True", "runner.use_xpu"),
         ("deepfm", "runner.epoch=2", "did you mean 'runner.epochs'?"),

@@ -136,7 +136,7 @@ void CacheDirectory::Draft::write(std::string_view bytes) {
   }
 }
 
-// Without a sync: what a crash tears, the checksums find.
+// It does not sync, because the checksums find any damage that a crash does.
 void CacheDirectory::Draft::commit() {
   if (failed_) return;
   std::error_code error;

@@ -13,7 +13,7 @@ constexpr uint64_t kCacheVersion = 2;
 constexpr size_t kFramesPerJob = 8;
 constexpr size_t kPackedBlocksPerThread = 4;
 
-// Of all that decides what a record means. The bindings make a new field a compile error here.
+// Hashes all that decides what a record means. The structured bindings make a new field a compile error here.
 uint64_t hash_schema(const Dataset& dataset) {
   ByteWriter out;
   const auto put_names = [&](const Names& names) {
@@ -42,7 +42,7 @@ uint64_t hash_schema(const Dataset& dataset) {
   return hash_text(out.take());
 }
 
-// Of how the file was found to be written, which its name and the files before it have a say in.
+// Hashes the format that was detected, which also depends on the file's name and on the files before it.
 uint64_t hash_source(const Source& source) {
   uint64_t hash = substream(static_cast<uint64_t>(source.format), source.header_line);
   if (const Names* columns = source.parser->columns()) {

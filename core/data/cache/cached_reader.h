@@ -17,7 +17,7 @@ class CachedReader {
  public:
   CachedReader(DatasetPtr dataset, ThreadPool& pool, const std::stop_token& stop);
 
-  // Null at the end.
+  // Returns null at the end.
   std::shared_ptr<const Block> next();
 
  private:

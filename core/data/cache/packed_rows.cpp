@@ -11,7 +11,7 @@ namespace {
 // Absent slots take room too. A short row of a wide schema stays text, so that windows stay within their memory.
 constexpr size_t kMaxGrowth = 4;
 
-// The cache's checksums have vouched for these bytes, so only a file made to deceive fails here.
+// These bytes have passed the cache's checksums, so only a forged file fails here.
 [[noreturn]] void fail_on_packed_row(const Record& record) {
   throw IoError("{}: the cache's copy of this row does not fit the schema\n  empty the directory of data.cache",
                 record.place());

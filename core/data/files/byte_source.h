@@ -19,7 +19,7 @@ class ByteSource {
 
   // Fills `out`, except at the end.
   virtual size_t read(std::span<char> out) = 0;
-  // How much of the file on disk has been used, for progress.
+  // Gives how much of the file on disk has been used, for progress.
   virtual uint64_t file_offset() const = 0;
 };
 
@@ -38,7 +38,7 @@ struct PipeCommand {
   Path directory;
 };
 
-// What the command prints when it reads the file. If any stage of it fails, the error has the end of its stderr.
+// Gives what the command prints when it reads the file. If any stage fails, the error has the end of its stderr.
 std::unique_ptr<ByteSource> open_piped(const DataFile& file, const PipeCommand& command, const std::stop_token& stop);
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";

@@ -97,7 +97,7 @@ bool DataFile::matches(const FileDigest& earlier) const {
   RunningHash hash;
   hash.add(open(), earlier.bytes_read);
   if (hash.hex() != earlier.hash_of_read) return false;
-  // Later checkpoints must vouch for as much, even if this run reads the rows from a cache.
+  // Later checkpoints must cover as many bytes, even if this run reads the rows from a cache.
   const std::lock_guard lock(shared_->mutex);
   if (shared_->read && shared_->read->size() < hash.size()) shared_->read = std::move(hash);
   return true;

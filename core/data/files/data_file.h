@@ -12,7 +12,7 @@ struct FileDigest {
   std::string name;
   uint64_t bytes = 0;
   std::string sample;  // the hash of the whole file up to 1 MiB, else of 16 evenly spaced pieces
-  // Of a larger file: how much of it had been read, and the hash of that.
+  // For a larger file, these say how much of it had been read, and give the hash of that part.
   uint64_t bytes_read = 0;
   std::string hash_of_read;
 };
@@ -27,13 +27,13 @@ class DataFile {
   const FileIdentity& identity() const;
 
   File open() const;
-  // To be called after reading, which proves that what was read is of that version.
+  // Call it after reading, to prove that what was read belongs to that version.
   void require_unchanged(const File& file) const;
   // The hash of a large file costs no pass of its own: its readers pass on what they read.
   void note_read(uint64_t offset, std::string_view bytes) const;
 
   FileDigest digest() const;
-  // Whether it has the contents that the digest was taken of. It reads as much as had been read then.
+  // Says whether the file has the contents that the digest was taken of. It reads as much as had been read then.
   bool matches(const FileDigest& earlier) const;
 
  private:
@@ -49,7 +49,7 @@ using DataFiles = std::vector<DataFile>;
 inline std::string shown(const DataFile& file) { return shown(file.path()); }
 inline bool is_piped_in(const DataFiles& files) { return !files.empty() && is_standard_input(files.front().path()); }
 
-// Of their sizes and samples, for workers to compare.
+// Hashes the files' sizes and samples, for workers to compare.
 uint64_t digest_of(const DataFiles& files);
 
 }  // namespace rectool

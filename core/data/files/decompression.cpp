@@ -22,7 +22,7 @@ struct Input {
   std::string_view rest() const { return std::string_view(buffer).substr(used); }
   uint64_t file_offset() const { return std::max<uint64_t>(raw->file_offset(), rest().size()) - rest().size(); }
 
-  // False at the end.
+  // Returns false at the end.
   bool has_more(size_t wanted = size_t{1} << 17) {
     if (used < buffer.size()) return true;
     used = 0;

@@ -41,7 +41,8 @@ std::string_view unquote(std::string_view inside, Fields& fields) {
   find_marks(record, delimiter, fields.marks);
   const uint32_t* mark = fields.marks.data();
   for (size_t at = 0; at <= record.size(); ++at) {
-    const size_t start = at = skip_blanks(record, at, delimiter);
+    at = skip_blanks(record, at, delimiter);
+    const size_t start = at;
     if (start == record.size() || record[start] != '"') {
       while (*mark < record.size() && (*mark < start || record[*mark] != delimiter)) ++mark;
       at = *mark;

@@ -29,7 +29,7 @@ struct ExpectedNames {
   Names comma_lists;  // and those whose commas separate values
 };
 
-// How one file of the csv or tsv format was saved.
+// Describes how one file of the csv or tsv format was saved.
 struct Dialect {
   char delimiter = ',';
   bool decimal_comma = false;
@@ -73,10 +73,10 @@ struct Field {
 struct Fields {
   std::vector<Field> items;
   std::forward_list<std::string> rewritten;  // storage for text that does not appear verbatim in the record
-  std::string malformed;                     // why the record could not be cut up, if so
+  std::string malformed;                     // If the record could not be split, this says why.
   std::vector<uint32_t> marks;               // the parser's scratch space
 
-  // False, and the record is malformed, past the limit.
+  // Past the limit on values, it returns false and marks the record as malformed.
   bool add(std::string_view name, std::string_view text) {
     if (items.size() == kMaxRowValues) [[unlikely]] {
       malformed = too_many_values();
@@ -109,7 +109,7 @@ class Parser {
   virtual void split(std::string_view record, Fields& fields) const = 0;
   // The names that every record has, or null if each record has its own.
   virtual const Names* columns() const { return nullptr; }
-  // Whether a vector's numbers are each a field.
+  // Says whether a vector's numbers are each a field.
   virtual bool repeats_names() const { return true; }
 };
 

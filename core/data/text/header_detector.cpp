@@ -17,9 +17,9 @@ HeaderDetector::HeaderDetector(const Names& columns, char delimiter) : delimiter
   if (sorted_.size() < 2) return;
   for (const std::string& name : columns) {
     const auto first = static_cast<unsigned char>(name.empty() ? delimiter : name.front());
-    initials_[first] = initials_[std::tolower(first)] = initials_[std::toupper(first)] = true;
+    initials_.set(std::tolower(first)).set(std::toupper(first));
   }
-  initials_['"'] = initials_[' '] = true;
+  initials_.set('"').set(' ');
 }
 
 // A header is a line that starts with a column's name and consists mostly of different ones.

@@ -13,7 +13,7 @@ class HeaderDetector {
 
   HeaderDetector(const Names& columns, char delimiter);
 
-  // It is asked of every record, and settles nearly all by their first byte.
+  // It is asked of every record, and decides nearly all by their first byte.
   Finding judge(std::string_view record) const {
     return !record.empty() && initials_[static_cast<unsigned char>(record.front())] ? compare(record) : Finding::kRow;
   }

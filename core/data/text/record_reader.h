@@ -18,12 +18,12 @@ class RecordReader {
   // A request to `stop` ends a wait for bytes, with an exception.
   RecordReader(DataFiles files, TextOptions options, std::stop_token stop = {});
 
-  // Null at the end.
+  // Returns null at the end.
   std::shared_ptr<const Block> next();
 
   // Unless it has moved on from that file already.
   void skip_rest_of(size_t file);
-  // Of all the files.
+  // Gives the share of all the files that so many bytes are.
   double share_of(uint64_t bytes) const {
     return static_cast<double>(bytes) / static_cast<double>(std::max<uint64_t>(total_bytes_, 1));
   }

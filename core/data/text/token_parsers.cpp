@@ -18,7 +18,7 @@ class Tokens {
     mark_ = fields.marks.data();
   }
 
-  // False at the end, and if the record is malformed.
+  // Returns false at the end, and if the record is malformed.
   bool next() {
     while (at_ != end_) {
       token_ = token_ == nullptr ? start_ : at_ + 1;
@@ -109,7 +109,7 @@ class LibsvmParser final : public Parser {
   bool with_fields_;
 };
 
-// For each column a count, and that many values.
+// Each column is written as a count, followed by that many values.
 class MultislotParser final : public Parser {
  public:
   explicit MultislotParser(Names columns) : columns_(std::move(columns)) {}

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-// How single values are spelt in data files.
+// This file reads single values as data files write them.
 namespace rectool {
 
-// Nothing, NA, N/A, NULL or \N.
+// A missing number is written as nothing, NA, N/A, NULL or \N.
 bool is_missing_number(std::string_view text);
 
 // A set of the four ways to write a binary label, one bit each: 0/1, -1/1, true/false, yes/no.
@@ -20,7 +20,7 @@ struct BinaryLabel {
 };
 
 BinaryLabel parse_binary_label(std::string_view text);
-// "0/1 or -1/1".
+// Gives text such as "0/1 or -1/1".
 std::string describe(LabelStyles styles);
 
 }  // namespace rectool

@@ -39,7 +39,7 @@ void for_each_warp(Context& context, const char* name, size_t count, const Body&
   if (count > 0) launch(context, name, [&](cudaStream_t stream) { start_warps<kSharedFloats>(stream, count, body); });
 }
 
-// Of term(index) for each index below `count`, in a fixed order.
+// Sums term(index) for each index below `count`, in a fixed order.
 template <class Term>
 __device__ auto sum_over(const Warp& warp, size_t count, const Term& term) {
   return warp.sum([&](unsigned lane) {
@@ -59,7 +59,7 @@ constexpr T smaller(T a, T b) {
   return a < b ? a : b;
 }
 
-// Not fmaxf, which would turn NaN into 0 and hide a divergence.
+// It does not use fmaxf, which would turn NaN into 0 and hide a divergence.
 __device__ inline float rectified(float x) { return x < 0 ? 0 : x; }
 
 }  // namespace rectool::cuda

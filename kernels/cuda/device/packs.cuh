@@ -35,7 +35,7 @@ struct alignas(kSize * sizeof(T)) Pack {
   }
 };
 
-// Whether each row is a whole number of full packs, and starts on one.
+// Says whether each row is a whole number of full packs, and starts on one.
 template <class T>
 bool fits_packs(View<T> x) {
   return (reinterpret_cast<uintptr_t>(x.data) | x.cols * sizeof(T) | x.stride * sizeof(T)) % kPackBytes == 0;

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kRowsPerThread = 32;
 constexpr size_t kRowsPerWarp = 1024;
 constexpr size_t kSquaresPerWarp = 4096;
-// So many loads of a thread wait for memory together.
+// This many loads of a thread wait for memory together.
 constexpr unsigned kLoadsInFlight = 8;
 
 __device__ float factor_at(const ConstMatrix& x, size_t r, size_t c) {

@@ -33,7 +33,7 @@ class Warp {
     __syncwarp();
   }
 
-  // Of term(lane), in a fixed order.
+  // Sums term(lane) over the lanes, in a fixed order.
   template <class Term>
   __device__ auto sum(const Term& term) const {
     auto total = term(lane_);
