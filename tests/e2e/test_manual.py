@@ -214,3 +214,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall("^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    paths = re.findall(r"`(\w+/[\w/.-]*)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 30 and not [path for path in paths if not (ROOT / path).exists()]
