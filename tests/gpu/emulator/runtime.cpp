@@ -195,6 +195,7 @@ cudaError_t cudaFree(void* memory) {
 
 cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
   emulator::trace("allocate");
+  if (emulator::status() != cudaSuccess) return emulator::status();
   *memory = std::memset(new char[bytes], emulator::is_idle() ? 0 : 0xff, bytes);
   card().pinned[static_cast<char*>(*memory)] = bytes;
   return emulator::status();
