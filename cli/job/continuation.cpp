@@ -42,6 +42,8 @@ Node continued_config(const Node& parent, const GivenConfig& given) {
   // The default holdout follows from `data.valid` and `train.epochs`. If either changes, so must the holdout.
   if (parent.find_dotted("data.valid") != nullptr || typed.find_dotted("train.epochs") != nullptr)
     base.erase_dotted("data.holdout");
+  // The saved schedule has the defaults of its own type written out, and they would be wrong for another type.
+  if (typed.find_dotted("train.schedule.type") != nullptr) base.erase_dotted("train.schedule");
   return given.laid_over(std::move(base));
 }
 

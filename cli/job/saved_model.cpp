@@ -40,11 +40,15 @@ Node scoring_config(const Checkpoint& checkpoint, const ModelRequest& request) {
   if (command != nullptr && is_same_file(command->base, run_of(checkpoint))) refuse_unless_typed(*command);
 
   Node config = inherited_config(checkpoint.config(), kScoring);
-  // A format that is given describes the new files afresh, and the saved sample rate was that of the run's own files.
-  if (given.find_dotted("data.format") != nullptr) {
-    for (const char* key : {"data.delimiter", "data.decimal", "data.columns", "data.skip_lines"})
-      config.erase_dotted(key);
-  }
+  // Whoever gives one of these keys describes that matter anew, so its options start from their defaults.
+  const auto reset_with = [&](std::string_view key, const Names& options) {
+    if (given.find_dotted(key) == nullptr) return;
+    for (const std::string& option : options) config.erase_dotted(option);
+  };
+  reset_with("data.format", {"data.delimiter", "data.decimal", "data.columns", "data.skip_lines"});
+  reset_with("data.on_bad_row", {"data.max_bad_fraction"});
+  reset_with("eval.metrics", {"eval.group_by", "eval.threshold"});
+  // The saved rate was that of the run's own validation files.
   if (!request.data.empty()) config.erase_dotted("eval.negative_sample_rate");
   for (const std::string& key : keys_open_to_scoring()) {
     if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
@@ -65,13 +69,16 @@ Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::s
   if (which || run.is_checkpoint()) return run.checkpoint(which);
   const std::optional<RunState> state = run.state();
   Checkpoint chosen = run.checkpoint();
-  if (state ? state == RunState::kFinished : !has_stopped_short(run, chosen)) return chosen;
+  // A finished run is short of its end too, if its last checkpoint has been deleted.
+  const bool has_ended = !state || state == RunState::kFinished;
+  if (has_ended && !has_stopped_short(run, chosen)) return chosen;
 
   const char* how = !state                         ? "did not finish"
+                    : state == RunState::kFinished ? "has lost its final checkpoint"
                     : state == RunState::kTraining ? "is still training"
                     : state == RunState::kFailed   ? "failed"
                                                    : "was interrupted";
-  if (!state || state == RunState::kTraining || purpose == Purpose::kMeasure) {
+  if (has_ended || state == RunState::kTraining || purpose == Purpose::kMeasure) {
     log.warn("run_unfinished", "the run in {} {}; this is its checkpoint of step {}{}", shown(run.path()), how,
              with_commas(chosen.state().step), run.describe_overwritten());
     return chosen;

@@ -51,8 +51,11 @@ TrainPlan plan_resume(const GivenConfig& given, Node config, const RunDirectory&
   Checkpoint checkpoint = run.last_checkpoint();
   const Node saved = checkpoint.config();
   const Node* parent = saved.find_dotted("train.init_from");
-  // A command line that names its data describes a whole job, as it did when it started the run.
-  const bool describes_job = given.file || (parent == nullptr && config.find_dotted("data.train") != nullptr);
+  // The command line that started a run describes the whole job again. One that names only data says where it has
+  // moved.
+  const auto has = [&](std::string_view key) { return config.find_dotted(key) != nullptr; };
+  const bool describes_job =
+      given.file || (parent == nullptr && has("data.train") && (has("data.label") || has("model.type")));
   if (!describes_job) config = given.laid_over(inherited_config(saved, kResuming));
   if (parent != nullptr) {
     inherit_model(config, saved);

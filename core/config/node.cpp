@@ -114,16 +114,10 @@ void Node::set_layer(ConfigLayer source) {
 void Assignment::apply_to(Node& config) const {
   const Node* before = config.find_dotted(key);
   Node after = value;
-  if (before != nullptr && before->kind == Node::Kind::kScalar && before->text == value.text) {
-    // Repeating a value changes nothing, so it overrules no other key.
+  // Repeating a section's type or mode chooses nothing new, so it overrules none of the section's keys.
+  const bool chooses = key.ends_with(".type") || key.ends_with(".mode");
+  if (chooses && before != nullptr && before->kind == Node::Kind::kScalar && before->text == value.text)
     after.layer = before->layer;
-  } else if (before != nullptr && key.ends_with(".type")) {
-    // A saved config has the defaults of its own type written out, and they would be wrong for another type.
-    const std::string section = key.substr(0, key.rfind('.'));
-    for (const Node& item : NodeList(config.find_dotted(section)->items)) {
-      if (item.layer == ConfigLayer::kSaved) config.erase_dotted(section + "." + item.key);
-    }
-  }
   config.set_dotted(key, after);
 }
 

@@ -187,3 +187,27 @@ def test_a_run_of_format_1_with_a_retired_key_still_opens():
     assert "prefetch: true" in Path("run/config.yaml").read_text()
     config = ["-c", "run/config.yaml", "--data", "rows.csv", "--set", "data.sparse.city.vocab=cities.txt"]
     assert result("train", *config, "train.max_steps=6", "--resume")["steps"] == 6
+
+
+def test_a_resume_needs_only_the_new_place_of_its_data():
+    click_job(200)
+    straight = result(*job("train.epochs=2", "model.embedding_dim=3", output="straight"))
+    result(*job("train.epochs=1", "model.embedding_dim=3"))
+    Path("moved").mkdir()
+    Path("train.csv").rename("moved/train.csv")
+    resumed = result("train", "--output", "run", "--resume", "--data", "moved/train.csv", "--set", "train.epochs=2")
+    assert tensor_bytes(resumed) == tensor_bytes(straight)
+
+
+def test_a_finished_run_without_its_final_checkpoint_says_so():
+    click_job(200)
+    shutil.rmtree(result(*job("train.epochs=2"))["checkpoint"])
+    assert "has lost its final checkpoint" in run("predict", "--run", "run", "--data", "valid.csv").stderr
+
+
+def test_metrics_that_are_named_anew_have_their_default_options():
+    click_job(200)
+    result(*job("train.epochs=1", "eval.metrics=[auc,accuracy]", "eval.threshold=0.01"))
+    evaluate = ["eval", "--run", "run", "--set", "eval.metrics=accuracy"]
+    at_half, at_saved = (result(*evaluate, f"eval.threshold={each}")["metrics"] for each in (0.5, 0.01))
+    assert result(*evaluate)["metrics"] == at_half != at_saved

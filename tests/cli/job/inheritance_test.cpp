@@ -113,6 +113,10 @@ TEST_CASE("a continuation keeps its parent's defaults, except those that follow 
   const Node linear = file_with("", "train: {epochs: 1, schedule: linear}");
   CHECK(continued(linear, {}).train.schedule.factor == 0);
   CHECK(continued(linear, {"train.schedule.type=exponential"}).train.schedule.factor == 0.9);
+  const Node warm = file_with("", "train: {epochs: 1, schedule: {warmup_steps: 3}}");
+  CHECK(continued(warm, {"train.schedule.warmup_steps=3", "train.schedule.type=linear"}).train.schedule.warmup_steps ==
+        3);
+  CHECK_THROWS_AS(continued(file_with(""), {"train.epochs=1", "train.patience=3"}), ConfigError);
 }
 
 }  // namespace
