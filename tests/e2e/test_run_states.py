@@ -20,6 +20,7 @@ from harness import (
     result,
     run,
     scores,
+    tensor_bytes,
     tensors,
     wait_until,
     write,
