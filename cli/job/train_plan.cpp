@@ -128,7 +128,9 @@ void require_same_files(const Checkpoint& checkpoint, const JobFiles& now) {
           "cannot resume: the run read standard input, which is not known to be the same again\n  start again with "
           "--overwrite or another --output");
     }
-    const auto [is, was] = std::ranges::mismatch(after, before, &DataFile::matches);
+    const auto first_difference = std::ranges::mismatch(after, before, &DataFile::matches);
+    const auto is = first_difference.in1;
+    const auto was = first_difference.in2;
     if (was == before.end() && is == after.end()) continue;
     const std::string name = is == after.end() ? "" : is->digest().name;
     const bool removed = was != before.end() && std::ranges::none_of(after, [&](const DataFile& file) {

@@ -1,5 +1,7 @@
 #include "core/model/host_backend.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/base/machine.h"
 #include "kernels/cpu/cpu_backend.h"

@@ -38,7 +38,7 @@ double bytes_of_reading(const DataProfile& profile, size_t batch_size, size_t th
   const double text = static_cast<double>(profile.text_bytes) / std::max(rows, 1.0);
   const double window = std::min<double>(Window::kRecords, Window::kBytes / std::max(text, 1.0));
   const auto ahead = static_cast<double>((count_batches_ahead(batch_size, threads) + 2) * batch_size);
-  return std::min(rows, 2 * window + ahead) * (text + sizeof(Record) + sizeof(Record*)) +
+  return std::min(rows, 2 * window + ahead) * (text + sizeof(Record) + sizeof(void*)) +
          std::min(rows, ahead) * bytes_of_built_row(profile);
 }
 

@@ -1,5 +1,6 @@
 #include <future>
 
+#include "core/base/text.h"
 #include "net/rendezvous/hosted_server.h"
 #include "net/transport/client.h"
 #include "tests/support/catch.h"
