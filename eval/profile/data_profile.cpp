@@ -144,7 +144,6 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
 
   const uint32_t* const indices = entries.indices.data();
   uint8_t* const sides_of = totals.sides.data();
-  uint32_t* const validations = totals.validations.data();
   uint32_t* const met = totals.met.data();
   size_t count = 0;
   for (size_t label = 0, width = labels.size(); label < width; ++label) {
@@ -163,12 +162,18 @@ void DataProfile::add_slot(const Batch& batch, ColumnProfile& profile, std::span
         met[count] = index;
         count += sides_of[index] == 0 ? 1 : 0;
         sides_of[index] |= sides[row];
-        validations[index] += sides[row] == kValidates ? 1 : 0;
         by_key[index * width].add(values[row]);
       }
     }
     found.when_present[label].merge(present);
     found.max_per_row = std::max<uint64_t>(found.max_per_row, most);
+  }
+  // Few rows validate, so this is kept out of the loop above.
+  for (auto side = std::ranges::find(sides, kValidates); side != sides.end();
+       side = std::find(side + 1, sides.end(), kValidates)) {
+    const size_t row = side - sides.begin();
+    for (size_t entry = entries.start(row); entry < entries.start(row + 1); ++entry)
+      ++totals.validations[indices[entry]];
   }
   profile.rows = static_cast<uint64_t>(found.when_present.front().count);
 
@@ -188,9 +193,10 @@ void DataProfile::add_keys(const Batch& batch, size_t index, size_t count, KeyTo
     if ((sides & kTrains) != 0 && std::exchange(kept.front().trains, true)) sides &= ~kTrains;
   });
 
+  std::vector<Key> news(count);
+  std::vector<uint32_t> places(count);
   for (const uint8_t side : {kTrains, kValidates}) {
-    std::vector<Key> news(count);
-    std::vector<uint32_t> places(count);
+    if (side == kValidates && validating_rows == 0) break;
     size_t used = 0;
     for (size_t i = 0; i < count; ++i) {
       news[used] = slot.buckets ? keys[i] % *slot.buckets : keys[i];
@@ -199,7 +205,7 @@ void DataProfile::add_keys(const Batch& batch, size_t index, size_t count, KeyTo
     }
     KeySample<>& sample = side == kTrains ? trained_keys[slot.table] : slots[index].validation_keys;
     sample.add_all(std::span(news).first(used), [&](size_t i, std::span<uint64_t> times) {
-      if (!times.empty()) times.front() += totals.validations[places[i]] / labels.size();
+      if (!times.empty()) times.front() += totals.validations[places[i]];
     });
   }
   for (const uint32_t key : std::span(totals.met).first(count)) {
