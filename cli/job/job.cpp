@@ -98,7 +98,7 @@ class JobReader {
 
   void add_group_column() {
     job_.data.schema.group = job_.eval.group_by;
-    if (job_.eval.group_by) job_.data.text.expected.all.push_back(*job_.eval.group_by);
+    if (job_.eval.group_by) job_.data.reading.expected.all.push_back(*job_.eval.group_by);
   }
 
   Node config_;
@@ -132,7 +132,7 @@ Job read_saved_job(const Checkpoint& checkpoint, Node config) {
 JobRecord record_of(const Job& job) { return {.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)}; }
 
 void announce_command(const Job& job, Log& log) {
-  if (const std::optional<PipeCommand>& pipe = job.data.text.pipe) {
+  if (const std::optional<PipeCommand>& pipe = job.data.reading.pipe) {
     log.info("each data file goes through a shell command, in {}: {}", shown(pipe->directory), printable(pipe->line));
   }
 }

@@ -59,7 +59,7 @@ Node scoring_config(const Checkpoint& checkpoint, const ModelRequest& request) {
 std::optional<std::string> withheld_command(const SavedModel& model) {
   const Node saved = model.checkpoint.config();
   const Node* command = saved.find_dotted("data.pipe_command");
-  return command == nullptr || model.job.data.text.pipe ? std::nullopt : std::optional(command->text);
+  return command == nullptr || model.job.data.reading.pipe ? std::nullopt : std::optional(command->text);
 }
 
 }  // namespace

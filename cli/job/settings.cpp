@@ -41,7 +41,7 @@ Settings settings_of(const Job& job) {
   Settings settings = job.resolved.flatten();
   std::erase_if(settings, [](const auto& entry) { return scope_of(entry.first).differs_by_worker; });
   if (job.train.gpu) settings["train.device"] = "cuda";  // each worker may name its own card
-  if (!job.data.text.columns.empty()) settings["data.columns"] = list_names(job.data.text.columns, SIZE_MAX);
+  if (!job.data.reading.columns.empty()) settings["data.columns"] = list_names(job.data.reading.columns, SIZE_MAX);
   // The order of slots and labels is part of a model.
   for (const auto& [key, names] : {std::pair("data.label", names_of(job.data.schema.labels)),
                                    std::pair("data.sparse", names_of(job.data.schema.sparse)),

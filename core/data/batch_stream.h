@@ -5,7 +5,7 @@
 #include "core/base/log.h"
 #include "core/base/recycler.h"
 #include "core/data/batch.h"
-#include "core/data/window_reader.h"
+#include "core/data/order/window_reader.h"
 #include "kernels/thread_pool.h"
 
 namespace rectool {

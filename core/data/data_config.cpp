@@ -28,8 +28,8 @@ Names read_columns(Section& data) {
   return columns;
 }
 
-TextOptions read_text_options(Section& data) {
-  TextOptions options{
+ReadOptions read_reading_options(Section& data) {
+  ReadOptions options{
       .format = static_cast<Format>(data.choose("format", {kFormatNames.begin(), kFormatNames.end()}, "auto"))};
   if (const auto delimiter = data.text("delimiter")) {
     if (options.format != Format::kAuto && options.format != Format::kCsv) {
@@ -157,7 +157,7 @@ DenseSlot read_dense(Section options, size_t column) {
 }
 
 void read_cache(Section& data, DataConfig& config) {
-  if (config.text.pipe) data.drop_if_overruled("cache", {"pipe_command"});
+  if (config.reading.pipe) data.drop_if_overruled("cache", {"pipe_command"});
   config.cache = data.path("cache");
   if (!config.cache) data.drop_if_overruled("cache_gib", {"cache", "pipe_command", "train"});
   if (config.cache) {
@@ -167,7 +167,7 @@ void read_cache(Section& data, DataConfig& config) {
   } else if (data.has("cache_gib")) {
     data.fail("cache_gib", "applies only with data.cache");
   }
-  if (config.cache && config.text.pipe) {
+  if (config.cache && config.reading.pipe) {
     data.fail("cache",
               "does not apply with data.pipe_command, since nothing tells when a command's output would change\n  save "
               "its output to files, and train on those");
@@ -245,7 +245,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   config.holdout = data.number("holdout", stops_early && config.valid.empty() ? 0.1 : 0, kFraction);
   if (config.holdout > 0 && !config.valid.empty()) data.fail("holdout", "does not apply when data.valid is given");
   config.shuffle = data.flag("shuffle", true);
-  config.text = read_text_options(data);
+  config.reading = read_reading_options(data);
 
   Schema& schema = config.schema;
   for (Section& label : data.entries("label")) schema.labels.push_back(read_label(std::move(label)));
@@ -267,7 +267,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   read_cache(data, config);
   data.finish();
   check_one_role_each(data, config);
-  config.text.expected = expected_names(config);
+  config.reading.expected = expected_names(config);
   if (piped_in && config.holdout > 0)
     data.fail("holdout", "standard input is read once, so none of it can be held out; give data.valid");
   if (piped_in && config.cache) data.fail("cache", "does not apply to standard input, which is read once");
@@ -276,7 +276,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
       data.fail("sparse", "the min_count of {} takes a pass of its own, and standard input is read once",
                 quote(slot.name));
   }
-  if (piped_in && config.text.pipe)
+  if (piped_in && config.reading.pipe)
     data.fail("pipe_command", "does not apply to standard input; put the command before rectool");
   if (std::ranges::any_of(config.valid, is_standard_input))
     data.fail("valid", "is read after each epoch, so it cannot be standard input");

@@ -18,7 +18,7 @@ struct DataConfig {
   std::vector<Path> valid;
   double holdout = 0;
   bool shuffle = true;
-  TextOptions text;
+  ReadOptions reading;
   Schema schema;
   Names ignore;
   bool infer = false;

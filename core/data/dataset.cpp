@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/data/files/listing.h"
-#include "core/data/label_precision.h"
-#include "core/data/text/first_rows.h"
+#include "core/data/reading/first_rows.h"
+#include "core/data/values/label_precision.h"
 #include "kernels/random.h"
 
 namespace rectool {
@@ -24,11 +24,13 @@ class FirstRowsScan {
   }
 
   void run() {
-    visit_first_rows(dataset_.files, dataset_.text, dataset_.columns, [&](const Record& record, const Fields& fields) {
-      if (dataset_.format_description.empty()) dataset_.format_description = record.source->description;
-      if (fields.malformed.empty()) note(fields);
-      return unseen_ > 0 || !labels_known();
-    });
+    visit_first_rows(dataset_.files, dataset_.reading, dataset_.columns,
+                     [&](const Record& record, const Fields& fields) {
+                       if (dataset_.format_description.empty())
+                         dataset_.format_description = record.source->description;
+                       if (fields.malformed.empty()) note(fields);
+                       return unseen_ > 0 || !labels_known();
+                     });
     finish();
   }
 
@@ -90,14 +92,14 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
   dataset->keep_raw_values = options.keep_raw_values;
   dataset->negative_weight = static_cast<float>(1 / options.negative_sample_rate);
   dataset->files = list_data_files(patterns);
-  dataset->text = config.text;
+  dataset->reading = config.reading;
   // What a command prints may differ each time, so its output is examined each time.
-  if (!config.text.pipe) dataset->text.detected = std::make_shared<DetectedFormats>();
+  if (!config.reading.pipe) dataset->reading.detected = std::make_shared<DetectedFormats>();
   dataset->bad_rows = config.bad_rows;
   dataset->cache = options.cache;
-  Names& expected = dataset->text.expected.all;
+  Names& expected = dataset->reading.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
-  dataset->text.keeps_empty_rows = !options.labelled;
+  dataset->reading.keeps_empty_rows = !options.labelled;
   FirstRowsScan(*dataset).run();
   return dataset;
 }

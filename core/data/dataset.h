@@ -4,7 +4,7 @@
 
 #include "core/data/data_config.h"
 #include "core/data/row_spec.h"
-#include "core/data/text/values.h"
+#include "core/data/values/labels.h"
 
 namespace rectool {
 
@@ -21,7 +21,7 @@ struct Dataset : RowSpec {
   // If the files are one worker's share, these give their places among all the files.
   size_t first_file = 0;
   size_t file_stride = 1;
-  TextOptions text;
+  ReadOptions reading;
   std::string format_description;  // of the first file
   BadRowPolicy bad_rows;
   Split split = Split::kAll;

@@ -2,8 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/data/files/listing.h"
+#include "core/data/reading/record_reader.h"
 #include "core/data/text/delimited_parser.h"
-#include "core/data/text/record_reader.h"
 
 namespace rectool {
 namespace {

@@ -6,8 +6,8 @@
 #include "core/config/section.h"
 #include "core/data/files/listing.h"
 #include "core/data/infer/column_sample.h"
+#include "core/data/reading/record_reader.h"
 #include "core/data/text/delimited_parser.h"
-#include "core/data/text/record_reader.h"
 
 namespace rectool {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/train/label_order.h"
 
 #include "core/data/batch_builder.h"
-#include "core/data/text/record_reader.h"
+#include "core/data/reading/record_reader.h"
 
 namespace rectool {
 
@@ -11,7 +11,7 @@ void require_click_before_conversion(const Dataset& data) {
   constexpr uint64_t kMinToJudge = 5;
   uint64_t only_first = 0;
   uint64_t only_second = 0;
-  RecordReader reader(data.files, data.text);
+  RecordReader reader(data.files, data.reading);
   for (uint64_t rows = 0; rows < kRowsCompared && reader.can_look_further();) {
     const std::shared_ptr<const Block> block = reader.next();
     if (!block) break;

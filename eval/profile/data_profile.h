@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "core/data/batch_stream.h"
+#include "core/data/values/moments.h"
 #include "eval/profile/key_sample.h"
-#include "eval/profile/moments.h"
 
 namespace rectool {
 

@@ -6,7 +6,7 @@
 #include "core/base/json.h"
 #include "core/data/batch.h"
 #include "core/data/dataset.h"
-#include "eval/profile/moments.h"
+#include "core/data/values/moments.h"
 #include "kernels/matrix.h"
 
 namespace rectool {

@@ -5,7 +5,7 @@
 #include "core/config/yaml.h"
 #include "core/data/batch_builder.h"
 #include "core/data/infer/column_sample.h"
-#include "core/data/text/record_reader.h"
+#include "core/data/reading/record_reader.h"
 #include "core/diagnosis/log_scan.h"
 #include "core/word2vec/word_reader.h"
 
@@ -58,10 +58,10 @@ bool check_rows(std::string_view input, const std::string& settings, const char*
                                   "", {});
     Node resolved;
     const DataConfig config = read_data_config(Section(given, resolved), false);
-    sample_columns(config.train, config.text, Columns({}, false, {}));
+    sample_columns(config.train, config.reading, Columns({}, false, {}));
     const DatasetPtr data = open_dataset(config.train, config);
     size_t rows = 0;
-    RecordReader reader(data->files, data->text);
+    RecordReader reader(data->files, data->reading);
     while (const auto block = reader.next()) {
       const Batch batch = build_batch(*data, block->records);
       require_valid(batch, config.schema);

@@ -21,7 +21,7 @@ uint64_t hash_schema(const Dataset& dataset) {
     for (const std::string& name : names) out.put_array(name);
   };
   const auto& [format, delimiter, decimal, skip_lines, columns, pipe, expected, keeps_empty_rows, detected] =
-      dataset.text;
+      dataset.reading;
   out.put(kCacheVersion).put(static_cast<int>(format)).put(delimiter.value_or(0)).put(decimal.value_or(0));
   out.put(skip_lines).put<int>(keeps_empty_rows ? 1 : 0).put_array(dataset.label_styles);
   for (const Names* names : {&columns, &expected.all, &expected.numbers, &expected.comma_lists}) put_names(*names);
@@ -64,7 +64,7 @@ CachedReader::CachedReader(DatasetPtr dataset, ThreadPool& pool, const std::stop
     : dataset_(std::move(dataset)),
       pool_(pool),
       schema_hash_(dataset_->cache ? hash_schema(*dataset_) : 0),
-      reader_(dataset_->files, dataset_->text, stop) {}
+      reader_(dataset_->files, dataset_->reading, stop) {}
 
 std::shared_ptr<const Block> CachedReader::next() {
   if (!dataset_->cache) return reader_.next();

@@ -5,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/recycler.h"
 #include "core/data/cache/cache_file.h"
-#include "core/data/text/record_reader.h"
+#include "core/data/reading/record_reader.h"
 #include "kernels/thread_pool.h"
 
 namespace rectool {

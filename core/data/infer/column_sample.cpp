@@ -4,8 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/data/files/listing.h"
-#include "core/data/text/first_rows.h"
-#include "core/data/text/values.h"
+#include "core/data/reading/first_rows.h"
+#include "core/data/values/labels.h"
 
 namespace rectool {
 namespace {
@@ -90,7 +90,7 @@ size_t ColumnSample::usual_width() const {
   return std::ranges::max_element(widths, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-DataSample sample_columns(const std::vector<Path>& patterns, const TextOptions& options, const Columns& required) {
+DataSample sample_columns(const std::vector<Path>& patterns, const ReadOptions& options, const Columns& required) {
   const DataFiles files = list_data_files(patterns);
   Sampler sampler;
   uint64_t rows = 0;

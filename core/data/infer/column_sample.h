@@ -27,6 +27,6 @@ struct DataSample {
 };
 
 // Reads the first 10,000 rows. Files with a header must have the `required` columns.
-DataSample sample_columns(const std::vector<Path>& patterns, const TextOptions& options, const Columns& required);
+DataSample sample_columns(const std::vector<Path>& patterns, const ReadOptions& options, const Columns& required);
 
 }  // namespace rectool

@@ -8,7 +8,7 @@ namespace rectool {
 
 void infer_columns(const DataConfig& config, Node& data, Log& log) {
   const Columns declared(config.schema, true, {});
-  const DataSample sample = sample_columns(config.train, config.text, declared);
+  const DataSample sample = sample_columns(config.train, config.reading, declared);
   const Names found = names_of(sample.columns);
   for (const std::string& name : config.ignore) {
     if (find_named(sample.columns, name)) continue;

@@ -42,7 +42,7 @@ struct Candidate {
   auto rank() const { return std::pair(matches, cells > 1); }
 };
 
-Candidate find_header(std::string_view start, std::string_view delimiters, const TextOptions& options) {
+Candidate find_header(std::string_view start, std::string_view delimiters, const ReadOptions& options) {
   std::set<std::string> expected;
   for (const std::string& name : options.expected.all) expected.insert(lower_case(name));
   const size_t lines = options.columns.empty() && options.skip_lines == 0 ? kMaxTitleLines + 1 : 1;
@@ -79,7 +79,7 @@ bool is_plainly_decimal(std::string_view text, char mark) {
   return text.size() - at != 4 || whole.size() > 3 || whole.starts_with('0');
 }
 
-bool has_decimal_commas(std::string_view text, const TextOptions& options) {
+bool has_decimal_commas(std::string_view text, const ReadOptions& options) {
   std::vector<bool> lists;
   size_t commas = 0;
   size_t points = 0;
@@ -96,7 +96,7 @@ bool has_decimal_commas(std::string_view text, const TextOptions& options) {
 
 }  // namespace
 
-Dialect detect_dialect(std::string_view start, Format format, const TextOptions& options, const std::string& file,
+Dialect detect_dialect(std::string_view start, Format format, const ReadOptions& options, const std::string& file,
                        uint64_t line) {
   const std::string delimiters = options.delimiter        ? std::string{*options.delimiter}
                                  : format == Format::kTsv ? "\t"

@@ -85,7 +85,7 @@ std::string describe(const FileFormat& format) {
                      format.dialect->decimal_comma ? " and decimal commas" : "");
 }
 
-Format detect_format(const Path& path, std::string_view start, const TextOptions& options) {
+Format detect_format(const Path& path, std::string_view start, const ReadOptions& options) {
   if (options.format != Format::kAuto) return options.format;
   const std::string extension = data_extension(path);
   if (options.delimiter || extension == ".csv") return Format::kCsv;

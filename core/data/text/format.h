@@ -51,7 +51,7 @@ class DetectedFormats {
   std::map<Path, FileFormat> formats_;
 };
 
-struct TextOptions {
+struct ReadOptions {
   Format format = Format::kAuto;
   std::optional<char> delimiter;
   std::optional<char> decimal;
@@ -117,6 +117,6 @@ class Parser {
 std::string describe(const FileFormat& format);
 
 // Decides an open format from the file's name and its first bytes.
-Format detect_format(const Path& path, std::string_view start, const TextOptions& options);
+Format detect_format(const Path& path, std::string_view start, const ReadOptions& options);
 
 }  // namespace rectool

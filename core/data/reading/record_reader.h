@@ -16,7 +16,7 @@ inline constexpr size_t kMaxRecordBytes = size_t{16} << 20;
 class RecordReader {
  public:
   // A request to `stop` ends a wait for bytes, with an exception.
-  RecordReader(DataFiles files, TextOptions options, std::stop_token stop = {});
+  RecordReader(DataFiles files, ReadOptions options, std::stop_token stop = {});
 
   // Returns null at the end.
   std::shared_ptr<const Block> next();
@@ -43,7 +43,7 @@ class RecordReader {
   bool take_header(std::string_view record);
 
   DataFiles files_;
-  TextOptions options_;
+  ReadOptions options_;
   std::stop_token stop_;
   uint64_t total_bytes_ = 0;
   uint64_t finished_bytes_ = 0;

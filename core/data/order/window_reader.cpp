@@ -1,4 +1,4 @@
-#include "core/data/window_reader.h"
+#include "core/data/order/window_reader.h"
 
 #include "kernels/random.h"
 

@@ -1,4 +1,4 @@
-#include "core/data/text/values.h"
+#include "core/data/values/labels.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "core/data/text/record_reader.h"
+#include "core/data/reading/record_reader.h"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ constexpr size_t kBlockBytes = size_t{256} << 10;
 
 }  // namespace
 
-RecordReader::RecordReader(DataFiles files, TextOptions options, std::stop_token stop)
+RecordReader::RecordReader(DataFiles files, ReadOptions options, std::stop_token stop)
     : files_(std::move(files)), options_(std::move(options)), stop_(std::move(stop)) {
   if (is_piped_in(files_)) return;
   for (const DataFile& file : files_) total_bytes_ += file.identity().bytes;

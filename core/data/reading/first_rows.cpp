@@ -1,10 +1,10 @@
-#include "core/data/text/first_rows.h"
+#include "core/data/reading/first_rows.h"
 
-#include "core/data/text/record_reader.h"
+#include "core/data/reading/record_reader.h"
 
 namespace rectool {
 
-void visit_first_rows(const DataFiles& files, const TextOptions& options, const Columns& required,
+void visit_first_rows(const DataFiles& files, const ReadOptions& options, const Columns& required,
                       const std::function<bool(const Record&, const Fields&)>& visit) {
   RecordReader reader(files, options);
   Fields fields;
