@@ -48,6 +48,7 @@ find_package(ONNX REQUIRED)
 if(NOT TARGET ONNX::onnx_proto)  # as in Debian 12
   add_library(ONNX::onnx_proto ALIAS onnx_proto)
 endif()
+find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
@@ -78,7 +79,7 @@ function(rectool_library folder)
   get_filename_component(name ${folder} NAME)
   list(FILTER sources EXCLUDE REGEX "/kernels/(no_)?cuda/[^/]*$")
   if(name STREQUAL core)
-    list(FILTER sources EXCLUDE REGEX "/core/onnx/[^/]*$")
+    list(FILTER sources EXCLUDE REGEX "/core/(onnx|parquet)/[^/]*$")
   endif()
   add_library(rectool_${name} STATIC ${sources})
   set_target_properties(rectool_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -94,7 +95,8 @@ target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::yaml PkgConfig::zstd)
+                PRIVATE simdjson::simdjson spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::yaml
+                        PkgConfig::zstd ${CMAKE_DL_LIBS})
 # It is apart from the rest of core, so that a program which only scores does not need Protobuf.
 rectool_library(core/onnx PUBLIC rectool_core PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)
@@ -119,6 +121,7 @@ target_link_libraries(rectool_main PRIVATE rectool_core)
 add_executable(rectool)
 target_link_libraries(rectool PRIVATE rectool_main rectool_cli rectool_gpu)
 
+include(cmake/parquet.cmake)
 include(cmake/install.cmake)
 
 if(RECTOOL_TESTS)

@@ -12,13 +12,16 @@ dependencies:
   - cppzmq
   - eigen
   - fmt
+  - libarrow
   - libhwy
   - libonnx
+  - libparquet
   - libprotobuf
   - libsodium
   - libutf8proc
   - nlohmann_json
   - pugixml
+  - simdjson
   - spdlog>=1.15  # old builds bring a second fmt
   - xxhash
   - yaml-cpp

@@ -5,17 +5,18 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
-  libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
+  libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libsimdjson-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
   cppzmq-dev libonnx-dev libprotobuf-dev libpugixml-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
+readonly ARROW=pyarrow==25.0.1
 readonly PACKAGING=(dpkg-dev file)
 readonly TEST_PACKAGES=(
   catch2 chromium-driver openmpi-bin python3-pytest python3-selenium python3-yaml python3-zmq time zstd "${PACKAGING[@]}"
 )
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
-readonly SERVING=(numpy onnxruntime safetensors xxhash)
+readonly TEST_TOOLS=("$ARROW" duckdb numpy onnxruntime pandas polars safetensors xxhash)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
-readonly PEERS=(gensim matplotlib numpy safetensors scikit-learn torch vowpalwabbit)
+readonly PEERS=("$ARROW" gensim matplotlib numpy safetensors scikit-learn torch vowpalwabbit)
 readonly PADDLE=(paddlepaddle pyyaml requests setuptools six)
 
 usage() {
@@ -63,12 +64,30 @@ venv() {
   echo "$*" >"$directory/requirements"
 }
 
+# Debian has no Arrow, so its headers and two libraries are taken from Apache's wheel, into build/arrow.
+arrow() {
+  [[ $(cat build/arrow/version 2>/dev/null) != "$ARROW" ]] || return 0
+  venv arrow "$ARROW"
+  local wheel library
+  wheel=$(echo build/venv-arrow/lib/python*/site-packages/pyarrow)
+  rm -rf build/arrow
+  mkdir -p build/arrow/lib
+  mv "$wheel/include" "$wheel"-*.dist-info/licenses build/arrow
+  for library in "$wheel"/lib{arrow,parquet}.so.*; do
+    mv "$library" build/arrow/lib
+    ln -s "${library##*/}" "build/arrow/lib/$(basename "${library%.*}")"
+  done
+  rm -r build/venv-arrow
+  echo "$ARROW" >build/arrow/version
+}
+
 # configure DIRECTORY CMAKE_OPTION...
 configure() {
   local directory=$1
   shift
   need "${BUILD_PACKAGES[@]}"
-  cmake -S . -B "$directory" -G Ninja --log-level=WARNING \
+  arrow
+  cmake -S . -B "$directory" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$PWD/build/arrow" \
     -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
 }
 
@@ -90,7 +109,7 @@ package() {
 # test_build DIRECTORY CMAKE_OPTION...
 test_build() {
   need "${TEST_PACKAGES[@]}"
-  venv serving "${SERVING[@]}"
+  venv tests "${TEST_TOOLS[@]}"
   configure "$@" -DRECTOOL_TESTS=ON
   compile "$1" all
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure

@@ -35,6 +35,8 @@ std::vector<Assignment> typed_assignments(const ConfigFlags& flags, bool paddler
   if (!flags.valid.empty()) set("data.valid", flags.valid, "--valid");
   if (!flags.label.empty()) set("data.label", flags.label, "--label");
   if (!flags.ignore.empty()) set("data.ignore", flags.ignore, "--ignore");
+  if (flags.time) set("data.time", *flags.time, "--time");
+  if (flags.user) set("data.user", *flags.user, "--user");
   if (flags.model && !paddlerec) set("model.type", *flags.model, "--model");
   if (flags.init_from) set("train.init_from", *flags.init_from, "--init-from");
   if (flags.output) set("output", *flags.output, "--output");
@@ -59,6 +61,8 @@ void add_shorthands(CLI::App& app, ConfigFlags& flags) {
   add_text(app, "--valid", flags.valid, "PATH", "Validation data (data.valid)");
   add_text(app, "--label", flags.label, "COLUMN", "What to predict (data.label)");
   add_text(app, "--ignore", flags.ignore, "COLUMN", "Columns that are not features (data.ignore)");
+  add_text(app, "--time", flags.time, "COLUMN", "When each row happened; the latest rows are held out (data.time)");
+  add_text(app, "--user", flags.user, "COLUMN", "Whose row it is, for data.holdout_by: last (data.user)");
   add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, word2vec, ... (model.type)");
 }
 

@@ -13,6 +13,8 @@ struct ConfigFlags {
   Names valid;
   Names label;
   Names ignore;
+  std::optional<std::string> time;
+  std::optional<std::string> user;
   std::optional<std::string> model;
   std::optional<std::string> init_from;
   std::optional<std::string> output;

@@ -31,7 +31,7 @@ add_test(NAME scoring COMMAND rectool_scoring_tests WORKING_DIRECTORY ${CMAKE_CU
 if(RECTOOL_HAS_CUDA)
   add_executable(rectool_gpu_tests)
   target_link_libraries(rectool_gpu_tests PRIVATE test_main any_backend_tests gpu_tests rectool_gpu)
-  find_own_libraries(rectool_gpu_tests)
+  find_own_libraries(rectool_gpu_tests ../lib/rectool)
   install(TARGETS rectool_gpu_tests COMPONENT gpu_tests EXCLUDE_FROM_ALL)
   add_test(NAME gpu COMMAND rectool_gpu_tests)
   set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
@@ -55,6 +55,9 @@ target_compile_options(emulated_gpu PRIVATE -Wno-unknown-pragmas $<$<CXX_COMPILE
 
 add_executable(rectool_emulated)
 target_link_libraries(rectool_emulated PRIVATE rectool_main rectool_cli emulated_gpu)
+if(TARGET rectool_parquet)
+  add_dependencies(rectool_emulated rectool_parquet)
+endif()
 add_executable(rectool_emulated_tests)
 target_link_libraries(rectool_emulated_tests PRIVATE test_main any_backend_tests gpu_tests emulated_gpu)
 set_target_properties(rectool_emulated rectool_emulated_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

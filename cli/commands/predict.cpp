@@ -4,6 +4,7 @@
 #include "cli/job/runtime.h"
 #include "cli/output/destination.h"
 #include "cli/output/score_lines.h"
+#include "cli/output/score_parquet.h"
 #include "eval/metrics/health.h"
 
 namespace rectool {
@@ -21,9 +22,17 @@ const LayerSummary& find_layer(const Graph& graph, const std::string& name) {
                     suggestion(name, names_of(graph.layers)), list_names(names_of(graph.layers), SIZE_MAX));
 }
 
-ScoreLines::Form form_of(const std::optional<std::string>& output) {
-  const bool json = output && lower_case(without_compression(*output).extension().native()) == ".jsonl";
-  return json ? ScoreLines::Form::kJsonLines : ScoreLines::Form::kCsv;
+std::unique_ptr<ScoreWriter> writer_for(const PredictFlags& flags, const Names& values) {
+  Names columns = flags.keep;
+  columns.insert(columns.end(), values.begin(), values.end());
+  const std::string extension = data_extension(flags.output.value_or(""));
+  if (extension != ".parquet") {
+    const auto form = extension == ".jsonl" ? ScoreLines::Form::kJsonLines : ScoreLines::Form::kCsv;
+    return std::make_unique<ScoreLines>(form, columns, flags.keep.size());
+  }
+  if (without_compression(*flags.output) != *flags.output)
+    throw ConfigError("--output: Parquet compresses itself, so end the name in .parquet");
+  return std::make_unique<ScoreParquet>(shown(*flags.output), columns, flags.keep.size());
 }
 
 // Gives the names of the columns that follow the kept ones: a layer's values if there is a `layer`, or else the scores.
@@ -57,11 +66,8 @@ void predict_command(const PredictFlags& flags, Log& log) {
   saved.log_loaded(model->table_rows(), log);
 
   const Names values = value_names(*model, layer);
-  Names columns = flags.keep;
-  columns.insert(columns.end(), values.begin(), values.end());
-  ScoreLines lines(form_of(flags.output), columns, flags.keep.size());
+  const std::unique_ptr<ScoreWriter> writer = writer_for(flags, values);
   Destination destination(flags.output, data->files, saved);
-  std::string header = lines.header();  // It is written with the first rows, so that an early error leaves no output.
 
   LocalGroup alone;
   const WorkerContext worker{alone, {}, session.pool(), log, saved.job.train.batch_size};
@@ -70,12 +76,12 @@ void predict_command(const PredictFlags& flags, Log& log) {
     const std::vector<float> inner = layer != nullptr ? session.values(layer->output) : std::vector<float>();
     const std::vector<Scores> scores =
         layer != nullptr ? std::vector{Scores{inner, 0, values.size()}} : label_scores(model->schema(), outputs);
-    destination.write(std::exchange(header, {}) + lines.lines(batch, scores));
+    destination.write(writer->add(batch, scores));
     return outputs;
   });
   if (totals.rows + totals.skipped == 0) throw DataError("{}: holds no rows", shown(data->files.front()));
+  destination.write(writer->finish(log));
   destination.commit();
-  lines.warn(log);
   HealthChecks(log).check_inputs(*data, totals, "scored");
   log.info("scored {}", count_of(totals.rows, "row"));
 }
@@ -91,7 +97,7 @@ Subcommand add_predict(CLI::App& root) {
   add_text(app, "--keep", flags->keep, "COLUMN", "Columns to copy beside the scores");
   add_text(app, "--layer", flags->layer, "NAME", "Write this layer's values in place of the scores");
   add_text(app, "--output", flags->output, "FILE",
-           "Where to write, by default standard output; .jsonl, .gz and .zst in the name choose the form");
+           "Where to write, by default standard output; .jsonl, .parquet, .gz and .zst in the name choose the form");
   return {&app, [flags](Log& log, Report&) { predict_command(*flags, log); }};
 }
 

@@ -27,6 +27,19 @@ Node as_entries(const Node& given) {
   return entries;
 }
 
+void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    const Node* before = saved.find_dotted(key);
+    if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
+  }
+}
+
+bool asks_for_inference(const Node& config) {
+  Node resolved;
+  Section data = Section(config, resolved).section("data");
+  return data.flag("infer", data.peek("sparse") == nullptr && data.peek("dense") == nullptr);
+}
+
 }  // namespace
 
 Node continued_config(const Node& parent, const GivenConfig& given) {
@@ -42,6 +55,10 @@ Node continued_config(const Node& parent, const GivenConfig& given) {
   // The default holdout follows from `data.valid` and `train.epochs`. If either changes, so must the holdout.
   if (parent.find_dotted("data.valid") != nullptr || typed.find_dotted("train.epochs") != nullptr)
     base.erase_dotted("data.holdout");
+  // Likewise, the defaults of these two follow from the keys before them.
+  if (typed.find_dotted("data.time") != nullptr) base.erase_dotted("data.holdout_by");
+  if (typed.find_dotted("data.time") != nullptr || typed.find_dotted("data.holdout_by") != nullptr)
+    base.erase_dotted("train.refit");
   // The saved schedule has the defaults of its own type written out, and they would be wrong for another type.
   if (typed.find_dotted("train.schedule.type") != nullptr) base.erase_dotted("train.schedule");
   return given.laid_over(std::move(base));
@@ -63,15 +80,43 @@ void inherit_model(Node& config, const Node& saved) {
     }
     config.set_dotted(key, merged);
   }
-  config.set_dotted("data.infer", false);
-  const Node* rate = saved.find_dotted("data.negative_sample_rate");
-  if (rate != nullptr && config.find_dotted("data.negative_sample_rate") == nullptr)
-    config.set_dotted("data.negative_sample_rate", *rate);
-  if (config.find_dotted("train.optimizer") != nullptr) return;
-  for (const char* key : {"train.optimizer", "train.sparse_optimizer"}) {
-    const Node* before = saved.find_dotted(key);
-    if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
+  inherit_if_absent(config, saved, {"data.infer", "data.keys", "data.time", "data.negative_sample_rate"});
+  if (config.find_dotted("train.optimizer") == nullptr)
+    inherit_if_absent(config, saved, {"train.optimizer", "train.sparse_optimizer"});
+}
+
+void mark_added_slots(Node& config, const Node& saved) {
+  for (const char* kind : {"sparse", "dense"}) {
+    const Node* given = config.child("data").find(kind);
+    if (given == nullptr) continue;
+    Node slots = as_entries(*given);
+    const Node* before = saved.find("data")->find(kind);
+    for (Node& slot : slots.items) {
+      if (before == nullptr || before->find(slot.key) == nullptr) slot.set("added", true);
+    }
+    config.child("data").set(kind, slots);
   }
+}
+
+void inherit_inferred(Node& config, const Node& saved) {
+  inherit_if_absent(config, saved, {"data.keys"});
+  if (saved.find_dotted("data.infer") == nullptr || !asks_for_inference(config)) return;
+  for (const std::string_view key : {"data.sparse", "data.dense"}) {
+    const Node* before = saved.find_dotted(key);
+    if (before == nullptr) continue;
+    Node merged = *before;
+    if (const Node* given = config.find_dotted(key)) overlay(merged, as_entries(*given));
+    config.set_dotted(key, merged);
+  }
+  if (const Node* before = saved.find_dotted("data.ignore")) {
+    Node merged = as_entries(*before);
+    if (const Node* given = config.find_dotted("data.ignore")) overlay(merged, as_entries(*given));
+    Names ignored;
+    for (const Node& name : merged.items) ignored.push_back(name.key);
+    config.set_dotted("data.ignore", ignored);
+  }
+  inherit_if_absent(config, saved, {"data.time"});
+  config.set_dotted("data.infer", false);
 }
 
 }  // namespace rectool

@@ -4,7 +4,7 @@
 
 namespace rectool {
 
-// This file makes the config of a run that continues another, with `train.init_from`.
+// This file makes the config of a run that continues another, with `train.init_from`, or that resumes.
 
 // Without a config file, the new run takes its settings from the parent, and the typed ones over those.
 Node continued_config(const Node& parent, const GivenConfig& given);
@@ -12,5 +12,11 @@ Node continued_config(const Node& parent, const GivenConfig& given);
 // Puts the saved slots, labels and model under what `config` says of them. It adds the saved optimizers if `config` has
 // none.
 void inherit_model(Node& config, const Node& saved);
+
+// Marks the slots that the saved run does not have.
+void mark_added_slots(Node& config, const Node& saved);
+
+// For a resume whose config would infer its slots again: takes what the run inferred when it started.
+void inherit_inferred(Node& config, const Node& saved);
 
 }  // namespace rectool

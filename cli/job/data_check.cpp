@@ -1,10 +1,14 @@
 #include "cli/job/data_check.h"
 
 #include "cli/job/job_data.h"
+#include "cli/job/parent_guard.h"
 #include "cli/job/runtime.h"
 #include "core/checkpoint/tensors.h"
+#include "core/data/split/holdout_choice.h"
 #include "core/train/label_order.h"
+#include "eval/metrics/health.h"
 #include "eval/profile/data_advice.h"
+#include "eval/profile/group_leak.h"
 
 namespace rectool {
 namespace {
@@ -41,6 +45,14 @@ DataCheck check_job_data(const Job& job, Log& log) {
     log.warn("empty_validation", "the validation data holds no rows, so its metrics will be undefined");
   }
   warn_of_data(profile, job.data.ignore, job.train.batch_size, log);
+  warn_of_unmatched(job.data.schema, profile.unmatched, profile.valid_rows(), "checked", log);
+  if (job.data.holdout > 0 && profile.valid_rows() > 0) {
+    warn_of_group_leaks(sample_rows(*train), job.data, log);
+    // Only these rules can fail.
+    if (job.data.holdout_by.kind != HoldoutRule::Kind::kRandom)
+      log.info("validation will be on {}",
+               choose_holdout(*train, job.data.holdout, job.data.holdout_by, {}, pool, log).name.description);
+  }
   check.trainable = is_trainable(profile, job.data.bad_rows, train->absent.empty() && rows > 0, log);
   return check;
 }
@@ -62,12 +74,16 @@ DataCheck check_against_run(const SavedModel& model, Log& log) {
   ThreadPool pool(thread_count(job));
   DataCheck check{DataProfile(job.data.schema)};
   std::optional<ShiftDetector> detector;
-  if (trained) detector.emplace(*trained, *data, known_keys, job.data.ignore);
+  Names unread = job.data.ignore;
+  if (job.data.schema.time) unread.push_back(*job.data.schema.time);
+  if (trained) detector.emplace(*trained, *data, known_keys, unread);
   const uint64_t rows = read_training_data(*data, 0, check.profile, pool, [&](const Batch& batch) {
     if (detector) detector->add(batch);
   });
   check.shifts = detector ? detector->finish() : std::vector<Shift>();
   warn_of_shifts(*check.shifts, log);
+  warn_of_unmatched(job.data.schema, check.profile.unmatched, check.profile.valid_rows(), "new", log);
+  if (rows > 0) warn_of_parent_drop(model, *data, log);
   check.trainable = is_trainable(check.profile, job.data.bad_rows, rows > 0, log);
   return check;
 }

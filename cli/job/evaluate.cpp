@@ -7,6 +7,7 @@
 namespace rectool {
 namespace {
 
+// For a run with a holdout, it gives all the training data.
 DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log& log) {
   const Job& job = model.job;
   model.require_readable_data();
@@ -14,7 +15,12 @@ DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log&
     return open_other_data(model.request.config.paddlerec_test_data, job, {.kept = kept}, log);
   if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {.kept = kept}, log);
   if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
-  DatasetPtr data = open_job_data(job, log, {.kept = kept}).valid;
+  if (model.checkpoint.state().refit) {
+    throw ConfigError(
+        "this checkpoint was refitted on the run's held-out rows\n  name other data with --data, or leave out "
+        "--checkpoint");
+  }
+  DatasetPtr data = open_job_data(job, log, {.kept = kept}).train;
   if (!std::ranges::equal(data->files, model.checkpoint.data().at("data.train"), &DataFile::matches)) {
     throw DataError(
         "{}: the training data has changed, so its holdout is no longer the rows that were held out\n  name other data "
@@ -31,8 +37,8 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
   const Job& job = model.job;
   const bool by_file = by == "file";
   const Names kept = by && !by_file ? Names{*by} : Names();
-  const DatasetPtr data = model.request.data.empty() ? open_validation_data(model, kept, log)
-                                                     : open_other_data(model.request.data, job, {.kept = kept}, log);
+  DatasetPtr data = model.request.data.empty() ? open_validation_data(model, kept, log)
+                                               : open_other_data(model.request.data, job, {.kept = kept}, log);
   require_own_input({data->files.front().path()}, launch.placement);
 
   Settings settings = settings_of(job);
@@ -45,6 +51,10 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
   cluster.run_worker([&] {
     Runtime runtime(job, Access::kRead, cluster, log);
     model.load_into(runtime.context());
+    if (model.request.data.empty() && model.request.config.paddlerec_test_data.empty() && job.data.holdout > 0)
+      data = hold_out({data}, job, model.checkpoint.state(), model.checkpoint.load_history().parent, runtime.context())
+                 .valid;
+    result.split = data->split_name();
     HealthChecks health(log);
     Breakdown breakdown(job.eval, by_file);
     result.overall = evaluate(runtime.context(), runtime.model(), data, job.eval, health, "evaluated",

@@ -9,6 +9,7 @@ namespace rectool {
 struct ModelEvaluation {
   Path checkpoint;
   size_t workers = 1;
+  SplitName split;
   EvalResult overall;
   std::optional<std::string> by;
   std::vector<Segment> segments;  // Only rank 0 has them.

@@ -58,6 +58,7 @@ class JobReader {
     job_.eval = read_eval_config(root_.section("eval"), job_.data.schema.labels);
     add_group_column();
     job_.monitor = read_monitor(train, job_.eval);
+    train.has("refit");       // Its default depends on what is inferred.
     train.path("init_from");  // It is only recorded here. plan_training acts on it.
     train.finish();
     if (job_.train.schedule.kind == Schedule::Kind::kPlateau && job_.data.valid.empty() && job_.data.holdout == 0)
@@ -72,14 +73,17 @@ class JobReader {
   }
 
   void infer_slots(Log& log) {
-    infer_columns(job_.data, config_.child("data"), log);
+    job_.inferred =
+        infer_columns(job_.data, config_.find_dotted("train.init_from") != nullptr, config_.child("data"), log);
     read_data();
     add_group_column();
-    log.info("inferred from the first rows (to correct a slot, name it in the config and set data.infer: true):\n{}",
-             describe(job_.data.schema));
+    if (job_.inferred.empty()) return;
+    log.info("inferred from a sample of the rows (with a --set of a slot, also set data.infer=true):\n{}",
+             describe(job_.inferred));
   }
 
   Job read_model() {
+    read_refit(root_.section("train"));
     job_.model = read_model_config(root_.section("model"), job_.data.schema);
     job_.only_corrects_slots = only_corrects_slots(config_);
     return std::move(job_);
@@ -94,6 +98,16 @@ class JobReader {
   void read_data() {
     job_.resolved.set("data", Node::map());
     job_.data = read_data_config(root_.section("data"), !job_.train.epochs);
+  }
+
+  void read_refit(Section train) {
+    if (job_.data.holdout > 0) {
+      job_.train.refit = train.flag("refit", job_.data.holdout_by.goes_by_time());
+    } else if (train.has("refit") && train.peek("refit")->layer != ConfigLayer::kSaved && train.flag("refit", false)) {
+      train.fail("refit",
+                 "no rows are held out, so there are none to learn from at the end\n  set data.holdout, and give no "
+                 "data.valid");
+    }
   }
 
   void add_group_column() {

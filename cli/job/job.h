@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/data/data_config.h"
+#include "core/data/infer/column_kind.h"
 #include "core/model/graph_reader.h"
 #include "core/train/cluster_config.h"
 #include "core/train/train_config.h"
@@ -20,6 +21,7 @@ struct Job {
   Monitor monitor;
   ClusterConfig cluster;
   std::optional<Path> output;
+  std::vector<ColumnChoice> inferred;
   bool only_corrects_slots = false;  // all that names its slots is options from --set
   Node resolved;                     // with every default and inferred slot written out
 };

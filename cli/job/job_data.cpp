@@ -3,6 +3,8 @@
 #include <set>
 
 #include "core/data/files/listing.h"
+#include "core/data/reading/added_columns.h"
+#include "core/data/split/holdout_choice.h"
 #include "core/train/label_order.h"
 
 namespace rectool {
@@ -40,6 +42,7 @@ std::map<std::string, std::vector<Path>> inputs_of(const Job& job) {
     return inputs;
   }
   inputs = {{"data.train", job.data.train}, {"data.valid", job.data.valid}};
+  for (const Join& join : job.data.joins) inputs["data.join." + join.column] = join.files;
   for (const SparseSlot& slot : job.data.schema.sparse) {
     if (slot.vocab_file) inputs["data.sparse." + slot.name + ".vocab"] = {*slot.vocab_file};
   }
@@ -58,13 +61,19 @@ JobFiles files_of(const Job& job, const JobData& data) {
 void describe_reading(const Dataset& data, const Job& job, Log& log) {
   if (!data.format_description.empty())
     log.info("reading {} as {}", shown(data.files.front()), data.format_description);
+  if (!data.shadowed.empty()) {
+    log.warn("join_shadowed", "the rows have their own {}, so a side file's is not used; rename one of the two",
+             list_names(data.shadowed));
+  }
+  const Names inputs = data.reading.added ? data.reading.added->inputs() : Names();
   Names unused = data.names_seen;
   std::erase_if(unused, [&](const std::string& name) {
-    return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(job.data.ignore, name) > 0;
+    return name.empty() || data.columns.find(name) != nullptr || std::ranges::count(inputs, name) > 0 ||
+           std::ranges::count(job.data.ignore, name) > 0;
   });
   if (unused.empty()) return;
   if (job.resolved.find_dotted("train.init_from") != nullptr) {
-    log.info("not used: {}; the parent fixes the slots, so only a new model can use more", list_names(unused));
+    log.info("not used: {}; data.infer: true adds them to the parent's model", list_names(unused));
   } else if (job.only_corrects_slots) {
     log.warn("columns_unused",
              "--set names a slot, so the others are not inferred, and these are not used: {}; add data.infer=true, or "
@@ -87,16 +96,31 @@ JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
   describe_reading(*data.train, job, log);
   if (job.model.type == "esmm") require_click_before_conversion(*data.train);
   warn_of_repeated_files(data, log);
-  if (job.data.holdout > 0) {
-    data.valid = split_of(*data.train, Split::kHoldout, job.data.holdout);
-    data.train = split_of(*data.train, Split::kTrain, job.data.holdout);
-  }
   return data;
+}
+
+JobData hold_out(JobData data, const Job& job, const TrainState& state, const SeenRows& parent,
+                 const WorkerContext& context) {
+  if (state.keeps_format_1_rows) {
+    auto as_before = std::make_shared<Dataset>(*data.train);
+    as_before->keeps_format_1_windows = true;
+    data.train = std::move(as_before);
+  }
+  const double share = job.data.holdout;
+  if (share == 0) return data;
+  const auto holdout = std::make_shared<const Holdout>(
+      state.keeps_format_1_rows
+          ? Holdout::of_format_1(share)
+          : choose_holdout(*data.train, share, job.data.holdout_by, parent, context.pool, context.log));
+  return {split_of(*data.train, Split::kTrain, holdout), split_of(*data.train, Split::kHoldout, holdout)};
 }
 
 DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, DatasetOptions options, Log& log) {
   options.negative_sample_rate = job.eval.negative_sample_rate;
-  DatasetPtr data = open_dataset(patterns, job.data, options);
+  // Only the holdout needs the time, so other data may lack that column.
+  DataConfig config = job.data;
+  config.schema.time.reset();
+  DatasetPtr data = open_dataset(patterns, config, options);
   warn_of_absent(*data, log);
   return data;
 }

@@ -40,18 +40,28 @@ Node scoring_config(const Checkpoint& checkpoint, const ModelRequest& request) {
   if (command != nullptr && is_same_file(command->base, run_of(checkpoint))) refuse_unless_typed(*command);
 
   Node config = inherited_config(checkpoint.config(), kScoring);
+  // These two formats are always told from the file, so the new data may have another.
+  if (const Node* format = config.find_dotted("data.format");
+      format != nullptr && !request.data.empty() && (format->text == "parquet" || format->text == "jsonl"))
+    config.erase_dotted("data.format");
   // Whoever gives one of these keys describes that matter anew, so its options start from their defaults.
   const auto reset_with = [&](std::string_view key, const Names& options) {
     if (given.find_dotted(key) == nullptr) return;
     for (const std::string& option : options) config.erase_dotted(option);
   };
-  reset_with("data.format", {"data.delimiter", "data.decimal", "data.columns", "data.skip_lines"});
+  reset_with("data.format",
+             {"data.delimiter", "data.quote", "data.escape", "data.decimal", "data.columns", "data.skip_lines"});
   reset_with("data.on_bad_row", {"data.max_bad_fraction"});
   reset_with("eval.metrics", {"eval.group_by", "eval.threshold"});
   // The saved rate was that of the run's own validation files.
   if (!request.data.empty()) config.erase_dotted("eval.negative_sample_rate");
   for (const std::string& key : keys_open_to_scoring()) {
-    if (const Node* value = given.find_dotted(key)) config.set_dotted(key, *value);
+    const Node* value = given.find_dotted(key);
+    if (value == nullptr) continue;
+    // A side file that is not named again stays.
+    if (key != "data.join") config.set_dotted(key, *value);
+    for (const Node& join : key == "data.join" ? value->items : NodeList())
+      config.child("data").child("join").set(join.key, join);
   }
   return config;
 }
@@ -60,6 +70,17 @@ std::optional<std::string> withheld_command(const SavedModel& model) {
   const Node saved = model.checkpoint.config();
   const Node* command = saved.find_dotted("data.pipe_command");
   return command == nullptr || model.job.data.reading.pipe ? std::nullopt : std::optional(command->text);
+}
+
+// A refitted model has seen its run's held-out rows, so those are measured with the model that it was made from.
+Checkpoint checkpoint_for(const ModelRequest& request, Purpose purpose, Log& log) {
+  const RunDirectory run = find_run(request);
+  Checkpoint chosen = choose_checkpoint(run, request.checkpoint, purpose, log);
+  const std::optional<Refit> refit = chosen.state().refit;
+  if (!refit || purpose != Purpose::kMeasure || !request.data.empty() || request.checkpoint || run.is_checkpoint())
+    return chosen;
+  log.info("the final model was refitted on the held-out rows, so this measures the one before it");
+  return run.checkpoint(std::to_string(refit->validated_step));
 }
 
 }  // namespace
@@ -92,7 +113,7 @@ Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::s
 
 SavedModel::SavedModel(ModelRequest wanted, Purpose purpose, Log& log)
     : request(std::move(wanted)),
-      checkpoint(choose_checkpoint(find_run(request), request.checkpoint, purpose, log)),
+      checkpoint(checkpoint_for(request, purpose, log)),
       job(read_saved_job(checkpoint, scoring_config(checkpoint, request))) {
   announce_command(job, log);
   if (const std::optional<std::string> command = withheld_command(*this); command && !request.data.empty()) {

@@ -1,5 +1,7 @@
 #include "cli/job/settings.h"
 
+#include <set>
+
 namespace rectool {
 namespace {
 
@@ -11,6 +13,22 @@ const std::vector<ScopeRule>& all_scope_rules() {
     return all;
   }();
   return rules;
+}
+
+// A run that continues another may add slots.
+Job without_new_slots(Job job, const Job& parent) {
+  const auto remove = [&](const char* key, auto& slots, const auto& before) {
+    const Names names = names_of(before);
+    const std::set<std::string> known(names.begin(), names.end());
+    std::erase_if(slots, [&](const auto& slot) {
+      const bool is_new = slot.is_added && !known.contains(slot.name);
+      if (is_new) job.resolved.child("data").child(key).items.erase(slot.name);
+      return is_new;
+    });
+  };
+  remove("sparse", job.data.schema.sparse, parent.data.schema.sparse);
+  remove("dense", job.data.schema.dense, parent.data.schema.dense);
+  return job;
 }
 
 }  // namespace
@@ -65,7 +83,7 @@ void add_files(Settings& settings, const Job& job, const JobFiles& files) {
 
 std::optional<std::string> forbidden_change(const Job& saved, const Job& job, RunUse use) {
   const Settings before = settings_of(saved);
-  const Settings now = settings_of(job);
+  const Settings now = use == kContinuing ? settings_of(without_new_slots(job, saved)) : settings_of(job);
   Names keys{"model.type"};  // first, as other keys follow from it
   for (const Settings* settings : {&before, &now}) {
     for (const auto& entry : *settings) keys.push_back(entry.first);

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "core/train/trainer.h"
-
 #include "cli/job/continuation.h"
+#include "cli/job/refit.h"
 #include "cli/job/saved_model.h"
 #include "cli/job/settings.h"
+#include "core/train/trainer.h"
 
 namespace rectool {
 namespace {
@@ -15,8 +15,10 @@ constexpr std::string_view kStartAgain = "undo the change, or start again with -
 
 // The saved layers, not those that the preset expands to today.
 void adopt_graph(Job& job, const Job& saved) {
-  job.model.graph = saved.model.graph;
   job.model.as_graph = saved.model.as_graph;
+  if (job.word2vec) return;
+  Node resolved;
+  job.model.graph = read_model_config(Section(job.model.as_graph, resolved, "model"), job.data.schema).graph;
 }
 
 TrainPlan plan_continuation(const GivenConfig& given, Node config, const Path& parent_run, Log& log) {
@@ -32,6 +34,7 @@ TrainPlan plan_continuation(const GivenConfig& given, Node config, const Path& p
     throw ConfigError("train.init_from: word2vec cannot continue on new text, since its vocabulary is fixed");
   if (!given.file) config = continued_config(saved, given);
   inherit_model(config, saved);
+  mark_added_slots(config, saved);
   Job job = read_job(std::move(config), log);
   if (const std::optional<std::string> change = forbidden_change(saved_job, job, kContinuing)) {
     throw ConfigError("cannot continue from {}: {}\n  undo the change, or train without train.init_from",
@@ -49,6 +52,7 @@ void inherit_holdout(Node& config, const Node& saved) {
 
 TrainPlan plan_resume(const GivenConfig& given, Node config, const RunDirectory& run, Log& log) {
   Checkpoint checkpoint = run.last_checkpoint();
+  const uint64_t last_step = checkpoint.state().step;
   const Node saved = checkpoint.config();
   const Node* parent = saved.find_dotted("train.init_from");
   // The command line that started a run describes the whole job again. One that names only data says where it has
@@ -62,19 +66,27 @@ TrainPlan plan_resume(const GivenConfig& given, Node config, const RunDirectory&
     if (!parent_of(config)) config.set_dotted("train.init_from", *parent);
   }
   inherit_holdout(config, saved);
+  inherit_inferred(config, saved);
   Job job = read_job(std::move(config), log);
   const Job saved_job = read_saved_job(checkpoint, saved);
   if (const std::optional<std::string> change = forbidden_change(saved_job, job, kResuming))
     throw ConfigError("cannot resume: {}\n  {}", *change, kStartAgain);
   adopt_graph(job, saved_job);
-  return {.job = std::move(job), .resumed = std::move(checkpoint), .saved_optimizers = saved_job.train.optimizers};
+  // A refitted model has seen the held-out rows, so further training goes on from the checkpoint before it.
+  if (const std::optional<Refit> refit = checkpoint.state().refit;
+      refit && reason_to_stop(job.train, checkpoint.state()) == StopReason::kNone)
+    checkpoint = Checkpoint(run.checkpoint_path(refit->last_step));
+  return {.job = std::move(job),
+          .last_step = last_step,
+          .resumed = std::move(checkpoint),
+          .saved_optimizers = saved_job.train.optimizers};
 }
 
 void require_unfinished(const TrainPlan& plan, const RunDirectory& run) {
   const TrainState& state = plan.resumed->state();
   const StopReason done = reason_to_stop(plan.job.train, state);
   if (done == StopReason::kNone || state.stop_reason == StopReason::kInterrupted ||
-      !std::filesystem::exists(run.result_file()))
+      is_refit_due(plan.job.train, state) || !std::filesystem::exists(run.result_file()))
     return;
   const char* key = done == StopReason::kMaxSteps        ? "max_steps"
                     : done == StopReason::kEarlyStopping ? "patience"
@@ -114,7 +126,7 @@ TrainPlan plan_training(const GivenConfig& given, IfRunExists if_run_exists, boo
 
 void require_as_planned(const RunDirectory& run, const TrainPlan& plan) {
   const std::vector<uint64_t> steps = run.checkpoint_steps();
-  if (plan.overwrites || steps.empty() || (plan.resumed && steps.back() == plan.resumed->state().step)) return;
+  if (plan.overwrites || steps.empty() || (plan.resumed && steps.back() == plan.last_step)) return;
   throw ConfigError("another rectool has just written to {}\n  run the command again", shown(run.path()));
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include "core/checkpoint/run_directory.h"
-
 #include "cli/job/given_config.h"
 #include "cli/job/job.h"
+#include "core/checkpoint/run_directory.h"
 
 namespace rectool {
 
@@ -13,6 +12,7 @@ enum class IfRunExists { kRefuse, kOverwrite, kResume, kResumeOrStart };
 // The job that `train` was asked for, and the checkpoint that it goes on from, if any.
 struct TrainPlan {
   Job job;
+  uint64_t last_step = 0;  // of the run that is resumed
   std::optional<Checkpoint> resumed;
   std::optional<Checkpoint> parent;  // of a new run with `train.init_from`
   Optimizers saved_optimizers;       // those of either

@@ -39,10 +39,7 @@ TimeSpent TimeSpent::gather(const Trainer& trainer, uint64_t steps, Cluster& clu
 }
 
 MetricValues TrainResult::metrics() const {
-  for (const std::optional<Validation>& validation : {state.best, state.latest}) {
-    if (validation && validation->step == state.result_step()) return validation->metrics;
-  }
-  return {};
+  return state.validation_of(state.result_step()).value_or(Validation()).metrics;
 }
 
 uint64_t TrainResult::rows_skipped() const {

@@ -2,6 +2,7 @@
 
 #include "cli/launch/cluster.h"
 #include "core/checkpoint/run_directory.h"
+#include "core/data/split/holdout.h"
 #include "core/train/expiry.h"
 #include "core/train/trainer.h"
 
@@ -44,7 +45,8 @@ struct TrainResult {
 
   RunDirectory run{""};
   TrainState state;
-  int signal = 0;  // It is nonzero if that signal stopped the run.
+  std::optional<SplitName> split;  // of the validation data
+  int signal = 0;                  // It is nonzero if that signal stopped the run.
   // These three are about this process, and not about the whole run.
   double seconds = 0;
   std::optional<double> rows_per_second;

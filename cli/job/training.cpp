@@ -1,15 +1,23 @@
 #include "cli/job/training.h"
 
 #include <nlohmann/json.hpp>
+
 #include <numeric>
 
+#include "cli/job/parent_guard.h"
+#include "cli/job/refit.h"
+#include "cli/job/shuffling.h"
 #include "core/checkpoint/checkpointer.h"
 #include "core/train/graph_learner.h"
 #include "core/train/label_means.h"
 #include "core/word2vec/word_learner.h"
+#include "eval/profile/group_leak.h"
+#include "eval/profile/label_leak.h"
 #include "eval/profile/run_profile.h"
 #include "eval/watch/health_observer.h"
+#include "eval/watch/join_observer.h"
 #include "eval/watch/loss_curve.h"
+#include "eval/watch/parent_drop.h"
 #include "eval/watch/validator.h"
 
 namespace rectool {
@@ -61,17 +69,67 @@ Training::Training(const TrainPlan& plan, const JobFiles& files, RunWriter* writ
       context_(runtime_.context()),
       record_(record_of(job_)) {}
 
-TrainResult Training::train_graph(const JobData& data) {
+TrainResult Training::train_graph(const JobData& opened) {
   context_.log.info("model {}:\n{}", job_.model.type, describe(*job_.model.graph));
-  const TrainState state = restore_state();
+  TrainState state = restore_state();
+  rows_.emplace(context_.group, restore_history());
   return showing_failure([&] {
-    if (state.step == 0) start_at_label_means(context_, *job_.model.graph, *data.train);
-    const Admission train = admit_common_keys(context_, data.train);
-    GraphLearner learner(context_, runtime_.model(), job_.train, train.data, job_.data.shuffle);
+    // A resumed run has drawn its conclusions already, and standard input cannot be sampled.
+    const bool is_new = state.own_steps() == 0 && !state.keeps_format_1_rows;
+    std::optional<RowSample> sample =
+        is_new && !is_piped_in(opened.train->files) ? std::optional(sample_rows(*opened.train)) : std::nullopt;
+    if (sample && context_.group.is_leader()) warn_of_leaks(*sample);
+    if (sample && state.step == 0) start_at_label_means(context_, *job_.model.graph, sample->batch);
+
+    const JobData data = hold_out(opened, job_, state, rows_->parent(), context_);
+    if (data.valid) context_.log.info("validation is on {}", data.valid->split_name().description);
+    if (is_new) rows_->add_files(data.train->files, data.train->holdout.get());
+    if (plan_.parent) guard_parent(data, state);
+
+    Admission train = admit_common_keys(context_, data.train);
+    train.data = shuffle_if_ordered(train.data, job_, sample ? &*sample : nullptr, state, context_);
+    sample.reset();
+    GraphLearner learner(context_, runtime_.model(), job_.train, train.data, job_.data.shuffle != Shuffle::kNone);
     TrainResult result = run_learner(learner, state, job_.data.schema, train, data.valid);
+    if (is_refit_due(job_.train, result.state)) run_refit(*data.train, result);
+    if (data.valid) result.split = data.valid->split_name();
     if (context_.group.is_leader()) result.tables = growth_of(result.state, context_.store);
     return result;
   });
+}
+
+// Rank 0 reads it, since only rank 0 need see a resumed run's directory.
+RowHistory Training::restore_history() const {
+  RowHistory history;
+  if (context_.group.is_leader() && plan_.resumed) history = plan_.resumed->load_history();
+  if (context_.group.is_leader() && plan_.parent) {
+    history.parent = plan_.parent->load_history().trained;
+    history.trained = history.parent.only_files();
+  }
+  return RowHistory::from_bytes(context_.group.broadcast(history.to_bytes()));
+}
+
+void Training::warn_of_leaks(const RowSample& sample) const {
+  DataProfile profile(job_.data.schema);
+  profile.add_training(*sample.data, 0, context_.pool);
+  warn_of_label_leaks(profile, context_.log);
+  warn_of_group_leaks(sample, job_.data, context_.log);
+}
+
+void Training::guard_parent(const JobData& data, TrainState& state) {
+  if (!data.valid && is_piped_in(data.train->files)) return;
+  const DatasetPtr scored = data.valid ? data.valid : sample_rows(*data.train, kRowsToScoreParent).data;
+  state.parent_score = score_parent(job_, runtime_, scored, reference_metrics(plan_.parent->state()), run_, state.step);
+}
+
+void Training::run_refit(const Dataset& train, TrainResult& result) {
+  TrainState& state = result.state;
+  result.signal = refit(job_, runtime_, train, run_, *rows_, state);
+  if (result.signal != 0) {
+    state.stop_reason = StopReason::kInterrupted;
+    return;
+  }
+  Checkpointer(context_, run_, job_.data.schema, record_, files_, job_.train, state, &*rows_).after_run(state);
 }
 
 TrainResult Training::train_word2vec() {
@@ -147,13 +205,15 @@ TrainResult Training::run_learner(Learner& learner, TrainState state, const Sche
   Expiry expiry(context_, schema, state.step);
   LossCurve loss_curve(run_.curves(), state);
   std::optional<RunProfiler> profiler;
+  std::optional<JoinObserver> joins;
   std::optional<Validator> validator;
-  Checkpointer checkpointer(context_, run_, schema, record_, files_, job_.train, state);
-
+  Checkpointer checkpointer(context_, run_, schema, record_, files_, job_.train, state, rows_ ? &*rows_ : nullptr);
   // The checkpointer comes last, so that it saves what the others have changed.
   std::vector<Observer*> observers{&metrics, progress.get(), &health_observer, &expiry};
   if (context_.group.is_leader()) observers.push_back(&loss_curve);
   if (train.data) observers.push_back(&profiler.emplace(context_, train, run_, state.own_steps() > 0));
+  if (rows_) observers.push_back(&*rows_);
+  if (!schema.joins.empty()) observers.push_back(&joins.emplace(context_, schema));
   if (valid)
     observers.push_back(
         &validator.emplace(context_, runtime_.model(), valid, job_.train, job_.eval, job_.monitor, health, run_));

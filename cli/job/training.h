@@ -5,7 +5,9 @@
 #include "cli/job/train_display.h"
 #include "cli/job/train_plan.h"
 #include "core/checkpoint/run_writer.h"
+#include "core/data/order/row_sample.h"
 #include "core/train/admission.h"
+#include "core/train/row_recorder.h"
 
 namespace rectool {
 
@@ -16,12 +18,16 @@ class Training {
   Training(const TrainPlan& plan, const JobFiles& files, RunWriter* writer, Cluster& cluster, TrainDisplay& display,
            Log& log);
 
-  TrainResult train_graph(const JobData& data);
+  TrainResult train_graph(const JobData& opened);
   TrainResult train_word2vec();
 
  private:
   TrainState restore_state();
   TrainState start_writing();
+  RowHistory restore_history() const;
+  void warn_of_leaks(const RowSample& sample) const;
+  void guard_parent(const JobData& data, TrainState& state);
+  void run_refit(const Dataset& train, TrainResult& result);
   TrainResult showing_failure(const std::function<TrainResult()>& work);
   TrainResult run_learner(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
                           const DatasetPtr& valid);
@@ -37,6 +43,7 @@ class Training {
   const RunContext& context_;
   JobRecord record_;
   RunDirectory run_{""};
+  std::optional<RowRecorder> rows_;  // Only a graph's run has one.
 };
 
 }  // namespace rectool

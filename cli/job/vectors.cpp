@@ -2,10 +2,9 @@
 
 #include <set>
 
-#include "core/checkpoint/tensors.h"
-
 #include "cli/job/job_data.h"
 #include "cli/job/runtime.h"
+#include "core/checkpoint/tensors.h"
 
 namespace rectool {
 namespace {
@@ -91,8 +90,11 @@ KeyNames name_by_data(const std::vector<Key>& keys, const std::vector<Path>& pat
 // Gives the name that a value's row has if the value itself was not seen.
 std::string name_of_key(const Job& job, const TableChoice& choice, const std::string& value) {
   if (job.word2vec) return value;
-  const std::optional<uint64_t> buckets = buckets_of(job, choose_table(job, choice.table));
-  return name_by_number(buckets ? hash_text(value) % *buckets : key_of(value), buckets.has_value());
+  const Schema& schema = job.data.schema;
+  const SparseSlot& slot = *std::ranges::find(schema.sparse, choose_table(job, choice.table), &SparseSlot::table);
+  std::string scratch;
+  const std::string_view canonical = schema.spelling.canonical(value, slot.is_boolean, scratch).value_or(value);
+  return name_by_number(slot.key_for(canonical), slot.buckets.has_value());
 }
 
 VectorResult::Neighbours find_neighbours(const NamedVectors& vectors, const std::string& word,

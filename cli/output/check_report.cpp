@@ -7,7 +7,7 @@
 namespace rectool {
 
 std::string describe(const DataErrorReport& error) {
-  return error.line == 0 ? error.message : fmt::format("{}:{}: {}", error.file, error.line, error.message);
+  return error.place.empty() ? error.message : error.place + ": " + error.message;
 }
 
 void report_check(const DataCheck& check, const Job& job, bool ok, const Log& log, Report& report, Page& page) {
@@ -19,6 +19,12 @@ void report_check(const DataCheck& check, const Job& job, bool ok, const Log& lo
           {{"code", shift.code}, {"column", shift.column}, {"files", shift.files}, {"message", shift.message}});
   }
   report.json.update({{"ok", ok}, {"rows", profile.rows}, {"bad_rows", profile.bad_rows}, {"errors", Json::array()}});
+  for (const ColumnChoice& choice : job.inferred) {
+    report.json["inferred"][choice.name] = {
+        {"kind", name_of(choice.kind)}, {"reason", choice.reason}, {"change_with", choice.alternative()}};
+  }
+  for (size_t join = 0; join < profile.unmatched.size(); ++join)
+    report.json["unmatched"][job.data.schema.joins[join]] = profile.unmatched[join];
   std::string errors;
   std::set<std::string> advised;  // slots
   for (const DataErrorReport& error : profile.errors) {

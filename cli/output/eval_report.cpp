@@ -56,9 +56,11 @@ void report_evaluation(const ModelEvaluation& result, Report& report) {
   report.json = {{"rows", totals.rows},
                  {"workers", result.workers},
                  {"rows_skipped", totals.skipped},
-                 {"checkpoint", result.checkpoint.string()}};
+                 {"checkpoint", result.checkpoint.string()},
+                 {"split", {{"by", result.split.by}, {"description", result.split.description}}}};
   write_metrics(result.overall.metrics, report.json);
-  report.text = fmt::format("{}\n{}\n", count_of(totals.rows, "row"), tabulate(result.overall.metrics));
+  report.text = fmt::format("{}: {}\n{}\n", count_of(totals.rows, "row"), result.split.description,
+                            tabulate(result.overall.metrics));
   if (!result.by) return;
 
   report.text += "\n" + tabulate(result.segments, *result.by) + "\n";

@@ -26,6 +26,8 @@ Verdict verdict_on_run(const Job& job, const TrainResult& result) {
         fmt::format("It stopped after {}, as {} on the validation data was best in epoch {}. That model is kept.",
                     epochs, printable(job.monitor.key), *epoch);
   }
+  if (result.split) verdict.detail += fmt::format(" Validation was on {}.", result.split->description);
+  if (state.refit) verdict.detail += " After that, the model also learned from those rows.";
   if (result.metrics().empty() && !job.word2vec) {
     verdict.tone = Verdict::Tone::kDoubtful;
     verdict.detail += " Nothing was validated, so this page says nothing of new data: set data.valid or data.holdout.";

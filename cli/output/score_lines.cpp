@@ -22,9 +22,9 @@ std::string ScoreLines::text_value(const std::string& text) {
   return Json(text).dump();
 }
 
-std::string ScoreLines::lines(const Batch& batch, const std::vector<Scores>& scores) {
+std::string ScoreLines::add(const Batch& batch, const std::vector<Scores>& scores) {
   note_gaps(batch);
-  std::string text;
+  std::string text = std::exchange(header_, {});
   size_t row = 0;
   for (size_t record = 0; record < batch->records.size(); ++record) {
     const bool scored = row < batch->rows && &batch->record_of(row) == &batch->records[record];
@@ -50,7 +50,8 @@ void ScoreLines::note_gaps(const Batch& batch) {
   for (const Record& record : batch->records) {
     const Source& source = *record.source;
     const Names* columns = source.parser->columns();
-    if (columns != nullptr && columns->size() > 1) continue;
+    const bool has_no_blank_rows = source.format == Format::kJsonLines || source.format == Format::kParquet;
+    if (has_no_blank_rows || (columns != nullptr && columns->size() > 1)) continue;
     if (source.name != file_) {
       file_ = source.name;
       next_line_ = record.line;
@@ -61,14 +62,15 @@ void ScoreLines::note_gaps(const Batch& batch) {
   }
 }
 
-void ScoreLines::warn(Log& log) const {
+std::string ScoreLines::finish(Log& log) {
   cells_.warn_of_marks("an --output that ends in .jsonl has them exactly", log);
-  if (lines_passed_ == 0) return;
+  if (lines_passed_ == 0) return "";
   log.warn(
       "blank_lines",
       "{} among the rows had nothing to score, the first at {}; if each was a row without values, the later scores "
       "have moved up, so join them by a column with --keep",
       count_of(lines_passed_, "line"), first_passed_);
+  return "";
 }
 
 }  // namespace rectool

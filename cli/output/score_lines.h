@@ -1,28 +1,21 @@
 #pragma once
 
 #include "cli/output/cell_writer.h"
+#include "cli/output/score_writer.h"
 #include "core/data/batch.h"
 
 namespace rectool {
 
-// Some columns of a matrix that has a row for each of a batch's.
-struct Scores {
-  std::span<const float> values;
-  size_t first;
-  size_t width;
-};
-
-// The text that `predict` writes: a line for each record, with its kept columns and then its scores.
-class ScoreLines {
+// Writes scores as CSV or JSON lines.
+class ScoreLines final : public ScoreWriter {
  public:
   enum class Form { kCsv, kJsonLines };
 
   // The first `kept` of the columns are text.
   ScoreLines(Form form, const Names& columns, size_t kept);
 
-  const std::string& header() const { return header_; }
-  std::string lines(const Batch& batch, const std::vector<Scores>& scores);
-  void warn(Log& log) const;
+  std::string add(const Batch& batch, const std::vector<Scores>& scores) override;
+  std::string finish(Log& log) override;
 
  private:
   std::string text_value(const std::string& text);

@@ -23,6 +23,9 @@ Json json_of(const TrainResult& result, const Layout& layout) {
             {"seconds", result.seconds},
             {"rows_per_second", or_null(result.rows_per_second)}};
   write_metrics(result.metrics(), json);
+  json["split"] = result.split ? Json{{"by", result.split->by}, {"description", result.split->description}} : Json();
+  json["rows_refitted"] = state.refit ? state.refit->rows : 0;
+  if (state.parent_score) write_metrics(state.parent_score->metrics, json["parent_score"]);
   write_time(result, json);
   if (result.tables) {
     Json& tables = json["tables"] = Json::object();
@@ -57,7 +60,11 @@ std::string text_of(const TrainResult& result) {
   text += fmt::format("\nstop reason: {}", name_of(state.stop_reason));
   if (const std::optional<uint64_t> epoch = result.kept_epoch()) text += fmt::format("; epoch {} was the best", *epoch);
   if (state.stop_reason == StopReason::kInterrupted) text += "; go on with --resume";
-  if (const MetricValues metrics = result.metrics(); !metrics.empty()) text += "\nvalidation:\n" + tabulate(metrics);
+  if (const MetricValues metrics = result.metrics(); !metrics.empty() && result.split)
+    text += fmt::format("\nvalidation, on {}:\n{}", result.split->description, tabulate(metrics));
+  if (state.refit)
+    text += fmt::format("\nafter that validation, the model also learned from those {}",
+                        count_of(state.refit->rows, "row"));
   if (result.tables && !result.tables->empty()) text += "\n" + describe_tables(*result.tables);
   return text + fmt::format("\nsaved in {}\n", shown(result.run.path()));
 }

@@ -97,6 +97,7 @@ class ByteReader {
     return std::exchange(rest_, rest_.substr(count)).substr(0, count);
   }
 
+  size_t left() const { return rest_.size(); }
   bool done() const { return rest_.empty(); }
   void finish() const {
     if (!rest_.empty()) throw ClusterError("malformed message: {} bytes too long", rest_.size());

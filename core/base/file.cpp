@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -88,6 +89,12 @@ FileIdentity File::identity() const {
   const std::optional<FileIdentity> identity = identity_of(descriptor_);
   if (!identity) fail("examine");
   return *identity;
+}
+
+uint64_t File::free_space() const {
+  struct statvfs disk {};
+  if (fstatvfs(descriptor_, &disk) != 0) fail("examine");
+  return disk.f_bavail * disk.f_frsize;
 }
 
 bool File::has_its_name() const {

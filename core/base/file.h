@@ -43,6 +43,8 @@ class File {
   int descriptor() const { return descriptor_; }
   FileIdentity identity() const;
   uint64_t size() const { return identity().bytes; }
+  // Gives the bytes that can still be written to its disk.
+  uint64_t free_space() const;
   // Says whether its path still names this file, and not a link to it.
   bool has_its_name() const;
 

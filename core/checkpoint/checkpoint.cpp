@@ -30,6 +30,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kManifest = "manifest.json";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
+constexpr const char* kHistoryFile = "rows.bin";
 constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
 constexpr std::string_view kUseAnother =
     "delete its directory to fall back on the checkpoint before, or give eval and predict --checkpoint";
@@ -47,6 +48,8 @@ Json describe_tables(const Schema& schema, const Layout& layout) {
   for (const SparseSlot& slot : schema.sparse) {
     Json& table = tables[schema.tables[slot.table]];
     table["slots"].push_back(slot.name);
+    table["keys"] = schema.spelling.normalizes() ? "normalized" : "verbatim";
+    if (slot.is_boolean) table["boolean_slots"].push_back(slot.name);
     if (slot.buckets) table["hash"] = *slot.buckets;
   }
   return tables;
@@ -70,7 +73,7 @@ bool has_same_tensors(const TrainState& saved, const TrainState& now) {
 }  // namespace
 
 void Checkpoint::save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
-                      const JobFiles& data, const TrainState& state) {
+                      const JobFiles& data, const TrainState& state, const RowHistory* history) {
   const auto write_manifest = [&](const Path& into, const std::map<std::string, FileDigest>& files, int format) {
     Json manifest{{"format", format},      {"files", Json::array()},
                   {"state", state},        {"config", job.config},
@@ -93,10 +96,11 @@ void Checkpoint::save(const Path& directory, ParameterStore& store, const Schema
   fs::remove_all(draft.path());
   fs::create_directories(draft.path());
   write_tensors(store, schema, state.step, draft.path() / kModelFile, draft.path() / kOptimizerFile);
-  write_manifest(draft.path(),
-                 {{kModelFile, digest_whole(File::open(draft.path() / kModelFile))},
-                  {kOptimizerFile, digest_whole(File::open(draft.path() / kOptimizerFile))}},
-                 kCheckpointFormat);
+  if (history != nullptr) write_file(draft.path() / kHistoryFile, history->to_bytes());
+  std::map<std::string, FileDigest> files;
+  for (const Path& file : fs::directory_iterator(draft.path())) files[file.filename()] = digest_whole(File::open(file));
+  write_manifest(draft.path(), files, kCheckpointFormat);
+
   // NFS cannot exchange two directories, so there the step is without one for a moment.
   if (renameat2(AT_FDCWD, draft.path().c_str(), AT_FDCWD, directory.c_str(), RENAME_EXCHANGE) == 0)
     return File::open(directory.parent_path()).sync();
@@ -135,7 +139,7 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
 
 bool Checkpoint::is_part(const Path& file) {
   const Path name = file.filename();
-  return (name == kManifest || name == kModelFile || name == kOptimizerFile) &&
+  return (name == kManifest || name == kModelFile || name == kOptimizerFile || name == kHistoryFile) &&
          fs::exists(file.parent_path() / kManifest) && fs::exists(file.parent_path() / kModelFile);
 }
 
@@ -143,15 +147,19 @@ void erase_retired_keys(Node& config) { config.erase_dotted("cluster.prefetch");
 
 Node Checkpoint::config() const {
   Node config = parse_yaml(job_.config, "the run's config", directory_);
-  config.set_layer(ConfigLayer::kSaved);
   erase_retired_keys(config);
+  // The tables of format 1 have a key for each spelling of a value.
+  const bool has_slots = config.find_dotted("data.label") != nullptr || config.find_dotted("data.infer") != nullptr;
+  if (format_ == 1 && has_slots && config.find_dotted("data.keys") == nullptr)
+    config.set_dotted("data.keys", "verbatim");
+  config.set_layer(ConfigLayer::kSaved);
   return config;
 }
 
 Node Checkpoint::graph_config() const { return parse_yaml(job_.graph, "the run's graph", directory_); }
 
 void Checkpoint::hold_files() {
-  for (const char* name : {kModelFile, kOptimizerFile}) {
+  for (const char* name : {kModelFile, kOptimizerFile, kHistoryFile}) {
     if (access((directory_ / name).c_str(), R_OK) == 0) held_.emplace(name, File::open(directory_ / name));
   }
 }
@@ -169,9 +177,10 @@ File Checkpoint::open_verified(const std::string& name) const {
   return file;
 }
 
-uint64_t Checkpoint::load_for_training(ParameterStore& store, const Optimizers& saved) const {
-  const SavedState state{SafetensorsReader(open_verified(kOptimizerFile)), saved, format_};
-  return read_tensors(open_model(), &state, state_.step, store);
+uint64_t Checkpoint::load_for_training(ParameterStore& store, const Optimizers& saved,
+                                       std::optional<uint64_t> step) const {
+  const SavedState state{SafetensorsReader(open_verified(kOptimizerFile)), saved, format_, state_.step};
+  return read_tensors(open_model(), &state, step.value_or(state_.step), store);
 }
 
 uint64_t Checkpoint::load_for_inference(ParameterStore& store) const {
@@ -181,6 +190,25 @@ uint64_t Checkpoint::load_for_inference(ParameterStore& store) const {
 void Checkpoint::load_vocabularies(Schema& schema) const {
   if (std::ranges::none_of(schema.sparse, [](const SparseSlot& slot) { return slot.vocab_file.has_value(); })) return;
   read_vocabularies(open_model(), schema);
+}
+
+RowHistory Checkpoint::load_history() const {
+  if (files_.contains(kHistoryFile)) {
+    const File file = open_verified(kHistoryFile);
+    std::string bytes(file.size(), '\0');
+    file.read_at(0, std::span(bytes));
+    return RowHistory::from_bytes(bytes);
+  }
+  // Format 1 knows only its files. Which of their rows it held out follows from their places.
+  const Node saved = config();
+  const Node* holdout = saved.find_dotted("data.holdout");
+  const double share = holdout != nullptr ? parse_number(holdout->text).value_or(0) : 0;
+  std::vector<SeenRows::File> files;
+  for (const FileDigest& file : data_.at("data.train"))
+    files.push_back({SeenRows::id_of(file), 0, files.size(), share});
+  RowHistory history;
+  history.trained.add_files(files);
+  return history;
 }
 
 Vocabulary Checkpoint::load_words() const { return read_words(open_model()); }

@@ -4,6 +4,7 @@
 
 #include "core/checkpoint/safetensors.h"
 #include "core/data/files/data_file.h"
+#include "core/data/split/seen_rows.h"
 #include "core/params/store.h"
 #include "core/train/state.h"
 
@@ -24,16 +25,17 @@ void erase_retired_keys(Node& config);
 using JobFiles = std::map<std::string, DataFiles>;
 using JobDigests = std::map<std::string, std::vector<FileDigest>>;
 
-// A directory with two safetensors files and a manifest of their checksums. A damaged or incomplete one is an IoError
-// that names the file.
+// A directory with two safetensors files, a record of the rows that were trained on, and a manifest of their checksums.
+// A damaged or incomplete one is an IoError that names the file.
 class Checkpoint {
  public:
   // Reads the manifest.
   explicit Checkpoint(Path directory);
 
   // The directory appears whole or not at all. It may exist already, since a step is saved again when its epoch ends.
+  // word2vec has no `history`.
   static void save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
-                   const JobFiles& data, const TrainState& state);
+                   const JobFiles& data, const TrainState& state, const RowHistory* history);
   // Renames it first, so that a crash cannot leave half of one under a real name.
   static void remove(const Path& directory);
 
@@ -53,10 +55,12 @@ class Checkpoint {
 
   // Each returns the number of table rows loaded. For inference the store needs no optimizer state.
   // `saved` are the optimizers of its config, which may have other settings than the store's.
-  uint64_t load_for_training(ParameterStore& store, const Optimizers& saved) const;
+  // With a `step`, the store is as if the checkpoint had been saved then.
+  uint64_t load_for_training(ParameterStore& store, const Optimizers& saved, std::optional<uint64_t> step = {}) const;
   uint64_t load_for_inference(ParameterStore& store) const;
   void load_vocabularies(Schema& schema) const;
   Vocabulary load_words() const;
+  RowHistory load_history() const;
   // Opens the model for the readers in tensors.h. Each call verifies the whole file.
   SafetensorsReader open_model() const { return SafetensorsReader(open_verified(kModelFile)); }
 

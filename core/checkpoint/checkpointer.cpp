@@ -3,13 +3,14 @@
 namespace rectool {
 
 Checkpointer::Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job,
-                           JobFiles data, const TrainConfig& config, const TrainState& start)
+                           JobFiles data, const TrainConfig& config, const TrainState& start, RowRecorder* rows)
     : context_(context),
       run_(run),
       schema_(schema),
       job_(std::move(job)),
       data_(std::move(data)),
       config_(config),
+      rows_(rows),
       saved_step_(start.step) {
   if (context.group.is_leader()) {
     for (const uint64_t step : run.checkpoint_steps()) kept_steps_.insert(step);
@@ -32,8 +33,9 @@ void Checkpointer::on_due(TrainState& state) {
 }
 
 void Checkpointer::save(const TrainState& state) {
+  const RowHistory* history = rows_ != nullptr ? &rows_->gather() : nullptr;
   if (context_.group.is_leader()) {
-    Checkpoint::save(run_.checkpoint_path(state.step), context_.store, schema_, job_, data_, state);
+    Checkpoint::save(run_.checkpoint_path(state.step), context_.store, schema_, job_, data_, state, history);
     note_saved(state.step);
     kept_steps_.insert(state.step);
     prune(state);
@@ -42,11 +44,11 @@ void Checkpointer::save(const TrainState& state) {
   note_saved(state.step);
 }
 
-// Keeps the last few, and the best.
+// Keeps the last few, the best, and the one that a refit follows.
 void Checkpointer::prune(const TrainState& state) {
   auto step = kept_steps_.begin();
   for (size_t left = kept_steps_.size(); left > config_.keep_checkpoints; --left) {
-    if (state.best && *step == state.best->step) {
+    if ((state.best && *step == state.best->step) || (state.refit && *step == state.refit->last_step)) {
       ++step;
     } else {
       Checkpoint::remove(run_.checkpoint_path(*step));

@@ -4,6 +4,7 @@
 
 #include "core/checkpoint/run_directory.h"
 #include "core/train/observer.h"
+#include "core/train/row_recorder.h"
 #include "core/train/run_context.h"
 #include "core/train/train_config.h"
 
@@ -13,7 +14,7 @@ namespace rectool {
 class Checkpointer final : public Observer {
  public:
   Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job, JobFiles data,
-               const TrainConfig& config, const TrainState& start);
+               const TrainConfig& config, const TrainState& start, RowRecorder* rows);
 
   Stage stage() const override { return Stage::kSave; }
   void after_round(double now) override;
@@ -33,6 +34,7 @@ class Checkpointer final : public Observer {
   JobRecord job_;
   JobFiles data_;
   const TrainConfig& config_;
+  RowRecorder* rows_;              // It is null for word2vec.
   std::set<uint64_t> kept_steps_;  // Listing the directory for each save would cost more and more.
   uint64_t saved_step_;
   double now_ = 0;

@@ -1,8 +1,8 @@
 #include "core/checkpoint/run_writer.h"
 
 #include <fmt/chrono.h>
-
 #include <nlohmann/json.hpp>
+
 #include <thread>
 
 namespace rectool {
@@ -111,6 +111,10 @@ void RunWriter::resume(uint64_t step) {
     } else {
       remove_abandoned_drafts(std::array{entry / "manifest.json"});
     }
+  }
+  // Only a refit can have left a later one.
+  for (const uint64_t later : run_.checkpoint_steps()) {
+    if (later > step) Checkpoint::remove(run_.checkpoint_path(later));
   }
   run_.metrics().rewind(step);
   run_.curves().rewind(step);

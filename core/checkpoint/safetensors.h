@@ -50,6 +50,7 @@ class SafetensorsReader {
 
   // The length of a tensor's first axis.
   uint64_t rows(const std::string& name) const;
+  bool has(const std::string& name) const { return entries_.contains(name); }
   void expect(const TensorSpec& spec) const;
 
   // Reads a tensor from its element `first` on.

@@ -72,6 +72,15 @@ void adapt_state(float* values, size_t count, uint64_t idle_steps, const Optimiz
   }
 }
 
+void keep_first_values(std::span<const DenseParameter* const> parameters, ParameterStore& store,
+                       std::vector<float>& planes) {
+  const std::vector<float> first = store.export_dense();
+  for (size_t plane = 0; plane < planes.size(); plane += store.layout().dense_size()) {
+    for (const DenseParameter* parameter : parameters)
+      std::copy_n(&first[plane + parameter->offset], parameter->size(), &planes[plane + parameter->offset]);
+  }
+}
+
 void read_table(const SafetensorsReader& model, const SafetensorsReader* optimizer, const TableTensors& tensors,
                 const std::function<void(RowBlock&)>& take) {
   const uint64_t rows = tensors.keys.shape.front();
@@ -172,11 +181,16 @@ uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, u
   const Optimizers& optimizers = store.optimizers();
   const size_t state_planes = state_size(optimizers.dense.kind);
   std::vector<float> planes((1 + state_planes) * layout.dense_size());
+  std::vector<const DenseParameter*> added;
   for (const DenseParameter& parameter : layout.dense) {
     const DenseTensors tensors(parameter, optimizers.dense);
     const auto plane = [&](size_t index) {
       return std::span(planes).subspan(index * layout.dense_size() + parameter.offset, parameter.size());
     };
+    if (is_added_layer(parameter.name) && !model.has(tensors.weights.name)) {
+      added.push_back(&parameter);
+      continue;
+    }
     model.expect(tensors.weights);
     model.read(tensors.weights.name, 0, plane(0));
     if (optimizer == nullptr) continue;
@@ -185,11 +199,14 @@ uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, u
   }
   if (state != nullptr)
     adapt_state(planes.data(), layout.dense_size(), 0, state->optimizers.dense, state->format, optimizers.dense);
+  if (!added.empty()) keep_first_values(added, store, planes);
   store.import_dense(planes, step);
 
   uint64_t loaded = 0;
   for (size_t table = 0; table < layout.tables.size(); ++table) {
-    const uint64_t rows = model.rows(TableTensors::name(layout.tables[table], "keys"));
+    const std::string keys = TableTensors::name(layout.tables[table], "keys");
+    if (!model.has(keys) && is_added_layer(layout.tables[table].segments.front().name)) continue;
+    const uint64_t rows = model.rows(keys);
     const TableTensors tensors(layout.tables[table], optimizers.sparse, rows);
     model.expect(tensors.keys);
     model.expect(tensors.weights);
@@ -199,6 +216,7 @@ uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, u
     }
     read_table(model, optimizer, tensors, [&](RowBlock& block) {
       for (size_t i = 0; i < block.keys.size() && state != nullptr; ++i) {
+        block.steps[i] += step - state->step;
         adapt_state(&block.values[i * tensors.row_floats], tensors.width, step - block.steps[i],
                     state->optimizers.sparse, state->format, optimizers.sparse);
       }

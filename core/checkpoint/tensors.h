@@ -16,9 +16,11 @@ struct SavedState {
   SafetensorsReader file;
   Optimizers optimizers;
   int format = 0;
+  uint64_t step = 0;
 };
 
-// Without `state`, the store's optimizers must be ones that have none. Returns the number of rows loaded.
+// Without `state`, the store's optimizers must be ones that have none. The parameters of slots that have been added
+// since keep their first values. Returns the number of rows loaded.
 uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, uint64_t step, ParameterStore& store);
 
 void read_vocabularies(const SafetensorsReader& model, Schema& schema);

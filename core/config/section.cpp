@@ -210,6 +210,18 @@ Names Section::names(std::string_view key, const Names& fallback) {
   return keep(key, values);
 }
 
+Names Section::texts(std::string_view key, const Names& fallback) {
+  const Node* node = ask(key);
+  if (node == nullptr) return keep(key, fallback);
+  Names values;
+  if (node->kind != Node::Kind::kList) values.push_back(scalar(key, *node));
+  for (const Node& item : node->items) {
+    if (item.kind == Node::Kind::kNull) fail(key, "YAML reads a bare null as nothing\n  put it in quotes");
+    values.push_back(scalar(key, item));
+  }
+  return keep(key, values);
+}
+
 std::vector<Path> Section::paths(std::string_view key) {
   const Node* node = ask(key);
   if (node == nullptr) return {};

@@ -56,6 +56,8 @@ class Section {
   std::optional<std::string> text(std::string_view key);
   std::string text(std::string_view key, const std::string& fallback);
   Names names(std::string_view key, const Names& fallback = {});
+  // It works as `names` does, but an item may be empty.
+  Names texts(std::string_view key, const Names& fallback);
   // The paths are made absolute.
   std::vector<Path> paths(std::string_view key);
   std::optional<Path> path(std::string_view key);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <vector>
@@ -10,6 +11,9 @@
 namespace rectool {
 
 struct Window;
+
+// A row without a time counts as older than all others.
+inline constexpr double kNoTime = -std::numeric_limits<double>::infinity();
 
 // One sparse slot: row r owns the entries from start(r) to start(r + 1).
 struct SlotEntries {
@@ -52,6 +56,9 @@ struct BatchContents {
   std::vector<std::vector<float>> labels;  // by label; zeros in unlabelled data
   std::vector<float> weights;
   std::vector<Key> groups;
+  std::vector<double> times;         // if the schema has a time
+  std::vector<uint64_t> row_hashes;  // if the dataset asks for them
+  std::vector<uint64_t> unmatched;   // by join: the rows whose value is not in the side file
 
   uint32_t first_position = 0;
   std::vector<Record> records;  // rejected ones included

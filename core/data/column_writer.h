@@ -29,6 +29,11 @@ class ColumnWriter {
     return weight >= 0 && std::isfinite(weight);
   }
   void set_group(size_t row, Key key) { batch_.groups[first_row_ + row] = key; }
+  [[nodiscard]] bool set_time(size_t row, double time) {
+    if (!batch_.times.empty()) batch_.times[first_row_ + row] = time;
+    return !std::isnan(time);
+  }
+  void count_unmatched(uint32_t joins) { writer_.count_unmatched(joins); }
   // Takes number_at(i) for each column i of the dense matrix. The numbers must have been transformed already.
   template <class NumberAt>
   [[nodiscard]] bool set_numbers(size_t row, const NumberAt& number_at) {

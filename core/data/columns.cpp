@@ -9,7 +9,7 @@ namespace rectool {
 
 Columns::Columns(const Schema& schema, bool labelled, const Names& kept)
     : by_name_(
-          std::bit_ceil(8 * (schema.labels.size() + schema.sparse.size() + schema.dense.size() + kept.size() + 2))),
+          std::bit_ceil(8 * (schema.labels.size() + schema.sparse.size() + schema.dense.size() + kept.size() + 3))),
       shift_(std::countl_zero(by_name_.size() - 1)) {
   const auto add_all = [&](Role role, const Names& names) {
     for (size_t i = 0; i < names.size(); ++i) {
@@ -21,6 +21,7 @@ Columns::Columns(const Schema& schema, bool labelled, const Names& kept)
   if (labelled) {
     add_all(Role::kLabel, names_of(schema.labels));
     if (schema.weight) add(*schema.weight).role = Role::kWeight;
+    if (schema.time) add(*schema.time).role = Role::kTime;
     if (schema.group) add(*schema.group).groups = true;
   }
   add_all(Role::kSparse, names_of(schema.sparse));
@@ -45,8 +46,8 @@ void Columns::require_in(const Source& source) const {
   const std::set<std::string_view> present(header->begin(), header->end());
   for (const Column& column : columns_) {
     if (present.contains(column.name)) continue;
-    throw DataError("{}:{}: no column for {}{}", source.name, source.header_line, describe(column),
-                    advice_on_absent(column, *header, true));
+    throw DataError("{}: no column for {}{}", source.place(source.header_line), describe(column),
+                    advice_on_absent(column, *header, source.format != Format::kParquet));
   }
 }
 
@@ -54,6 +55,7 @@ std::string describe(const Column& column) {
   switch (column.role) {
     case Role::kLabel: return "label " + quote(column.name);
     case Role::kWeight: return "weight " + quote(column.name);
+    case Role::kTime: return "time " + quote(column.name);
     case Role::kNone: return quote(column.name);
     default: return "slot " + quote(column.name);
   }

@@ -4,61 +4,81 @@
 #include <cmath>
 #include <set>
 
+#include "core/data/reading/added_columns.h"
+#include "core/data/reading/read_options.h"
+
 namespace rectool {
 namespace {
 
 constexpr size_t kMaxClasses = 100'000;
-constexpr size_t kMaxSkippedLines = 1000;
+
 constexpr size_t kMaxDenseDim = 1'000'000;
 constexpr Count kAnyKeyCount{1, std::numeric_limits<uint64_t>::max()};
 
 constexpr std::array<Choice<LabelKind>, 3> kLabelKinds{
     {{"binary", LabelKind::kBinary}, {"class", LabelKind::kClass}, {"number", LabelKind::kNumber}}};
 
-// A list of names, or a map from each to the number of columns that it has.
-Names read_columns(Section& data) {
-  const Node* given = data.peek("columns");
-  if (given == nullptr || given->kind != Node::Kind::kMap) return data.has("columns") ? data.names("columns") : Names();
-  Section counts = data.section("columns");
-  Names columns;
-  for (const Node& item : given->items) {
-    columns.insert(columns.end(), counts.count(item.key, 1, {1, kMaxRowValues}), item.key);
-    if (columns.size() > kMaxRowValues) data.fail("columns", "{}", Fields::too_many_values());
-  }
-  return columns;
+std::optional<PipeCommand> read_pipe(Section& data) {
+  const std::optional<std::string> line = data.text("pipe_command");
+  if (!line) return std::nullopt;
+  const Path written_in = std::filesystem::absolute(data.peek("pipe_command")->base / ".").lexically_normal();
+  return PipeCommand{
+      *line, data.has("pipe_directory") ? *data.path("pipe_directory") : Path(data.text("pipe_directory", written_in))};
 }
 
-ReadOptions read_reading_options(Section& data) {
-  ReadOptions options{
-      .format = static_cast<Format>(data.choose("format", {kFormatNames.begin(), kFormatNames.end()}, "auto"))};
-  if (const auto delimiter = data.text("delimiter")) {
-    if (options.format != Format::kAuto && options.format != Format::kCsv) {
-      data.fail("delimiter", "applies only to the csv format");
+std::vector<Join> read_joins(Section& data) {
+  if (!data.has("join")) return {};
+  Section all = data.section("join");
+  std::vector<Join> joins;
+  for (const Node& entry : data.peek("join")->items) {
+    if (!all.has(entry.key)) continue;
+    if (joins.size() == kMaxJoins) data.fail("join", "more than the limit of {}", count_of(kMaxJoins, "side file"));
+    Join& join = joins.emplace_back(Join{entry.key});
+    if (entry.kind == Node::Kind::kMap) {
+      Section options = all.section(entry.key);
+      options.require("file");
+      join.files = options.paths("file");
+      join.reading = read_reading_options(options);
+      options.finish();
+    } else {
+      join.files = all.paths(entry.key);
     }
-    if (delimiter->size() != 1 || delimiter->find_first_of("\"\n\r") == 0) {
-      data.fail("delimiter", "expected one character, such as \";\", found {}", quote(*delimiter));
-    }
-    options.delimiter = delimiter->front();
+    if (join.files.empty() || std::ranges::any_of(join.files, is_standard_input))
+      all.fail(entry.key, "expected a file");
   }
-  const bool delimited =
-      options.format == Format::kAuto || options.format == Format::kCsv || options.format == Format::kTsv;
-  if (data.has("decimal")) {
-    if (!delimited) data.fail("decimal", "applies only to the csv and tsv formats");
-    options.decimal = data.choose("decimal", {".", ","}) == 0 ? '.' : ',';
+  return joins;
+}
+
+HoldoutRule read_holdout_rule(Section& data, const DataConfig& config) {
+  using Kind = HoldoutRule::Kind;
+  if (config.holdout == 0) {
+    data.drop_if_overruled("holdout_by", {"holdout", "valid", "train"});
+    // A saved run has this key, and goes on without a holdout if it is given a number of epochs.
+    if (data.has("holdout_by") && data.peek("holdout_by")->layer != ConfigLayer::kSaved)
+      data.fail("holdout_by",
+                "no rows are held out\n  set data.holdout to a share such as 0.1, and give no data.valid");
+    return {};
   }
-  options.skip_lines = data.count("skip_lines", {0, kMaxSkippedLines}).value_or(0);
-  options.columns = read_columns(data);
-  if (options.format == Format::kMultislot) {
-    data.require("columns", "multislot data has no names, so list them in its order");
-  } else if (!delimited && !options.columns.empty()) {
-    data.fail("columns", "applies only to the csv, tsv and multislot formats");
+  if (const Node* given = data.peek("holdout_by"); given != nullptr && given->kind == Node::Kind::kMap) {
+    Section options = data.section("holdout_by");
+    options.require("group", "name the column whose values must stay on one side");
+    HoldoutRule rule{Kind::kGroup, *options.text("group")};
+    options.finish();
+    return rule;
   }
-  if (const std::optional<std::string> line = data.text("pipe_command")) {
-    const Path written_in = std::filesystem::absolute(data.peek("pipe_command")->base / ".").lexically_normal();
-    options.pipe = {*line, data.has("pipe_directory") ? *data.path("pipe_directory")
-                                                      : Path(data.text("pipe_directory", written_in))};
-  }
-  return options;
+  const auto kind =
+      static_cast<Kind>(data.choose("holdout_by", {"random", "time", "last"}, config.schema.time ? "time" : "random"));
+  if (kind != Kind::kRandom) data.require("time", "this holdout goes by time, so name that column with --time");
+  if (kind == Kind::kLast)
+    data.require("user", "this holdout takes each user's last rows, so name that column with --user");
+  return {kind, kind == Kind::kLast ? *config.user : ""};
+}
+
+Shuffle read_shuffle(Section& data) {
+  const Node* given = data.peek("shuffle");
+  if (given == nullptr || given->text != "window") return data.flag("shuffle", true) ? Shuffle::kAll : Shuffle::kNone;
+  data.text("shuffle");
+  return Shuffle::kWindow;
 }
 
 ExpectedNames expected_names(const DataConfig& config) {
@@ -66,7 +86,7 @@ ExpectedNames expected_names(const DataConfig& config) {
   ExpectedNames expected{.all = config.ignore};
   for (const Label& label : schema.labels) {
     expected.all.push_back(label.name);
-    if (label.kind == LabelKind::kNumber) expected.numbers.push_back(label.name);
+    if (label.kind == LabelKind::kNumber || label.positive_from) expected.numbers.push_back(label.name);
   }
   for (const SparseSlot& slot : schema.sparse) {
     expected.all.push_back(slot.name);
@@ -80,7 +100,32 @@ ExpectedNames expected_names(const DataConfig& config) {
     expected.all.push_back(*schema.weight);
     expected.numbers.push_back(*schema.weight);
   }
+  for (const std::optional<std::string>& name : {schema.time, config.user}) {
+    if (name) expected.all.push_back(*name);
+  }
+  for (const SparseSlot& slot : schema.sparse) {
+    if (slot.time_feature) expected.all.push_back(slot.time_feature->column);
+  }
+  expected.all.insert(expected.all.end(), schema.joins.begin(), schema.joins.end());
   return expected;
+}
+
+void add_columns(DataConfig& config) {
+  std::vector<Join> joins = config.joins;
+  for (Join& join : joins) join.reading.expected = config.reading.expected;
+  auto added = std::make_shared<const AddedColumns>(std::move(joins), config.schema);
+  if (!added->inputs().empty()) config.reading.added = std::move(added);
+}
+
+// An option that is absent is not written out, since most slots have none.
+bool optional_flag(Section& options, std::string_view key) { return options.has(key) && options.flag(key, false); }
+
+std::optional<TimeFeature> read_time_feature(Section& options) {
+  const std::optional<std::string> hour = options.text("hour_of");
+  const std::optional<std::string> weekday = options.text("weekday_of");
+  if (hour && weekday) options.fail("", "hour_of and weekday_of exclude each other");
+  if (!hour && !weekday) return std::nullopt;
+  return hour ? TimeFeature{*hour, TimePart::kHour} : TimeFeature{*weekday, TimePart::kWeekday};
 }
 
 Label read_label(Section options) {
@@ -100,6 +145,8 @@ Label read_label(Section options) {
       options.fail("classes", "expected two or more different names");
     }
   }
+  if (label.kind == LabelKind::kBinary)
+    label.positive_from = options.number("positive_from", {.low = -Interval().high});
   options.finish(fmt::format("a {} label", kind.name));
   return label;
 }
@@ -113,7 +160,11 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.buckets = options.count("hash", kAnyKeyCount);
     slot.vocab_file = options.path("vocab");
     slot.separator = options.text("separator").value_or("");
-    slot.weighted = options.has("weighted") && options.flag("weighted", false);
+    slot.weighted = optional_flag(options, "weighted");
+    slot.splits_words = options.has("tokens") && options.choose("tokens", {"words"}) == 0;
+    slot.is_boolean = optional_flag(options, "boolean");
+    slot.time_feature = read_time_feature(options);
+    slot.is_added = optional_flag(options, "added");
     slot.expire_after = options.count("expire_after", {1});
     slot.min_count = options.count("min_count", {1, UINT32_MAX}).value_or(1);
     owners.push_back(options.text("table"));
@@ -122,6 +173,8 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
       if (owners.back() && options.has(key))
         options.fail(key, "belongs to the slot that owns the table, {}", quote(*owners.back()));
     }
+    if (slot.is_added && owners.back())
+      options.fail("table", "a slot that is added to a trained model needs a table of its own");
     const std::array sources{slot.size.has_value(), slot.buckets.has_value(), slot.vocab_file.has_value(),
                              owners.back().has_value()};
     if (std::ranges::count(sources, true) > 1) options.fail("", "size, hash, vocab and table exclude each other");
@@ -152,6 +205,7 @@ DenseSlot read_dense(Section options, size_t column) {
   slot.dim = options.count("dim", 1, {1, kMaxDenseDim});
   slot.log1p = options.choose("transform", {"none", "log1p"}, "none") == 1;
   if (slot.dim > 1) slot.separator = options.text("separator", "|");
+  slot.is_added = optional_flag(options, "added");
   options.finish();
   return slot;
 }
@@ -189,6 +243,7 @@ void check_one_role_each(const Section& data, const DataConfig& config) {
   claim("sparse", names_of(schema.sparse));
   claim("dense", names_of(schema.dense));
   claim("weight", schema.weight ? Names{*schema.weight} : Names{});
+  claim("time", schema.time ? Names{*schema.time} : Names{});
   claim("ignore", config.ignore);
 }
 
@@ -208,7 +263,13 @@ ScopeRules data_scopes() {
       {"data.cache", kLocationScope.not_inherited_by(kScoring)},
       {"data.cache_gib", kLocationScope.not_inherited_by(kScoring)},
       {"data.format", kReadingScope},
+      {"data.encoding", kReadingScope},
       {"data.delimiter", kReadingScope},
+      {"data.quote", kReadingScope},
+      {"data.escape", kReadingScope},
+      {"data.missing", kReadingScope},
+      // New data comes with new side files.
+      {"data.join", kMachineScope.per_worker()},
       {"data.decimal", kReadingScope},
       {"data.skip_lines", kReadingScope},
       {"data.columns", kReadingScope},
@@ -223,6 +284,7 @@ ScopeRules data_scopes() {
       {"data.sparse.*.expire_after", kTrainingScope},
       {"data.sparse.*.separator", kTrainingScope},
       {"data.dense.*.separator", kTrainingScope},
+      {"data.keys", kModelScope},
       {"data.label", kModelScope},
       {"data.sparse", kModelScope},
       {"data.dense", kModelScope},
@@ -244,13 +306,21 @@ DataConfig read_data_config(Section data, bool stops_early) {
   }
   config.holdout = data.number("holdout", stops_early && config.valid.empty() ? 0.1 : 0, kFraction);
   if (config.holdout > 0 && !config.valid.empty()) data.fail("holdout", "does not apply when data.valid is given");
-  config.shuffle = data.flag("shuffle", true);
+  config.shuffle = read_shuffle(data);
   config.reading = read_reading_options(data);
+  config.reading.pipe = read_pipe(data);
 
   Schema& schema = config.schema;
   for (Section& label : data.entries("label")) schema.labels.push_back(read_label(std::move(label)));
   if (schema.labels.empty()) schema.labels.push_back({.name = "label"});
   schema.weight = data.text("weight");
+  schema.time = data.text("time");
+  config.user = data.text("user");
+  config.holdout_by = read_holdout_rule(data, config);
+  const bool normalizes = data.choose("keys", {"normalized", "verbatim"}, "normalized") == 0;
+  schema.spelling = {normalizes, data.texts("missing", SpellingRules::default_missing())};
+  config.joins = read_joins(data);
+  for (const Join& join : config.joins) schema.joins.push_back(join.column);
   schema.negative_sample_rate = read_negative_sample_rate(data, schema.labels);
   config.ignore = data.names("ignore");
   config.infer = data.flag("infer", data.peek("sparse") == nullptr && data.peek("dense") == nullptr);
@@ -268,6 +338,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   data.finish();
   check_one_role_each(data, config);
   config.reading.expected = expected_names(config);
+  add_columns(config);
   if (piped_in && config.holdout > 0)
     data.fail("holdout", "standard input is read once, so none of it can be held out; give data.valid");
   if (piped_in && config.cache) data.fail("cache", "does not apply to standard input, which is read once");

@@ -2,6 +2,7 @@
 
 #include "core/config/scope.h"
 #include "core/config/section.h"
+#include "core/data/reading/side_table.h"
 #include "core/data/schema.h"
 #include "core/data/text/format.h"
 
@@ -12,12 +13,27 @@ struct BadRowPolicy {
   double max_fraction = 0;
 };
 
+// Says which rows are held out.
+struct HoldoutRule {
+  enum class Kind { kRandom, kTime, kLast, kGroup };
+
+  Kind kind = Kind::kRandom;
+  std::string column;  // the group's, or for kLast the user's
+
+  bool goes_by_time() const { return kind == Kind::kTime || kind == Kind::kLast; }
+};
+
+enum class Shuffle { kNone, kWindow, kAll };
+
 // The `data` section. Reading it opens no file.
 struct DataConfig {
   std::vector<Path> train;  // files, directories or globs
   std::vector<Path> valid;
   double holdout = 0;
-  bool shuffle = true;
+  HoldoutRule holdout_by;
+  Shuffle shuffle = Shuffle::kAll;
+  std::optional<std::string> user;
+  std::vector<Join> joins;
   ReadOptions reading;
   Schema schema;
   Names ignore;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/data/files/listing.h"
+#include "core/data/reading/added_columns.h"
 #include "core/data/reading/first_rows.h"
 #include "core/data/values/label_precision.h"
 #include "kernels/random.h"
@@ -26,9 +27,13 @@ class FirstRowsScan {
   void run() {
     visit_first_rows(dataset_.files, dataset_.reading, dataset_.columns,
                      [&](const Record& record, const Fields& fields) {
-                       if (dataset_.format_description.empty())
-                         dataset_.format_description = record.source->description;
+                       if (dataset_.format_description.empty()) note_source(*record.source);
                        if (fields.malformed.empty()) note(fields);
+                       // A header has been checked already, and a joined column has no field in a row without a match.
+                       if (record.source->parser->columns() != nullptr && unseen_ > 0) {
+                         seen_.assign(seen_.size(), true);
+                         unseen_ = 0;
+                       }
                        return unseen_ > 0 || !labels_known();
                      });
     finish();
@@ -45,6 +50,16 @@ class FirstRowsScan {
       if (!precisions_[i].is_lost()) continue;
       throw DataError("{}: label {} cannot be learned or measured: {}\n  subtract a constant from it",
                       shown(dataset_.files.front()), quote(dataset_.schema.labels[i].name), precisions_[i].describe());
+    }
+  }
+
+  void note_source(const Source& source) {
+    dataset_.format_description = source.description;
+    dataset_.shadowed = source.parser->shadowed();
+    const Names* columns = source.parser->columns();
+    if (columns == nullptr) return;
+    for (const std::string& name : *columns) {
+      if (names_.size() < kMaxNamesSeen) names_.insert(name);
     }
   }
 
@@ -67,7 +82,8 @@ class FirstRowsScan {
   bool labels_known() const {
     for (size_t i = 0; i < dataset_.label_styles.size() && dataset_.labelled; ++i) {
       const LabelKind kind = dataset_.schema.labels[i].kind;
-      if (kind == LabelKind::kBinary && !std::has_single_bit(dataset_.label_styles[i])) return false;
+      const bool is_spelled = kind == LabelKind::kBinary && !dataset_.schema.labels[i].positive_from;
+      if (is_spelled && !std::has_single_bit(dataset_.label_styles[i])) return false;
       if (kind == LabelKind::kNumber && !precisions_[i].is_settled()) return false;
     }
     return true;
@@ -82,9 +98,15 @@ class FirstRowsScan {
 
 }  // namespace
 
-bool Dataset::includes(size_t file, uint64_t record) const {
-  if (split == Split::kAll) return true;
-  return (unit_interval(substream(first_file + file * file_stride, record)) < holdout) == (split == Split::kHoldout);
+SplitName Dataset::split_name() const {
+  if (split == Split::kHoldout) return holdout->name;
+  if (sample) return {"sample", "a sample of the rows"};
+  return {"files", shown(files.front()) + (files.size() > 1 ? " and " + count_of(files.size() - 1, "more file") : "")};
+}
+
+void Dataset::name_wanted_columns() {
+  Names& wanted = reading.wanted.emplace(reading.added ? reading.added->inputs() : Names());
+  for (const Column& column : columns.all()) wanted.push_back(column.name);
 }
 
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config, const DatasetOptions& options) {
@@ -100,14 +122,15 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
   Names& expected = dataset->reading.expected.all;
   expected.insert(expected.end(), options.kept.begin(), options.kept.end());
   dataset->reading.keeps_empty_rows = !options.labelled;
+  dataset->name_wanted_columns();
   FirstRowsScan(*dataset).run();
   return dataset;
 }
 
-DatasetPtr split_of(const Dataset& whole, Split split, double holdout) {
+DatasetPtr split_of(const Dataset& whole, Split split, std::shared_ptr<const Holdout> holdout) {
   auto part = std::make_shared<Dataset>(whole);
   part->split = split;
-  part->holdout = holdout;
+  part->holdout = std::move(holdout);
   if (split == Split::kHoldout) part->negative_weight = static_cast<float>(1 / whole.schema.negative_sample_rate);
   return part;
 }

@@ -4,6 +4,7 @@
 
 #include "core/data/data_config.h"
 #include "core/data/row_spec.h"
+#include "core/data/split/holdout.h"
 #include "core/data/values/labels.h"
 
 namespace rectool {
@@ -12,6 +13,8 @@ namespace rectool {
 enum class Split { kAll, kTrain, kHoldout };
 
 class CacheDirectory;
+class ShuffledCopy;
+struct SpreadSample;
 
 // Files, and all that is needed to turn their records into rows. Shared, and constant once opened.
 struct Dataset : RowSpec {
@@ -24,18 +27,27 @@ struct Dataset : RowSpec {
   ReadOptions reading;
   std::string format_description;  // of the first file
   BadRowPolicy bad_rows;
+  bool keeps_format_1_windows = false;
   Split split = Split::kAll;
-  double holdout = 0;
-  std::shared_ptr<CacheDirectory> cache;  // It may be null, and must be if any column is kept.
+  std::shared_ptr<const Holdout> holdout;
+  std::shared_ptr<const SpreadSample> sample;    // If there is one, it is read in place of the files.
+  std::shared_ptr<const ShuffledCopy> shuffled;  // A shuffled pass reads this in place of the files.
+  std::shared_ptr<CacheDirectory> cache;         // It may be null, and must be if any column is kept.
 
   // The first rows fix these, so a mixture is caught at the same line however the rows are divided among workers.
   std::vector<LabelStyles> label_styles;
   // The names that no record has. Only formats without a header can have any.
   std::vector<Column> absent;
   Names names_seen;
+  Names shadowed;  // the columns of side files that are not used, since the first file has its own of those names
 
-  // Depends on the record's place alone, so the holdout is the same for every seed and epoch.
-  bool includes(size_t file, uint64_t record) const;
+  // Limits what is read of a columnar file to `columns`, and to what the added columns are made from.
+  void name_wanted_columns();
+  bool includes(size_t file, uint64_t record) const {
+    return split == Split::kAll ||
+           holdout->contains(first_file + file * file_stride, record) == (split == Split::kHoldout);
+  }
+  SplitName split_name() const;
 };
 
 using DatasetPtr = std::shared_ptr<const Dataset>;
@@ -52,7 +64,7 @@ struct DatasetOptions {
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config,
                         const DatasetOptions& options = {});
 
-DatasetPtr split_of(const Dataset& whole, Split split, double holdout);
+DatasetPtr split_of(const Dataset& whole, Split split, std::shared_ptr<const Holdout> holdout);
 DatasetPtr every_nth_file(const Dataset& whole, size_t first, size_t stride);
 
 // Gives text such as "slot 'tag' is in no row of ...", with advice.

@@ -19,11 +19,16 @@ class KeyMap {
 
   const std::deque<Entry>& entries() const { return entries_; }
   size_t size() const { return entries_.size(); }
-  bool contains(Key key) const { return find(key) != KeyIndex::kAbsent; }
+  bool contains(Key key) const { return number_of(key) != KeyIndex::kAbsent; }
 
+  // Returns null for an absent key.
+  const Value* find(Key key) const {
+    const uint32_t number = number_of(key);
+    return number == KeyIndex::kAbsent ? nullptr : &entries_[number].value;
+  }
   // A new key gets the default value.
   Value& operator[](Key key) {
-    if (const uint32_t number = find(key); number != KeyIndex::kAbsent) return entries_[number].value;
+    if (const uint32_t number = number_of(key); number != KeyIndex::kAbsent) return entries_[number].value;
     index_.insert(key, entries_.size());
     return entries_.emplace_back(Entry{key, Value()}).value;
   }
@@ -34,7 +39,7 @@ class KeyMap {
   }
 
  private:
-  uint32_t find(Key key) const {
+  uint32_t number_of(Key key) const {
     return index_.find(key, [&](uint32_t number) { return entries_[number].key == key; });
   }
 

@@ -26,6 +26,7 @@ struct RowSpec {
   Columns columns;
   bool keep_raw_values = false;             // whether batches have their `raw_values`
   bool profiled = false;                    // whether batches have their `unknown_names`, `is_missing` and `largest_id`
+  bool hashes_rows = false;                 // whether batches have their `row_hashes`
   float negative_weight = 1;                // how many rows a negative row stands for, if negatives were down-sampled
   std::shared_ptr<const KeyFilter> filter;  // The keys that it refuses read as zeros.
 };

@@ -4,6 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/data/batch_keys.h"
+#include "core/data/row_hashes.h"
+#include "core/data/values/pieces.h"
 
 namespace rectool {
 namespace {
@@ -38,9 +40,12 @@ RowWriter::RowWriter(const RowSpec& spec, Recycler<BatchContents>::Handle conten
   for (std::vector<float>& labels : batch_.labels) labels.resize(capacity_);
   batch_.weights.assign(capacity_, 1);
   batch_.groups.resize(capacity_);
+  if (schema_.time && spec.labelled) batch_.times.assign(capacity_, kNoTime);
+  batch_.unmatched.resize(schema_.joins.size());
   batch_.kept.resize(batch_.records.size() * spec.columns.kept());
   for (const Column& column : spec.columns.all()) {
-    if (column.role != Role::kSparse && column.role != Role::kNone) counted_.push_back(targets_.size());
+    if (column.role == Role::kDense || column.role == Role::kLabel || column.role == Role::kWeight)
+      counted_.push_back(targets_.size());
     targets_.push_back(target_for(column));
   }
 }
@@ -50,7 +55,7 @@ RowWriter::Target RowWriter::target_for(const Column& column) {
     const DenseSlot& slot = schema_.dense[column.index];
     return {.numbers = &batch_.dense[slot.column], .dim = static_cast<uint32_t>(slot.dim), .log1p = slot.log1p};
   }
-  if (column.role != Role::kSparse || spec_.keep_raw_values) return {};
+  if (column.role != Role::kSparse || spec_.keep_raw_values || schema_.spelling.has_missing_numbers()) return {};
   const SparseSlot& slot = schema_.sparse[column.index];
   if (slot.weighted || slot.buckets || slot.vocab_file) return {};
   return {.keys = &keys_[column.index], .last_key = slot.last_key()};
@@ -63,6 +68,7 @@ void RowWriter::start_row(size_t record) {
   row_start_ = batch_.rows * dense_width_;
   rejected_ = false;
   malformed_ = false;
+  unmatched_ = 0;
   for (const size_t column : counted_) targets_[column].count = 0;
   std::ranges::fill(missing_, 0);
 }
@@ -73,12 +79,34 @@ void RowWriter::add_id(const Column& column, uint64_t id, float weight) {
 
 void RowWriter::add_text(const Column& column, std::string_view text, float weight) {
   const SparseSlot& slot = schema_.sparse[column.index];
-  const std::optional<uint64_t> id = parse_canonical(text);
-  Key key = id && !slot.buckets ? *id : hash_text(text);
+  const std::optional<std::string_view> canonical = schema_.spelling.canonical(text, slot.is_boolean, scratch_);
+  if (!canonical) {
+    return reject(&column, quote(text) + " is not UTF-8",
+                  "set data.encoding to the file's encoding, such as latin1, cp1252 or gbk");
+  }
+  if (canonical->empty()) return;
+  if (!slot.splits_words) return add_key_of(column, *canonical, weight);
+
+  size_t words = 0;
+  for_each_word(*canonical, [&](std::string_view word) {
+    add_key_of(column, word, weight);
+    ++words;
+    return words <= kMaxRowValues;
+  });
+  if (words > kMaxRowValues) reject(nullptr, Fields::too_many_values());
+}
+
+void RowWriter::set_group(std::string_view text) {
+  batch_.groups[batch_.rows] = key_of(schema_.spelling.canonical(text, false, scratch_).value_or(text));
+}
+
+void RowWriter::add_key_of(const Column& column, std::string_view canonical, float weight) {
+  const SparseSlot& slot = schema_.sparse[column.index];
+  const Key key = slot.key_for(canonical);
   if (slot.size) {
     const auto owner = [&] { return printable(schema_.tables[slot.table]); };
-    if (!id) {
-      return reject(&column, fmt::format("{} is not an id in [0, {})", quote(text), *slot.size),
+    if (!parse_canonical(canonical)) {
+      return reject(&column, fmt::format("{} is not an id in [0, {})", quote(canonical), *slot.size),
                     fmt::format("an id is plain digits; remove data.sparse.{}.size to allow any text", owner()));
     }
     if (key >= *slot.size) {
@@ -88,16 +116,15 @@ void RowWriter::add_text(const Column& column, std::string_view text, float weig
                                 "that every slot needs",
                                 owner(), __uint128_t{key} + 1));
     }
-  } else if (slot.buckets) {
-    key %= *slot.buckets;
   } else if (slot.vocab_file && !std::ranges::binary_search(slot.vocab, key)) {
-    return reject(&column,
-                  fmt::format("{} is not in the vocabulary of {}", quote(text), count_of(slot.vocab.size(), "value")),
-                  fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
+    return reject(
+        &column,
+        fmt::format("{} is not in the vocabulary of {}", quote(canonical), count_of(slot.vocab.size(), "value")),
+        fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
   }
   keys_[column.index].push_back(key);
   if (slot.weighted) batch_.sparse[column.index].values.push_back(to_float(column, weight, {}));
-  if (spec_.keep_raw_values) batch_.raw_values.push_back({column.index, key, std::string(text)});
+  if (spec_.keep_raw_values) batch_.raw_values.push_back({column.index, key, std::string(canonical)});
 }
 
 float RowWriter::to_float(const Column& column, double value, std::string_view as_written) {
@@ -113,8 +140,7 @@ void RowWriter::add_number(const Column& column, double value, std::string_view 
   const uint32_t place = target.count;
   ++target.count;
   if (column.role == Role::kDense) {
-    if (place < target.dim)
-      target.numbers[row_start_ + place] = target.log1p ? std::copysign(std::log1p(std::abs(number)), number) : number;
+    if (place < target.dim) target.numbers[row_start_ + place] = schema_.dense[column.index].transform(number);
   } else if (column.role == Role::kWeight) {
     if (number < 0) reject(&column, show_number(value, as_written) + " is negative");
     batch_.weights[batch_.rows] = number;
@@ -185,7 +211,8 @@ bool RowWriter::check_row() {
       if (count == 0) {
         note_missing(column, 0, dim);
       } else if (count != dim) {
-        reject(&column, fmt::format("{} where its dim is {}", count_of(count, "value"), dim));
+        reject(&column, fmt::format("{} where its dim is {}", count_of(count, "value"), dim),
+               dim == 1 ? fmt::format("for a vector, set data.dense.{}.dim to {}", printable(column.name), count) : "");
       }
     } else if (count != 1) {
       reject(&column, count == 0 ? "missing from the row" : "given more than once");
@@ -213,10 +240,15 @@ void RowWriter::count_row(size_t record) {
   ++batch_.rows;
 }
 
+void RowWriter::count_unmatched(uint32_t joins) {
+  for (size_t join = 0; join < batch_.unmatched.size(); ++join) batch_.unmatched[join] += joins >> join & 1;
+}
+
 [[gnu::flatten]] void RowWriter::end_row() {
   if (!check_row()) return discard_row();
   for (size_t slot = 0; slot < keys_.size(); ++slot) end_entries(slot, batch_.rows);
   for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot];
+  count_unmatched(unmatched_);
   count_row(record_);
 }
 
@@ -231,6 +263,7 @@ void RowWriter::count_row(size_t record) {
   std::fill_n(batch_.dense.data() + row_start_, dense_width_, 0.0F);
   if (spec_.profiled) std::fill_n(batch_.is_missing.data() + row_start_, dense_width_, 0);
   batch_.groups[batch_.rows] = 0;
+  if (!batch_.times.empty()) set_time(kNoTime);
 }
 
 Batch RowWriter::finish() {
@@ -238,6 +271,8 @@ Batch RowWriter::finish() {
   for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
   batch_.weights.resize(batch_.rows);
   batch_.groups.resize(batch_.rows);
+  if (!batch_.times.empty()) batch_.times.resize(batch_.rows);
+  if (spec_.hashes_rows) hash_rows(schema_, keys_, batch_);
   for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
   index_keys(spec_, keys_, batch_);
   return Batch(std::move(owner_));

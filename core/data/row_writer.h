@@ -34,7 +34,8 @@ class RowWriter {
   // The writer cannot be used afterwards.
   Batch finish();
 
-  // These two add a value to a sparse slot. An id gets the same key as its decimal text.
+  // These two add a value to a sparse slot. An id gets the same key as its decimal text. A spelling of "missing"
+  // adds nothing.
   void add_id(const Column& column, uint64_t id, float weight = 1);
   void add_text(const Column& column, std::string_view text, float weight = 1);
   // Adds a number of a dense slot, a number label, or the row's weight. An error quotes `as_written`, if it is given.
@@ -42,7 +43,10 @@ class RowWriter {
   void add_missing_number(const Column& column);
   // For a binary label, the positive class is 1.
   void add_class(const Column& column, size_t index);
-  void set_group(Key key) { batch_.groups[batch_.rows] = key; }
+  void set_group(std::string_view text);
+  void set_time(double time) { batch_.times[batch_.rows] = time; }
+  // Each bit stands for a join whose side file lacks the row's value.
+  void set_unmatched(uint32_t joins) { unmatched_ = joins; }
   void keep(const Column& column, std::string_view text);
   void note_unknown_name(std::string_view name);
 
@@ -73,6 +77,7 @@ class RowWriter {
   const BatchContents& contents() const { return batch_; }
   const KeyLists& keys() const { return keys_; }
   std::span<const uint8_t> missing_by_slot() const { return missing_; }
+  uint32_t unmatched() const { return unmatched_; }
   const Record& record() const { return batch_.records[record_]; }
 
  private:
@@ -89,11 +94,13 @@ class RowWriter {
   };
 
   Target target_for(const Column& column);
+  void add_key_of(const Column& column, std::string_view canonical, float weight);
   size_t index_of(const Column& column) const { return &column - spec_.columns.all().data(); }
   void note_missing(const Column& column, size_t first, size_t count);
   void note_largest_id(size_t slot, std::span<const Key> ids);
   void end_entries(size_t slot, size_t row);
   void count_row(size_t record);
+  void count_unmatched(uint32_t joins);
 
   const RowSpec& spec_;
   const Schema& schema_;
@@ -105,11 +112,14 @@ class RowWriter {
   std::vector<Target> targets_;  // by column
   std::vector<size_t> counted_;  // the columns that must give a certain number of values
 
+  std::string scratch_;
+
   // The rest is about the open row.
   size_t record_ = 0;
   size_t row_start_ = 0;  // within the dense matrix
   bool rejected_ = false;
   bool malformed_ = false;
+  uint32_t unmatched_ = 0;
   std::vector<uint8_t> missing_;  // by dense slot
 };
 

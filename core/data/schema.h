@@ -11,6 +11,8 @@
 #include "core/base/file.h"
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/data/values/spelling.h"
+#include "core/data/values/time.h"
 
 namespace rectool {
 
@@ -24,6 +26,12 @@ inline Key key_of(std::string_view text) {
   return id ? *id : hash_text(text);
 }
 
+// A feature that is computed from a column of times.
+struct TimeFeature {
+  std::string column;
+  TimePart part = TimePart::kHour;
+};
+
 struct SparseSlot {
   std::string name;
   size_t table = 0;
@@ -36,6 +44,13 @@ struct SparseSlot {
   std::optional<uint64_t> expire_after;  // in steps. These two are only on the slot that owns the table
   uint64_t min_count = 1;                // a key that is rarer in the training data gets no row
 
+  bool splits_words = false;  // whether a value is free text, and stands for the bag of its words
+  bool is_boolean = false;    // whether t, yes and y are 1, and their opposites 0
+  std::optional<TimeFeature> time_feature;
+  bool is_added = false;  // whether it joined a model that had been trained without it
+
+  // Gives the key of a text that is in its canonical form.
+  Key key_for(std::string_view text) const { return buckets ? hash_text(text) % *buckets : key_of(text); }
   // Gives the largest key that the slot can have.
   Key last_key() const { return size.value_or(buckets.value_or(0)) - 1; }
 };
@@ -46,6 +61,9 @@ struct DenseSlot {
   size_t column = 0;  // of its first value in a batch's dense matrix
   bool log1p = false;
   std::string separator;
+  bool is_added = false;
+
+  float transform(float value) const { return log1p ? std::copysign(std::log1p(std::abs(value)), value) : value; }
 };
 
 enum class LabelKind { kBinary, kClass, kNumber };
@@ -54,6 +72,7 @@ struct Label {
   std::string name;
   LabelKind kind = LabelKind::kBinary;
   Names classes;
+  std::optional<double> positive_from;  // With it, a binary label is written as a number.
 
   // Gives how many values a model predicts for it.
   size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }
@@ -79,6 +98,9 @@ struct Schema {
   std::vector<SparseSlot> sparse;
   std::vector<DenseSlot> dense;
   Names tables;  // each is named after the slot that owns it
+  SpellingRules spelling;
+  Names joins;  // the columns whose values are looked up in side files
+  std::optional<std::string> time;
   std::optional<std::string> weight;
   double negative_sample_rate = 1;               // the share of the negative rows that the training data has kept
   std::optional<std::string> group;              // the column by which evaluators group rows

@@ -8,17 +8,21 @@
 namespace rectool {
 namespace {
 
-std::vector<Key> read_vocabulary(const DataFile& file) {
+std::vector<Key> read_vocabulary(const DataFile& file, const SparseSlot& slot, const SpellingRules& spelling) {
   std::vector<Key> keys;
+  std::string scratch;
+  const auto add = [&](std::string_view value) {
+    keys.push_back(key_of(spelling.canonical(value, slot.is_boolean, scratch).value_or(value)));
+  };
   RecordReader reader({file}, {.format = Format::kSlot});  // whose records are plain lines
   while (const auto block = reader.next()) {
     for (const Record& record : block->records) {
       const std::string_view value = trim(record.text);
-      keys.push_back(key_of(value));
+      add(value);
       // A spreadsheet quotes a value that has a comma in it, and so does the data, where the quotes are dropped.
       Fields cells;
-      if (value.starts_with('"')) split_cells(value, ',', cells);
-      if (cells.items.size() == 1 && cells.malformed.empty()) keys.push_back(key_of(cells.items.front().text));
+      if (value.starts_with('"')) split_cells(value, Dialect(), cells);
+      if (cells.items.size() == 1 && cells.malformed.empty()) add(cells.items.front().text);
     }
   }
   if (keys.empty()) throw DataError("{}: the vocabulary is empty\n  give one value per line", shown(file));
@@ -31,7 +35,7 @@ std::vector<Key> read_vocabulary(const DataFile& file) {
 
 void load_vocabularies(Schema& schema) {
   for (SparseSlot& slot : schema.sparse) {
-    if (slot.vocab_file) slot.vocab = read_vocabulary(only_file(*slot.vocab_file));
+    if (slot.vocab_file) slot.vocab = read_vocabulary(only_file(*slot.vocab_file), slot, schema.spelling);
   }
 }
 

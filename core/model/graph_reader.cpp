@@ -9,6 +9,12 @@ namespace {
 // Layers are built by recursion from the heads.
 constexpr size_t kMaxLayers = 1000;
 
+Schema without_added_slots(Schema schema) {
+  std::erase_if(schema.sparse, [](const SparseSlot& slot) { return slot.is_added; });
+  std::erase_if(schema.dense, [](const DenseSlot& slot) { return slot.is_added; });
+  return schema;
+}
+
 class GraphReader {
  public:
   GraphReader(Section& model, const Schema& schema) : model_(model), schema_(schema), builder_(schema) {
@@ -117,7 +123,8 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
     config.graph = std::make_shared<const Graph>(GraphReader(model, schema).read());
     config.as_graph = Node::map({{"type", "graph"}, {"layers", *model.peek("layers")}});
   } else {
-    config.as_graph = Node::map({{"type", "graph"}, {"layers", expand_preset(config.type, model, schema)}});
+    config.as_graph =
+        Node::map({{"type", "graph"}, {"layers", expand_preset(config.type, model, without_added_slots(schema))}});
     Node resolved;
     config.graph = read_model_config(Section(config.as_graph, resolved, "model"), schema).graph;
   }

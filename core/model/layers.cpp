@@ -67,8 +67,10 @@ Tensor common_shape(LayerContext& c, const std::vector<TensorId>& ids, bool broa
   return c.builder.tensor(*widest);
 }
 
-// The slots that `slots` names or matches; by default all.
-std::vector<size_t> select_slots(LayerContext& c, const Names& available, std::string_view kind) {
+// The slots that `slots` names or matches; by default all. Patterns do not match an added slot.
+template <class Slots>
+std::vector<size_t> select_slots(LayerContext& c, const Slots& all, std::string_view kind) {
+  const Names available = names_of(all);
   std::unordered_map<std::string_view, size_t> by_name;
   for (const std::string& name : available) by_name.emplace(name, by_name.size());
   std::vector<size_t> slots;
@@ -86,7 +88,7 @@ std::vector<size_t> select_slots(LayerContext& c, const Names& available, std::s
     }
     const size_t before = slots.size();
     for (size_t slot = 0; slot < available.size(); ++slot) {
-      if (fnmatch(pattern.c_str(), available[slot].c_str(), 0) == 0) take(slot);
+      if (!all[slot].is_added && fnmatch(pattern.c_str(), available[slot].c_str(), 0) == 0) take(slot);
     }
     if (slots.size() == before) {
       c.options.fail("slots", "{} matches no {} slot{}", quote(pattern), kind, suggestion(pattern, available));
@@ -107,7 +109,7 @@ Initializer read_spread(Section& options) {
 
 TensorId embedding(LayerContext& c) {
   const std::string& name = c.options.name();
-  const std::vector<size_t> slots = select_slots(c, names_of(c.schema.sparse), "sparse");
+  const std::vector<size_t> slots = select_slots(c, c.schema.sparse, "sparse");
   const GraphBuilder::Embedding spec{.dim = read_dim(c.options),
                                      .mean = c.options.choose("pooling", {"sum", "mean"}, "sum") == 1,
                                      .sum_slots = c.options.choose("merge", {"concat", "sum"}, "concat") == 1,
@@ -119,9 +121,7 @@ TensorId embedding(LayerContext& c) {
   return c.builder.combine(name, {{c.builder.whole(x), {}, 0, width}, {c.builder.whole(bias), {}, 0, width}}, spec.dim);
 }
 
-TensorId dense(LayerContext& c) {
-  return c.builder.dense(c.options.name(), select_slots(c, names_of(c.schema.dense), "dense"));
-}
+TensorId dense(LayerContext& c) { return c.builder.dense(c.options.name(), select_slots(c, c.schema.dense, "dense")); }
 
 // Each number becomes a field: itself times a learned vector.
 TensorId dense_embedding(LayerContext& c) {
@@ -236,6 +236,36 @@ TensorId mixture(LayerContext& c) {
   return c.builder.combine(name, std::move(terms), shape.field_dim);
 }
 
+// A slot that joins a trained model cannot enter its layers, whose shapes are fixed. So it gets a small network of its
+// own, whose result is added to the head's input. That network ends in zeros, so at first no score changes.
+TensorId with_added_slots(LayerContext& c, TensorId x, const Label& label, LossKind loss) {
+  constexpr GraphBuilder::Embedding kEmbedding{.dim = 16, .initializer = {.bound = 0.1F}};
+  constexpr size_t kHiddenUnits = 32;
+  GraphBuilder& builder = c.builder;
+  const size_t width = label.outputs();
+  std::vector<Term> terms{{builder.whole(x), {}, 0, width}};
+  const auto add_network = [&](const std::string& slot, const auto& make_input) {
+    if (loss == LossKind::kProbability)
+      c.options.fail("", "slot {} cannot be added to a head that takes a probability\n  train a new model",
+                     quote(slot));
+    const std::string name = fmt::format("{}{}.{}", kAddedPrefix, slot, label.name);
+    const TensorId hidden = builder.linear(name + ".hidden", make_input(name), kHiddenUnits, true, true);
+    terms.push_back({builder.whole(builder.linear(name, hidden, width, false, false, Initializer())), {}, 0, width});
+    c.used_columns.insert(slot);
+  };
+  for (size_t slot = 0; slot < c.schema.sparse.size(); ++slot) {
+    if (c.schema.sparse[slot].is_added)
+      add_network(c.schema.sparse[slot].name,
+                  [&](const std::string& name) { return builder.embed(name, std::array{slot}, kEmbedding); });
+  }
+  for (size_t slot = 0; slot < c.schema.dense.size(); ++slot) {
+    if (c.schema.dense[slot].is_added)
+      add_network(c.schema.dense[slot].name,
+                  [&](const std::string& name) { return builder.dense(name + ".input", std::array{slot}); });
+  }
+  return terms.size() == 1 ? x : builder.combine(c.options.name() + ".input", std::move(terms), width);
+}
+
 // The label's type chooses the loss.
 TensorId head(LayerContext& c) {
   const TensorId x = joined_input(c);
@@ -256,7 +286,8 @@ TensorId head(LayerContext& c) {
     loss =
         c.options.choose("from", {"logit", "probability"}, "logit") == 0 ? LossKind::kLogistic : LossKind::kProbability;
   }
-  return c.builder.head(c.options.name(), x, index, loss, c.options.number("weight", 1, kNonNegative));
+  return c.builder.head(c.options.name(), with_added_slots(c, x, label, loss), index, loss,
+                        c.options.number("weight", 1, kNonNegative));
 }
 
 constexpr std::array<Choice<LayerType>, 18> kLayerTypes{{

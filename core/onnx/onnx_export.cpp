@@ -179,11 +179,20 @@ class OnnxExporter {
 
 // What a server needs to turn a row into the inputs.
 Json describe_inputs(const Schema& schema) {
-  Json json{{"sparse", Json::object()}, {"dense", Json::object()}, {"classes", Json::object()}};
+  Json json{{"sparse", Json::object()},
+            {"dense", Json::object()},
+            {"classes", Json::object()},
+            {"keys", schema.spelling.normalizes() ? "normalized" : "verbatim"},
+            {"missing", schema.spelling.missing()},
+            {"join", schema.joins}};
   for (const SparseSlot& slot : schema.sparse) {
     json["sparse"][slot.name] = {{"hash", slot.buckets ? Json(*slot.buckets) : Json()},
                                  {"separator", slot.separator},
-                                 {"weighted", slot.weighted}};
+                                 {"weighted", slot.weighted},
+                                 {"boolean", slot.is_boolean},
+                                 {"words", slot.splits_words}};
+    if (const std::optional<TimeFeature>& feature = slot.time_feature)
+      json["sparse"][slot.name][feature->part == TimePart::kHour ? "hour_of" : "weekday_of"] = feature->column;
   }
   for (const DenseSlot& slot : schema.dense)
     json["dense"][slot.name] = {{"dim", slot.dim}, {"separator", slot.separator}};

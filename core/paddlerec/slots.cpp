@@ -6,6 +6,7 @@
 #include "core/config/section.h"
 #include "core/data/files/listing.h"
 #include "core/data/infer/column_sample.h"
+#include "core/data/infer/list_detection.h"
 #include "core/data/reading/record_reader.h"
 #include "core/data/text/delimited_parser.h"
 
@@ -57,6 +58,13 @@ Node dense_slot(size_t dim, bool logarithms) {
 }
 
 // Sorts the names in slot text into label, dense, sparse and stray, until they agree with the file's counts.
+bool is_word(std::string_view text) { return !parse_number(text); }
+bool is_number_but_no_id(std::string_view text) { return parse_number(text) && !parse_canonical(text); }
+
+size_t count_values(const ColumnSample& column, bool (*test)(std::string_view)) {
+  return std::ranges::count_if(column.values, test, &ColumnSample::Value::text);
+}
+
 class SlotSorter {
  public:
   SlotSorter(PaddleRecFile& file, const Node& typed, DataSample sample)
@@ -76,7 +84,7 @@ class SlotSorter {
   Names take_strays() {
     const Names ignored = names_in(typed_.find_dotted("data.ignore"));
     return names_of(take([&](const ColumnSample& column) {
-      return std::ranges::count(ignored, column.name) > 0 || 2 * column.words > column.values;
+      return std::ranges::count(ignored, column.name) > 0 || 2 * count_values(column, is_word) > column.values.size();
     }));
   }
 
@@ -85,10 +93,10 @@ class SlotSorter {
     std::vector<ColumnSample> dense = take([&](const ColumnSample& column) {
       if (!named.empty()) return std::ranges::count(named, column.name) > 0;
       return column.name.starts_with("dense") || column.name.ends_with("value") ||
-             20 * (column.values - column.ids - column.words) > column.values;
+             20 * count_values(column, is_number_but_no_id) > column.values.size();
     });
     size_t width = 0;
-    for (const ColumnSample& column : dense) width += column.usual_width();
+    for (const ColumnSample& column : dense) width += usual_width(column);
     if (width != file_.count(kDenseKey)) {
       file_.refuse(kDenseKey,
                    "is {}, and the data has {}{}\n  make them agree with -o {}={}, or name the dense slots with -o "
@@ -158,8 +166,7 @@ void require_ids_in_range(PaddleRecFile& file, const std::vector<Path>& patterns
     if (!block) break;
     rows += block->records.size();
     for (const Record& record : block->records) {
-      fields.clear();
-      record.source->parser->split(record.text, fields);
+      record.split(fields);
       for (const Field& field : fields.items) {
         const uint64_t id = parse_canonical(field.text).value_or(0);
         if (id < std::max(size, largest) || !sparse.contains(field.name)) continue;
@@ -228,7 +235,8 @@ void translate_click_slots(PaddleRecFile& file, const Node& typed, const ClickOp
   if (const std::optional<Node> command = custom_command(file)) return translate_command(file, *command, data);
   warn_of_own_reader(file, log);
   const std::vector<Path> patterns = patterns_in(data);
-  DataSample sample = sample_columns(patterns, {}, Columns({}, false, {}));
+  const SpreadSample records = take_spread_sample(list_data_files(patterns), {}, Columns({}, false, {}));
+  DataSample sample = sample_columns(records, {});
   if (sample.format == Format::kCriteo) return translate_raw_criteo(file, data);
   if (sample.format != Format::kSlot) {
     throw DataError(
@@ -241,7 +249,7 @@ void translate_click_slots(PaddleRecFile& file, const Node& typed, const ClickOp
   data.set("label", sorter.take_label());
   Names strays = sorter.take_strays();
   for (const ColumnSample& column : sorter.take_dense())
-    data.child("dense").set(column.name, dense_slot(column.usual_width(), options.logarithms));
+    data.child("dense").set(column.name, dense_slot(usual_width(column), options.logarithms));
   const Names slots = sorter.take_sparse(strays);
   set_shared_table(slots, file.require(kSizeKey), data);
   if (!strays.empty()) {

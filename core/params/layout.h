@@ -13,6 +13,10 @@ enum class ParameterRole {
   kStatistic,  // a running average: its "gradient" is its distance from the batch's value
 };
 
+// The names of the layers that belong to a slot which was added to a trained model start with this.
+inline constexpr std::string_view kAddedPrefix = "added.";
+inline bool is_added_layer(std::string_view name) { return name.starts_with(kAddedPrefix); }
+
 struct DenseParameter {
   std::string name;
   size_t rows = 0;

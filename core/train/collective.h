@@ -85,6 +85,13 @@ class Collective {
     }
   }
   void barrier() { gather({}); }
+  // Gives the first part that is not empty, such as the message of a worker that has failed.
+  std::string first_given(std::string part) {
+    for (std::string& each : gather(std::move(part))) {
+      if (!each.empty()) return std::move(each);
+    }
+    return "";
+  }
   // Rank 0's part.
   std::string broadcast(std::string part) { return std::move(gather(is_leader() ? std::move(part) : "").front()); }
 

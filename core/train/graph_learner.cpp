@@ -55,6 +55,12 @@ uint64_t GraphLearner::steps_per_epoch() const {
 void GraphLearner::start_epoch(uint64_t epoch, uint64_t position) {
   DataShare share = own_share();
   share.options.start = position;
+  // The first epoch has every row, so the others need not tell the RowRecorder again.
+  if (epoch == 0) {
+    auto hashed = std::make_shared<Dataset>(*share.data);
+    hashed->hashes_rows = true;
+    share.data = std::move(hashed);
+  }
   if (shuffle_) share.options.shuffle_seed = substream(substream(seed_, kShuffleStream), epoch);
   batch_.reset();
   batches_.emplace(share.data, share.options, context_.pool);

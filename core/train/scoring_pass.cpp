@@ -16,21 +16,6 @@ struct WorkerTotals {
   int64_t signal = 0;
 };
 
-std::string first_given(const Collective::Parts& parts) {
-  const auto found = std::ranges::find_if(parts, [](const std::string& part) { return !part.empty(); });
-  return found == parts.end() ? "" : *found;
-}
-
-void add_over_workers(Collective& group, std::vector<uint64_t>& counts) {
-  const Collective::Parts parts = group.gather(ByteWriter().put_array(counts).take());
-  std::vector<uint64_t> addend(counts.size());
-  std::ranges::fill(counts, 0);
-  for (const std::string& part : parts) {
-    ByteReader(part).get_into(std::span(addend));
-    std::ranges::transform(counts, addend, counts.begin(), std::plus());
-  }
-}
-
 }  // namespace
 
 ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
@@ -43,7 +28,8 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
   const size_t sparse = data->schema.sparse.size();
   ScoreTotals totals{.filled = std::vector<uint64_t>(sparse + data->schema.dense.size()),
                      .keys = std::vector<uint64_t>(tables),
-                     .unseen = std::vector<uint64_t>(tables)};
+                     .unseen = std::vector<uint64_t>(tables),
+                     .unmatched = std::vector<uint64_t>(data->schema.joins.size())};
   WorkerTotals own;
   std::optional<BatchStream> batches;
   std::string failure;
@@ -59,6 +45,7 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
         totals.filled[slot] +=
             slot < sparse ? batch->sparse[slot].indices.size() : batch->rows - batch->dense_missing[slot - sparse];
       }
+      for (size_t join = 0; join < batch->unmatched.size(); ++join) totals.unmatched[join] += batch->unmatched[join];
       for (size_t table = 0; table < tables; ++table) {
         totals.keys[table] += batch->keys[table].size();
         totals.unseen[table] += outputs.unseen_keys[table];
@@ -68,7 +55,7 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
     failure = error.what();
   }
   // All workers fail together, so that they can still save together.
-  failure = first_given(context.group.gather(failure));
+  failure = context.group.first_given(failure);
   if (!failure.empty()) throw DataError("{}", failure);
 
   uint64_t assigned = 0;
@@ -85,8 +72,19 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
         data->split != Split::kHoldout && too_many_skipped(data->bad_rows, totals.skipped, assigned, true);
     report_skipped(context, data->bad_rows, totals.skipped, assigned, too_many, *batches);
   }
-  for (auto* counts : {&totals.filled, &totals.keys, &totals.unseen}) add_over_workers(context.group, *counts);
+  for (auto* counts : {&totals.filled, &totals.keys, &totals.unseen, &totals.unmatched})
+    add_over_workers(context.group, *counts);
   return totals;
+}
+
+void add_over_workers(Collective& group, std::vector<uint64_t>& counts) {
+  const Collective::Parts parts = group.gather(ByteWriter().put_array(counts).take());
+  std::vector<uint64_t> addend(counts.size());
+  std::ranges::fill(counts, 0);
+  for (const std::string& part : parts) {
+    ByteReader(part).get_into(std::span(addend));
+    std::ranges::transform(counts, addend, counts.begin(), std::plus());
+  }
 }
 
 void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped) {
@@ -100,7 +98,7 @@ void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped) {
 
 void report_skipped(const WorkerContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
                     bool too_many, const BatchStream& batches) {
-  const std::string first = first_given(context.group.gather(batches.first_problem()));
+  const std::string first = context.group.first_given(batches.first_problem());
   if (too_many) {
     throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them",
                     first, first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"),

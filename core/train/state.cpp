@@ -38,7 +38,25 @@ std::optional<Validation> read_validation(const Json& json) {
   return validation;
 }
 
+Json write(const std::optional<Refit>& refit) {
+  if (!refit) return {};
+  return {{"validated_step", refit->validated_step}, {"last_step", refit->last_step}, {"rows", refit->rows}};
+}
+
+std::optional<Refit> read_refit(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  return Refit{json.at("validated_step"), json.at("last_step"), json.at("rows")};
+}
+
 }  // namespace
+
+std::optional<Validation> TrainState::validation_of(uint64_t model_step) const {
+  const uint64_t validated = refit && model_step == step ? refit->validated_step : model_step;
+  for (const std::optional<Validation>& validation : {best, latest}) {
+    if (validation && validation->step == validated) return validation;
+  }
+  return std::nullopt;
+}
 
 std::string_view name_of(StopReason reason) { return kStopReasons.at(static_cast<size_t>(reason)); }
 
@@ -48,6 +66,9 @@ void to_json(Json& json, const TrainState& state) {
           {"first_step", state.first_step},
           {"inherited_rows", state.inherited_rows},
           {"dropped_rows", state.dropped_rows},
+          {"parent_score", write(state.parent_score)},
+          {"shuffles_all", state.shuffles_all},
+          {"keeps_format_1_rows", state.keeps_format_1_rows},
           {"epochs", state.epochs},
           {"positions", state.positions},
           {"split", state.split},
@@ -58,7 +79,8 @@ void to_json(Json& json, const TrainState& state) {
           {"latest", write(state.latest)},
           {"stale_epochs", state.stale_epochs},
           {"rate_cuts", state.rate_cuts},
-          {"stop_reason", name_of(state.stop_reason)}};
+          {"stop_reason", name_of(state.stop_reason)},
+          {"refit", write(state.refit)}};
 }
 
 void from_json(const Json& json, TrainState& state) {
@@ -69,6 +91,9 @@ void from_json(const Json& json, TrainState& state) {
            .first_step = json.value("first_step", uint64_t{0}),
            .inherited_rows = json.value("inherited_rows", std::vector<uint64_t>()),
            .dropped_rows = json.value("dropped_rows", std::vector<uint64_t>()),
+           .parent_score = read_validation(json.value("parent_score", Json())),
+           .shuffles_all = json.value("shuffles_all", false),
+           .keeps_format_1_rows = json.value("keeps_format_1_rows", true),
            .epochs = json.at("epochs"),
            .positions = json.at("positions"),
            .split = json.at("split"),
@@ -79,7 +104,8 @@ void from_json(const Json& json, TrainState& state) {
            .latest = read_validation(json.at("latest")),
            .stale_epochs = json.at("stale_epochs"),
            .rate_cuts = json.at("rate_cuts"),
-           .stop_reason = static_cast<StopReason>(reason - kStopReasons.begin())};
+           .stop_reason = static_cast<StopReason>(reason - kStopReasons.begin()),
+           .refit = read_refit(json.value("refit", Json()))};
 }
 
 }  // namespace rectool

@@ -49,6 +49,9 @@ ScopeRules train_scopes() {
       {"train.epochs", kRunningScope},
       {"train.max_steps", kRunningScope},
       {"train.patience", kRunningScope},
+      {"train.refit", kRunningScope},
+      // To accept one odd day must not turn the guard off for all later ones.
+      {"train.on_parent_drop", kRunningScope.not_inherited_by(kContinuing)},
       {"train.log_every", kRunningScope},
       {"train.checkpoint_every", kRunningScope},
       {"train.keep_checkpoints", kRunningScope},
@@ -84,6 +87,8 @@ TrainConfig read_train_config(Section& train, bool linear_model) {
       !config.max_steps) {
     train.fail("schedule", "a linear schedule needs an end: give it `steps`, or set train.epochs or train.max_steps");
   }
+  if (train.has("on_parent_drop") || train.has("init_from"))
+    config.accepts_parent_drop = train.choose("on_parent_drop", {"fail", "warn"}, "fail") == 1;
   read_running_keys(train, config);
   return config;
 }

@@ -64,9 +64,11 @@ struct TrainConfig {
   Period log_every;
   Period checkpoint_every;
   size_t keep_checkpoints = 0;
+  bool refit = false;  // whether the run ends with a pass over its held-out rows
+  bool accepts_parent_drop = false;
 };
 
-// Leaves the section open for `monitor`, which is read with the metrics.
+// Leaves the section open for `monitor` and `refit`, which depend on other sections.
 TrainConfig read_train_config(Section& train, bool linear_model);
 
 // The keys that mean the same for every model: from `threads` on.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/word2vec/dictionary.h"
+#include "core/word2vec/table_check.h"
 #include "core/word2vec/word_reader.h"
 
 namespace rectool {
@@ -48,6 +49,7 @@ void Corpus::tokenise(const DataFile& file, const CorpusConfig& config, WordCoun
     numbers.clear();
   };
   WordReader reader(file, config.delimiter);
+  refuse_table(file.path(), reader.text_ahead(), config.delimiter);
   for (std::string_view word = reader.next(); !word.empty(); word = reader.next()) {
     const uint32_t number = config.has_ids() ? checked_id(word, counts.size(), reader, config) : counts.add(word);
     if (config.has_ids() && !config.word_counts) ++counts.count(number);

@@ -19,6 +19,9 @@ class WordReader {
 
   // The word is valid until the next call, and is empty at the end.
   std::string_view next();
+
+  // Gives the text that has been read from the file, and not used yet.
+  std::string_view text_ahead() const { return std::string_view(text_).substr(at_); }
   // Says whether the last word was the first of its line.
   bool starts_line() const { return starts_line_; }
   std::string place() const { return name_ + ":" + std::to_string(line_); }

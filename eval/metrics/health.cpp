@@ -108,6 +108,7 @@ void HealthChecks::check_movement(double first, double second) {
 
 void HealthChecks::check_inputs(const Dataset& data, const ScoreTotals& totals, std::string_view rows) {
   const Schema& schema = data.schema;
+  warn_of_unmatched(schema, totals.unmatched, totals.rows, rows, log_);
   for (size_t slot = 0; slot < totals.filled.size() && static_cast<double>(totals.rows) >= kEnoughRows; ++slot) {
     const size_t sparse = schema.sparse.size();
     const std::string& name = slot < sparse ? schema.sparse[slot].name : schema.dense[slot - sparse].name;
@@ -122,6 +123,16 @@ void HealthChecks::check_inputs(const Dataset& data, const ScoreTotals& totals, 
     tables.push_back(fmt::format("{} ({}%)", schema.tables[table], 100 * totals.unseen[table] / totals.keys[table]));
   }
   if (!tables.empty()) warn_of_unseen_keys(tables, rows, log_);
+}
+
+void warn_of_unmatched(const Schema& schema, std::span<const uint64_t> unmatched, uint64_t all, std::string_view rows,
+                       Log& log) {
+  for (size_t join = 0; join < unmatched.size(); ++join) {
+    if (unmatched[join] == 0) continue;
+    log.warn("join_unmatched",
+             "{} of {} {} rows have a value of {} that its side file lacks; the joined columns are missing there",
+             with_commas(unmatched[join]), with_commas(all), rows, quote(schema.joins[join]));
+  }
 }
 
 void warn_of_unseen_keys(const Names& shares, std::string_view rows, Log& log) {

@@ -32,6 +32,10 @@ class HealthChecks {
   std::set<std::string> warned_;
 };
 
+// `unmatched` counts, for each join, some of `all` the rows.
+void warn_of_unmatched(const Schema& schema, std::span<const uint64_t> unmatched, uint64_t all, std::string_view rows,
+                       Log& log);
+
 // Each of the `shares` is such as "user (58%)".
 void warn_of_unseen_keys(const Names& shares, std::string_view rows, Log& log);
 

@@ -3,80 +3,19 @@
 #include <cmath>
 #include <set>
 
+#include "core/data/infer/list_detection.h"
 #include "eval/metrics/health.h"
 #include "eval/metrics/metric.h"
+#include "eval/profile/label_leak.h"
 
 namespace rectool {
 namespace {
 
 // A feature this large swamps the others, and saturates a sigmoid from the first step.
 constexpr double kLargeValue = 100;
+constexpr double kLeastRowsForConstant = 10;
 // Fewer rows than this can show any pattern by chance.
-constexpr double kRowsToJudge = 100;
-constexpr double kRowsOfEachClass = 10;
-// A feature gives a label away if it leaves less than this of its variance, or of its ranking, unexplained.
-constexpr double kUnexplained = 0.02;
-
-// It judges by the rows that share a key. Keys that occur once say nothing, so an id column is not a leak.
-bool keys_leak_label(const SlotProfile& slot, size_t label) {
-  Moments repeated;
-  double all = 0;
-  double within = 0;
-  for (size_t number = 0; number < slot.keys.size(); ++number) {
-    const Moments& key = slot.keys.tally(number, label).label;
-    all += key.count;
-    if (key.count < 2) continue;
-    repeated.merge(key);
-    within += key.scatter() * key.count / (key.count - 1);
-  }
-  return repeated.count >= std::max(kRowsToJudge, all / 2) && repeated.scatter() >= kRowsOfEachClass / 2 &&
-         within < kUnexplained * repeated.scatter();
-}
-
-// As the time of a purchase does, which only buyers have.
-bool presence_leaks_label(const Moments& present, const Moments& all) {
-  const Moments absent{all.count - present.count, all.sum - present.sum, all.squares - present.squares};
-  return all.count >= kRowsToJudge && std::min(present.count, absent.count) >= kRowsOfEachClass &&
-         present.scatter() + absent.scatter() < kUnexplained * all.scatter();
-}
-
-// For two classes it judges by the AUC of the value alone, and otherwise by its correlation.
-bool number_leaks_label(const std::vector<std::pair<float, float>>& rows, bool binary) {
-  Moments values;
-  Moments labels;
-  double products = 0;
-  for (const auto& [value, label] : rows) {
-    values.add(value);
-    labels.add(label);
-    products += double{value} * label;
-  }
-  if (labels.count < kRowsToJudge) return false;
-  if (!binary) {
-    const double covariance = products - values.sum * labels.sum / labels.count;
-    return values.scatter() > 0 && labels.scatter() > 0 &&
-           covariance * covariance > (1 - kUnexplained / 4) * values.scatter() * labels.scatter();
-  }
-  const double negatives = labels.count - labels.sum;
-  if (std::min(labels.sum, negatives) < kRowsOfEachClass) return false;
-  std::vector<RankedRow> ranked;
-  for (const auto& [value, label] : rows) ranked.push_back({value, label > 0 ? 1.0F : -1.0F});
-  return std::abs(2 * *area_under_roc(ranked) - 1) > 1 - kUnexplained / 2;
-}
-
-// Splitting a list leaves far fewer different pieces than there were values. Splitting a name does not.
-std::optional<char> list_separator(const Names& values) {
-  const std::set<std::string_view> whole(values.begin(), values.end());
-  for (const char separator : {'|', ';', ',', ' '}) {
-    std::set<std::string_view> pieces;
-    size_t lists = 0;
-    for (const std::string_view value : whole) {
-      lists += value.find(separator) != std::string_view::npos ? 1 : 0;
-      for_each_piece(value, {&separator, 1}, [&](std::string_view piece) { pieces.insert(trim(piece)); });
-    }
-    if (lists >= 10 && 2 * lists > whole.size() && 3 * pieces.size() < 2 * whole.size()) return separator;
-  }
-  return std::nullopt;
-}
+constexpr uint64_t kLeastRowsForUnique = 100;
 
 // Names such as C1 and C2 are meant to be alike.
 std::string typo_hint(const std::string& name, Names known) {
@@ -92,8 +31,8 @@ bool is_unique(const ColumnProfile& found, const SlotProfile& slot) {
   size_t singles = 0;
   for (size_t number = 0; number < slot.keys.size(); ++number)
     singles += slot.keys.tally(number).label.count == 1 ? 1 : 0;
-  return static_cast<double>(found.rows) >= kRowsToJudge && slot.max_per_row == 1 &&
-         100 * singles >= 99 * slot.keys.size() && 2 * slot.keys.distinct() > found.rows;
+  return found.rows >= kLeastRowsForUnique && slot.max_per_row == 1 && 100 * singles >= 99 * slot.keys.size() &&
+         2 * slot.keys.distinct() > found.rows;
 }
 
 class Adviser {
@@ -167,15 +106,8 @@ class Adviser {
   }
 
  private:
-  void warn_of_leak(const Column& column, size_t label) const {
-    log_.warn(
-        "label_leak",
-        "{} alone tells label {} almost perfectly; unless it is known when predicting, leave it out with --ignore",
-        describe(column), quote(schema_.labels[label].name));
-  }
-
   void warn_if_constant(const ColumnProfile& found, bool constant) const {
-    if (!constant || static_cast<double>(profile_.valid_rows()) < kRowsOfEachClass) return;
+    if (!constant || static_cast<double>(profile_.valid_rows()) < kLeastRowsForConstant) return;
     log_.warn("constant_feature", "{} is the same in every row, and so says nothing; leave it out with --ignore",
               describe(found.column));
   }
@@ -187,23 +119,15 @@ class Adviser {
                 "{} runs from {:g} to {:g}, which will saturate the model; give it `transform: log1p`",
                 describe(found.column), found.min, found.max);
     }
-    for (size_t label = 0; label < schema_.labels.size(); ++label) {
-      for (size_t column = slot.column; column < slot.column + slot.dim; ++column) {
-        std::vector<std::pair<float, float>> rows;
-        for (const std::vector<float>& row : profile_.sampled_rows)
-          rows.emplace_back(row[column], row[schema_.dense_width() + label]);
-        if (number_leaks_label(rows, schema_.labels[label].kind == LabelKind::kBinary))
-          warn_of_leak(found.column, label);
-      }
-    }
   }
 
   void judge_sparse(const ColumnProfile& found, const SlotProfile& slot) const {
     const std::string& name = found.column.name;
     warn_if_constant(found, slot.keys.distinct() == 1 && found.values == profile_.valid_rows() &&
                                 found.rows == found.values && !found.varies);
-    const std::optional<char> separator = list_separator(slot.first_values);
-    if (separator && schema_.sparse[found.column.index].separator.empty()) {
+    const std::optional<char> separator = guess_separator(slot.first_values);
+    const SparseSlot& options = schema_.sparse[found.column.index];
+    if (separator && options.separator.empty() && !options.splits_words) {
       log_.warn(
           "looks_like_list",
           "{} seems to hold lists, and each whole list is one key; split them with --set 'data.sparse.{}.separator={}'",
@@ -213,10 +137,6 @@ class Adviser {
                 "{} is different in nearly every row, so a model can only learn it by heart; leave it out with "
                 "--ignore, or make it dense if it is a quantity",
                 describe(found.column));
-    }
-    for (size_t label = 0; label < schema_.labels.size(); ++label) {
-      if (keys_leak_label(slot, label) || presence_leaks_label(slot.when_present[label], profile_.labels[label]))
-        warn_of_leak(found.column, label);
     }
   }
 
@@ -231,6 +151,7 @@ void warn_of_data(const DataProfile& profile, const Names& ignored, size_t batch
   if (profile.valid_rows() == 0) return;
   const Adviser adviser(profile, log);
   for (const ColumnProfile& column : profile.columns) adviser.judge(column);
+  warn_of_label_leaks(profile, log);
   adviser.judge_names(ignored);
   adviser.judge_unseen_keys(batch_size);
   adviser.judge_overlap();

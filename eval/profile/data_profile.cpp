@@ -46,14 +46,15 @@ void ColumnProfile::note(double value) {
 }
 
 DataProfile::DataProfile(const Schema& schema)
-    : labels(schema.labels.size()),
+    : unmatched(schema.joins.size()),
+      labels(schema.labels.size()),
       training_rows(kRowHashes, 1),
       validation_rows(kRowHashes, 1),
       schema_(schema),
       largest_ids_(schema.tables.size()) {
   const Columns named(schema, true, {});
   for (const Column& column : named.all()) {
-    if (column.role == Role::kNone) continue;
+    if (column.role == Role::kNone || column.role == Role::kTime) continue;
     ColumnProfile& profile = columns.emplace_back(ColumnProfile{column});
     const bool has_classes = column.role == Role::kLabel && schema.labels[column.index].kind != LabelKind::kNumber;
     if (has_classes) profile.classes.resize(std::max<size_t>(schema.labels[column.index].outputs(), 2));
@@ -123,9 +124,11 @@ void DataProfile::note_first_values(const Dataset& dataset, const Batch& batch) 
 void DataProfile::note_problems(const Batch& batch) {
   rows += batch->records.size();
   bad_rows += batch->skipped();
+  for (size_t join = 0; join < batch->unmatched.size(); ++join) unmatched[join] += batch->unmatched[join];
   for (const Record& record : batch->records) text_bytes += record.text.size();
   for (const Problem& problem : batch->problems)
-    add_error({problem.record.source->name, problem.record.line, problem.slot, problem.message, problem.advice});
+    add_error({problem.record.source->name, problem.record.line, problem.slot, problem.message, problem.advice,
+               problem.record.place()});
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     std::optional<uint64_t>& largest = largest_ids_[schema_.sparse[slot].table];
     largest = std::max(largest, batch->sparse[slot].largest_id);

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "core/data/batch_stream.h"
+#include "core/data/key_sample.h"
 #include "core/data/values/moments.h"
-#include "eval/profile/key_sample.h"
 
 namespace rectool {
 
@@ -46,6 +46,7 @@ struct DataErrorReport {
   std::string slot;
   std::string message;
   std::string advice;
+  std::string place;  // of the row, if the error is one row's
 };
 
 // Everything in a job's data, read once by the code that training uses, in memory that does not grow with it.
@@ -79,6 +80,7 @@ class DataProfile {
   uint64_t rows = 0;  // bad ones included
   uint64_t validating_rows = 0;
   uint64_t bad_rows = 0;
+  std::vector<uint64_t> unmatched;  // by join
   uint64_t text_bytes = 0;
   uint64_t error_count = 0;
   std::vector<DataErrorReport> errors;  // the first few

@@ -81,11 +81,12 @@ void StatisticsSampler::add(const Batch& batch, size_t first_row, size_t end_row
   for (size_t label = 0; label < labels.size(); ++label)
     count_classes(labels[label], std::span(batch->labels[label]).subspan(first_row, end_row - first_row));
   summary_.rows += end_row - first_row;
-  const double readable = raw_.cache ? kShareKeptAsText : 1;
+  const bool is_packed = raw_.cache || raw_.shuffled;
+  const double readable = is_packed ? kShareKeptAsText : 1;
   const double chance = std::min(readable, kSampleScale / static_cast<double>(summary_.rows));
   std::vector<Record> chosen;
   for (size_t row = first_row; row < end_row; ++row) {
-    if (raw_.cache && !keeps_text(batch->record_of(row))) continue;
+    if (is_packed && !keeps_text(batch->record_of(row))) continue;
     rows_due_ += chance / readable;
     if (rows_due_ < 1) continue;
     --rows_due_;

@@ -4,6 +4,19 @@
 
 namespace rectool {
 
+void record_validation(const WorkerContext& context, const RunDirectory& run, const Validation& validation,
+                       const Dataset& data, const EvalResult& result) {
+  context.log.info("epoch {}  valid  {}  rows {}", validation.epoch, summarize(result.metrics),
+                   with_commas(result.totals.rows));
+  Json line{{"kind", "valid"},
+            {"epoch", validation.epoch},
+            {"step", validation.step},
+            {"rows", result.totals.rows},
+            {"split", data.split_name().by}};
+  write_metrics(result.metrics, line);
+  if (context.group.is_leader()) run.metrics().append(line);
+}
+
 Validator::Validator(const RunContext& context, Model& model, DatasetPtr data, const TrainConfig& train,
                      const EvalConfig& eval, Monitor monitor, HealthChecks& health, const RunDirectory& run)
     : context_(context),
@@ -20,8 +33,7 @@ void Validator::validate(TrainState& state) {
   const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
   const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
   state.latest = {state.epochs + 1, state.step, result.totals.skipped, monitored.value, result.metrics};
-  context_.log.info("epoch {}  valid  {}  rows {}", state.epochs + 1, summarize(result.metrics),
-                    with_commas(result.totals.rows));
+  record_validation(context_, run_, *state.latest, *data_, result);
   if (!monitored.value && !monitor_.key.empty()) {
     context_.log.warn("monitor_undefined",
                       "{} is undefined on the validation data ({}), so it cannot choose an epoch{}",
@@ -29,11 +41,7 @@ void Validator::validate(TrainState& state) {
                       train_.epochs ? "" : "; set train.epochs, or give more validation data");
   }
 
-  Json line{{"kind", "valid"}, {"epoch", state.epochs + 1}, {"step", state.step}, {"rows", result.totals.rows}};
-  write_metrics(result.metrics, line);
-  if (!context_.group.is_leader()) return;
-  run_.metrics().append(line);
-  run_.curves().append(scores_line("valid", state, result.scores));
+  if (context_.group.is_leader()) run_.curves().append(scores_line("valid", state, result.scores));
 }
 
 bool Validator::improves(double value, const std::optional<Validation>& best) const {

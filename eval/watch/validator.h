@@ -7,6 +7,10 @@
 
 namespace rectool {
 
+// Writes a validation to the log and to the run's metrics.jsonl.
+void record_validation(const WorkerContext& context, const RunDirectory& run, const Validation& validation,
+                       const Dataset& data, const EvalResult& result);
+
 // Evaluates on the validation data after each epoch, and tracks the best epoch, which decides when a run stops early or
 // cuts its rate.
 class Validator final : public Observer {

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 RECTOOL = os.environ.get("RECTOOL", str(ROOT / "build" / "rectool"))
-PYTHON = ROOT / "build/venv-serving/bin/python"  # for the examples that need packages from PyPI
+PYTHON = ROOT / "build/venv-tests/bin/python"  # for the examples that need packages from PyPI
 SANITIZED = bool(os.environ.get("RECTOOL_SANITIZE"))
 # TSan's time grows with the square of the addresses that race, even if the race is suppressed, as word2vec's is.
 TSAN = os.environ.get("RECTOOL_SANITIZE") == "thread"

@@ -77,7 +77,7 @@ def test_ordinary_data_gives_no_warning():
         (lambda _, click, draw: click ^ (draw.random() < 0.002), "label_leak"),
         (lambda _, click, draw: round(draw.gauss(-5 * click, 1), 3), "label_leak"),
         (lambda _, click, draw: draw.randrange(400) if click else "", "label_leak"),
-        (lambda _, __, draw: "|".join(draw.sample("abcdefgh", 3)), "looks_like_list"),
+        (lambda _, __, draw: "|".join(draw.sample("abcdefgh", 3)), None),
         (lambda _, click, draw: click ^ (draw.random() < 0.1), None),
         (lambda _, __, draw: f"Town {draw.randrange(99)}", None),
     ],
@@ -87,6 +87,12 @@ def test_a_column_that_will_spoil_the_model_is_named(value, code):
     report = check([row | {"extra": value(i, row["click"], draw)} for i, row in enumerate(clicks(2000))])
     assert codes(report) == ({code} if code else set())
     assert all("'extra'" in warning["message"] for warning in report["warnings"])
+
+
+def test_a_list_that_is_declared_as_one_value_is_named():
+    draw = random.Random(0)
+    rows = [row | {"tags": "|".join(draw.sample("abcdefgh", 3))} for row in clicks(2000)]
+    assert codes(check(rows, "--set", "data.infer=true", "data.sparse=[tags]")) == {"looks_like_list"}
 
 
 def test_rows_in_both_training_and_validation_are_counted():

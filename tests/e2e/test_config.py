@@ -229,9 +229,9 @@ def test_a_model_that_was_trained_from_a_cache_scores_through_a_command():
     assert run(*command, "--set", "data.pipe_command=cat").stdout == run(*command).stdout
 
 
-def test_a_run_that_continues_another_is_not_advised_to_infer():
+def test_a_run_that_continues_another_is_told_how_to_add_a_column():
     click_job(100)
     result(*job("train.epochs=1"))
     write("more.csv", as_csv(row | {"city": 1} for row in clicks(50)))
     log = run("train", "--init-from", "run", "--data", "more.csv").stderr
-    assert "not used: city; the parent fixes the slots" in log and "data.infer" not in log
+    assert "not used: city; data.infer: true adds them to the parent's model" in log

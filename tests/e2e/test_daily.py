@@ -72,7 +72,7 @@ def test_a_run_that_stopped_early_hands_on_its_best_epoch_and_a_cluster_may_cont
         (["--model", "lr"], "model.type was deepfm and is now lr"),
         (["--set", "model.embedding_dim=8"], "model.embedding_dim was 4 and is now 8"),
         (["--set", "data.sparse.user.hash=10"], "data.sparse.user.hash was not set"),
-        (["--set", "data.sparse=[user,shop,town]"], "data.sparse was [user, shop] and is now [user, shop, town]"),
+        (["--set", "data.sparse.town.table=user"], "a slot that is added to a trained model needs a table of its own"),
         (["--set", "train.optimizer=sgd"], "train.optimizer.type was adam and is now sgd"),
     ],
 )

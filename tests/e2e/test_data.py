@@ -26,7 +26,7 @@ GOOD = "label:1 shop:2 price:1\nlabel:0 shop:0 price:2\n"
     [
         ("label:1 shop:3", "slot 'shop': id 3 is outside [0, 3)"),
         ("label:1 shop:-1", "slot 'shop': '-1' is not an id in [0, 3)"),
-        ("label:1 shop:2.0", "slot 'shop': '2.0' is not an id in [0, 3)"),
+        ("label:1 shop:2.5", "slot 'shop': '2.5' is not an id in [0, 3)"),
         ("label:1 shop:99999999999999999999", "slot 'shop': '99999999999999999999' is not an id in [0, 3)"),
         ("label:0 shop:", "slot 'shop': column 14: no value after the colon"),
         ("label:1 shop:4hour:7", "slot 'shop': column 14: the value '4hour:7' has a colon in it"),
@@ -38,7 +38,7 @@ GOOD = "label:1 shop:2 price:1\nlabel:0 shop:0 price:2\n"
         ("shop:2", "label 'label': missing from the row"),
         ("label:1 label:0", "label 'label': given more than once"),
         ("label:1 price:1,5", "slot 'price': '1,5' is not a number"),
-        ("label:1 price:nan", "slot 'price': 'nan' is not a finite 32-bit number"),
+        ("label:1 price:-inf", "slot 'price': '-inf' is not a finite 32-bit number"),
         ("label:1 price:1e39", "slot 'price': '1e39' is not a finite 32-bit number"),
         ("label:1 price:1 price:2", "slot 'price': 2 values where its dim is 1"),
     ],

@@ -37,6 +37,9 @@ def check_installation(prefix, place):
     output_of(shared / "examples/clicks.sh", cwd=work, env={"PATH": f"{prefix}/bin:/usr/bin:/bin"}, **stranger)
     assert json.loads((work / "example-clicks/runs/clicks/result.json").read_text())["metrics"]["click"]["auc"] > 0.75
     assert (work / "example-clicks/runs/clicks/report.html").stat().st_uid != 0
+    predict = ["predict", "--run", "example-clicks/runs/clicks", "--data", "example-clicks/new.csv"]
+    output_of(prefix / "bin/rectool", *predict, "--output", "scores.parquet", cwd=work, env={}, **stranger)
+    assert (work / "scores.parquet").read_bytes().startswith(b"PAR1")
     assert sorted(os.listdir(shared / "configs")) == sorted(os.listdir(ROOT / "configs"))
     assert (prefix / "share/bash-completion/completions/rectool").exists()
 
@@ -67,7 +70,8 @@ def test_the_deb_depends_on_its_libraries(place):
     (package,) = Path("made").glob("*.deb")
     assert "libzmq5" in output_of("dpkg-deb", "--field", package, "Depends")
     output_of("dpkg-deb", "--extract", package, place / "root")
-    assert not (place / "root/usr/lib").exists()
+    carried = {path.name.split(".")[0] for path in (place / "root/usr/lib").rglob("*.so*")}
+    assert carried == {"librectool_parquet", "libarrow", "libparquet"}
     check_installation(place / "root/usr", place)
 
 

@@ -11,7 +11,7 @@ from harness import ROOT
 LEVELS = [
     ["kernels"],
     *([f"core/{name}"] for name in ("base", "config", "data", "params", "model", "train", "checkpoint")),
-    [f"core/{name}" for name in ("scoring", "onnx", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
+    [f"core/{name}" for name in ("scoring", "onnx", "parquet", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
     ["eval/metrics", "eval/vectors", "net/transport"],
     ["eval/watch", "eval/html", "net/params"],
     ["eval/profile", "net/rendezvous"],
@@ -27,6 +27,8 @@ LIBRARIES = {
     "yaml-cpp/": "core/config/",
     "spdlog/": "core/base/",
     "onnx/|google/protobuf/": "core/onnx/",
+    "arrow/|parquet/": "core/parquet/",
+    "simdjson": "core/data/text/",
     "pugixml": "eval/html/",
     "Eigen/": "kernels/reference/",
     "hwy/": "kernels/",

@@ -15,7 +15,7 @@ CHANGES = {
     "gone": (lambda row: {name: row[name] for name in row if name != "shop"}, "shift_empty", "shop"),
     "no number": (lambda row: row | {"price": "NA"}, "shift_empty", "price"),
     "zero": (lambda row: row | {"price": 0}, "shift_empty", "price"),
-    "a point": (lambda row: row | {"shop": f"{row['shop']}.0"}, "shift_encoding", "shop"),
+    "padding": (lambda row: row | {"shop": f"{row['shop']:03}"}, "shift_encoding", "shop"),
     "capitals": (lambda row: row | {"user": row["user"].upper()}, "shift_encoding", "user"),
     "strangers": (lambda row: row | {"user": row["user"] + "x" * (row["shop"] % 2)}, "shift_unseen", "user"),
     "cents": (lambda row: row | {"price": row["price"] * 100}, "shift_scale", "price"),

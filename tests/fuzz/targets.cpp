@@ -3,9 +3,14 @@
 #include <cmath>
 
 #include "core/config/yaml.h"
+#include "core/data/arrow/parquet_module.h"
 #include "core/data/batch_builder.h"
+#include "core/data/files/listing.h"
+#include "core/data/infer/column_kind.h"
 #include "core/data/infer/column_sample.h"
 #include "core/data/reading/record_reader.h"
+#include "core/data/values/pieces.h"
+#include "core/data/values/time.h"
 #include "core/diagnosis/log_scan.h"
 #include "core/word2vec/word_reader.h"
 
@@ -58,7 +63,13 @@ bool check_rows(std::string_view input, const std::string& settings, const char*
                                   "", {});
     Node resolved;
     const DataConfig config = read_data_config(Section(given, resolved), false);
-    sample_columns(config.train, config.reading, Columns({}, false, {}));
+    const SpreadSample records =
+        take_spread_sample(list_data_files(config.train), config.reading, Columns({}, false, {}));
+    const DataSample sample = sample_columns(records, config.schema);
+    Log log;
+    log.silence();
+    for (const ColumnSample& column : sample.columns)
+      require(!choose_kind(column, sample, config.schema.spelling, log).reason.empty(), "a choice has a reason");
     const DatasetPtr data = open_dataset(config.train, config);
     size_t rows = 0;
     RecordReader reader(data->files, data->reading);
@@ -69,6 +80,56 @@ bool check_rows(std::string_view input, const std::string& settings, const char*
     }
     return rows > 0;
   });
+}
+
+bool check_date(std::string_view input) {
+  const std::optional<double> seconds = parse_date(input);
+  if (!seconds) return false;
+  const double whole = std::floor(*seconds);
+  const std::string written = format_date(static_cast<int64_t>(whole));
+  // A zone can move the first and the last day out of the years that have four digits.
+  require(parse_date(written) == whole || written.find('-') != 4, "a date is written as it is read");
+  require(part_of_time(*seconds, TimePart::kHour) < 24 && part_of_time(*seconds, TimePart::kWeekday) - 1 < 7,
+          "its parts are in range");
+  return true;
+}
+
+bool check_dates(std::string_view input) {
+  bool has_date = false;
+  for_each_piece(input, "\n", [&](std::string_view line) { has_date = check_date(line) || has_date; });
+  return has_date;
+}
+
+bool check_pieces(std::string_view input) {
+  size_t bytes = 0;
+  const auto count = [&](std::string_view piece) {
+    bytes += piece.size();
+    return true;
+  };
+  if (is_bracketed_list(input)) for_each_list_item(input, count);
+  require(bytes <= input.size(), "items are parts of their list");
+  if (!is_utf8(input)) return false;
+  for_each_word(input, [](std::string_view word) {
+    require(!word.empty() && is_utf8(word) && word.find(' ') == std::string_view::npos, "words are whole");
+    return true;
+  });
+  std::string scratch;
+  const std::string canonical(SpellingRules().canonical(input, false, scratch).value_or("\xff"));
+  require(is_utf8(canonical), "text has a canonical form");
+  return bytes > 0;
+}
+
+// It is empty in a build without Arrow.
+std::string parquet_sample() {
+  try {
+    const std::unique_ptr<ParquetEncoder> encoder = parquet_module("").make_encoder({"label", "a", "x"});
+    const std::string start =
+        encoder->add({ParquetEncoder::Values<int64_t>{1, 0, 1}, ParquetEncoder::Values<std::string>{"2|3", {}, "4"},
+                      ParquetEncoder::Values<float>{0.5F, 2.0F, {}}});
+    return start + encoder->finish();
+  } catch (const IoError&) {
+    return "";
+  }
 }
 
 bool check_yaml(std::string_view input) {
@@ -103,7 +164,7 @@ bool check_log(std::string_view input) {
 std::vector<FuzzTarget> fuzz_targets() {
   constexpr const char* kBag = "separator: '|'";
   constexpr const char* kWeighted = "weighted: true";
-  return {
+  std::vector<FuzzTarget> targets{
       {"csv", "Title;;\r\nLabel;a;x\r\n1;\"2|3\";0,5\r\n0;;NA\r\n",
        [](std::string_view in) { return check_rows(in, "format: csv, dense: [x]", "a", kBag); }},
       {"criteo", "1\t1\t2\t3\t\t\t\t\t\t\t\t\t\t\t7\tab\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\n",
@@ -120,12 +181,31 @@ std::vector<FuzzTarget> fuzz_targets() {
        [](std::string_view in) {
          return check_rows(in, "format: multislot, columns: [label, a, x], dense: [x], skip_lines: 1", "a", kBag);
        }},
+      {"escapes", "label::a::x\n1::'2|3'::1.5\n0::4::\\N\n1::'5'::'\\2'\n",
+       [](std::string_view in) {
+         return check_rows(in, "delimiter: '::', quote: \"'\", escape: '\\', dense: [x]", "a", kBag);
+       }},
+      {"encoding", "label,a,\xc4\xe3\n1,2|3,\xba\xc3\n0,4,x\n",
+       [](std::string_view in) { return check_rows(in, "encoding: gbk", "a", kBag); }},
+      {"jsonl",
+       R"({"label": 1, "a": [2, "3"], "x": [0.5, null], "o": {"p": "\u00e9"}, "t": "2026-01-31"})"
+       "\n"
+       R"({"label": 0, "a": "4|5", "n": [[1]]})"
+       "\n",
+       [](std::string_view in) { return check_rows(in, "format: jsonl, time: t, dense: {x: {dim: 2}}", "a", kBag); }},
+      {"time", "2024-02-29T23:59:59.25+01:00\n1999/12/31 08:00 UTC", check_dates},
+      {"pieces", "['a b', \"c\\\"\", 52.0, \u4f60\u597d, E\u0301]", check_pieces},
       {"yaml",
        "data:\n  train: &t [a, \"b\"]\n  valid: *t\n  columns: {a: 2}\n  sparse: {a: {size: 3}, b: {table: a}} # c\n"
        "  dense:\n    price: &number\n      transform: log1p\n    weight:\n      <<: *number\n",
        check_yaml},
       {"words", "\xef\xbb\xbf: section\r\na b\tc d\n", check_words},
       {"log", "\x1b[31mCUDA error(35), CUBLAS_STATUS_ALLOC_FAILED, nccl invalid usage", check_log}};
+  static const std::string parquet = parquet_sample();
+  if (!parquet.empty())
+    targets.push_back({"parquet", parquet,
+                       [](std::string_view in) { return check_rows(in, "format: parquet, dense: [x]", "a", kBag); }});
+  return targets;
 }
 
 }  // namespace rectool::test

@@ -26,7 +26,7 @@ std::string pack_frame(const Dataset& dataset, const Block& block) {
   ByteWriter frame;
   frame.reserve(block.text_bytes);
   frame.put(FrameHead{block.first_record, block.text_bytes, block.file_offset});
-  pack_records(dataset, block, frame);
+  pack_records(dataset, block.records, frame);
   return frame.take();
 }
 
@@ -36,11 +36,7 @@ void unpack_frame(Block& block) {
   block.first_record = head.first_record;
   block.text_bytes = head.text_bytes;
   block.file_offset = head.file_offset;
-  while (!reader.done()) {
-    const auto record = reader.get<PackedRecordHead>();
-    const std::string_view packed = reader.take_bytes(record.packed_bytes);
-    block.records.push_back({reader.take_bytes(record.text_bytes), block.source.get(), record.line, packed});
-  }
+  while (!reader.done()) block.records.push_back(take_packed_record(reader, *block.source));
 }
 
 void CacheFileWriter::add(std::string_view frame) {

@@ -1,13 +1,15 @@
 #include "core/data/cache/cached_reader.h"
 
 #include "core/base/bytes.h"
+#include "core/data/files/partitions.h"
+#include "core/data/reading/added_columns.h"
 #include "kernels/random.h"
 
 namespace rectool {
 namespace {
 
 // Raise it when a row's packed form changes, or the way in which any text is read.
-constexpr uint64_t kCacheVersion = 2;
+constexpr uint64_t kCacheVersion = 3;
 
 // A job reads enough to be worth waking a thread for.
 constexpr size_t kFramesPerJob = 8;
@@ -20,24 +22,34 @@ uint64_t hash_schema(const Dataset& dataset) {
     out.put(names.size());
     for (const std::string& name : names) out.put_array(name);
   };
-  const auto& [format, delimiter, decimal, skip_lines, columns, pipe, expected, keeps_empty_rows, detected] =
-      dataset.reading;
-  out.put(kCacheVersion).put(static_cast<int>(format)).put(delimiter.value_or(0)).put(decimal.value_or(0));
+  const auto& [format, encoding, delimiter, quote, escape, decimal, skip_lines, columns, pipe, added, expected, wanted,
+               keeps_empty_rows, detected] = dataset.reading;
+  out.put(kCacheVersion).put(static_cast<int>(format)).put(decimal.value_or(0));
+  put_names({encoding.value_or(""), delimiter.value_or("")});
+  out.put(quote.value_or('\n')).put(escape.value_or('\n'));
   out.put(skip_lines).put<int>(keeps_empty_rows ? 1 : 0).put_array(dataset.label_styles);
   for (const Names* names : {&columns, &expected.all, &expected.numbers, &expected.comma_lists}) put_names(*names);
 
   const Schema& schema = dataset.schema;
-  put_names({schema.weight.value_or(""), schema.group.value_or("")});
-  for (const auto& [name, kind, classes] : schema.labels) {
-    out.put('L').put_array(name).put(static_cast<int>(kind));
+  put_names({schema.weight.value_or(""), schema.group.value_or(""), schema.time.value_or("")});
+  out.put<int>(schema.spelling.normalizes() ? 1 : 0);
+  put_names(schema.spelling.missing());
+  for (size_t join = 0; join < schema.joins.size(); ++join) {
+    const AddedColumns::Joined& side = added->joined()[join];
+    out.put('J').put_array(side.column).put(side.table.hash());
+    put_names(side.names);
+  }
+  for (const auto& [name, kind, classes, positive_from] : schema.labels) {
+    out.put('L').put_array(name).put(static_cast<int>(kind)).put(positive_from.value_or(INFINITY));
     put_names(classes);
   }
-  for (const auto& [name, table, size, buckets, vocab_file, vocab, separator, weighted, expire_after, min_count] :
-       schema.sparse) {
+  for (const auto& [name, table, size, buckets, vocab_file, vocab, separator, weighted, expire_after, min_count,
+                    splits_words, is_boolean, time_feature, is_added] : schema.sparse) {
     out.put('S').put_array(name).put(size.value_or(0)).put(buckets.value_or(0)).put_array(vocab).put_array(separator);
-    out.put<int>(weighted ? 1 : 0);
+    out.put<int>(weighted ? 1 : 0).put<int>(splits_words ? 1 : 0).put<int>(is_boolean ? 1 : 0);
+    if (time_feature) out.put_array(time_feature->column).put(static_cast<int>(time_feature->part));
   }
-  for (const auto& [name, dim, column, log1p, separator] : schema.dense)
+  for (const auto& [name, dim, column, log1p, separator, is_added] : schema.dense)
     out.put('D').put_array(name).put(dim).put<int>(log1p ? 1 : 0).put_array(separator);
   return hash_text(out.take());
 }
@@ -64,7 +76,7 @@ CachedReader::CachedReader(DatasetPtr dataset, ThreadPool& pool, const std::stop
     : dataset_(std::move(dataset)),
       pool_(pool),
       schema_hash_(dataset_->cache ? hash_schema(*dataset_) : 0),
-      reader_(dataset_->files, dataset_->reading, stop) {}
+      reader_(dataset_, pool, stop) {}
 
 std::shared_ptr<const Block> CachedReader::next() {
   if (!dataset_->cache) return reader_.next();
@@ -87,6 +99,8 @@ bool CachedReader::open_file() {
   stamp_ = key_;
   for (const uint64_t part : {digest_of({file}), file.identity().changed, hash_source(*first_->source)})
     stamp_ = substream(stamp_, part);
+  // The same file may be reached through folders of other names.
+  for (const Partition& partition : partitions_of(file.path())) stamp_ = hash_text(partition.value, stamp_);
   records_ = 0;
   frames_requested_ = 0;
   try {

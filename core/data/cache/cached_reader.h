@@ -5,12 +5,12 @@
 #include "core/base/error.h"
 #include "core/base/recycler.h"
 #include "core/data/cache/cache_file.h"
-#include "core/data/reading/record_reader.h"
+#include "core/data/reading/block_reader.h"
 #include "kernels/thread_pool.h"
 
 namespace rectool {
 
-// Gives the blocks that a RecordReader would: from a file's copy in the dataset's cache if that is current and sound,
+// Gives the blocks that a BlockReader would: from a file's copy in the dataset's cache if that is current and sound,
 // and otherwise from the text, making the copy on the way. Records that go through a copy come packed.
 // The pool packs, reads and checks the blocks, so the calling thread does nothing for each record.
 class CachedReader {
@@ -36,7 +36,7 @@ class CachedReader {
   DatasetPtr dataset_;
   ThreadPool& pool_;
   uint64_t schema_hash_;
-  RecordReader reader_;
+  BlockReader reader_;
   std::shared_ptr<const Block> text_;  // read and not yet used; perhaps the next file's
   Recycler<Block> blocks_;
 

@@ -49,6 +49,8 @@ bool is_sampled(const Record& record) { return unit_interval(hash_text(record.te
   for (const std::vector<float>& labels : row.labels) out.put(labels.front());
   if (schema.weight) out.put(row.weights.front());
   if (schema.group) out.put(row.groups.front());
+  if (schema.time) out.put(row.times.front());
+  if (!schema.joins.empty()) out.put(writer.unmatched());
   out.append(std::span(row.dense));
   for (size_t slot = 0; slot < keys.size(); ++slot) put_key(slot, keys[slot].empty() ? 0 : keys[slot].front());
   for (const std::vector<Key>& list : keys) out.put<uint8_t>(std::min<size_t>(list.size(), PackedLayout::kSeveralKeys));
@@ -65,25 +67,29 @@ bool is_sampled(const Record& record) { return unit_interval(hash_text(record.te
 
 }  // namespace
 
-bool keeps_text(const Record& record) { return record.is_packed() ? !record.text.empty() : is_sampled(record); }
+bool keeps_text(const Record& record) { return record.is_packed() ? record.can_be_split() : is_sampled(record); }
 
-void pack_records(const Dataset& dataset, const Block& block, ByteWriter& out) {
+void pack_records(const Dataset& dataset, std::span<const Record> records, ByteWriter& out) {
   Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
-  contents->records = block.records;
+  contents->records.assign(records.begin(), records.end());
   RowWriter::KeyLists keys;
   RowWriter writer(dataset, std::move(contents), keys, 1);
   TextDecoder decoder(dataset, writer);
   const PackedLayout layout(dataset.schema);
-  for (size_t index = 0; index < block.records.size(); ++index) {
-    const Record& record = block.records[index];
+  for (size_t index = 0; index < records.size(); ++index) {
+    const Record& record = records[index];
     writer.start_row(index);
-    const bool is_compact = layout.rest <= kMaxGrowth * record.text.size();
-    if (is_compact) decoder.decode_row();
-    const bool packs = is_compact && writer.check_row();
-    const std::string_view text = !packs || is_sampled(record) ? record.text : std::string_view();
+    const bool is_columnar = record.source->columns != nullptr;
+    const bool decodes = !record.is_packed() && (is_columnar || layout.rest <= kMaxGrowth * record.text.size());
+    if (decodes) decoder.decode_row();
+    const bool packs = decodes && writer.check_row();
 
+    // A record that is packed already has text only if it was sampled.
+    const bool is_whole = !record.is_packed() || is_columnar;
+    const bool needs_text = !is_whole || (!packs && !record.is_packed()) || is_sampled(record);
+    const std::string text = needs_text ? record.source->parser->text_of(record) : "";
     const size_t head_at = out.size();
-    out.put(PackedRecordHead());
+    out.put(PackedRecordHead()).append(std::span(record.packed));
     if (packs) pack_row(writer, dataset.schema, layout, out);
     const size_t packed_bytes = out.size() - head_at - sizeof(PackedRecordHead);
     out.append(std::span(text));
@@ -91,6 +97,12 @@ void pack_records(const Dataset& dataset, const Block& block, ByteWriter& out) {
                PackedRecordHead{record.line, static_cast<uint32_t>(packed_bytes), static_cast<uint32_t>(text.size())});
     writer.discard_row();
   }
+}
+
+Record take_packed_record(ByteReader& reader, const Source& source) {
+  const auto head = reader.get<PackedRecordHead>();
+  const std::string_view packed = reader.take_bytes(head.packed_bytes);
+  return {reader.take_bytes(head.text_bytes), &source, head.line, packed};
 }
 
 size_t PackedDecoder::decode_rows(size_t first) {
@@ -129,6 +141,8 @@ void PackedDecoder::decode_numbers(const Record& record, size_t row, ColumnWrite
     require_valid(columns.set_label(row, label, value_at<float>(record, sizeof(float) * label)), record);
   if (schema_.weight) require_valid(columns.set_weight(row, value_at<float>(record, layout_.weight)), record);
   if (schema_.group) columns.set_group(row, value_at<Key>(record, layout_.group));
+  if (schema_.time) require_valid(columns.set_time(row, value_at<double>(record, layout_.time)), record);
+  if (!schema_.joins.empty()) columns.count_unmatched(value_at<uint32_t>(record, layout_.unmatched));
   const auto number_at = [&](size_t i) { return value_at<float>(record, layout_.dense + sizeof(float) * i); };
   require_valid(columns.set_numbers(row, number_at), record);
   for (size_t slot = 0; slot < schema_.dense.size(); ++slot)

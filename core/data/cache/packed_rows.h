@@ -7,9 +7,11 @@
 
 namespace rectool {
 
-// Writes the block's records in the form of packed_layout.h, which is decoded several times faster than text. A bad
+// Writes the records in the form of packed_layout.h, which is decoded several times faster than text. A bad
 // record stays text, so it gives the same problem each time that it is read.
-void pack_records(const Dataset& dataset, const Block& block, ByteWriter& out);
+void pack_records(const Dataset& dataset, std::span<const Record> records, ByteWriter& out);
+// Reads one of them again. The result points into the bytes of the reader.
+Record take_packed_record(ByteReader& reader, const Source& source);
 
 // This share of the records keeps its text as well, so that a run's profile can see how the values are written.
 inline constexpr double kShareKeptAsText = 1.0 / 16;

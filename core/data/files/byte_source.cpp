@@ -17,14 +17,15 @@ struct Signature {
   std::string_view advice;
 };
 
-constexpr std::array<Signature, 10> kUnreadable{
+constexpr std::array<Signature, 11> kUnreadable{
     {{"\x28\xb5\x2f\xfd", "zstd data from a command or within another archive", "unpack it with `zstd -d`"},
      {"\x1f\x8b", "gzip data from a command or within another archive", "unpack it with `gzip -d`"},
      {"\xd0\xcf\x11\xe0", "an old spreadsheet", "save it as CSV"},
      {"\x80\x04\x95", "a Python pickle", "export it as CSV"},
-     {"\xff\xfe", "UTF-16 text", "save it as UTF-8"},
-     {"\xfe\xff", "UTF-16 text", "save it as UTF-8"},
-     {"PAR1\x15", "Parquet", "export it as CSV"},
+     {"\xff\xfe", "UTF-16 text", "save it as UTF-8 or, for a table, set data.encoding to utf-16"},
+     {"\xfe\xff", "UTF-16 text", "save it as UTF-8 or, for a table, set data.encoding to utf-16"},
+     {"PAR1\x15", "Parquet in a stream or an archive, or in place of text", "give a table as a plain file"},
+     {"ARROW1", "an Arrow or Feather file", "save it as Parquet"},
      {"PK\x03\x04", "a zip archive or a spreadsheet", "save it as CSV"},
      {"BZh91AY", "compressed with bzip2", "use gzip or zstd"},
      {"\xfd\x37zXZ", "compressed with xz", "use gzip or zstd"}}};
@@ -48,6 +49,10 @@ class FileBytes final : public ByteSource {
   }
 
   uint64_t file_offset() const override { return offset_; }
+  bool seek(uint64_t offset) override {
+    offset_ = std::min(offset, data_.identity().bytes);
+    return true;
+  }
 
  private:
   DataFile data_;

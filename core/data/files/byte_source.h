@@ -21,6 +21,8 @@ class ByteSource {
   virtual size_t read(std::span<char> out) = 0;
   // Gives how much of the file on disk has been used, for progress.
   virtual uint64_t file_offset() const = 0;
+  // Goes on from that place in the file. Only a plain file can, and the others return false.
+  virtual bool seek(uint64_t /*offset*/) { return false; }
 };
 
 // So much of standard input is kept, so that its start can be looked at before the one real pass.

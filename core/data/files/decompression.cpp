@@ -46,6 +46,11 @@ class Uncompressed final : public ByteSource {
     input_.used += seen;
     return seen + input_.raw->read(out.subspan(seen));
   }
+  bool seek(uint64_t offset) override {
+    if (!input_.raw->seek(offset)) return false;
+    input_.used = input_.buffer.size();
+    return true;
+  }
 
   uint64_t file_offset() const override { return input_.file_offset(); }
 

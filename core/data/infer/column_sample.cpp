@@ -1,70 +1,75 @@
 #include "core/data/infer/column_sample.h"
 
 #include <cmath>
+#include <map>
 
 #include "core/base/error.h"
-#include "core/data/files/listing.h"
-#include "core/data/reading/first_rows.h"
 #include "core/data/values/labels.h"
 
 namespace rectool {
 namespace {
 
-constexpr uint64_t kSampleRows = 10'000;
 constexpr size_t kMaxColumns = 10'000;
+constexpr size_t kMaxSampledValues = 1'000'000;
 
-// "1,5", "1,234.5", "$12.50", "3.5 kg": a number to a person, but not an address or a version.
-bool looks_like_decimal(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789";
-  constexpr size_t kLongestUnit = 4;
-  const size_t first = text.find_first_of(kDigits);
-  if (first == std::string_view::npos) return false;
-  const std::string_view digits = text.substr(first, text.find_last_of(kDigits) + 1 - first);
-  const auto commas = std::ranges::count(digits, ',');
-  return text.size() - digits.size() <= kLongestUnit &&
-         digits.find_first_not_of("0123456789.,' ") == std::string_view::npos &&
-         (commas > 0 || std::ranges::count(digits, '.') == 1);
-}
-
-void note_value(ColumnSample& column, std::string_view text, const Record& record) {
-  if (is_missing_number(text)) return;
-  ++column.values;
-  if (parse_canonical(text)) {
-    ++column.ids;
-  } else if (const std::optional<double> number = parse_number(text)) {
-    if (std::isfinite(*number) && *number != std::floor(*number)) ++column.fractions;
-  } else {
-    if (column.words++ == 0) column.first_word = fmt::format("{} at {}", quote(text), record.place());
-    if (looks_like_decimal(text)) ++column.decimal_words;
-  }
-}
-
-class Sampler {
+class ColumnSampler {
  public:
-  void note(const Record& record, const Fields& fields) {
-    sample.format = record.source->format;
-    sample.has_header = record.source->parser->columns() != nullptr;
+  explicit ColumnSampler(const Schema& schema) : schema_(schema) {}
 
-    if (!fields.malformed.empty()) {
-      if (first_malformed.empty()) first_malformed = record.place() + ": " + fields.malformed;
-      return;
+  // Returns the number of values.
+  size_t add(const Record& record, const Source& file) {
+    if (file.name != last_file_) add_file(file, record);
+    record.split(fields_);
+    if (!fields_.malformed.empty()) {
+      if (first_malformed_.empty()) first_malformed_ = record.place() + ": " + fields_.malformed;
+      return 0;
     }
-    for (const Field& field : fields.items) {
-      // A column without a name is a data frame's index, or what follows a trailing delimiter.
-      if (field.name.empty()) continue;
-      const size_t place = place_of(field.name, record);
-      note_value(sample.columns[place], field.text, record);
-      ++in_this_row_[place];
-    }
-    for (size_t place = 0; place < in_this_row_.size(); ++place) {
-      if (in_this_row_[place] > 0) ++sample.columns[place].widths[std::exchange(in_this_row_[place], 0)];
-    }
+    // A column without a name is a data frame's index, or what follows a trailing delimiter.
+    std::erase_if(fields_.items, [](const Field& field) { return field.name.empty(); });
+    std::vector<size_t> places;
+    for (const Field& field : fields_.items) places.push_back(place_of(field.name, record));
+    for (const size_t place : places) ++in_this_row_[place];
+    for (size_t i = 0; i < places.size(); ++i)
+      add_field(sample_.columns[places[i]], fields_.items[i], in_this_row_[places[i]] > 1);
+    for (const size_t place : places) in_this_row_[place] = 0;
+
+    sample_.labels.push_back(first_label().value_or(NAN));
+    sample_.rows.push_back(record);
+    return fields_.items.size();
   }
 
-  DataSample sample;
-  std::string first_malformed;
+  DataSample finish() {
+    if (sample_.rows.empty()) throw DataError("{}", first_malformed_);
+    return std::move(sample_);
+  }
 
  private:
+  std::optional<double> first_label() const {
+    const Field* given = schema_.labels.empty() ? nullptr : fields_.find(schema_.labels.front().name);
+    return given != nullptr ? parse_label(schema_.labels.front(), kAnyLabelStyle, given->text) : std::nullopt;
+  }
+
+  void add_file(const Source& source, const Record& record) {
+    last_file_ = source.name;
+    sample_.format = source.format;
+    sample_.has_header = source.parser->columns() != nullptr;
+    if (!sample_.has_header) return;
+    for (const std::string& name : *source.parser->columns()) {
+      if (name.empty()) continue;
+      ColumnSample& column = sample_.columns[place_of(name, record)];
+      if (const auto found = source.unreadable.find(name); found != source.unreadable.end())
+        column.unsupported = found->second;
+    }
+  }
+
+  void add_field(ColumnSample& column, const Field& field, bool is_repeated) const {
+    column.has_items = column.has_items || field.form == Field::Form::kItem;
+    column.is_added = column.is_added || field.form == Field::Form::kAdded;
+    if (field.form == Field::Form::kNested) column.unsupported = "list of lists or of objects";
+    if (is_repeated || !schema_.spelling.is_missing_number(field.text))
+      column.values.push_back({std::string(field.text), static_cast<uint32_t>(sample_.rows.size())});
+  }
+
   size_t place_of(std::string_view name, const Record& record) {
     if (const auto found = places_.find(name); found != places_.end()) return found->second;
     if (places_.size() == kMaxColumns) {
@@ -73,35 +78,39 @@ class Sampler {
           "data.dense, or check data.format",
           record.place(), with_commas(kMaxColumns));
     }
-    if (!is_utf8(name))
-      throw DataError("{}: the name {} is not UTF-8\n  save the file as UTF-8", record.place(), quote(name));
-    sample.columns.push_back({std::string(name)});
+    if (!is_utf8(name)) {
+      throw DataError("{}: the name {} is not UTF-8\n  name the file's encoding with data.encoding, such as latin1",
+                      record.source->place(sample_.has_header ? record.source->header_line : record.line), quote(name));
+    }
+    sample_.columns.push_back({std::string(name)});
     in_this_row_.push_back(0);
     return places_.emplace(name, places_.size()).first->second;
   }
 
+  const Schema& schema_;
+  DataSample sample_;
+  Fields fields_;
   std::map<std::string, size_t, std::less<>> places_;
-  std::vector<size_t> in_this_row_;
+  std::vector<size_t> in_this_row_;  // by column: how many values it has
+  std::string last_file_;
+  std::string first_malformed_;
 };
 
 }  // namespace
 
-size_t ColumnSample::usual_width() const {
-  return std::ranges::max_element(widths, {}, [](const auto& entry) { return entry.second; })->first;
-}
-
-DataSample sample_columns(const std::vector<Path>& patterns, const ReadOptions& options, const Columns& required) {
-  const DataFiles files = list_data_files(patterns);
-  Sampler sampler;
-  uint64_t rows = 0;
-  visit_first_rows(files, options, required, [&](const Record& record, const Fields& fields) {
-    sampler.note(record, fields);
-    return ++rows < kSampleRows;
-  });
-  if (rows == 0) throw DataError("{}: holds no rows", shown(files.front()));
-  if (sampler.sample.columns.empty() && !sampler.first_malformed.empty())
-    throw DataError("{}", sampler.first_malformed);
-  return std::move(sampler.sample);
+DataSample sample_columns(const SpreadSample& records, const Schema& schema) {
+  if (records.runs.empty()) throw DataError("{}: holds no rows", records.first_file);
+  ColumnSampler sampler(schema);
+  size_t values = 0;
+  for (size_t run = 0; run < records.runs.size(); ++run) {
+    // Of wide rows, each run gives only its first few.
+    const size_t allowed = kMaxSampledValues * (run + 1) / records.runs.size();
+    for (const Record& record : records.runs[run].records) {
+      if (values >= allowed) break;
+      values += sampler.add(record, *records.runs[run].source);
+    }
+  }
+  return sampler.finish();
 }
 
 }  // namespace rectool

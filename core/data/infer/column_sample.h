@@ -1,32 +1,36 @@
 #pragma once
 
-#include <map>
+#include <string>
+#include <vector>
 
-#include "core/data/columns.h"
+#include "core/data/data_config.h"
+#include "core/data/reading/spread_sample.h"
 
 namespace rectool {
 
-// What the first rows have under one name.
+// The values that a sample has under one name. A missing one is left out, unless it is one of several in its row.
 struct ColumnSample {
-  std::string name;
-  uint64_t values = 0;
-  uint64_t ids = 0;  // plain digits
-  uint64_t fractions = 0;
-  uint64_t words = 0;
-  uint64_t decimal_words = 0;         // of those, what a person would call a number
-  std::string first_word;             // with its place
-  std::map<size_t, uint64_t> widths;  // rows, by how many values they gave
+  struct Value {
+    std::string text;
+    uint32_t row = 0;
+  };
 
-  size_t usual_width() const;
+  std::string name;
+  std::vector<Value> values;
+  bool has_items = false;   // whether some of them are items of a list in JSON or Parquet
+  bool is_added = false;    // whether it comes from a folder's name or a side file
+  std::string unsupported;  // If no slot can take it, this names its type.
 };
 
 struct DataSample {
   Format format = Format::kAuto;
   bool has_header = false;
   std::vector<ColumnSample> columns;  // in order of appearance
+  std::vector<Record> rows;
+  std::vector<double> labels;  // the first label of each row, or NaN
 };
 
-// Reads the first 10,000 rows. Files with a header must have the `required` columns.
-DataSample sample_columns(const std::vector<Path>& patterns, const ReadOptions& options, const Columns& required);
+// The result points into the `records`.
+DataSample sample_columns(const SpreadSample& records, const Schema& schema);
 
 }  // namespace rectool

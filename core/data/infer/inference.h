@@ -1,16 +1,20 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "core/base/log.h"
+#include "core/config/node.h"
 #include "core/data/data_config.h"
+#include "core/data/infer/column_kind.h"
 
 namespace rectool {
 
-// Looks at the first rows of the training data and declares, in the `data` section, every column that `config` does
-// not name. Numbers with fractions are dense. All else is sparse, integers too: an id read as a quantity is the worse
-// mistake.
-void infer_columns(const DataConfig& config, Node& data, Log& log);
+// Looks at a sample of the training data and declares, in the `data` section, every column that `config` does not
+// name. If the job `extends_model`, its new slots are marked as added, and it keeps its time column or lack of one.
+std::vector<ColumnChoice> infer_columns(const DataConfig& config, bool extends_model, Node& data, Log& log);
 
-// The slots and labels in a few lines, for people.
-std::string describe(const Schema& schema);
+// Gives a table of the choices, with their reasons and the settings that change them.
+std::string describe(const std::vector<ColumnChoice>& choices);
 
 }  // namespace rectool

@@ -1,26 +1,39 @@
 #include "core/data/order/window_reader.h"
 
+#include "core/data/order/shuffled_copy.h"
+#include "core/data/reading/spread_sample.h"
 #include "kernels/random.h"
 
 namespace rectool {
 namespace {
 
-size_t count_included(const Dataset& dataset, const Block& block) {
-  if (dataset.split == Split::kAll) return block.records.size();
+// Some consecutive records of a block.
+struct BlockPart {
+  const Block* block;
+  size_t first;
+  size_t end;
+  bool is_filtered;  // whether it has only records of the dataset's split
+
+  bool includes(const Dataset& dataset, size_t i) const {
+    return is_filtered || dataset.includes(block->file, block->first_record + i);
+  }
+};
+
+size_t count_included(const Dataset& dataset, const BlockPart& part) {
+  if (part.is_filtered) return part.end - part.first;
   size_t count = 0;
-  for (size_t i = 0; i < block.records.size(); ++i)
-    count += dataset.includes(block.file, block.first_record + i) ? 1 : 0;
+  for (size_t i = part.first; i < part.end; ++i) count += part.includes(dataset, i) ? 1 : 0;
   return count;
 }
 
-// The `count` records of the blocks that are in the dataset's split, shuffled if there is a seed.
-std::vector<const Record*> order_records(const Dataset& dataset, std::span<const std::shared_ptr<const Block>> blocks,
-                                         size_t count, std::optional<uint64_t> seed) {
+// Gives the `count` records of the parts that are in the dataset's split, shuffled if there is a seed.
+std::vector<const Record*> order_records(const Dataset& dataset, std::span<const BlockPart> parts, size_t count,
+                                         std::optional<uint64_t> seed) {
   std::vector<const Record*> records;
   records.reserve(count);
-  for (const std::shared_ptr<const Block>& block : blocks) {
-    for (size_t i = 0; i < block->records.size(); ++i) {
-      if (dataset.includes(block->file, block->first_record + i)) records.push_back(&block->records[i]);
+  for (const BlockPart& part : parts) {
+    for (size_t i = part.first; i < part.end; ++i) {
+      if (part.includes(dataset, i)) records.push_back(&part.block->records[i]);
     }
   }
   if (!seed) return records;
@@ -66,12 +79,12 @@ bool WindowReader::has_ready(size_t records) {
 
 void WindowReader::read_windows(const std::stop_token& stop) {
   try {
-    CachedReader reader(dataset_, pool_, stop);
+    const BlockSource next_block = open_blocks(stop);
     for (bool last = false; !last;) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, stop, [&] { return ready_.size() < wanted_; });
       lock.unlock();
-      ReadWindow window = read_window(reader, stop);
+      ReadWindow window = read_window(next_block, stop);
       if (stop.stop_requested()) return;
       last = window.last;
       lock.lock();
@@ -85,26 +98,50 @@ void WindowReader::read_windows(const std::stop_token& stop) {
   }
 }
 
-WindowReader::ReadWindow WindowReader::read_window(CachedReader& reader, const std::stop_token& stop) {
-  Window window;
+WindowReader::BlockSource WindowReader::open_blocks(const std::stop_token& stop) const {
+  if (reads_copy())
+    return [pass = ShuffledCopy::Pass(*dataset_->shuffled, *shuffle_seed_)]() mutable { return pass.next(); };
+  if (const std::shared_ptr<const SpreadSample>& sample = dataset_->sample) {
+    return [sample, run = size_t{0}]() mutable {
+      return run < sample->runs.size() ? std::shared_ptr<const Block>(sample, &sample->runs[run++]) : nullptr;
+    };
+  }
+  return [dataset = dataset_, reader = std::make_shared<CachedReader>(dataset_, pool_, stop)] {
+    std::shared_ptr<const Block> block = reader->next();
+    if (block && block->first_record == 0) dataset->columns.require_in(*block->source);
+    return block;
+  };
+}
+
+WindowReader::ReadWindow WindowReader::read_window(const BlockSource& next_block, const std::stop_token& stop) {
+  Window window{.excluded = reads_copy() && windows_read_ == 0 ? dataset_->shuffled->excluded() : 0};
+  std::vector<BlockPart> parts;
   size_t records = 0;
-  for (size_t bytes = 0; records < Window::kRecords && bytes < Window::kBytes && !stop.stop_requested();) {
-    std::shared_ptr<const Block> block = reader.next();
-    window.last = block == nullptr;
-    window.progress = window.last ? 1 : block->progress;
+  // Format 1 counted only the split's own records, and ended its windows with whole blocks.
+  const bool is_format_1 = dataset_->keeps_format_1_windows;
+  for (size_t counted = 0, bytes = 0; counted < Window::kRecords && bytes < Window::kBytes && !stop.stop_requested();) {
+    if (!block_ || used_ == block_->records.size()) {
+      block_ = next_block();
+      used_ = 0;
+    }
+    window.last = block_ == nullptr;
+    window.progress = window.last ? 1 : block_->progress;
     if (window.last) break;
-    if (block->first_record == 0) dataset_->columns.require_in(*block->source);
-    const size_t included = count_included(*dataset_, *block);
+    const size_t count = std::min(block_->records.size() - used_, is_format_1 ? SIZE_MAX : Window::kRecords - counted);
+    parts.push_back({block_.get(), used_, used_ + count, reads_copy() || dataset_->split == Split::kAll});
+    const size_t included = count_included(*dataset_, parts.back());
+    used_ += count;
     records += included;
-    window.excluded += block->records.size() - included;
-    bytes += block->text_bytes;
-    window.blocks.push_back(std::move(block));
+    counted += is_format_1 ? included : count;
+    window.excluded += count - included;
+    bytes += block_->text_bytes;
+    window.blocks.push_back(block_);
   }
   const bool last = window.last;
   const std::optional<uint64_t> seed =
       shuffle_seed_ ? std::optional(substream(*shuffle_seed_, windows_read_++)) : std::nullopt;
-  auto order = [dataset = dataset_, unordered = std::move(window), records, seed]() mutable {
-    unordered.records = order_records(*dataset, unordered.blocks, records, seed);
+  auto order = [dataset = dataset_, unordered = std::move(window), parts = std::move(parts), records, seed]() mutable {
+    unordered.records = order_records(*dataset, parts, records, seed);
     return std::move(unordered);
   };
   return {pool_.submit(std::move(order)), records, last};

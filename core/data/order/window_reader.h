@@ -2,13 +2,15 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 
 #include "core/data/cache/cached_reader.h"
 
 namespace rectool {
 
-// The records that are shuffled together. Its size depends on the data alone.
+// The records that are shuffled together. It ends after so many records of the files, whichever side of the holdout
+// they are on. So it does not depend on their format, unless its bytes end it sooner.
 struct Window {
   static constexpr size_t kRecords = 65536;
   static constexpr size_t kBytes = size_t{128} << 20;
@@ -35,6 +37,9 @@ class WindowReader {
   bool has_ready(size_t records);
 
  private:
+  // It returns null at the end.
+  using BlockSource = std::function<std::shared_ptr<const Block>()>;
+
   // A window whose blocks have been read.
   struct ReadWindow {
     PoolJob<Window> ordered;
@@ -43,12 +48,16 @@ class WindowReader {
   };
 
   void read_windows(const std::stop_token& stop);
-  ReadWindow read_window(CachedReader& reader, const std::stop_token& stop);
+  ReadWindow read_window(const BlockSource& next_block, const std::stop_token& stop);
+  BlockSource open_blocks(const std::stop_token& stop) const;
+  bool reads_copy() const { return dataset_->shuffled && shuffle_seed_; }
 
   DatasetPtr dataset_;
   std::optional<uint64_t> shuffle_seed_;
   ThreadPool& pool_;
   uint64_t windows_read_ = 0;
+  std::shared_ptr<const Block> block_;  // the one being cut into windows
+  size_t used_ = 0;                     // of its records
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -13,8 +13,7 @@ void visit_first_rows(const DataFiles& files, const ReadOptions& options, const 
     if (!block) return;
     if (block->first_record == 0) required.require_in(*block->source);
     for (const Record& record : block->records) {
-      fields.clear();
-      record.source->parser->split(record.text, fields);
+      record.split(fields);
       if (!visit(record, fields)) return;
     }
   }

@@ -1,9 +1,12 @@
 #include "core/data/text/format.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/data/text/delimited_parser.h"
+#include "core/data/text/dialect.h"
 #include "core/data/text/token_parsers.h"
 
 namespace rectool {
@@ -47,7 +50,8 @@ bool looks_like_libsvm(std::string_view line, ptrdiff_t colons) {
   std::erase_if(words, [](std::string_view word) { return word.starts_with("qid:"); });
   return words.size() > 1 && parse_number(words.front()) &&
          std::all_of(words.begin() + 1, words.end(), [&](std::string_view word) {
-           return std::ranges::count(word, ':') == colons && parse_canonical(word.substr(0, word.find(':')));
+           const size_t digits = word.find_first_not_of("0123456789");
+           return std::ranges::count(word, ':') == colons && digits > 0 && word[digits] == ':';
          });
 }
 
@@ -64,12 +68,29 @@ bool looks_like_feasigns(std::string_view line) {
          std::ssize(words);
 }
 
+}  // namespace
+
 std::string data_extension(const Path& path) {
   const std::string extension = lower_case(path.extension().string());
   return extension == ".gz" || extension == ".zst" ? data_extension(path.stem()) : extension;
 }
 
-}  // namespace
+void ExpectedNames::adopt(Names& columns) {
+  const std::set<std::string> present(columns.begin(), columns.end());
+  const std::set<std::string> wanted(all.begin(), all.end());
+  std::map<std::string, std::vector<std::string*>> unclaimed;
+  std::map<std::string, Names> unmet;
+  for (std::string& column : columns) {
+    if (!wanted.contains(column)) unclaimed[lower_case(column)].push_back(&column);
+  }
+  for (const std::string& name : wanted) {
+    if (!present.contains(name)) unmet[lower_case(name)].push_back(name);
+  }
+  for (const auto& [folded, names] : unmet) {
+    if (names.size() == 1 && unclaimed[folded].size() == 1) *unclaimed[folded].front() = names.front();
+  }
+  if (!std::exchange(has_header, true)) all.insert(all.end(), columns.begin(), columns.end());
+}
 
 FileFormat DetectedFormats::find_or(const Path& file, const std::function<FileFormat()>& detect) {
   const std::lock_guard lock(mutex_);
@@ -80,14 +101,20 @@ FileFormat DetectedFormats::find_or(const Path& file, const std::function<FileFo
 std::string describe(const FileFormat& format) {
   std::string name(kFormatNames.at(static_cast<size_t>(format.format)));
   if (!format.dialect) return name;
-  const char delimiter = format.dialect->delimiter;
-  return fmt::format("{}, with {} between fields{}", name, delimiter == '\t' ? "tabs" : quote({&delimiter, 1}),
+  const std::string& delimiter = format.dialect->delimiter;
+  return fmt::format("{}, with {} between fields{}{}", name, delimiter == "\t" ? "tabs" : quote(delimiter),
+                     format.dialect->escape != kNoCharacter ? ", escaped quotes" : "",
                      format.dialect->decimal_comma ? " and decimal commas" : "");
 }
 
 Format detect_format(const Path& path, std::string_view start, const ReadOptions& options) {
-  if (options.format != Format::kAuto) return options.format;
   const std::string extension = data_extension(path);
+  // A model's format is that of its training data, and must not keep it from scoring JSON.
+  const bool is_json =
+      trim(start).starts_with("{\"") || (extension.starts_with(".json") && trim(start).starts_with('{'));
+  if (is_json && extension != ".csv" && extension != ".tsv") return Format::kJsonLines;
+  if (options.format != Format::kAuto) return options.format;
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return Format::kJsonLines;
   if (options.delimiter || extension == ".csv") return Format::kCsv;
 
   std::vector<std::string_view> lines;
@@ -96,7 +123,9 @@ Format detect_format(const Path& path, std::string_view start, const ReadOptions
   });
   if (lines.empty()) return Format::kSlot;
   if (options.columns.empty() && looks_like_criteo(lines.front())) return Format::kCriteo;
-  if (extension == ".tsv") return Format::kTsv;
+  if (extension == ".tsv" || has_typed_names(lines.front())) return Format::kTsv;
+  if (trim(lines.front()).starts_with('{') && trim(lines.front()).ends_with('}')) return Format::kJsonLines;
+  if (lines.front().find('\x01') != std::string_view::npos || has_double_colons(lines.front())) return Format::kCsv;
   // A libsvm row may be only its label, or a comment.
   const auto telling = std::ranges::find_if(
       lines, [](std::string_view line) { return !line.starts_with('#') && !parse_number(trim(line)); });
@@ -114,8 +143,8 @@ Format detect_format(const Path& path, std::string_view start, const ReadOptions
                           [](std::string_view each) { return each.find_first_of(",;\t|") != std::string_view::npos; }))
     return Format::kCsv;
   throw DataError(
-      "{}:{}: cannot tell the format from {}\n  set data.format to csv, tsv, criteo, slot, feasign, libsvm, libffm or "
-      "multislot; for text, give --model word2vec",
+      "{}:{}: cannot tell the format from {}\n  set data.format to csv, tsv, criteo, slot, feasign, libsvm, libffm, "
+      "multislot or jsonl; for text, give --model word2vec",
       shown(path), options.skip_lines + 1, quote(lines.front()));
 }
 

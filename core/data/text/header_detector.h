@@ -11,7 +11,7 @@ class HeaderDetector {
  public:
   enum class Finding { kRow, kSameHeader, kOtherHeader };
 
-  HeaderDetector(const Names& columns, char delimiter);
+  HeaderDetector(const Names& columns, Dialect dialect);
 
   // It is asked of every record, and decides nearly all by their first byte.
   Finding judge(std::string_view record) const {
@@ -21,7 +21,7 @@ class HeaderDetector {
  private:
   Finding compare(std::string_view record) const;
 
-  char delimiter_;
+  Dialect dialect_;
   Names columns_;  // in lower case
   Names sorted_;
   std::bitset<256> initials_;  // the bytes that a header can start with

@@ -1,23 +1,9 @@
 #include "core/data/text/text_decoder.h"
 
 #include "core/base/digits.h"
+#include "core/data/values/pieces.h"
 
 namespace rectool {
-namespace {
-
-std::optional<size_t> find_class(const Label& label, std::string_view text) {
-  const std::optional<double> number = parse_number(text);
-  if (number && *number >= 0 && *number < static_cast<double>(label.classes.size())) {
-    const auto index = static_cast<size_t>(*number);
-    if (label.classes[index] == text || parse_number(label.classes[index]) == number) return index;
-  }
-  for (size_t i = 0; i < label.classes.size(); ++i) {
-    if (label.classes[i] == text || (number && parse_number(label.classes[i]) == number)) return i;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 TextDecoder::TextDecoder(const Dataset& dataset, RowWriter& writer)
     : dataset_(dataset), schema_(dataset.schema), writer_(writer) {
@@ -26,7 +12,8 @@ TextDecoder::TextDecoder(const Dataset& dataset, RowWriter& writer)
 
 TextDecoder::Usual TextDecoder::usual_for(const Column& column) const {
   // With raw values kept, every field takes the general way, and the tests compare the two ways by that.
-  if (column.kept || column.groups || dataset_.keep_raw_values) return Usual::kOther;
+  if (column.kept || column.groups || dataset_.keep_raw_values || schema_.spelling.has_missing_numbers())
+    return Usual::kOther;
   if (column.role == Role::kSparse) {
     const SparseSlot& slot = schema_.sparse[column.index];
     return slot.separator.empty() && !slot.buckets && !slot.weighted ? Usual::kId : Usual::kOther;
@@ -60,7 +47,7 @@ bool TextDecoder::try_number(size_t column, std::string_view text) {
       continue;
     }
     const bool added = usual_[index] == Usual::kId ? try_id(index, field.text) : try_number(index, field.text);
-    if (!added) add_field(columns.all()[index], field.text);
+    if (!added) add_field(columns.all()[index], field);
   }
 }
 
@@ -69,23 +56,41 @@ void TextDecoder::decode_row() {
   const Parser& parser = *record.source->parser;
   names_its_fields_ = parser.columns() == nullptr;
   repeats_names_ = parser.repeats_names();
-  fields_.clear();
-  parser.split(record.text, fields_);
+  format_ = record.source->format;
+  record.split(fields_);
   if (!fields_.malformed.empty()) return writer_.reject(nullptr, fields_.malformed);
   values_ = fields_.items.size();
+  writer_.set_unmatched(fields_.unmatched);
   add_fields();
 }
 
-void TextDecoder::add_field(const Column& column, std::string_view text) {
-  if (column.kept) writer_.keep(column, text);
-  if (column.groups) writer_.set_group(key_of(text));
+void TextDecoder::add_field(const Column& column, const Field& field) {
+  if (field.form == Field::Form::kNested)
+    return writer_.reject(&column, "a list of lists or of objects cannot be read",
+                          "leave the column out with --ignore");
+  if (column.kept) writer_.keep(column, field.text);
+  if (column.groups) writer_.set_group(field.text);
   switch (column.role) {
     case Role::kNone: return;
-    case Role::kSparse: return add_bag(column, text);
-    case Role::kDense: return add_vector(column, text);
-    case Role::kLabel: return add_label(column, text);
-    case Role::kWeight: return writer_.add_number(column, read_number(column, text), text);
+    case Role::kSparse: return add_bag(column, field);
+    case Role::kDense: return add_vector(column, field);
+    case Role::kLabel: return add_label(column, field.text);
+    case Role::kWeight: return writer_.add_number(column, read_number(column, field.text), field.text);
+    case Role::kTime: return add_time(column, field.text);
   }
+}
+
+// Calls add(value) for each value of a field that may hold several, until the row has too many.
+template <class Add>
+void TextDecoder::for_each_value(std::string_view text, const std::string& separator, const Add& add) {
+  --values_;
+  const auto add_counted = [&](std::string_view piece) {
+    const bool has_room = count_piece();
+    if (has_room) add(piece);
+    return has_room;
+  };
+  if (schema_.spelling.normalizes() && is_bracketed_list(text)) return for_each_list_item(text, add_counted);
+  for_each_piece(text, separator, add_counted);
 }
 
 // Returns false once the row has more values than its limit.
@@ -95,83 +100,106 @@ bool TextDecoder::count_piece() {
   return values_ <= kMaxRowValues;
 }
 
-void TextDecoder::add_bag(const Column& column, std::string_view text) {
+void TextDecoder::add_bag(const Column& column, const Field& field) {
+  const std::string_view text = field.text;
+  const bool is_token = names_its_fields_ && has_tokens(format_) && field.form == Field::Form::kCell;
   if (text.empty()) {
-    if (names_its_fields_)
+    if (is_token)
       writer_.reject(&column, at_column(text) + "no value after the colon", "leave the token out to mean 'missing'");
     return;
   }
-  const std::string& separator = schema_.sparse[column.index].separator;
-  if (separator.empty()) return add_value(column, text);
-  --values_;
-  for_each_piece(text, separator, [&](std::string_view piece) {
-    if (!trim(piece).empty() && count_piece()) add_value(column, trim(piece));
+  const SparseSlot& slot = schema_.sparse[column.index];
+  if (slot.time_feature && field.form == Field::Form::kAdded && !parse_canonical(text))
+    return reject_time(column, text, "2026-01-31 09:30:00, or as seconds since 1970");
+  if (slot.separator.empty() || field.form == Field::Form::kItem) return add_value(column, text, is_token);
+  // The separator may be a part of "N/A".
+  if (schema_.spelling.normalizes() && std::ranges::count(schema_.spelling.missing(), text) > 0) return;
+  for_each_value(text, slot.separator, [&](std::string_view piece) {
+    if (!trim(piece).empty()) add_value(column, trim(piece), is_token);
   });
 }
 
-void TextDecoder::add_value(const Column& column, std::string_view text) {
+void TextDecoder::add_value(const Column& column, std::string_view text, bool is_token) {
   float weight = 1;
   if (schema_.sparse[column.index].weighted) {
     const size_t colon = text.rfind(':');
+    if (colon == std::string_view::npos && !is_token && schema_.spelling.is_missing_number(text)) return;
     if (colon == 0 || colon == std::string_view::npos)
       return writer_.reject(&column, quote(text) + " is not id:weight");
     const std::string_view number = text.substr(colon + 1);
     weight = writer_.to_float(column, read_number(column, number), number);
     text = text.substr(0, colon);
   }
-  if (names_its_fields_ && std::ranges::count(text, ':') > 0) {
+  if (is_token && std::ranges::count(text, ':') > 0) {
     return writer_.reject(&column, fmt::format("{}the value {} has a colon in it", at_column(text), quote(text)),
                           "if a space is not missing, give the slot `weighted: true` for id:weight, or ignore it");
   }
+  // libsvm's index is a number, and not a name.
+  const bool is_index = is_token && (format_ == Format::kLibsvm || format_ == Format::kLibffm);
+  while (is_index && schema_.spelling.normalizes() && text.size() > 1 && text.front() == '0') text.remove_prefix(1);
   writer_.add_text(column, text, weight);
 }
 
-[[gnu::flatten]] void TextDecoder::add_vector(const Column& column, std::string_view text) {
+void TextDecoder::add_vector(const Column& column, const Field& field) {
+  const std::string_view text = field.text;
   const std::string& separator = schema_.dense[column.index].separator;
-  if (separator.empty()) return add_dense(column, text);
+  if (field.form == Field::Form::kItem || (separator.empty() && !is_bracketed_list(text)))
+    return add_dense(column, text);
   // Where the vector is one field, a missing field stands for the whole vector.
-  if (!repeats_names_ && is_missing_number(text)) return;
+  if ((!repeats_names_ || field.form == Field::Form::kAdded) && schema_.spelling.is_missing_number(text)) return;
   const size_t index = &column - dataset_.columns.all().data();
-  --values_;
-  for_each_piece(text, separator, [&](std::string_view piece) {
-    if (count_piece() && !try_number(index, piece)) add_dense(column, trim(piece));
+  for_each_value(text, separator.empty() ? "," : separator, [&](std::string_view piece) {
+    if (!try_number(index, piece)) add_dense(column, trim(piece));
   });
 }
 
 void TextDecoder::add_dense(const Column& column, std::string_view text) {
-  const bool starts_as_number = !text.empty() && text.front() <= '9';
-  if (!starts_as_number && is_missing_number(text)) return writer_.add_missing_number(column);
+  const std::optional<double> number = parse_number(text);
+  const bool is_plain = number && !std::isnan(*number) && !schema_.spelling.has_missing_numbers();
+  if (is_plain) return writer_.add_number(column, *number, text);
+  if (schema_.spelling.is_missing_number(text)) return writer_.add_missing_number(column);
+  if (const std::optional<bool> truth = parse_boolean(text, true)) return writer_.add_number(column, *truth ? 1 : 0);
   writer_.add_number(column, read_number(column, text), text);
+}
+
+void TextDecoder::add_time(const Column& column, std::string_view text) {
+  if (const std::optional<double> time = parse_time(text)) return writer_.set_time(*time);
+  if (!schema_.spelling.is_missing_number(text)) reject_time(column, text, "2026-01-31 09:30:00, or as a number");
+}
+
+void TextDecoder::reject_time(const Column& column, std::string_view text, std::string_view forms) {
+  writer_.reject(&column, quote(text) + " is not a time", fmt::format("write it as in {}", forms));
 }
 
 void TextDecoder::add_label(const Column& column, std::string_view text) {
   const Label& label = schema_.labels[column.index];
   if (label.kind == LabelKind::kNumber) return writer_.add_number(column, read_number(column, text), text);
-  if (label.kind == LabelKind::kClass) {
-    if (const std::optional<size_t> index = find_class(label, text)) return writer_.add_class(column, *index);
+  const LabelStyles styles = dataset_.label_styles[column.index];
+  if (const std::optional<double> index = parse_label(label, styles, text))
+    return writer_.add_class(column, static_cast<size_t>(*index));
+
+  if (label.kind == LabelKind::kClass)
     return writer_.reject(&column,
                           fmt::format("{} is not one of the classes {}", quote(text), list_names(label.classes)));
-  }
-  const BinaryLabel parsed = parse_binary_label(text);
-  const LabelStyles styles = dataset_.label_styles[column.index];
-  if ((parsed.styles & styles) != 0) return writer_.add_class(column, parsed.positive ? 1 : 0);
-  writer_.reject(
-      &column,
-      parsed.styles == 0 ? quote(text) + " is not a binary label"
-                         : fmt::format("{} does not fit the data's other labels, {}", quote(text), describe(styles)),
-      fmt::format("a binary label is one of {}, not a mixture; for other values, give data.label `classes` or "
-                  "`type: number`",
-                  describe(kAnyLabelStyle)));
+  if (label.positive_from) return writer_.reject(&column, quote(text) + " is not a finite number");
+  writer_.reject(&column,
+                 parse_binary_label(text).styles == 0
+                     ? quote(text) + " is not a binary label"
+                     : fmt::format("{} does not fit the data's other labels, {}", quote(text), describe(styles)),
+                 fmt::format("a binary label is one of {}, not a mixture; for other values, give data.label `classes`, "
+                             "`positive_from` or `type: number`",
+                             describe(kAnyLabelStyle)));
 }
 
 // Text that is not a number rejects the row, and gives 0.
 double TextDecoder::read_number(const Column& column, std::string_view text) {
   if (const std::optional<double> number = parse_number(text)) return *number;
-  writer_.reject(&column, quote(text) + " is not a number",
-                 column.role == Role::kDense
-                     ? "write it plainly, without units or thousands separators, and a missing value "
-                       "as NA or nothing; for decimal commas in CSV, set data.decimal to \",\""
-                     : "");
+  writer_.reject(
+      &column, quote(text) + " is not a number",
+      column.role == Role::kDense
+          ? "write it plainly, without units or thousands separators; if it stands for a missing value, add it to "
+            "data.missing; for decimal commas in CSV, set data.decimal to \",\""
+          : "");
   return 0;
 }
 

@@ -5,7 +5,7 @@
 
 namespace rectool {
 
-// Cuts records of text into fields, reads each as the type that its column has, and gives the values to a RowWriter.
+// Cuts records into fields, reads each as the type that its column has, and gives the values to a RowWriter.
 class TextDecoder {
  public:
   TextDecoder(const Dataset& dataset, RowWriter& writer);
@@ -21,10 +21,14 @@ class TextDecoder {
   bool try_id(size_t column, std::string_view text);
   bool try_number(size_t column, std::string_view text);
   void add_fields();
-  [[gnu::noinline]] void add_field(const Column& column, std::string_view text);
-  void add_bag(const Column& column, std::string_view text);
-  void add_value(const Column& column, std::string_view text);
-  void add_vector(const Column& column, std::string_view text);
+  [[gnu::noinline]] void add_field(const Column& column, const Field& field);
+  template <class Add>
+  void for_each_value(std::string_view text, const std::string& separator, const Add& add);
+  void add_bag(const Column& column, const Field& field);
+  void add_value(const Column& column, std::string_view text, bool is_token);
+  void add_vector(const Column& column, const Field& field);
+  void add_time(const Column& column, std::string_view text);
+  void reject_time(const Column& column, std::string_view text, std::string_view forms);
   [[gnu::noinline]] void add_dense(const Column& column, std::string_view text);
   void add_label(const Column& column, std::string_view text);
   double read_number(const Column& column, std::string_view text);
@@ -38,6 +42,7 @@ class TextDecoder {
 
   // The rest is about the open row.
   Fields fields_;
+  Format format_ = Format::kAuto;
   bool names_its_fields_ = false;
   bool repeats_names_ = false;
   size_t values_ = 0;  // Each piece of a field that has a separator counts as one.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/data/record.h"
 #include "kernels/cpu/byte_marks.h"
 
 namespace rectool {
@@ -61,8 +62,8 @@ class Tokens {
 // name:value
 class SlotParser final : public Parser {
  public:
-  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
-    for (Tokens tokens(record, fields); tokens.next();) {
+  [[gnu::flatten]] void split(const Record& record, Fields& fields) const override {
+    for (Tokens tokens(record.text, fields); tokens.next();) {
       const bool named = tokens.has_colon() && !tokens.before().empty();
       if (!(named ? fields.add(tokens.before(), tokens.after()) : tokens.refuse("is not of the form name:value")))
         return;
@@ -73,8 +74,8 @@ class SlotParser final : public Parser {
 // value:name
 class FeasignParser final : public Parser {
  public:
-  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
-    for (Tokens tokens(record, fields); tokens.next();) {
+  [[gnu::flatten]] void split(const Record& record, Fields& fields) const override {
+    for (Tokens tokens(record.text, fields); tokens.next();) {
       const bool named =
           !tokens.before().empty() && !tokens.after().empty() && tokens.after().find(':') == std::string_view::npos;
       if (!(named ? fields.add(tokens.after(), tokens.before()) : tokens.refuse("is not of the form feasign:slot")))
@@ -88,8 +89,8 @@ class LibsvmParser final : public Parser {
  public:
   explicit LibsvmParser(bool with_fields) : with_fields_(with_fields) {}
 
-  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
-    Tokens tokens(record.substr(0, record.find('#')), fields);
+  [[gnu::flatten]] void split(const Record& record, Fields& fields) const override {
+    Tokens tokens(record.text.substr(0, record.text.find('#')), fields);
     if (!tokens.next()) return;
     // Rows to be scored may have no label.
     bool more = tokens.has_colon() || (fields.add("label", tokens.whole()) && tokens.next());
@@ -114,8 +115,8 @@ class MultislotParser final : public Parser {
  public:
   explicit MultislotParser(Names columns) : columns_(std::move(columns)) {}
 
-  [[gnu::flatten]] void split(std::string_view record, Fields& fields) const override {
-    Tokens tokens(record, fields);
+  [[gnu::flatten]] void split(const Record& record, Fields& fields) const override {
+    Tokens tokens(record.text, fields);
     const auto next_of = [&](const std::string& column) {
       if (tokens.next()) return true;
       if (fields.malformed.empty())

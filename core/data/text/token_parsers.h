@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/data/reading/parser.h"
 #include "core/data/text/format.h"
 
 namespace rectool {

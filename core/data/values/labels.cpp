@@ -10,13 +10,19 @@ namespace {
 enum : LabelStyles { kZeroOne = 1, kPlusMinus = 2, kTrueFalse = 4, kYesNo = 8 };
 constexpr std::array kStyleNames{"0/1", "-1/1", "true/false", "yes/no"};
 
-}  // namespace
-
-bool is_missing_number(std::string_view text) {
-  if (text.size() > 4) return false;
-  const std::string word = lower_case(text);
-  return word.empty() || word == "na" || word == "n/a" || word == "null" || text == "\\N";
+std::optional<size_t> find_class(const Label& label, std::string_view text) {
+  const std::optional<double> number = parse_number(text);
+  if (number && *number >= 0 && *number < static_cast<double>(label.classes.size())) {
+    const auto index = static_cast<size_t>(*number);
+    if (label.classes[index] == text || parse_number(label.classes[index]) == number) return index;
+  }
+  for (size_t i = 0; i < label.classes.size(); ++i) {
+    if (label.classes[i] == text || (number && parse_number(label.classes[i]) == number)) return i;
+  }
+  return std::nullopt;
 }
+
+}  // namespace
 
 BinaryLabel parse_binary_label(std::string_view text) {
   if (text.size() == 1 && (text[0] == '0' || text[0] == '1'))  // either, which a branch could not predict
@@ -27,9 +33,22 @@ BinaryLabel parse_binary_label(std::string_view text) {
     return *number == -1 ? BinaryLabel{false, kPlusMinus} : BinaryLabel{};
   }
   const std::string word = lower_case(text.substr(0, 6));
-  if (word == "true" || word == "false") return {word == "true", kTrueFalse};
+  if (word == "true" || word == "false" || word == "t" || word == "f") return {word.front() == 't', kTrueFalse};
   if (word == "yes" || word == "no") return {word == "yes", kYesNo};
   return {};
+}
+
+std::optional<double> parse_label(const Label& label, LabelStyles styles, std::string_view text) {
+  if (label.kind == LabelKind::kNumber) return parse_number(text);
+  if (label.kind == LabelKind::kClass) return find_class(label, text);
+  if (label.positive_from) {
+    const std::optional<double> number = parse_number(text);
+    if (!number || !std::isfinite(*number)) return std::nullopt;
+    return *number >= *label.positive_from ? 1 : 0;
+  }
+  const BinaryLabel parsed = parse_binary_label(text);
+  if ((parsed.styles & styles) == 0) return std::nullopt;
+  return parsed.positive ? 1 : 0;
 }
 
 std::string describe(LabelStyles styles) {

@@ -4,11 +4,9 @@
 #include <string>
 #include <string_view>
 
-// This file reads single values as data files write them.
-namespace rectool {
+#include "core/data/schema.h"
 
-// A missing number is written as nothing, NA, N/A, NULL or \N.
-bool is_missing_number(std::string_view text);
+namespace rectool {
 
 // A set of the four ways to write a binary label, one bit each: 0/1, -1/1, true/false, yes/no.
 using LabelStyles = uint8_t;
@@ -22,5 +20,9 @@ struct BinaryLabel {
 BinaryLabel parse_binary_label(std::string_view text);
 // Gives text such as "0/1 or -1/1".
 std::string describe(LabelStyles styles);
+
+// Gives the value that a batch has for a label: a number, or the index of a class. For a binary label the positive
+// class is 1, and only the spellings of the `styles` count.
+std::optional<double> parse_label(const Label& label, LabelStyles styles, std::string_view text);
 
 }  // namespace rectool

@@ -1,6 +1,8 @@
 #include <numeric>
 #include <set>
 
+#include "core/data/order/shuffled_copy.h"
+#include "core/data/split/holdout_choice.h"
 #include "tests/support/catch.h"
 #include "tests/support/fixtures.h"
 
@@ -71,7 +73,7 @@ TEST_CASE("any text survives CSV quoting, across the blocks in which a file is r
     cell += '>';
     text += fmt::format("5\" disk,{}, \"<{}>\"{}", random.below(2), quoted, random.below(2) == 0 ? "\n" : " \r\n");
   }
-  const Batch batch = Data("label: y, sparse: [a]", text, "rows.csv").all();
+  const Batch batch = Data("label: y, sparse: [a], keys: verbatim", text, "rows.csv").all();
   REQUIRE(batch->rows == cells.size());
   for (size_t row = 0; row < batch->rows; ++row) {
     if (keys_of(batch, row) != std::vector{key_of(cells[row])} || batch->record_of(row).line != lines[row])
@@ -128,11 +130,26 @@ TEST_CASE("a pass over several windows") {
   CHECK((order_of(data.dataset, {1000, 2}) != shuffled));
   CHECK(std::ranges::equal(order_of(data.dataset, {1000, 1, 80'000}), std::span(shuffled).subspan(80'000)));
 
-  std::vector<uint64_t> both = order_of(split_of(*data.dataset, Split::kHoldout, 0.1), {1000});
+  ThreadPool pool(2);
+  Log log;
+  const auto holdout = std::make_shared<const Holdout>(choose_holdout(*data.dataset, 0.1, {}, {}, pool, log));
+  std::vector<uint64_t> both = order_of(split_of(*data.dataset, Split::kHoldout, holdout), {1000});
   CHECK(static_cast<double>(both.size()) == Approx(0.1 * kRows).epsilon(0.05));
-  for (const uint64_t line : order_of(split_of(*data.dataset, Split::kTrain, 0.1), {1000, 3})) both.push_back(line);
+  for (const uint64_t line : order_of(split_of(*data.dataset, Split::kTrain, holdout), {1000, 3})) both.push_back(line);
   std::ranges::sort(both);
   CHECK((both == source));
+
+  auto copied = std::make_shared<Dataset>(*data.dataset);
+  copied->shuffled = std::make_shared<const ShuffledCopy>(data.dataset, pool);
+  std::vector<uint64_t> mixed = order_of(copied, {1000, 1});
+  CHECK((order_of(copied, {777, 1}, 3) == mixed));
+  CHECK(std::ranges::equal(order_of(copied, {1000, 1, 80'000}), std::span(mixed).subspan(80'000)));
+  for (const std::span<const uint64_t> part : {std::span(mixed).first(5000), std::span(mixed).last(5000)}) {
+    const auto early = std::ranges::count_if(part, [](uint64_t line) { return line <= kRows / 2; });
+    CHECK(early == Approx(2500).epsilon(0.1));
+  }
+  std::ranges::sort(mixed);
+  CHECK((mixed == source));
 }
 
 }  // namespace

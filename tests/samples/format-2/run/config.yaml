@@ -5,6 +5,9 @@ data:
   format: auto
   label:
     click: {type: binary}
+  holdout_by: random
+  keys: normalized
+  missing: [NA, N/A, "#N/A", <NA>, "NULL", "null", \N, NaN, nan, NaT, None]
   infer: false
   sparse:
     user: {hash: 16}
@@ -34,6 +37,7 @@ train:
   log_every: 10s
   keep_checkpoints: 1
   monitor: click.auc
+  refit: false
 eval: {}
 cluster:
   mode: sync

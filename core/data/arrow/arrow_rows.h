@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/data/arrow/arrow_value.h"
+#include "core/data/reading/parser.h"
+
+namespace rectool {
+
+// The columns that are read from one file or table.
+struct ArrowLayout {
+  Names names;                       // of all its columns, including those that are not read
+  std::vector<ArrowColumn> columns;  // with paths into the arrays that are read
+};
+
+// One batch of an Arrow stream. Any number of threads may read it.
+class ArrowRows {
+ public:
+  // Rows are numbered from 1 within their file, and this batch starts at `first_number`.
+  ArrowRows(std::shared_ptr<const ArrowLayout> layout, uint64_t first_number)
+      : layout_(std::move(layout)), first_number_(first_number) {}
+
+  // The producer fills this, once.
+  ArrowArray* array() { return &array_; }
+  size_t size() const { return array_.length; }
+  const ArrowLayout& layout() const { return *layout_; }
+  uint64_t first_number() const { return first_number_; }
+
+  // Gives nothing for a null, and for a field of a struct that is null.
+  std::optional<ArrowValue> value(const ArrowColumn& column, size_t row) const {
+    const ArrowArray* array = &array_;
+    auto index = static_cast<int64_t>(row);
+    for (const int child : column.path) {
+      if (ArrowValue::is_null(*array, index)) return std::nullopt;
+      index += array->offset;
+      array = array->children[child];
+    }
+    return ArrowValue::at(column.type, *array, index);
+  }
+
+ private:
+  std::shared_ptr<const ArrowLayout> layout_;
+  uint64_t first_number_;
+  Released<ArrowArray> array_;
+};
+
+// Gives the values of `rows` as fields, so that they mean what they would in text. A record that has text is read from
+// that, and without `rows` every record must have it.
+std::unique_ptr<Parser> make_arrow_parser(std::shared_ptr<const ArrowLayout> layout,
+                                          std::shared_ptr<const ArrowRows> rows);
+
+}  // namespace rectool

@@ -1,0 +1,84 @@
+#include "eval/watch/parent_drop.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "eval/metrics/metric.h"
+
+namespace rectool {
+namespace {
+
+// Both figures are noisy, so their difference must exceed three times the square root of two standard errors.
+constexpr double kStandardErrors = 4.25;
+// Ordinary drift costs a few hundredths of AUC. Broken data costs most of what the model has above 0.5.
+constexpr double kLeastLostAuc = 0.03;
+constexpr double kLossRatio = 1.25;
+constexpr double kLeastRowsJudged = 100;
+
+std::optional<double> value_in(const MetricValues& metrics, const std::string& label, const std::string& name) {
+  const auto found = std::ranges::find(metrics, label + "." + name, &MetricValue::key);
+  return found != metrics.end() ? found->value : std::nullopt;
+}
+
+}  // namespace
+
+MetricValues reference_metrics(const TrainState& state) {
+  for (const std::optional<Validation>& validation :
+       {state.validation_of(state.step), state.latest, state.parent_score}) {
+    if (validation &&
+        std::ranges::any_of(validation->metrics, [](const MetricValue& metric) { return metric.value.has_value(); }))
+      return validation->metrics;
+  }
+  return {};
+}
+
+void DropJudge::add(const Batch& batch, const Outputs& outputs) {
+  for (size_t index = 0; index < labels_.size(); ++index) {
+    const Label& label = labels_[index];
+    for (size_t row = 0; row < batch->rows; ++row) {
+      const double value = batch->labels[index][row];
+      const float* const scores = &outputs.predictions[index][row * label.outputs()];
+      values_[index].add(label.kind == LabelKind::kBinary   ? value
+                         : label.kind == LabelKind::kNumber ? std::pow(*scores - value, 2)
+                                                            : negative_log(scores[static_cast<size_t>(value)]));
+    }
+  }
+}
+
+void DropJudge::gather(Collective& group) {
+  for (Moments& values : values_) {
+    for (const Moments& part : group.gather_values(std::exchange(values, {}))) values.merge(part);
+  }
+}
+
+bool DropJudge::is_drop(size_t label, const std::string& metric, double before, double now) const {
+  const Moments& values = values_[label];
+  if (values.count < kLeastRowsJudged) return false;
+  if (metric == "auc") {
+    // This is the standard error of the AUC of scores that know nothing.
+    const double error = std::sqrt((values.count + 1) / (12 * values.sum * (values.count - values.sum)));
+    return before - now > std::max({(before - 0.5) / 2, kStandardErrors * error, kLeastLostAuc});
+  }
+  const double error = std::sqrt(values.variance() / values.count);
+  const double power = metric == "rmse" ? 2 : 1;
+  return std::pow(now, power) > std::pow(kLossRatio * before, power) + kStandardErrors * error;
+}
+
+std::optional<std::string> DropJudge::find_drop(const MetricValues& reference, const MetricValues& now) const {
+  for (size_t index = 0; index < labels_.size(); ++index) {
+    const Label& label = labels_[index];
+    // The log loss of a binary label moves with the share of positives, which is no fault.
+    const char* metric = label.kind == LabelKind::kBinary   ? "auc"
+                         : label.kind == LabelKind::kNumber ? "rmse"
+                                                            : "logloss";
+    const std::optional<double> before = value_in(reference, label.name, metric);
+    const std::optional<double> after = value_in(now, label.name, metric);
+    if (!before || !after || !is_drop(index, metric, *before, *after)) continue;
+    return fmt::format(
+        "the parent scores far below its own validation: {}.{} was {:.4f}, and is {:.4f} on the new data",
+        printable(label.name), metric, *before, *after);
+  }
+  return std::nullopt;
+}
+
+}  // namespace rectool
