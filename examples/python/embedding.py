@@ -4,12 +4,24 @@ It needs numpy, safetensors and xxhash, and uses only the format that docs/check
 """
 
 import json
+import re
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 import xxhash
 from safetensors import safe_open
+
+
+def normalized(value: str, is_boolean: bool) -> str:
+    truths = {"true": "1", "false": "0"}
+    if is_boolean:
+        truths |= {"t": "1", "yes": "1", "y": "1", "f": "0", "no": "0", "n": "0"}
+    whole = re.fullmatch(r"(-?(0|[1-9][0-9]{0,19}))\.0+", value)
+    if whole and int(whole[2]) < 2**64:
+        return whole[1]
+    return truths.get(value.lower(), unicodedata.normalize("NFC", value))
 
 
 def key_of(value: str, buckets: int | None) -> int:
@@ -35,6 +47,8 @@ def vectors_of(checkpoint: Path, slot: str, value: str) -> dict[str, list[float]
     name = next((name for name, table in tables.items() if slot in table["slots"]), None)
     if name is None:
         sys.exit(f"the model has no sparse slot {slot!r}")
+    if tables[name].get("keys") == "normalized":
+        value = normalized(value, slot in tables[name].get("boolean_slots", []))
     key = np.uint64(key_of(value, tables[name].get("hash")))
 
     with safe_open(checkpoint / "model.safetensors", framework="numpy") as tensors:

@@ -76,4 +76,6 @@ def test_python_finds_the_vector_that_export_writes(slot, value):
     found = json.loads(subprocess.run([*command, value], check=True, capture_output=True).stdout)
     assert found["embeddings"] == pytest.approx(list(map(float, exported[value])))
     assert json.loads(subprocess.run([*command[:2], "run", slot, value], capture_output=True).stdout) == found
+    if slot == "shop":
+        assert json.loads(subprocess.run([*command, "3.0"], capture_output=True).stdout) == found
     assert "has no row" in subprocess.run([*command, "nobody"], capture_output=True, text=True).stderr

@@ -23,6 +23,7 @@ from harness import (
     tensors,
     write,
 )
+from logs import save
 from processes import shape
 
 SCHEMA = """data:
@@ -110,6 +111,30 @@ def test_onnx_of_each_preset(settings):
 def test_onnx_of_a_graph_with_classes_and_a_number():
     varied_job(GRAPH)
     run(*job("data.label={kind: {classes: 3}, spent: {type: number}}"))
+    assert_onnx_scores_as_predict_does("new.csv")
+
+
+def spelt_variously(count, seed):
+    for i, row in enumerate(clicks(count, seed)):
+        tags = [f"t{i % 5}", "it's", "a b"][: i % 4]
+        yield row | {
+            "shop": [row["shop"], f"{row['shop']}.0", "\\N", "None"][i % 4],
+            "town": ["Orl\u00e9ans", "Orle\u0301ans", "True", "1"][i % 4],
+            "member": ["t", "f", "yes", "no"][i % 2 + 2 * seed],
+            "tags": [str(tags), json.dumps(tags), "|".join(tags)][i % 3],
+            "title": f"The {i % 60} STRA\u00dfE, \u6771\u4eac-{i % 7}",
+            "at": [f"2026-01-{1 + i % 20:02}T{i % 24:02}:30+02:00", (1767225600 + 4000 * i) * 1000][seed],
+            "place": ["[0.5 -0.25]", "0.25|nan", "NULL", "{1.5,2}"][i % 4],
+        }
+
+
+def test_onnx_inputs_follow_the_rules_of_values():
+    save("train.csv", spelt_variously(300, 0))
+    save("new.csv", spelt_variously(100, 1))
+    sparse = "{shop: {}, town: {}, member: {boolean: true}, tags: {separator: '|'}, title: {tokens: words}}"
+    write("job.yaml", f"data: {{train: train.csv, label: click, time: at, infer: true, sparse: {sparse}}}")
+    report = result(*job("train.epochs=2", "train.batch_size=32", "data.dense.place.dim=2"))
+    assert {"at_hour", "at_weekday"} <= set(report["tables"])
     assert_onnx_scores_as_predict_does("new.csv")
 
 
