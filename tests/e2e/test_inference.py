@@ -195,6 +195,14 @@ def test_a_birthday_does_not_decide_the_holdout():
     assert "born" not in saved_data()["sparse"]
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%d %b %Y %H:%M:%S", "%B %d, %Y"])
+def test_local_dates_are_neither_guessed_nor_ids(form):
+    times = [START + datetime.timedelta(hours=7 * row) for row in range(200)]
+    save("rows.csv", ({"sold": f"{time:{form}}", "till": time.day % 3, "click": time.day % 2} for time in times))
+    assert f"'{START:{form}}' at rows.csv:2" in warning(train("rows.csv"), "unread_dates")
+    assert list(saved_data()["sparse"]) == ["till"]
+
+
 def test_partition_folders_give_columns():
     draw = random.Random(6)
     rows = [{"town": town, "land": draw.choice(["de", "south africa"])} for town, _, _ in rents(3000)]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <regex>
 #include <set>
 
 #include "core/data/infer/list_detection.h"
@@ -35,12 +36,13 @@ bool looks_like_decimal(std::string_view text) {
          (commas == 1 || std::ranges::count(digits, '.') == 1);
 }
 
-// 01/02/2026 is in January or in February, depending on the country.
+// 01/02/2026 is in January or in February, depending on the country, and each language has its own names of months.
 bool looks_like_local_date(std::string_view text) {
-  std::string shape;
-  for (const char c : text.substr(0, text.find(' ')))
-    shape += c >= '0' && c <= '9' ? 'd' : c == '.' || c == '-' ? '/' : c;
-  return std::ranges::count(std::array{"d/d/dddd", "d/dd/dddd", "dd/d/dddd", "dd/dd/dddd"}, shape) > 0;
+  constexpr size_t kLongestDate = 40;
+  static const std::regex kDate(
+      R"((\d\d?[-./]\d\d?[-./](19|20)\d\d|\d\d?/\d\d?/\d\d|\d\d?\.?[ -][A-Za-z]{3,9}\.?[ -](19|20)\d\d|)"
+      R"([A-Za-z]{3,9}\.? \d\d?, (19|20)\d\d)(,? \d\d?:.*)?)");
+  return text.size() <= kLongestDate && std::regex_match(text.begin(), text.end(), kDate);
 }
 
 // Partition folders often write a day as 20260131.
@@ -83,7 +85,7 @@ class KindChooser {
     if (column_.values.empty()) return choice(Kind::kId, "the sample has no value of it");
     if (const std::optional<ListSample> lists = explicit_lists(column_)) return choose_for_lists(*lists, '|');
     if (all(parse_date)) return choice(Kind::kTime, "dates");
-    if (all(looks_like_local_date)) return choice(Kind::kLeftOut, "dates that are not written as 2026-01-31");
+    if (all(looks_like_local_date)) return leave_out_dates();
     return all(parse_number) ? choose_for_numbers() : choose_for_text();
   }
 
@@ -105,6 +107,15 @@ class KindChooser {
   }
 
   bool is_number(std::string_view text) const { return parse_number(text) || spelling_.is_missing_number(text); }
+
+  ColumnChoice leave_out_dates() const {
+    const Value& first = column_.values.front();
+    log_.warn("unread_dates",
+              "{} is left out, since dates such as {} at {} are read differently in different countries; to use it, "
+              "write them as 2026-01-31",
+              quote(column_.name), quote(first.text), sample_.rows[first.row].place());
+    return choice(Kind::kLeftOut, "dates that are not written as 2026-01-31");
+  }
 
   ColumnChoice choose_for_numbers() const {
     const auto is_instant = [](std::string_view text) { return parse_instant(text) || is_compact_date(text); };
