@@ -22,13 +22,14 @@ void hash_rows(const Schema& schema, const std::vector<std::vector<Key>>& keys_b
   const size_t rows = batch.rows;
   batch.row_hashes.assign(rows, 0);
   uint64_t* const hashes = batch.row_hashes.data();
+  std::vector<std::pair<uint64_t, const Key*>> single_keys;  // Each is a slot's seed, and its key in every row.
   for (size_t slot = 0; slot < schema.sparse.size(); ++slot) {
     if (schema.sparse[slot].is_added) continue;
     const uint64_t seed = hash_text(schema.sparse[slot].name);
     const SlotEntries& entries = batch.sparse[slot];
     const Key* const keys = keys_by_slot[slot].data();
     if (entries.offsets.empty() && entries.values.empty()) {
-      for (size_t row = 0; row < rows; ++row) hashes[row] += term(seed, keys[row]);
+      single_keys.emplace_back(seed, keys);
       continue;
     }
     for (size_t row = 0; row < rows; ++row) {
@@ -39,16 +40,21 @@ void hash_rows(const Schema& schema, const std::vector<std::vector<Key>>& keys_b
     }
   }
 
-  const size_t width = schema.dense_width();
+  std::vector<std::pair<uint64_t, size_t>> numbers;  // Each is a seed, and a column of the dense matrix.
   for (const DenseSlot& slot : schema.dense) {
-    for (size_t i = 0; i < slot.dim && !slot.is_added; ++i) {
-      const uint64_t seed = hash_text(slot.name, i);
-      for (size_t row = 0; row < rows; ++row)
-        hashes[row] += term(seed, std::bit_cast<uint32_t>(batch.dense[row * width + slot.column + i]) >> kNoisyBits);
-    }
+    for (size_t i = 0; i < slot.dim && !slot.is_added; ++i)
+      numbers.emplace_back(hash_text(slot.name, i), slot.column + i);
   }
-  for (size_t row = 0; row < batch.times.size(); ++row) hashes[row] += mix(std::bit_cast<uint64_t>(batch.times[row]));
-  for (size_t row = 0; row < rows; ++row) hashes[row] = mix(hashes[row]);
+
+  // The usual values are taken a row at a time, so that their sum stays in a register.
+  const size_t width = schema.dense_width();
+  for (size_t row = 0; row < rows; ++row) {
+    uint64_t sum = hashes[row] + (batch.times.empty() ? 0 : mix(std::bit_cast<uint64_t>(batch.times[row])));
+    const float* const dense = batch.dense.data() + row * width;
+    for (const auto& [seed, keys] : single_keys) sum += term(seed, keys[row]);
+    for (const auto& [seed, column] : numbers) sum += term(seed, std::bit_cast<uint32_t>(dense[column]) >> kNoisyBits);
+    hashes[row] = mix(sum);
+  }
 }
 
 }  // namespace rectool

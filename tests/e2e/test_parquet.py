@@ -39,7 +39,7 @@ def read_parquet(name):
 def test_every_format_gives_the_same_model_and_the_same_scores():
     expected = train("pandas.csv", *SHORT, output="first")
     data = saved_data("first")
-    assert (data["time"], list(data["dense"])) == ("seen_at", ["price", "fee", "look"])
+    assert (data["time"], list(data["dense"])) == ("seen_at", ["price", "fee", "views", "look"])
     assert expected["tables"]["tags"]["rows"] == 20 and expected["tables"]["shop_id"]["rows"] == 30
     expected_scores = scores("first", "pandas.csv")
     for name in SAME_ROWS:

@@ -24,6 +24,8 @@ def make_rows(count):
             "town": None if number % 7 == 0 else draw.choice(["Köln", "Oslo", "a, b", "北京"]),
             "price": None if number % 13 == 0 else cents / 100,
             "fee": decimal.Decimal(cents % 700) / 100,
+            "shelf_id": number % 9 - (number == 1500),
+            "views": number % 40,
             "member": draw.random() < 0.3,
             "tags": [f"t{tag}" for tag in draw.sample(range(20), draw.randrange(4))],
             "look": [draw.randrange(-64, 64) / 32 for _ in range(3)],

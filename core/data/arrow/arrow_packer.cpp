@@ -7,6 +7,11 @@
 namespace rectool {
 namespace {
 
+template <class T>
+void store(char* place, T value) {
+  std::memcpy(place, &value, sizeof value);
+}
+
 class ArrowPacker {
  public:
   ArrowPacker(const Dataset& dataset, Block& block)
@@ -72,7 +77,7 @@ class ArrowPacker {
   }
   template <class T>
   bool put(size_t row, size_t place, T value) {
-    std::memcpy(&block_.text[row * layout_.rest + place], &value, sizeof value);
+    store(&block_.text[row * layout_.rest + place], value);
     return true;
   }
   std::string_view text_of(const Value& value) { return value ? value->text(text_) : ""; }
@@ -119,16 +124,38 @@ class ArrowPacker {
   }
 
   void pack_labels(size_t index, const ArrowColumn& values) {
+    const auto parse = [&](std::string_view text) {
+      return parse_label(schema_.labels[index], dataset_.label_styles[index], text);
+    };
+    const std::array usual{parse("0"), parse("1")};
     for_each_row(values, [&](size_t row, const Value& value) {
-      const std::optional<double> label =
-          parse_label(schema_.labels[index], dataset_.label_styles[index], text_of(value));
+      const bool is_bit = value && value->type().kind == Kind::kSigned && (value->signed_integer() & ~1) == 0;
+      const std::optional<double> label = is_bit ? usual.at(value->signed_integer()) : parse(text_of(value));
       return label && std::abs(*label) <= std::numeric_limits<float>::max() &&
              put(row, sizeof(float) * index, static_cast<float>(*label));
     });
   }
 
+  template <class T>
+  bool try_plain_numbers(const DenseSlot& slot, const ArrowColumn& values) {
+    const T* numbers = rows_.plain_values<T>(values, slot.dim);
+    if (numbers == nullptr) return false;
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      for (size_t column = slot.column; column < slot.column + slot.dim; ++column, ++numbers) {
+        const auto number = static_cast<double>(*numbers);
+        const bool is_finite = std::abs(number) <= std::numeric_limits<float>::max();
+        if (is_finite) put(row, layout_.dense + sizeof(float) * column, slot.transform(static_cast<float>(number)));
+        if (!is_finite) is_usual_[row] = 0;
+      }
+    }
+    return true;
+  }
+
   [[gnu::flatten]] void pack_numbers(size_t index, const ArrowColumn& values) {
     const DenseSlot& slot = schema_.dense[index];
+    if (try_plain_numbers<float>(slot, values) || try_plain_numbers<double>(slot, values) ||
+        try_plain_numbers<int64_t>(slot, values))
+      return;
     const auto put_number = [&](size_t row, size_t column, const Value& value) {
       if (const std::optional<float> number = finite_float(value))
         return put(row, layout_.dense + sizeof(float) * (slot.column + column), slot.transform(*number));
@@ -173,7 +200,32 @@ class ArrowPacker {
     }
   }
 
+  // Most columns of ids are integers that are all their own keys, and need no look at each value's type.
+  template <class T>
+  bool try_plain_ids(size_t index, const ArrowColumn& values) {
+    const SparseSlot& slot = schema_.sparse[index];
+    const T* const first = rows_.plain_values<T>(values, 1);
+    if (first == nullptr || slot.buckets || slot.vocab_file) return false;
+    const std::span<const T> ids(first, rows_.size());
+    // A negative id is a very large one here.
+    Key largest = 0;
+    for (const T id : ids) largest = std::max(largest, static_cast<Key>(id));
+    if (largest > std::min<Key>(slot.last_key(), INT64_MAX)) return false;
+
+    const auto [key_at, is_wide] = layout_.slots[index];
+    const size_t count_at = layout_.key_counts + index;
+    const size_t stride = layout_.rest;
+    char* row = block_.text.data();
+    for (const Key key : ids) {
+      is_wide ? store(row + key_at, key) : store<uint32_t>(row + key_at, key);
+      row[count_at] = PackedLayout::kOneKey;
+      row += stride;
+    }
+    return true;
+  }
+
   [[gnu::flatten]] void pack_ids(size_t index, const ArrowColumn& values) {
+    if (try_plain_ids<int64_t>(index, values) || try_plain_ids<int32_t>(index, values)) return;
     const bool is_hashed = schema_.sparse[index].buckets.has_value();
     for_each_row(values, [&](size_t row, const Value& value) {
       const bool is_own_key =

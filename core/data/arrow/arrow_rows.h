@@ -36,6 +36,28 @@ class ArrowRows {
     return ArrowValue::at(column.type, *array, index);
   }
 
+  // Gives all the column's values at once, if they are plain numbers of that type and none is null. Lists must have
+  // `length` items each, and their items are given one row after the other. Otherwise it gives null.
+  template <class T>
+  const T* plain_values(const ArrowColumn& column, size_t length) const {
+    using Kind = ArrowType::Kind;
+    if (column.path.size() != 1 || array_.offset != 0) return nullptr;
+    const ArrowArray* array = array_.children[column.path.front()];
+    const ArrowType* type = &column.type;
+    int64_t first = array->offset;
+    if (type->kind == Kind::kList && array->null_count == 0 && type->extent != ArrowType::Extent::kView) {
+      for (size_t row = 0; row < size(); ++row) {
+        if (static_cast<size_t>(value(column, row)->item_count()) != length) return nullptr;
+      }
+      first = value(column, 0)->first_item() + array->children[0]->offset;
+      array = array->children[0];
+      type = type->inner.get();
+    }
+    const Kind kind = std::is_floating_point_v<T> ? Kind::kFloat : Kind::kSigned;
+    if (type->kind != kind || type->width != sizeof(T) || array->null_count != 0) return nullptr;
+    return static_cast<const T*>(array->buffers[1]) + first;
+  }
+
  private:
   std::shared_ptr<const ArrowLayout> layout_;
   uint64_t first_number_;

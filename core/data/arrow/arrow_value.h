@@ -35,7 +35,8 @@ class ArrowValue {
   // Gives the time of a timestamp, exactly as `parse_date` would from its text.
   double seconds() const;
 
-  // These two are for a list.
+  // These three are for a list.
+  int64_t first_item() const { return extent().first; }
   int64_t item_count() const { return extent().second - extent().first; }
   std::optional<ArrowValue> item(int64_t index) const {
     return at(*type_->inner, *array_->children[0], extent().first + index);

@@ -36,7 +36,9 @@ void SeenRows::merge(const SeenRows& other) {
 }
 
 void SeenRows::sort() {
-  if (!std::ranges::is_sorted(hashes_)) std::ranges::sort(hashes_);
+  const auto first_new = std::ranges::is_sorted_until(hashes_);
+  std::sort(first_new, hashes_.end());
+  std::ranges::inplace_merge(hashes_, first_new);
   hashes_.erase(std::ranges::unique(hashes_).begin(), hashes_.end());
   if (hashes_.size() < kMaxHashes) return;
   hashes_.resize(kMaxHashes);
