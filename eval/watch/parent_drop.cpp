@@ -14,6 +14,7 @@ constexpr double kStandardErrors = 4.25;
 constexpr double kLeastLostAuc = 0.03;
 constexpr double kLossRatio = 1.25;
 constexpr double kLeastRowsJudged = 100;
+constexpr double kLeastRowsMissed = 20;
 
 std::optional<double> value_in(const MetricValues& metrics, const std::string& label, const std::string& name) {
   const auto found = std::ranges::find(metrics, label + "." + name, &MetricValue::key);
@@ -38,6 +39,7 @@ void DropJudge::add(const Batch& batch, const Outputs& outputs) {
     for (size_t row = 0; row < batch->rows; ++row) {
       const double value = batch->labels[index][row];
       const float* const scores = &outputs.predictions[index][row * label.outputs()];
+      if (label.kind == LabelKind::kBinary) scores_[index].add(*scores);
       values_[index].add(label.kind == LabelKind::kBinary   ? value
                          : label.kind == LabelKind::kNumber ? std::pow(*scores - value, 2)
                                                             : negative_log(scores[static_cast<size_t>(value)]));
@@ -46,8 +48,10 @@ void DropJudge::add(const Batch& batch, const Outputs& outputs) {
 }
 
 void DropJudge::gather(Collective& group) {
-  for (Moments& values : values_) {
-    for (const Moments& part : group.gather_values(std::exchange(values, {}))) values.merge(part);
+  for (std::vector<Moments>* by_label : {&values_, &scores_}) {
+    for (Moments& values : *by_label) {
+      for (const Moments& part : group.gather_values(std::exchange(values, {}))) values.merge(part);
+    }
   }
 }
 
@@ -73,6 +77,12 @@ std::optional<std::string> DropJudge::find_drop(const MetricValues& reference, c
                                                             : "logloss";
     const std::optional<double> before = value_in(reference, label.name, metric);
     const std::optional<double> after = value_in(now, label.name, metric);
+    // With one class there is no AUC. Chance can hide a few rows of the other class, but not so many.
+    const double expected = std::abs(scores_[index].sum - values_[index].sum);
+    if (before && !after && label.kind == LabelKind::kBinary && expected > kLeastRowsMissed) {
+      return fmt::format("{} has one value in all the new rows, where the parent expects about {:.0f} of the other",
+                         printable(label.name), expected);
+    }
     if (!before || !after || !is_drop(index, metric, *before, *after)) continue;
     return fmt::format(
         "the parent scores far below its own validation: {}.{} was {:.4f}, and is {:.4f} on the new data",

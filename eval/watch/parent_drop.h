@@ -32,7 +32,8 @@ class DropJudge {
   bool is_drop(size_t label, const std::string& metric, double before, double now) const;
 
   const std::vector<Label>& labels_;
-  std::vector<Moments> values_;  // by label: of the label itself if it is binary, and otherwise of the loss
+  std::vector<Moments> values_;            // by label: of the label itself if it is binary, and otherwise of the loss
+  std::vector<Moments> scores_ = values_;  // by label, if it is binary
 };
 
 }  // namespace rectool

@@ -61,6 +61,12 @@ def test_a_day_with_wrong_labels_is_refused(settings):
     error(*continuing("broken.csv", output="cluster"), "--worker-num", 2, "--server-num", 1, code=3)
 
 
+def test_a_day_without_any_positive_is_refused():
+    train(save("first.csv", events(3000, 0)), output="parent")
+    save("zeros.csv", (row | {"click": 0} for row in events(3000, 1)))
+    assert "click has one value in all" in error(*continuing("zeros.csv"), code=3)
+
+
 def test_a_number_in_another_unit_is_refused():
     def spend(seed, unit):
         return (row | {"click": unit * (row["basket"] + row["click"])} for row in events(3000, seed))

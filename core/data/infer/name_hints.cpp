@@ -37,7 +37,7 @@ constexpr std::string_view kIdWords =
 constexpr std::string_view kQuantityWords =
     "price amount cost fee discount revenue spend income salary balance total sum count cnt num quantity qty age "
     "duration length seconds secs ms minutes hours days distance height weight views clicks likes visits orders "
-    "purchases impressions";
+    "purchases impressions wage gains losses dividends profit interest";
 
 }  // namespace
 
@@ -55,7 +55,8 @@ NameHints::NameHints(std::string_view name) {
 
   session = is_among(subject, kSessionWords);
   lasting = is_among(subject, kLastingWords);
-  id = ends_in_id || session || lasting || is_among(last, kIdWords);
+  id = ends_in_id || session || lasting || (is_among(last, kIdWords) && !has("per"));
+  row_id = ends_in_id && is_among(subject, "id uuid guid event row record log impression click transaction");
   quantity = has(kQuantityWords);
   time = !id && (last == "at" || has("time timestamp ts date datetime day dt ds"));
   const bool is_bare = words.size() == 1;

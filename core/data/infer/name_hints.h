@@ -9,6 +9,7 @@ struct NameHints {
   explicit NameHints(std::string_view name);
 
   bool id = false;          // item_id, zipCode, weekday
+  bool row_id = false;      // whether it is the id of the row itself
   bool quantity = false;    // price, num_views
   bool time = false;        // birth_date, updated_at
   bool event_time = false;  // timestamp, clicked_at

@@ -66,7 +66,8 @@ class HoldoutChooser {
   void mark_latest() {
     const std::optional<double> cut = ranks_.find_cut(share_);
     if (!cut) {
-      log_.warn("holdout_at_random", "{} does not vary, so rows are held out at random and not by time",
+      log_.warn("holdout_at_random",
+                "the valid rows do not differ in {}, so rows are held out at random and not by time",
                 quote(*dataset_.schema.time));
       return mark_random();
     }

@@ -168,7 +168,8 @@ void TextDecoder::add_time(const Column& column, std::string_view text) {
 }
 
 void TextDecoder::reject_time(const Column& column, std::string_view text, std::string_view forms) {
-  writer_.reject(&column, quote(text) + " is not a time", fmt::format("write it as in {}", forms));
+  writer_.reject(&column, quote(text) + " is not a time",
+                 fmt::format("write it as in {}; if it stands for a missing time, add it to data.missing", forms));
 }
 
 void TextDecoder::add_label(const Column& column, std::string_view text) {

@@ -41,6 +41,8 @@ bool is_word_by_itself(utf8proc_int32_t character) { return character >= 0x3040 
 }  // namespace
 
 bool is_bracketed_list(std::string_view text) {
+  // Without a comma, "(not set)" is a name, and not a tuple.
+  if (text.starts_with('(') && text.ends_with(')')) return text.size() == 2 || text.find(',') != std::string_view::npos;
   return text.size() >= 2 &&
          ((text.front() == '[' && text.back() == ']') || (text.front() == '{' && text.back() == '}'));
 }

@@ -61,6 +61,7 @@ class DateScanner {
     const std::optional<int> hours = number(2, 23);
     take(":");
     const std::optional<int> minutes = done() ? 0 : number(2, 59);
+    take(" UTC");  // Go writes the zone's name too.
     if (sign == 0 || !hours || !minutes) return std::nullopt;
     return sign * (*hours * 60 + *minutes) * 60;
   }
