@@ -34,6 +34,14 @@ void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<st
   }
 }
 
+void inherit_label_scales(Node& config, const Node& saved) {
+  const Node* labels = saved.find_dotted("data.label");
+  if (labels == nullptr || config.find_dotted("data.label") == nullptr) return;
+  for (Node& label : config.child("data").child("label").items) {
+    if (const Node* before = labels->find(label.key)) inherit_if_absent(label, *before, {"center", "scale"});
+  }
+}
+
 bool asks_for_inference(const Node& config) {
   Node resolved;
   Section data = Section(config, resolved).section("data");
@@ -100,6 +108,7 @@ void mark_added_slots(Node& config, const Node& saved) {
 
 void inherit_inferred(Node& config, const Node& saved) {
   inherit_if_absent(config, saved, {"data.keys"});
+  inherit_label_scales(config, saved);
   if (saved.find_dotted("data.infer") == nullptr || !asks_for_inference(config)) return;
   for (const std::string_view key : {"data.sparse", "data.dense"}) {
     const Node* before = saved.find_dotted(key);

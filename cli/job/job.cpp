@@ -1,7 +1,10 @@
 #include "cli/job/job.h"
 
 #include "cli/job/given_config.h"
+#include "cli/job/recipe.h"
 #include "core/config/yaml.h"
+#include "core/data/files/listing.h"
+#include "core/data/infer/fitting.h"
 #include "core/data/infer/inference.h"
 
 namespace rectool {
@@ -72,14 +75,35 @@ class JobReader {
     root_.finish();
   }
 
-  void infer_slots(Log& log) {
-    job_.inferred =
-        infer_columns(job_.data, config_.find_dotted("train.init_from") != nullptr, config_.child("data"), log);
-    read_data();
-    add_group_column();
-    if (job_.inferred.empty()) return;
-    log.info("inferred from a sample of the rows (with a --set of a slot, also set data.infer=true):\n{}",
-             describe(job_.inferred));
+  // Fills in whatever the config leaves to the data.
+  void complete_from_sample(JobStart start, Log& log) {
+    const Schema& schema = job_.data.schema;
+    const bool needs_sample = job_.data.infer || std::ranges::any_of(schema.dense, [](const DenseSlot& slot) {
+                                return slot.by_quantiles && slot.edges.empty();
+                              });
+    // Workers with data of their own would each find other figures.
+    const bool adapts = start == JobStart::kNewModel && job_.cluster.data_split != DataSplit::kNone;
+    const bool has_number_label = std::ranges::count(schema.labels, LabelKind::kNumber, &Label::kind) > 0;
+    if (!needs_sample && !(adapts && (has_number_label || leaves_training_open(config_)))) return;
+
+    SpreadSample records;
+    DataSample sample;
+    try {
+      records = take_spread_sample(list_data_files(job_.data.train), job_.data.reading, Columns(schema, true, {}));
+      sample = sample_columns(records, schema);
+    } catch (const Error&) {
+      // The pass that reads every row has more to say about bad data.
+      if (needs_sample) throw;
+      return;
+    }
+    if (job_.data.infer) infer_slots(sample, log);
+    fit_edges(job_.data.schema, sample, config_.child("data"));
+    if (adapts) {
+      fit_label_scales(job_.data.schema, sample, config_.child("data"));
+      const Names chosen = apply_recipe(config_, job_.data, records.estimated_records);
+      if (!chosen.empty()) log.info("chosen for the size of the data: {}", fmt::join(chosen, " "));
+    }
+    read_all_but_model();
   }
 
   Job read_model() {
@@ -90,6 +114,19 @@ class JobReader {
   }
 
  private:
+  void infer_slots(const DataSample& sample, Log& log) {
+    Node& data = config_.child("data");
+    job_.inferred = infer_columns(job_.data, sample, config_.find_dotted("train.init_from") != nullptr, data, log);
+    for (const ColumnChoice& choice : job_.inferred) {
+      if (choice.kind == ColumnKind::kQuantity && job_.cluster.data_split == DataSplit::kNone)
+        data.child("dense").child(choice.name).set("transform", "log1p");
+    }
+    read_data();
+    if (job_.inferred.empty()) return;
+    log.info("inferred from a sample of the rows (with a --set of a slot, also set data.infer=true):\n{}",
+             describe(job_.inferred));
+  }
+
   std::string model_type() const {
     const Node* type = config_.find_dotted("model.type");
     return type != nullptr ? type->text : "";
@@ -100,10 +137,18 @@ class JobReader {
     job_.data = read_data_config(root_.section("data"), !job_.train.epochs);
   }
 
+  bool is_refit_overruled(ConfigLayer layer) const {
+    return layer == ConfigLayer::kSaved ||
+           std::ranges::any_of(std::array{"data.valid", "data.holdout"}, [&](const char* key) {
+             const Node* cause = config_.find_dotted(key);
+             return cause != nullptr && cause->layer > layer;
+           });
+  }
+
   void read_refit(Section train) {
     if (job_.data.holdout > 0) {
       job_.train.refit = train.flag("refit", job_.data.holdout_by.goes_by_time());
-    } else if (train.has("refit") && train.peek("refit")->layer != ConfigLayer::kSaved && train.flag("refit", false)) {
+    } else if (train.has("refit") && !is_refit_overruled(train.peek("refit")->layer) && train.flag("refit", false)) {
       train.fail("refit",
                  "no rows are held out, so there are none to learn from at the end\n  set data.holdout, and give no "
                  "data.valid");
@@ -123,12 +168,12 @@ class JobReader {
 
 }  // namespace
 
-Job read_job(Node config, Log& log) {
+Job read_job(Node config, Log& log, JobStart start) {
   JobReader reader(std::move(config));
   if (reader.is_word2vec()) return reader.read_word2vec();
   reader.read_all_but_model();
   announce_command(reader.job(), log);
-  if (reader.job().data.infer) reader.infer_slots(log);
+  reader.complete_from_sample(start, log);
   return reader.read_model();
 }
 

@@ -11,6 +11,9 @@
 
 namespace rectool {
 
+// Only a new model is adapted to its data. A saved one keeps what it was given.
+enum class JobStart { kNewModel, kSavedModel };
+
 // A whole config, checked and typed.
 struct Job {
   std::optional<Word2vecConfig> word2vec;  // with it, `data` and `eval` are empty and the graph is only a layout
@@ -27,7 +30,7 @@ struct Job {
 };
 
 // Resolves a config whose layers have been merged. It opens no data, unless there are slots to infer.
-Job read_job(Node config, Log& log);
+Job read_job(Node config, Log& log, JobStart start = JobStart::kNewModel);
 // Gives the job of a checkpoint, with `config` in place of its own. Its layers and vocabularies come from the
 // checkpoint.
 Job read_saved_job(const Checkpoint& checkpoint, Node config);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cli/job/continuation.h"
+#include "cli/job/recipe.h"
 #include "cli/job/refit.h"
 #include "cli/job/saved_model.h"
 #include "cli/job/settings.h"
@@ -35,7 +36,7 @@ TrainPlan plan_continuation(const GivenConfig& given, Node config, const Path& p
   if (!given.file) config = continued_config(saved, given);
   inherit_model(config, saved);
   mark_added_slots(config, saved);
-  Job job = read_job(std::move(config), log);
+  Job job = read_job(std::move(config), log, JobStart::kSavedModel);
   if (const std::optional<std::string> change = forbidden_change(saved_job, job, kContinuing)) {
     throw ConfigError("cannot continue from {}: {}\n  undo the change, or train without train.init_from",
                       shown(parent_run), *change);
@@ -67,7 +68,8 @@ TrainPlan plan_resume(const GivenConfig& given, Node config, const RunDirectory&
   }
   inherit_holdout(config, saved);
   inherit_inferred(config, saved);
-  Job job = read_job(std::move(config), log);
+  inherit_recipe(config, saved);
+  Job job = read_job(std::move(config), log, JobStart::kSavedModel);
   const Job saved_job = read_saved_job(checkpoint, saved);
   if (const std::optional<std::string> change = forbidden_change(saved_job, job, kResuming))
     throw ConfigError("cannot resume: {}\n  {}", *change, kStartAgain);

@@ -9,7 +9,6 @@
 #include "cli/job/shuffling.h"
 #include "core/checkpoint/checkpointer.h"
 #include "core/train/graph_learner.h"
-#include "core/train/label_means.h"
 #include "core/word2vec/word_learner.h"
 #include "eval/profile/group_leak.h"
 #include "eval/profile/label_leak.h"
@@ -79,7 +78,6 @@ TrainResult Training::train_graph(const JobData& opened) {
     std::optional<RowSample> sample =
         is_new && !is_piped_in(opened.train->files) ? std::optional(sample_rows(*opened.train)) : std::nullopt;
     if (sample && context_.group.is_leader()) warn_of_leaks(*sample);
-    if (sample && state.step == 0) start_at_label_means(context_, *job_.model.graph, sample->batch);
 
     const JobData data = hold_out(opened, job_, state, rows_->parent(), context_);
     if (data.valid) context_.log.info("validation is on {}", data.valid->split_name().description);

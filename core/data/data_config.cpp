@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kMaxClasses = 100'000;
 
+constexpr double kLargestLabel = 1e30;
 constexpr size_t kMaxDenseDim = 1'000'000;
 constexpr Count kAnyKeyCount{1, std::numeric_limits<uint64_t>::max()};
 
@@ -147,6 +148,10 @@ Label read_label(Section options) {
   }
   if (label.kind == LabelKind::kBinary)
     label.positive_from = options.number("positive_from", {.low = -Interval().high});
+  if (label.kind == LabelKind::kNumber) {
+    label.center = options.number("center", {.low = -kLargestLabel, .high = kLargestLabel}).value_or(0);
+    label.scale = options.number("scale", {.low = 1 / kLargestLabel, .high = kLargestLabel}).value_or(1);
+  }
   options.finish(fmt::format("a {} label", kind.name));
   return label;
 }
@@ -200,10 +205,34 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
   }
 }
 
+std::vector<float> read_edges(Section& options) {
+  constexpr size_t kMaxEdges = 1000;
+  if (!options.has("edges")) return {};
+  std::vector<float> edges;
+  for (const std::string& text : options.names("edges")) {
+    const double edge = parse_number(text).value_or(NAN);
+    if (!(std::abs(edge) <= std::numeric_limits<float>::max()))
+      options.fail("edges", "{} is not a finite 32-bit number", quote(text));
+    edges.push_back(static_cast<float>(edge));
+  }
+  if (edges.empty() || edges.size() > kMaxEdges ||
+      std::ranges::adjacent_find(edges, std::greater_equal()) != edges.end())
+    options.fail("edges", "expected 1 to {} numbers, each larger than the one before", kMaxEdges);
+  return edges;
+}
+
 DenseSlot read_dense(Section options, size_t column) {
   DenseSlot slot{.name = options.name(), .column = column};
   slot.dim = options.count("dim", 1, {1, kMaxDenseDim});
-  slot.log1p = options.choose("transform", {"none", "log1p"}, "none") == 1;
+  const size_t transform = options.choose("transform", {"none", "log1p", "quantile"}, "none");
+  slot.log1p = transform == 1;
+  slot.by_quantiles = transform == 2;
+  if (slot.by_quantiles && slot.dim > 1) options.fail("transform", "quantile is for a single number, and not a vector");
+  if (slot.by_quantiles) {
+    slot.edges = read_edges(options);
+  } else {
+    options.drop_if_overruled("edges", {"transform"});
+  }
   if (slot.dim > 1) slot.separator = options.text("separator", "|");
   slot.is_added = optional_flag(options, "added");
   options.finish();

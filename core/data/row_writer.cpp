@@ -6,6 +6,7 @@
 #include "core/data/batch_keys.h"
 #include "core/data/row_hashes.h"
 #include "core/data/values/pieces.h"
+#include "core/data/values/quantiles.h"
 
 namespace rectool {
 namespace {
@@ -178,6 +179,7 @@ void RowWriter::note_unknown_name(std::string_view name) {
 void RowWriter::note_missing(const Column& column, size_t first, size_t count) {
   const DenseSlot& slot = schema_.dense[column.index];
   missing_[column.index] = 1;
+  if (slot.by_quantiles) batch_.dense[row_start_ + slot.column] = kMissingNumber;
   if (spec_.profiled && first < slot.dim) std::fill_n(&batch_.is_missing[row_start_ + slot.column + first], count, 1);
 }
 

@@ -49,6 +49,7 @@ struct SparseSlot {
   std::optional<TimeFeature> time_feature;
   bool is_added = false;  // whether it joined a model that had been trained without it
 
+  bool is_bag() const { return !separator.empty() || weighted || splits_words; }
   // Gives the key of a text that is in its canonical form.
   Key key_for(std::string_view text) const { return buckets ? hash_text(text) % *buckets : key_of(text); }
   // Gives the largest key that the slot can have.
@@ -63,7 +64,13 @@ struct DenseSlot {
   std::string separator;
   bool is_added = false;
 
-  float transform(float value) const { return log1p ? std::copysign(std::log1p(std::abs(value)), value) : value; }
+  bool by_quantiles = false;  // whether the model sees where a number lies among the `edges`, and not its size
+  std::vector<float> edges;
+
+  // Adding zero turns minus zero, which is the mark of a missing number, into plus zero.
+  float transform(float value) const {
+    return log1p ? std::copysign(std::log1p(std::abs(value)), value) : by_quantiles ? value + 0.0F : value;
+  }
 };
 
 enum class LabelKind { kBinary, kClass, kNumber };
@@ -73,6 +80,9 @@ struct Label {
   LabelKind kind = LabelKind::kBinary;
   Names classes;
   std::optional<double> positive_from;  // With it, a binary label is written as a number.
+  // A model learns (number - center) / scale, and predicts in the label's own unit.
+  double center = 0;
+  double scale = 1;
 
   // Gives how many values a model predicts for it.
   size_t outputs() const { return kind == LabelKind::kClass ? classes.size() : 1; }

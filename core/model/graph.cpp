@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/base/text.h"
+#include "core/model/ensemble.h"
 
 namespace rectool {
 
@@ -10,6 +13,7 @@ TextTable layer_table(const Graph& graph) {
   TextTable table("<<>>");
   table.add({"layer", "type", "output", "parameters"});
   for (const LayerSummary& layer : graph.layers) {
+    if (is_of_later_member(layer.name)) continue;
     const Tensor& output = graph.tensors[layer.output];
     const std::string shape = output.field_dim == output.width
                                   ? std::to_string(output.width)
@@ -23,7 +27,8 @@ TextTable layer_table(const Graph& graph) {
 }
 
 std::string describe(const Graph& graph) {
-  return fmt::format("{}\n  {} and {}", layer_table(graph).str(),
+  const bool has_members = std::ranges::any_of(graph.layers, is_of_later_member, &LayerSummary::name);
+  return fmt::format("{}\n  {}{} and {}", layer_table(graph).str(), has_members ? "with the other members: " : "",
                      count_of(graph.layout.dense_size(), "dense parameter"),
                      count_of(graph.layout.tables.size(), "table"));
 }

@@ -27,18 +27,25 @@ struct LayerSummary {
   size_t per_key = 0;
 };
 
+// A column of the dense input whose numbers are placed among edges.
+struct QuantileColumn {
+  size_t column = 0;
+  std::vector<float> edges;
+};
+
 // A checked plan of a model: its operators in order, and the shape of everything. It owns no numbers.
 struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Operator> operators;
   Layout layout;
   TensorId dense_input = 0;
+  std::vector<QuantileColumn> quantile_columns;
   std::vector<HeadOutputs> heads;  // by label
   std::vector<LayerSummary> layers;
   double negative_sample_rate = 1;  // Scores are corrected for it, except in training.
 };
 
-// Each layer's shape and parameter count, for people.
+// Each layer's shape and parameter count, for people. Of an ensemble it has the first member.
 TextTable layer_table(const Graph& graph);
 // That, and the totals.
 std::string describe(const Graph& graph);

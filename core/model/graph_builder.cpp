@@ -16,6 +16,11 @@ constexpr size_t kMaxTensors = 1 << 15;
 GraphBuilder::GraphBuilder(const Schema& schema) : schema_(schema), claimed_(schema.sparse.size()) {
   graph_.dense_input = add({"the dense input", schema.dense_width(), schema.dense_width()});
   graph_.negative_sample_rate = schema.negative_sample_rate;
+  for (const DenseSlot& slot : schema.dense) {
+    quantile_columns_.push_back(graph_.quantile_columns.size());
+    if (slot.by_quantiles && slot.edges.empty()) throw std::logic_error("a slot's edges have not been fitted");
+    if (slot.by_quantiles) graph_.quantile_columns.push_back({slot.column, slot.edges});
+  }
   graph_.heads.resize(schema.labels.size());
   for (const std::string& name : schema.tables) graph_.layout.tables.push_back({name});
 }
@@ -85,6 +90,27 @@ TensorId GraphBuilder::embed(const std::string& name, std::span<const size_t> sl
   return append(std::move(op));
 }
 
+TensorId GraphBuilder::embed_numbers(const std::string& name, std::span<const size_t> slots,
+                                     const Embedding& embedding) {
+  EmbedNumbersOp op;
+  for (const size_t index : slots) {
+    const DenseSlot& slot = schema_.dense[index];
+    const TensorId vectors = parameter(name + "." + slot.name, slot.edges.size() + 1, embedding.dim,
+                                       ParameterRole::kWeight, embedding.initializer);
+    op.lookups.push_back(
+        {quantile_columns_[index], vectors, embedding.sum_slots ? 0 : op.lookups.size() * embedding.dim});
+  }
+  op.output = add({name, op.lookups.back().output_column + embedding.dim, embedding.dim, true});
+  return append(std::move(op));
+}
+
+TensorId GraphBuilder::bag_pairs(const std::string& name, EmbedOp bags) {
+  for (size_t i = 0; i < bags.lookups.size(); ++i) bags.lookups[i].output_column = i * bags.dim;
+  bags.output = add({name + ".sums", bags.lookups.size() * bags.dim, bags.dim, true});
+  const TensorId squares = shaped_like(name + ".squares", bags.output);
+  return append(BagPairsOp{std::move(bags), squares, add({name, 1, 1, true})});
+}
+
 TensorId GraphBuilder::linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu,
                               std::optional<Initializer> initializer) {
   // Before a ReLU this follows He et al. (2015), or a deep stack would start with no signal. Elsewhere it follows
@@ -122,8 +148,10 @@ TensorId GraphBuilder::activate(const std::string& name, TensorId input, Activat
   return append(ActivateOp{function, input, shaped_like(name, input)});
 }
 
-TensorId GraphBuilder::dropout(const std::string& name, TensorId input, double rate) {
-  return append(DropoutOp{static_cast<float>(rate), hash_text(name), input, shaped_like(name, input)});
+TensorId GraphBuilder::dropout(const std::string& name, TensorId input, double rate, bool whole_fields) {
+  const size_t fields = width(input) / tensor(input).field_dim;
+  const auto factors = whole_fields ? std::optional(add({name + ".factors", fields, 1})) : std::nullopt;
+  return append(DropoutOp{static_cast<float>(rate), hash_text(name), factors, input, shaped_like(name, input)});
 }
 
 TensorId GraphBuilder::batch_norm(const std::string& name, TensorId input) {
@@ -145,12 +173,40 @@ TensorId GraphBuilder::interact(const std::string& name, TensorId input, bool su
   return append(InteractOp{summed, x.field_dim, input, add({name, units, units, x.trainable})});
 }
 
-TensorId GraphBuilder::head(const std::string& name, TensorId input, size_t label, LossKind loss, double weight) {
+TensorId GraphBuilder::rescale(const std::string& name, TensorId input, double scale, double shift) {
+  if (scale == 1 && shift == 0) return input;
+  return append(RescaleOp{static_cast<float>(scale), static_cast<float>(shift), input, shaped_like(name, input)});
+}
+
+HeadOutputs GraphBuilder::add_head(const std::string& name, TensorId input, HeadOp op) {
+  const Label& label = schema_.labels[op.label];
   const size_t units = width(input);
-  graph_.heads[label] = {add({name, units, units}), add({name + ".loss", 1, 1})};
-  const TensorId input_gradient = add({name + ".gradient", units, units});
-  graph_.operators.emplace_back(
-      HeadOp{loss, label, static_cast<float>(weight), input, input_gradient, graph_.heads[label]});
+  op.input = rescale(name + ".rescaled", input, label.scale, label.center);
+  op.outputs = {add({name, units, units}), add({name + ".loss", 1, 1})};
+  op.input_gradient = add({name + ".gradient", units, units});
+  graph_.operators.emplace_back(op);
+  return op.outputs;
+}
+
+TensorId GraphBuilder::head(const std::string& name, std::span<const TensorId> members, size_t label, LossKind loss,
+                            double weight) {
+  // A number's error counts in its standard deviations, so its unit changes no gradient.
+  const double scale = schema_.labels[label].scale;
+  HeadOp op{.loss = loss, .label = label, .weight = static_cast<float>(weight / scale / scale)};
+  TensorId input = members.front();
+  if (members.size() > 1) {
+    op.role = HeadRole::kLearns;
+    std::vector<Term> terms;
+    for (const TensorId member : members) {
+      add_head(tensor(member).name + ".head", member, op);
+      terms.push_back({whole(member), std::nullopt, 0, width(member)});
+    }
+    op.role = HeadRole::kScores;
+    const TensorId sum = combine(name + ".sum", std::move(terms), width(input));
+    graph_.tensors[sum].trainable = false;  // No gradient comes back this way.
+    input = rescale(name + ".mean", sum, 1 / static_cast<double>(members.size()), 0);
+  }
+  graph_.heads[label] = add_head(name, input, op);
   return graph_.heads[label].predictions;
 }
 

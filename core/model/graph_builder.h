@@ -32,20 +32,26 @@ class GraphBuilder {
 
   TensorId dense(const std::string& name, std::span<const size_t> slots);
   TensorId embed(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
+  // The slots must have edges. `mean` does not apply.
+  TensorId embed_numbers(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
+  TensorId bag_pairs(const std::string& name, EmbedOp bags);
   TensorId linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu = false,
                   std::optional<Initializer> initializer = {});
   TensorId combine(const std::string& name, std::vector<Term> terms, size_t field_dim);
   // A single input is returned as it is.
   TensorId concat(const std::string& name, std::span<const TensorId> inputs);
   TensorId activate(const std::string& name, TensorId input, Activation function);
-  TensorId dropout(const std::string& name, TensorId input, double rate);
+  TensorId dropout(const std::string& name, TensorId input, double rate, bool whole_fields = false);
   TensorId batch_norm(const std::string& name, TensorId input);
   TensorId interact(const std::string& name, TensorId input, bool summed);
-  TensorId head(const std::string& name, TensorId input, size_t label, LossKind loss, double weight);
+  // With several `members`, each learns by itself, and the label's prediction is made from their mean.
+  TensorId head(const std::string& name, std::span<const TensorId> members, size_t label, LossKind loss, double weight);
 
  private:
   TensorId add(Tensor tensor);
   TensorId shaped_like(const std::string& name, TensorId input);
+  HeadOutputs add_head(const std::string& name, TensorId input, HeadOp op);
+  TensorId rescale(const std::string& name, TensorId input, double scale, double shift);
   size_t claim_segment(const std::string& name, size_t slot, const Embedding& embedding);
 
   template <class Op>
@@ -57,6 +63,7 @@ class GraphBuilder {
 
   const Schema& schema_;
   Graph graph_;
+  std::vector<size_t> quantile_columns_;      // by dense slot: its place among the graph's, if it has edges
   std::vector<std::vector<size_t>> claimed_;  // by slot: the columns of the segments that it uses
 };
 

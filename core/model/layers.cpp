@@ -69,7 +69,8 @@ Tensor common_shape(LayerContext& c, const std::vector<TensorId>& ids, bool broa
 
 // The slots that `slots` names or matches; by default all. Patterns do not match an added slot.
 template <class Slots>
-std::vector<size_t> select_slots(LayerContext& c, const Slots& all, std::string_view kind) {
+std::vector<size_t> select_slots(LayerContext& c, const Slots& all, std::string_view kind,
+                                 const std::function<bool(const typename Slots::value_type&)>& fits = {}) {
   const Names available = names_of(all);
   std::unordered_map<std::string_view, size_t> by_name;
   for (const std::string& name : available) by_name.emplace(name, by_name.size());
@@ -83,12 +84,15 @@ std::vector<size_t> select_slots(LayerContext& c, const Slots& all, std::string_
   };
   for (const std::string& pattern : c.options.names("slots", {"*"})) {
     if (const auto exact = by_name.find(pattern); exact != by_name.end()) {
+      if (fits && !fits(all[exact->second])) c.options.fail("slots", "{} is not a {} slot", quote(pattern), kind);
       take(exact->second);
       continue;
     }
     const size_t before = slots.size();
     for (size_t slot = 0; slot < available.size(); ++slot) {
-      if (!all[slot].is_added && fnmatch(pattern.c_str(), available[slot].c_str(), 0) == 0) take(slot);
+      if (!all[slot].is_added && (!fits || fits(all[slot])) &&
+          fnmatch(pattern.c_str(), available[slot].c_str(), 0) == 0)
+        take(slot);
     }
     if (slots.size() == before) {
       c.options.fail("slots", "{} matches no {} slot{}", quote(pattern), kind, suggestion(pattern, available));
@@ -122,6 +126,27 @@ TensorId embedding(LayerContext& c) {
 }
 
 TensorId dense(LayerContext& c) { return c.builder.dense(c.options.name(), select_slots(c, c.schema.dense, "dense")); }
+
+TensorId quantile_embedding(LayerContext& c) {
+  const auto has_edges = [](const DenseSlot& slot) { return slot.by_quantiles; };
+  const std::vector<size_t> slots = select_slots(c, c.schema.dense, "quantile", has_edges);
+  return c.builder.embed_numbers(c.options.name(), slots,
+                                 {.dim = read_dim(c.options),
+                                  .sum_slots = c.options.choose("merge", {"concat", "sum"}, "concat") == 1,
+                                  .initializer = read_spread(c.options)});
+}
+
+TensorId bag_pairs(LayerContext& c) {
+  const TensorId x = joined_input(c);
+  for (const Operator& op : c.builder.graph().operators) {
+    const auto* embed = std::get_if<EmbedOp>(&op);
+    if (embed == nullptr || embed->output != x || embed->mean) continue;
+    EmbedOp bags = *embed;
+    std::erase_if(bags.lookups, [&](const EmbedOp::Lookup& each) { return !c.schema.sparse[each.slot].is_bag(); });
+    if (!bags.lookups.empty()) return c.builder.bag_pairs(c.options.name(), std::move(bags));
+  }
+  c.options.fail("input", "expected a plain embedding layer that sums a slot with a separator, weights or words");
+}
 
 // Each number becomes a field: itself times a learned vector.
 TensorId dense_embedding(LayerContext& c) {
@@ -161,7 +186,9 @@ TensorId activation(LayerContext& c) {
 
 TensorId dropout(LayerContext& c) {
   c.options.require("rate");
-  return c.builder.dropout(c.options.name(), joined_input(c), c.options.number("rate", 0, kFraction));
+  const TensorId x = joined_input(c);
+  return c.builder.dropout(c.options.name(), x, c.options.number("rate", 0, kFraction),
+                           c.options.flag("fields", false));
 }
 
 TensorId batch_norm(LayerContext& c) { return c.builder.batch_norm(c.options.name(), joined_input(c)); }
@@ -238,12 +265,13 @@ TensorId mixture(LayerContext& c) {
 
 // A slot that joins a trained model cannot enter its layers, whose shapes are fixed. So it gets a small network of its
 // own, whose result is added to the head's input. That network ends in zeros, so at first no score changes.
-TensorId with_added_slots(LayerContext& c, TensorId x, const Label& label, LossKind loss) {
+std::vector<TensorId> with_added_slots(LayerContext& c, std::vector<TensorId> members, const Label& label,
+                                       LossKind loss) {
   constexpr GraphBuilder::Embedding kEmbedding{.dim = 16, .initializer = {.bound = 0.1F}};
   constexpr size_t kHiddenUnits = 32;
   GraphBuilder& builder = c.builder;
   const size_t width = label.outputs();
-  std::vector<Term> terms{{builder.whole(x), {}, 0, width}};
+  std::vector<Term> terms(1);  // The first is for a member.
   const auto add_network = [&](const std::string& slot, const auto& make_input) {
     if (loss == LossKind::kProbability)
       c.options.fail("", "slot {} cannot be added to a head that takes a probability\n  train a new model",
@@ -259,16 +287,25 @@ TensorId with_added_slots(LayerContext& c, TensorId x, const Label& label, LossK
                   [&](const std::string& name) { return builder.embed(name, std::array{slot}, kEmbedding); });
   }
   for (size_t slot = 0; slot < c.schema.dense.size(); ++slot) {
-    if (c.schema.dense[slot].is_added)
-      add_network(c.schema.dense[slot].name,
-                  [&](const std::string& name) { return builder.dense(name + ".input", std::array{slot}); });
+    if (!c.schema.dense[slot].is_added) continue;
+    add_network(c.schema.dense[slot].name, [&](const std::string& name) {
+      return c.schema.dense[slot].by_quantiles ? builder.embed_numbers(name + ".input", std::array{slot}, kEmbedding)
+                                               : builder.dense(name + ".input", std::array{slot});
+    });
   }
-  return terms.size() == 1 ? x : builder.combine(c.options.name() + ".input", std::move(terms), width);
+  if (terms.size() == 1) return members;
+  for (TensorId& member : members) {
+    terms.front() = {builder.whole(member), {}, 0, width};
+    member = builder.combine(c.options.name() + ".input", terms, width);
+  }
+  return members;
 }
 
 // The label's type chooses the loss.
 TensorId head(LayerContext& c) {
-  const TensorId x = joined_input(c);
+  const std::vector<TensorId> members = c.options.flag("ensemble", false) ? inputs(c) : std::vector{joined_input(c)};
+  if (members.size() > 1) common_shape(c, members, false);
+  const TensorId x = members.front();
   const Names labels = names_of(c.schema.labels);
   const size_t index = c.options.choose("label", labels, labels.size() == 1 ? labels.front() : "");
   const Label& label = c.schema.labels[index];
@@ -279,21 +316,23 @@ TensorId head(LayerContext& c) {
                    "the label `classes` under data.label",
                    c.builder.width(x), quote(label.name), label.outputs());
   }
-  if (!c.builder.tensor(x).trainable) c.options.fail("input", "has no parameters to train");
+  if (!std::ranges::all_of(members, [&](TensorId member) { return c.builder.tensor(member).trainable; }))
+    c.options.fail("input", "has no parameters to train");
 
   LossKind loss = label.kind == LabelKind::kClass ? LossKind::kSoftmax : LossKind::kSquaredError;
   if (label.kind == LabelKind::kBinary) {
     loss =
         c.options.choose("from", {"logit", "probability"}, "logit") == 0 ? LossKind::kLogistic : LossKind::kProbability;
   }
-  return c.builder.head(c.options.name(), with_added_slots(c, x, label, loss), index, loss,
+  return c.builder.head(c.options.name(), with_added_slots(c, members, label, loss), index, loss,
                         c.options.number("weight", 1, kNonNegative));
 }
 
-constexpr std::array<Choice<LayerType>, 18> kLayerTypes{{
+constexpr std::array<Choice<LayerType>, 20> kLayerTypes{{
     {"embedding", finished<embedding>},
     {"dense", finished<dense>},
     {"dense_embedding", finished<dense_embedding>},
+    {"quantile_embedding", finished<quantile_embedding>},
     {"linear", linear},
     {"relu", activation<Activation::kRelu>},
     {"sigmoid", activation<Activation::kSigmoid>},
@@ -305,6 +344,7 @@ constexpr std::array<Choice<LayerType>, 18> kLayerTypes{{
     {"add", finished<add>},
     {"multiply", finished<multiply>},
     {"fm", finished<interaction<true>>},
+    {"bag_pairs", bag_pairs},
     {"dot", finished<interaction<false>>},
     {"cross", finished<cross>},
     {"mixture", finished<mixture>},

@@ -27,6 +27,84 @@ void backward(const EmbedOp& op, Workspace& work) {
   work.backend().embed_backward(bags_of(op, work), work.gradient(op.output));
 }
 
+std::vector<Bag> bags_of(const EmbedNumbersOp& op, Workspace& work) {
+  std::vector<Bag> bags;
+  for (const EmbedNumbersOp::Lookup& lookup : op.lookups) {
+    Bag& bag = bags.emplace_back(work.nearest_edges(lookup.quantile_column));
+    bag.rows = work.value(lookup.vectors);
+    bag.gradients = work.gradient(lookup.vectors);
+    bag.column = lookup.output_column;
+  }
+  return bags;
+}
+
+void forward(const EmbedNumbersOp& op, Workspace& work) {
+  work.backend().embed(bags_of(op, work), work.value(op.output));
+}
+
+void backward(const EmbedNumbersOp& op, Workspace& work) {
+  for (const EmbedNumbersOp::Lookup& lookup : op.lookups) work.backend().zero(work.gradient(lookup.vectors));
+  work.backend().embed_backward(bags_of(op, work), work.gradient(op.output));
+}
+
+// Gives bags with the same entries, whose factors are squared and whose rows and gradients are one scratch matrix.
+std::vector<Bag> bags_over_scratch(const EmbedOp& op, Workspace& work) {
+  std::vector<Bag> bags = bags_of(op, work);
+  size_t keys = 0;
+  for (const Bag& bag : bags) keys += bag.rows.rows;
+  const Matrix scratch = work.scratch(keys, op.dim);
+  size_t first = 0;
+  for (size_t i = 0; i < bags.size(); ++i) {
+    bags[i].gradients = scratch.row_range(first, bags[i].rows.rows);
+    bags[i].rows = bags[i].gradients;
+    bags[i].values = work.squared_factors(op.lookups[i].slot);
+    first += bags[i].rows.rows;
+  }
+  return bags;
+}
+
+void forward(const BagPairsOp& op, Workspace& work) {
+  Backend& backend = work.backend();
+  const std::vector<Bag> bags = bags_of(op.sums, work);
+  const std::vector<Bag> squared = bags_over_scratch(op.sums, work);
+  for (size_t i = 0; i < bags.size(); ++i) {
+    if (bags[i].rows.rows > 0) backend.multiply({bags[i].rows, bags[i].rows, assign(squared[i].gradients)});
+  }
+  const Matrix sums = work.value(op.sums.output);
+  backend.embed(bags, sums);
+  backend.embed(squared, work.value(op.squares));
+  backend.multiply({sums, sums, assign(work.value(op.output)), 0.5F});
+  backend.copy(work.value(op.squares), add_to(work.value(op.output)), -0.5F);
+}
+
+void backward(const BagPairsOp& op, Workspace& work) {
+  Backend& backend = work.backend();
+  const std::vector<Bag> bags = bags_of(op.sums, work);
+  const std::vector<Bag> squared = bags_over_scratch(op.sums, work);
+  const Matrix dy = work.gradient(op.output);
+  backend.multiply({work.value(op.sums.output), dy, assign(work.gradient(op.sums.output))});
+  backend.embed_backward(bags, work.gradient(op.sums.output));
+
+  backend.copy(dy, assign(work.gradient(op.squares)));
+  for (const Bag& bag : squared) {
+    if (bag.rows.rows > 0) backend.zero(bag.gradients);
+  }
+  backend.embed_backward(squared, work.gradient(op.squares));
+  for (size_t i = 0; i < bags.size(); ++i) {
+    if (bags[i].rows.rows > 0) backend.multiply({bags[i].rows, squared[i].gradients, add_to(bags[i].gradients), -1});
+  }
+}
+
+void forward(const RescaleOp& op, Workspace& work) {
+  work.backend().copy(work.value(op.input), assign(work.value(op.output)), op.scale);
+  if (op.shift != 0) work.backend().copy(work.one(), add_to(work.value(op.output)), op.shift);
+}
+
+void backward(const RescaleOp& op, Workspace& work) {
+  if (!work.trainable(op.output)) return;
+  work.backend().copy(work.gradient(op.output), work.gradient_target(op.input), op.scale);
+}
+
 void forward(const LinearOp& op, Workspace& work) {
   work.backend().gemm({.a = work.value(op.input),
                        .b = work.value(op.weight),
@@ -80,6 +158,7 @@ void forward(const CombineOp& op, Workspace& work) {
 }
 
 void backward(const CombineOp& op, Workspace& work) {
+  if (!work.trainable(op.output)) return;
   for (const CombineOp::Term& term : op.terms) {
     if (work.lies_within(term.a.tensor, op.output)) {
       work.note_gradient_written(term.a.tensor);
@@ -109,17 +188,29 @@ DropoutMask mask_of(const DropoutOp& op, Workspace& work) {
   return {op.rate, substream(work.dropout_seed(), op.stream), work.positions()};
 }
 
-void forward(const DropoutOp& op, Workspace& work) {
-  if (work.training()) {
-    work.backend().dropout(mask_of(op, work), work.value(op.input), assign(work.value(op.output)));
-  } else {
-    work.backend().copy(work.value(op.input), assign(work.value(op.output)));
+void apply_dropout(const DropoutOp& op, Workspace& work, ConstMatrix x, Target y) {
+  if (!op.field_factors) return work.backend().dropout(mask_of(op, work), x, y);
+  const Matrix factors = work.value(*op.field_factors);
+  const size_t dim = x.cols / factors.cols;
+  for (size_t field = 0; field < factors.cols; ++field) {
+    work.backend().multiply(
+        {x.columns(field * dim, dim), factors.columns(field, 1), {y.matrix.columns(field * dim, dim), y.accumulate}});
   }
 }
 
+void forward(const DropoutOp& op, Workspace& work) {
+  Backend& backend = work.backend();
+  if (!work.training()) return backend.copy(work.value(op.input), assign(work.value(op.output)));
+  if (op.field_factors) {
+    const Matrix factors = work.value(*op.field_factors);
+    backend.copy(work.one(), assign(factors));
+    backend.dropout(mask_of(op, work), factors, assign(factors));
+  }
+  apply_dropout(op, work, work.value(op.input), assign(work.value(op.output)));
+}
+
 void backward(const DropoutOp& op, Workspace& work) {
-  if (!work.trainable(op.input)) return;
-  work.backend().dropout(mask_of(op, work), work.gradient(op.output), work.gradient_target(op.input));
+  if (work.trainable(op.input)) apply_dropout(op, work, work.gradient(op.output), work.gradient_target(op.input));
 }
 
 Normalization normalization_of(const BatchNormOp& op, Workspace& work) {
@@ -165,6 +256,7 @@ void backward(const InteractOp& op, Workspace& work) {
 }
 
 void forward(const HeadOp& op, Workspace& work) {
+  if (op.role == HeadRole::kLearns && !work.training()) return;
   work.backend().loss({.kind = op.loss,
                        .input = work.value(op.input),
                        .labels = work.labels(op.label),
@@ -176,7 +268,7 @@ void forward(const HeadOp& op, Workspace& work) {
 }
 
 void backward(const HeadOp& op, Workspace& work) {
-  work.backend().copy(work.value(op.input_gradient), work.gradient_target(op.input));
+  if (op.role != HeadRole::kScores) work.backend().copy(work.value(op.input_gradient), work.gradient_target(op.input));
 }
 
 }  // namespace

@@ -26,6 +26,34 @@ struct EmbedOp {
   TensorId output = 0;
 };
 
+// Turns numbers into vectors. Each edge of a slot has a vector, and a number's lies on the line between those of the
+// edges on either side (after Gorishniy et al. 2022). One more vector stands for a missing number.
+struct EmbedNumbersOp {
+  struct Lookup {
+    size_t quantile_column;  // its place in Graph::quantile_columns
+    TensorId vectors;
+    size_t output_column;
+  };
+  std::vector<Lookup> lookups;
+  TensorId output = 0;
+};
+
+// Sums the dot products of all pairs of entries within each bag. That is half of what the square of the bag's sum has
+// beyond the sum of its entries' squares (Rendle 2010).
+struct BagPairsOp {
+  EmbedOp sums;
+  TensorId squares = 0;  // It is shaped as the sums.
+  TensorId output = 0;
+};
+
+// output = scale * input + shift
+struct RescaleOp {
+  float scale = 1;
+  float shift = 0;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
 struct LinearOp {
   TensorId input = 0;
   TensorId weight = 0;
@@ -63,6 +91,7 @@ struct ActivateOp {
 struct DropoutOp {
   float rate = 0;
   uint64_t stream = 0;
+  std::optional<TensorId> field_factors;  // With it, whole fields are dropped. It has a column for each.
   TensorId input = 0;
   TensorId output = 0;
 };
@@ -90,7 +119,11 @@ struct HeadOutputs {
   TensorId losses = 0;
 };
 
+// In an ensemble, each member learns from a head of its own, and one more head scores their mean.
+enum class HeadRole { kBoth, kLearns, kScores };
+
 struct HeadOp {
+  HeadRole role = HeadRole::kBoth;
   LossKind loss = LossKind::kLogistic;
   size_t label = 0;
   float weight = 1;
@@ -99,7 +132,8 @@ struct HeadOp {
   HeadOutputs outputs;
 };
 
-using Operator = std::variant<EmbedOp, LinearOp, CombineOp, ActivateOp, DropoutOp, BatchNormOp, InteractOp, HeadOp>;
+using Operator = std::variant<EmbedOp, EmbedNumbersOp, BagPairsOp, RescaleOp, LinearOp, CombineOp, ActivateOp,
+                              DropoutOp, BatchNormOp, InteractOp, HeadOp>;
 
 // Each is written once, in Backend operations.
 void run_forward(const Operator& op, Workspace& work);

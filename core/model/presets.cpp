@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/model/ensemble.h"
 #include "core/model/layers.h"
 
 namespace rectool {
@@ -35,6 +36,13 @@ class Sketch {
   const Schema& schema() const { return schema_; }
   size_t dim() { return options.count("embedding_dim", 16, kUnits); }
 
+  size_t quantile_slots() const { return std::ranges::count(schema_.dense, true, &DenseSlot::by_quantiles); }
+  // Counts the vectors that `embeddings` gives.
+  size_t fields() {
+    const bool embeds = !options.has("embed_quantiles") || options.flag("embed_quantiles", true);
+    return schema_.sparse.size() + (embeds ? quantile_slots() : 0);
+  }
+
   const Label& only_label() {
     if (schema_.labels.size() > 1) {
       options.fail("type", "this model predicts one label, and data.label has {}\n  use shared_bottom, mmoe or ple",
@@ -46,7 +54,15 @@ class Sketch {
   // Each of these is a list of one layer, or of none if the data has no such slots.
   Names embeddings() {
     const Node size = dim();
-    return schema_.sparse.empty() ? Names{} : Names{add("embeddings", "embedding", {}, {{"dim", size}})};
+    Names vectors;
+    if (!schema_.sparse.empty()) vectors.push_back(add("embeddings", "embedding", {}, {{"dim", size}}));
+    if (fields() > schema_.sparse.size())
+      vectors.push_back(add("quantile_embeddings", "quantile_embedding", {}, {{"dim", size}}));
+    const double rate = options.number("field_dropout", kFraction).value_or(0);
+    if (vectors.size() == 1 && rate == 0) return vectors;
+    if (vectors.empty()) return {};
+    return {rate > 0 ? add("fields", "dropout", vectors, {{"rate", rate}, {"fields", true}})
+                     : add("fields", "concat", vectors)};
   }
   Names numbers() { return schema_.dense.empty() ? Names{} : Names{add("numbers", "dense", {})}; }
   std::string features() { return add("features", "concat", embeddings() + numbers()); }
@@ -83,6 +99,10 @@ Names linear_terms(Sketch& s) {
     terms.push_back(
         s.add("key_weights", "embedding", {}, {{"dim", label.outputs()}, {"merge", "sum"}, {"init_std", 0.0}}));
   }
+  if (s.quantile_slots() > 0) {
+    terms.push_back(s.add("edge_weights", "quantile_embedding", {},
+                          {{"dim", label.outputs()}, {"merge", "sum"}, {"init_std", 0.0}}));
+  }
   if (!s.schema().dense.empty()) {
     terms.push_back(s.logit("number_weights", s.numbers(), label, false));
     s.layers.child(terms.back()).set("init_std", 0.0);
@@ -93,7 +113,7 @@ Names linear_terms(Sketch& s) {
 struct FmInputs {
   Names vectors;  // what the factorization machine pairs up
   Names all;      // what the network sees
-  Names pairs;    // the machine's logit, if there are two vectors to pair
+  Names pairs;    // the machine's logits: between the fields, and within the bags
 };
 
 FmInputs factorization_machine(Sketch& s) {
@@ -106,9 +126,11 @@ FmInputs factorization_machine(Sketch& s) {
   if (embed_dense)
     fields.vectors.push_back(s.add("number_embeddings", "dense_embedding", s.numbers(), {{"dim", s.dim()}}));
   fields.all = embed_dense ? fields.vectors : fields.vectors + s.numbers();
-  if (s.schema().sparse.size() + (embed_dense ? s.schema().dense_width() : 0) >= 2) {
+  if (s.fields() + (embed_dense ? s.schema().dense_width() : 0) >= 2) {
     fields.pairs = {s.add("pairs", "fm", fields.vectors)};
   }
+  if (std::ranges::any_of(s.schema().sparse, &SparseSlot::is_bag))
+    fields.pairs.push_back(s.add("pairs_in_bags", "bag_pairs", {"embeddings"}));
   return fields;
 }
 
@@ -122,7 +144,7 @@ void lr(Sketch& s) { s.add_up(linear_terms(s)); }
 void fm(Sketch& s) {
   const Names terms = linear_terms(s);
   const FmInputs fields = factorization_machine(s);
-  if (fields.pairs.empty()) s.options.fail("type", "fm needs two slots to pair\n  use lr, or set model.embed_dense");
+  if (fields.pairs.empty()) s.options.fail("type", "fm needs two slots to pair, or one with several values\n  use lr");
   s.add_up(terms + fields.pairs);
 }
 
@@ -143,7 +165,7 @@ void deepfm(Sketch& s) {
 
 // Version 2's mixture of low-rank experts, which are not linear within their subspace.
 std::string mixed_cross(Sketch& s, const std::string& features, size_t depth, size_t experts, size_t rank) {
-  const size_t width = s.schema().sparse.size() * s.dim() + s.schema().dense_width();
+  const size_t width = s.fields() * s.dim() + s.schema().dense_width();
   std::string x = features;
   for (size_t level = 1; level <= depth; ++level) {
     const auto name = [&](std::string_view part) { return fmt::format("cross_{}_{}", level, part); };
@@ -183,7 +205,7 @@ void dlrm(Sketch& s) {
   Sizes units = s.options.counts("bottom_hidden", {64}, kUnits);
   units.push_back(s.dim());
   const Names bottom = s.schema().dense.empty() ? Names{} : Names{s.mlp("bottom", s.numbers(), units)};
-  if (s.schema().sparse.size() + bottom.size() < 2) s.options.fail("type", "dlrm needs two slots to pair\n  use dnn");
+  if (s.fields() + bottom.size() < 2) s.options.fail("type", "dlrm needs two slots to pair\n  use dnn");
   const Names dots{s.add("dots", "dot", bottom + embeddings)};
   s.add("output", "head", {s.logit("logit", {s.mlp("top", bottom + dots, s.hidden())}, s.only_label())});
 }
@@ -298,7 +320,7 @@ Names preset_names() { return names_of(kPresets); }
 Node expand_preset(std::string_view name, Section& model, const Schema& schema) {
   Sketch sketch(model, schema);
   kPresets[*find_named(kPresets, name)].value(sketch);
-  return std::move(sketch.layers);
+  return as_ensemble(sketch.layers, model.count("members", kFew).value_or(1));
 }
 
 bool is_model_elsewhere(std::string_view name) {

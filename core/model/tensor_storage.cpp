@@ -22,7 +22,7 @@ std::vector<Readers> find_readers(const Graph& graph) {
           readers[term.a.tensor].push_back(&op);
           if (term.b) readers[term.b->tensor].push_back(&op);
         }
-      } else if constexpr (!std::is_same_v<Op, EmbedOp>) {
+      } else if constexpr (requires { each.input; }) {
         readers[each.input].push_back(&op);
       }
     };

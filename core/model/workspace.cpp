@@ -12,7 +12,19 @@ Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows, Pass
       forward_only_(passes == Passes::kForwardOnly),
       plan_(plan_storage(graph, backend.prefers_bf16())),
       values_(graph.tensors.size()),
-      gradients_(graph.tensors.size()) {
+      gradients_(graph.tensors.size()),
+      numbers_(graph) {
+  constexpr float kOne = 1;
+  backend.upload(&kOne, one_.reserve(backend, 1), sizeof kOne);
+  for (const Operator& op : graph.operators) {
+    const auto* pairs = std::get_if<BagPairsOp>(&op);
+    if (pairs == nullptr) continue;
+    for (const EmbedOp::Lookup& lookup : pairs->sums.lookups) {
+      squared_factors_.resize(std::max(squared_factors_.size(), lookup.slot + 1));
+      squared_factors_[lookup.slot].is_wanted = true;
+    }
+  }
+
   const auto floats = [&](TensorId id) {
     const Tensor& tensor = graph.tensors[id];
     const bool lies_elsewhere = tensor.parameter || id == graph.dense_input || plan_[id].within;
@@ -71,9 +83,20 @@ void Workspace::stage(const Batch& batch) {
                       .values = backend_.stage(std::span(slot.values)),
                       .entries = slot.indices.size()});
   }
+  for (size_t slot = 0; slot < squared_factors_.size(); ++slot) {
+    SquaredFactors& squares = squared_factors_[slot];
+    if (!squares.is_wanted) continue;
+    squares.host = batch->sparse[slot].values;
+    for (float& factor : squares.host) factor *= factor;
+    squares.staged = backend_.stage(std::span(squares.host));
+  }
   labels_.clear();
   for (const std::vector<float>& labels : batch->labels) labels_.push_back(backend_.stage(std::span(labels)));
-  dense_input_ = const_cast<float*>(backend_.stage(std::span(batch->dense)));
+  dense_input_ = const_cast<float*>(backend_.stage(numbers_.encode(batch->dense, rows_)));
+  nearest_edges_ = {.offsets = backend_.stage(numbers_.offsets()),
+                    .indices = backend_.stage(numbers_.indices()),
+                    .values = backend_.stage(numbers_.factors()),
+                    .entries = 2 * rows_};
   weights_ = backend_.stage(std::span(batch->weights));
   positions_ = backend_.stage(std::span(batch->positions));
 }
@@ -94,6 +117,14 @@ Target Workspace::gradient_target(TensorId id, size_t column, size_t width) {
   if (width == whole.matrix.cols) return whole;
   if (!whole.accumulate) backend_.zero(whole.matrix);
   return add_to(whole.matrix.columns(column, width));
+}
+
+Bag Workspace::nearest_edges(size_t quantile_column) const {
+  Bag bag = nearest_edges_;
+  bag.indices += quantile_column * bag.entries;
+  bag.values += quantile_column * bag.entries;
+  bag.table = quantile_column;
+  return bag;
 }
 
 Bag Workspace::bag(size_t slot, size_t table) const {

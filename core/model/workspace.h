@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/data/batch.h"
+#include "core/model/number_encoder.h"
 #include "core/model/tensor_storage.h"
 #include "core/params/store.h"
 #include "kernels/backend.h"
@@ -49,8 +50,21 @@ class Workspace {
   const uint32_t* positions() const { return positions_; }
   // A slot's entries, over whole rows of its table.
   Bag bag(size_t slot, size_t table) const;
+  // Gives the entries of one of the graph's quantile columns, without rows.
+  Bag nearest_edges(size_t quantile_column) const;
+  // Gives the squares of a slot's factors, if a BagPairsOp reads it and it has any.
+  const float* squared_factors(size_t slot) const { return squared_factors_[slot].staged; }
+  ConstMatrix one() const { return packed(one_.data(), 1, 1); }
+  // The contents last until the next call.
+  Matrix scratch(size_t rows, size_t cols) { return packed(scratch_.reserve(backend_, rows * cols), rows, cols); }
 
  private:
+  struct SquaredFactors {
+    bool is_wanted = false;
+    std::vector<float> host;
+    const float* staged = nullptr;
+  };
+
   void stage(const Batch& batch);
   Matrix view(TensorId id, float* dense, float* own) const;
   size_t stride(TensorId id) const;
@@ -62,12 +76,17 @@ class Workspace {
   std::vector<Buffer<float>> values_;
   std::vector<Buffer<float>> gradients_;
   std::vector<bool> gradient_written_;
+  Buffer<float> one_;
+  Buffer<float> scratch_;
+  NumberEncoder numbers_;
 
   Parameters* parameters_ = nullptr;
   std::optional<uint64_t> dropout_seed_;
   size_t rows_ = 0;
   double total_weight_ = 0;
   std::vector<Bag> slots_;
+  std::vector<SquaredFactors> squared_factors_;  // by slot
+  Bag nearest_edges_;                            // of all the quantile columns
   std::vector<const float*> labels_;
   float* dense_input_ = nullptr;  // only read
   const float* weights_ = nullptr;

@@ -1,6 +1,7 @@
 #include "core/onnx/onnx_export.h"
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "core/checkpoint/tensors.h"
 #include "core/model/operators.h"
@@ -39,6 +40,31 @@ class OnnxExporter {
       parts.emplace_back(lookup.output_column, vector);
     }
     values_[op.output] = join(parts);
+  }
+
+  void operator()(const EmbedNumbersOp& op) {
+    std::vector<std::pair<size_t, Value>> parts;
+    for (const EmbedNumbersOp::Lookup& lookup : op.lookups) {
+      parts.emplace_back(lookup.output_column,
+                         g_.node("MatMul", {edge_factors_[lookup.quantile_column], values_[lookup.vectors]}));
+    }
+    values_[op.output] = join(parts);
+  }
+
+  void operator()(const BagPairsOp& op) {
+    std::vector<std::pair<size_t, Value>> parts;
+    for (const EmbedOp::Lookup& lookup : op.sums.lookups) {
+      const Value vectors =
+          g_.node("Slice", {slots_[lookup.slot].entries, g_.integers(shape({lookup.table_column})),
+                            g_.integers(shape({lookup.table_column + op.sums.dim})), g_.integers({2})});
+      parts.emplace_back(0, twice_the_pairs(vectors));
+    }
+    values_[op.output] = g_.node("Mul", {sum_along_row(join(parts), 1), g_.scalar(0.5F)});
+  }
+
+  void operator()(const RescaleOp& op) {
+    values_[op.output] =
+        g_.node("Add", {g_.node("Mul", {values_[op.input], g_.scalar(op.scale)}), g_.scalar(op.shift)});
   }
 
   void operator()(const LinearOp& op) {
@@ -81,13 +107,8 @@ class OnnxExporter {
   void operator()(const InteractOp& op) {
     const size_t count = graph_.tensors[op.input].width / op.dim;
     const Value fields = g_.node("Reshape", {values_[op.input], g_.integers(shape({0, count, op.dim}))});
-    const auto sum = [&](const Value& x, int64_t keep) {
-      return g_.node("ReduceSum", {x, g_.integers({1})}, {{"keepdims", keep}});
-    };
     if (op.summed) {
-      const Value total = sum(fields, 0);
-      const Value twice = g_.node("Sub", {g_.node("Mul", {total, total}), sum(g_.node("Mul", {fields, fields}), 0)});
-      values_[op.output] = g_.node("Mul", {sum(twice, 1), g_.scalar(0.5F)});
+      values_[op.output] = g_.node("Mul", {sum_along_row(twice_the_pairs(fields), 1), g_.scalar(0.5F)});
       return;
     }
     OnnxGraph::Shape pairs;
@@ -99,6 +120,7 @@ class OnnxExporter {
   }
 
   void operator()(const HeadOp& op) {
+    if (op.role == HeadRole::kLearns) return;
     const Label& label = schema_.labels[op.label];
     Value p = values_[op.input];
     if (op.loss == LossKind::kLogistic) p = g_.node("Sigmoid", {p});
@@ -115,11 +137,47 @@ class OnnxExporter {
   static constexpr const char* kRows = "rows";
 
   struct Pooled {
-    Value sums;    // of whole rows of the table
+    Value entries;  // whole rows of the table, times their factors
+    Value sums;
     Value counts;  // as a column
   };
 
   static OnnxGraph::Shape shape(std::initializer_list<size_t> lengths) { return {lengths.begin(), lengths.end()}; }
+
+  Value sum_along_row(const Value& x, int64_t keep_axis) {
+    return g_.node("ReduceSum", {x, g_.integers({1})}, {{"keepdims", keep_axis}});
+  }
+
+  // For vectors of [rows, n, dim], it gives twice the sum of the products of all their pairs, [rows, dim].
+  Value twice_the_pairs(const Value& vectors) {
+    const Value total = sum_along_row(vectors, 0);
+    return g_.node("Sub", {g_.node("Mul", {total, total}), sum_along_row(g_.node("Mul", {vectors, vectors}), 0)});
+  }
+
+  Value row_of(const std::vector<float>& numbers) {
+    return g_.constant(OnnxGraph::kFloat, shape({numbers.size()}), OnnxGraph::bytes_of(std::span(numbers)));
+  }
+
+  // It does what NumberEncoder does, and returns the rank. NaN is a missing number.
+  Value place_among_edges(const Value& x, std::vector<float> edges) {
+    std::vector<float> indices(edges.size() + 1);
+    std::iota(indices.begin(), indices.end(), 0.0F);
+    const float last = indices.back() - 1;
+    Value place = g_.node("Mul", {x, g_.scalar(0)});
+    if (edges.size() > 1) {
+      std::vector<float> gaps;
+      for (size_t i = 1; i < edges.size(); ++i) gaps.push_back(edges[i] - edges[i - 1]);
+      edges.pop_back();
+      const Value shares = g_.node("Div", {g_.node("Sub", {x, row_of(edges)}), row_of(gaps)});
+      place = sum_along_row(g_.node("Clip", {shares, g_.scalar(0), g_.scalar(1)}), 1);
+    }
+    const Value is_missing = g_.node("IsNaN", {x});
+    const Value distances =
+        g_.node("Sub", {g_.node("Where", {is_missing, g_.scalar(last + 1), place}), row_of(indices)});
+    edge_factors_.push_back(g_.node("Relu", {g_.node("Sub", {g_.scalar(1), g_.node("Abs", {distances})})}));
+    const Value rank = g_.node("Sub", {g_.node("Mul", {place, g_.scalar(2 / std::max(last, 1.0F))}), g_.scalar(1)});
+    return g_.node("Where", {is_missing, g_.scalar(0), rank});
+  }
 
   Value to_float(const Value& value) { return g_.node("Cast", {value}, {{"to", OnnxGraph::kFloat}}); }
 
@@ -154,7 +212,8 @@ class OnnxExporter {
     const Value longest = g_.node("Gather", {g_.node("Shape", {keys}), g_.integer(1)});
     Value factors = to_float(g_.node("Less", {g_.node("Range", {g_.integer(0), longest, g_.integer(1)}), counts}));
     if (slot.weighted) factors = g_.node("Mul", {factors, g_.input("weights/" + slot.name, OnnxGraph::kFloat, padded)});
-    slots_.push_back({table.pool(keys, factors), counts});
+    const Value entries = table.look_up(keys, factors);
+    slots_.push_back({entries, sum_along_row(entries, 0), counts});
   }
 
   void add_dense_input() {
@@ -164,7 +223,7 @@ class OnnxExporter {
       if (slot.log1p)
         x = g_.node("Mul",
                     {g_.node("Sign", {x}), g_.node("Log", {g_.node("Add", {g_.node("Abs", {x}), g_.scalar(1)})})});
-      parts.emplace_back(slot.column, x);
+      parts.emplace_back(slot.column, slot.by_quantiles ? place_among_edges(x, slot.edges) : x);
     }
     if (!parts.empty()) values_[graph_.dense_input] = join(parts);
   }
@@ -174,7 +233,8 @@ class OnnxExporter {
   OnnxGraph& g_;
   std::vector<Value> values_;  // by tensor
   std::vector<Pooled> slots_;
-  Value any_input_;  // to count the rows of
+  std::vector<Value> edge_factors_;  // by quantile column: [rows, edges + 1]
+  Value any_input_;                  // to count the rows of
 };
 
 // What a server needs to turn a row into the inputs.
@@ -195,7 +255,7 @@ Json describe_inputs(const Schema& schema) {
       json["sparse"][slot.name][feature->part == TimePart::kHour ? "hour_of" : "weekday_of"] = feature->column;
   }
   for (const DenseSlot& slot : schema.dense)
-    json["dense"][slot.name] = {{"dim", slot.dim}, {"separator", slot.separator}};
+    json["dense"][slot.name] = {{"dim", slot.dim}, {"separator", slot.separator}, {"quantile", slot.by_quantiles}};
   for (const Label& label : schema.labels) {
     if (!label.classes.empty()) json["classes"][label.name] = label.classes;
   }

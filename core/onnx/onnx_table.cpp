@@ -47,7 +47,7 @@ OnnxTable::OnnxTable(OnnxGraph& graph, RowBlock rows, size_t width) : graph_(gra
   weights_ = graph.constant(OnnxGraph::kFloat, {count, static_cast<int64_t>(width)}, std::move(weights));
 }
 
-OnnxGraph::Value OnnxTable::pool(const OnnxGraph::Value& keys, const OnnxGraph::Value& factors) const {
+OnnxGraph::Value OnnxTable::look_up(const OnnxGraph::Value& keys, const OnnxGraph::Value& factors) const {
   using Value = OnnxGraph::Value;
   OnnxGraph& g = graph_;
   const Value last = g.integers({2});
@@ -57,8 +57,7 @@ OnnxGraph::Value OnnxTable::pool(const OnnxGraph::Value& keys, const OnnxGraph::
       g.node("Cast", {g.node("Equal", {candidates, g.node("Unsqueeze", {keys, last})})}, {{"to", OnnxGraph::kFloat}});
   const Value row = g.node("Add", {start, g.node("ArgMax", {matches}, {{"axis", 2}, {"keepdims", 0}})});
   const Value factor = g.node("Mul", {g.node("ReduceSum", {matches, last}), g.node("Unsqueeze", {factors, last})});
-  return g.node("ReduceSum", {g.node("Mul", {g.node("Gather", {weights_, row}), factor}), g.integers({1})},
-                {{"keepdims", 0}});
+  return g.node("Mul", {g.node("Gather", {weights_, row}), factor});
 }
 
 }  // namespace rectool

@@ -11,9 +11,9 @@ class OnnxTable {
  public:
   OnnxTable(OnnxGraph& graph, RowBlock rows, size_t width);
 
-  // For keys and factors of [rows, n]: the sums of the keys' rows times their factors, [rows, width]. A key that has no
-  // row adds nothing.
-  OnnxGraph::Value pool(const OnnxGraph::Value& keys, const OnnxGraph::Value& factors) const;
+  // For keys and factors of [rows, n], it gives the keys' rows times their factors, [rows, n, width]. A key that has no
+  // row gives zeros.
+  OnnxGraph::Value look_up(const OnnxGraph::Value& keys, const OnnxGraph::Value& factors) const;
 
  private:
   OnnxGraph& graph_;

@@ -114,10 +114,9 @@ class Adviser {
 
   void judge_dense(const ColumnProfile& found, const DenseSlot& slot) const {
     warn_if_constant(found, !found.varies);
-    if (!slot.log1p && std::max(-found.min, found.max) > kLargeValue) {
-      log_.warn("unscaled_dense",
-                "{} runs from {:g} to {:g}, which will saturate the model; give it `transform: log1p`",
-                describe(found.column), found.min, found.max);
+    if (!slot.log1p && !slot.by_quantiles && std::max(-found.min, found.max) > kLargeValue) {
+      log_.warn("unscaled_dense", "{} runs from {:g} to {:g}, which will saturate the model; give it `transform: {}`",
+                describe(found.column), found.min, found.max, slot.dim == 1 ? "quantile" : "log1p");
     }
   }
 

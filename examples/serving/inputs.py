@@ -85,7 +85,7 @@ class InputMaker:
         return str(instant(text).hour if "hour_of" in slot else instant(text).isoweekday())
 
     def pieces(self, text: str, separator: str) -> list[str]:
-        is_list = self.normalizes and text[:1] + text[-1:] in ("[]", "{}")
+        is_list = self.normalizes and re.fullmatch(r"\[.*\]|\{.*\}|\((.*,.*)?\)", text, re.DOTALL)
         return [piece.strip(" \t") for piece in (list_items(text) if is_list else text.split(separator))]
 
     def canonical(self, text: str, slot: Slot) -> str:
@@ -111,5 +111,6 @@ class InputMaker:
 
     def vector(self, cell: str, slot: Slot) -> list[float]:
         pieces = [] if cell.casefold() in self.missing_numbers else self.pieces(cell, slot["separator"] or ",")
-        texts = ["0" if piece.casefold() in self.missing_numbers else piece for piece in pieces]
-        return [float((TRUTHS | SHORT_TRUTHS).get(text.lower(), text)) for text in texts] or [0] * slot["dim"]
+        missing = "nan" if slot["quantile"] else "0"
+        texts = [missing if piece.casefold() in self.missing_numbers else piece for piece in pieces]
+        return [float((TRUTHS | SHORT_TRUTHS).get(text.lower(), text)) for text in texts or [missing] * slot["dim"]]

@@ -51,7 +51,7 @@ def test_the_figures_are_those_of_the_rows():
 def test_many_keys_are_estimated_and_give_the_memory_of_the_tables():
     rows = [{"click": i % 7 % 2, "user": i // 2, "query": f"q{i // 2}"} for i in range(100_000)]
     valid = [rows[0] | {"user": 40_000 + i} for i in range(20_000)]
-    report = check(rows, "--set", "data.infer=true", "data.sparse.query.hash=50000", valid=valid)
+    report = check(rows, "--set", "data.infer=true", "data.sparse.query.hash=50000", "model.members=1", valid=valid)
     user = report["slots"]["user"]
     assert user["distinct"] == pytest.approx(60_000, rel=0.03) and not user["distinct_is_exact"]
     assert user["unseen_share"] == pytest.approx(0.5, abs=0.03)

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from harness import ROOT, SMALL, as_csv, as_slots, clicks, codes, error, job, result, run, tensor_bytes, tensors, write
+from logs import saved_data
 from processes import shape
 
 ROWS = list(clicks(1000))
@@ -28,7 +29,9 @@ def go_on(*arguments, parent="monday", output="tuesday", data="days/2.csv"):
 def test_two_days_in_turn_are_one_pass_over_both(settings):
     monday = two_days(*settings)
     tuesday = result(*go_on())
-    assert tensor_bytes(tuesday) == tensor_bytes(result(*job(*SMALL, *settings), "--data", "days"))
+    same_edges = f"data.dense.price={saved_data('monday')['dense']['price']}"
+    both = result(*job(*SMALL, *settings, "data.infer=true", same_edges), "--data", "days")
+    assert tensor_bytes(tuesday) == tensor_bytes(both)
     assert (tuesday["steps"], tuesday["rows_trained"], tuesday["parent"]) == (6, 360, monday["checkpoint"])
     assert monday["parent"] is None and tuesday["tables"]["user"] == {"rows": 30, "added": 0, "dropped": 0}
 

@@ -223,7 +223,7 @@ def test_inference_reads_fractions_as_dense_and_all_else_as_sparse():
     write("a.csv", ",y,count,whole,price,name,leak\n0,1,3,1.0,NA,NA,1\n1,0,4,2.0,2.5,bo,0\n")
     data = inferred("--data", "a.csv", "--label", "y", "--ignore", "leak")
     assert list(data["sparse"]) == ["count", "whole", "name"]
-    assert data["dense"] == {"price": {"dim": 1, "transform": "log1p"}}
+    assert data["dense"] == {"price": {"dim": 1, "transform": "quantile", "edges": [2.5]}}
     assert "did you mean 'leak'?" in error("train", "--data", "a.csv", "--label", "y", "--ignore", "laek", code=2)
 
 

@@ -155,7 +155,7 @@ def test_every_librarys_failure_has_one_form():
 @pytest.mark.usefixtures("emulated")
 def test_a_kernels_failure_is_not_blamed_on_the_call_after_it():
     click_job(50)
-    faults = [{"STAND_IN_kernel": "710", "STAND_IN_kernel_AFTER": str(spared)} for spared in range(8)]
+    faults = [{"STAND_IN_kernel": "710", "STAND_IN_kernel_AFTER": str(spared)} for spared in range(12)]
     messages = [error(*job("train.device=cuda", "model.type=dnn", *SMALL), code=6, env=fault) for fault in faults]
     assert all(message.startswith("CUDA runtime error 710 (cudaErrorAssert)") for message in messages)
     (blamed, *_) = [message for message in messages if "CUBLAS" in message]

@@ -71,6 +71,19 @@ def test_every_preset_reaches_the_cpus_auc_by_the_bundles_script_which_goes_on_a
     assert set(re.findall(r"^(\w+): AUC .* within 0.002: ok$", report, re.MULTILINE)) == presets, report
 
 
+def test_quantiles_bags_members_and_a_scaled_label_train_as_on_the_cpu():
+    rows = [
+        f"y:{100 + row % 7} a:{row % 5} {f'x:{row % 11 / 3}' * (row % 4 > 0)} "
+        + " ".join(f"bag:{(row + k) % 6}:{k - 0.5}" for k in range(row % 4 if row > 40 else 0))
+        for row in range(100)
+    ]
+    write("train.txt", "\n".join(rows))
+    slots = "sparse: {bag: {weighted: true}, a: {}}, dense: {x: {transform: quantile}}"
+    write("job.yaml", f"data: {{train: train.txt, shuffle: false, label: {{y: {{type: number}}}}, {slots}}}")
+    settings = [*MOMENTUM, "train.batch_size=20", "model.members=2", "model.field_dropout=0.2"]
+    assert_same_model(result(*job(*settings, output="cpu")), result(*job(*settings, GPU)))
+
+
 def test_the_bundles_script_skips_where_there_is_no_gpu():
     code, report = run_check_script("tests", STAND_IN_GPUS="0")
     assert code == 77 and "skipped: backend tests (no usable GPU)" in report
@@ -83,7 +96,7 @@ def test_time_by_kernel_names_each_product_by_its_shape_and_changes_nothing():
     assert "kernels" not in plain and tensor_bytes(timed) == tensor_bytes(plain)
     kernels = {kernel["name"]: kernel for kernel in timed["kernels"]}
     # The first batch does not count, and the emulated card takes a millisecond for anything.
-    assert kernels["product 64x8x9"]["launches"] == timed["steps"] - 1
+    assert kernels["product 64x8x13"]["launches"] == timed["steps"] - 1
     assert kernels["loss"]["seconds"] == pytest.approx(0.001 * (timed["steps"] - 1))
 
 
@@ -232,7 +245,7 @@ def test_tensor_cores_change_the_rounding_and_little_else():
 
 def test_a_layer_that_is_stored_as_bf16_reads_as_its_numbers():
     click_job(100)
-    run(*job(*MOMENTUM))
+    run(*job(*MOMENTUM, "data.infer=true", "data.dense.price.transform=log1p"))
     exact, rounded = (
         [
             float(value)

@@ -81,7 +81,8 @@ def test_a_preset_is_exactly_the_graph_that_it_prints(model, labels):
 def test_a_row_of_weight_two_is_that_row_twice():
     click_job()
     rows = list(clicks(40))
-    settings = [*SMALL, "train.epochs=3", "train.optimizer=sgd", "data.valid="]
+    settings = [*SMALL, "train.epochs=3", "train.optimizer=sgd", "data.valid=", "data.infer=true"]
+    settings += ["data.dense.price={transform: quantile, edges: [0, 5, 20]}"]
     write("train.csv", as_csv(rows + rows[:10]))
     twice = result(*job(*settings, output="twice"))
     write("train.csv", as_csv(row | {"w": 1 + (i < 10)} for i, row in enumerate(rows)))

@@ -137,6 +137,7 @@ def test_lists_in_any_notation_give_the_same_model():
         ",".join,
         " ".join,
         str,
+        lambda tags: str(tuple(tags)),
         lambda tags: str(tags).replace(",", ""),
         lambda tags: "{" + ",".join(tags) + "}",
     ]
@@ -201,6 +202,20 @@ def test_local_dates_are_neither_guessed_nor_ids(form):
     save("rows.csv", ({"sold": f"{time:{form}}", "till": time.day % 3, "click": time.day % 2} for time in times))
     assert f"'{START:{form}}' at rows.csv:2" in warning(train("rows.csv"), "unread_dates")
     assert list(saved_data()["sparse"]) == ["till"]
+
+
+@pytest.mark.parametrize("odd", ["", "0000-00-00 00:00:00"])
+def test_a_few_rows_without_a_time_do_not_hide_the_time_column(odd):
+    times = [f"{START + datetime.timedelta(hours=row):%Y-%m-%d %H:%M:%S} +0000 UTC" for row in range(500)]
+    save("rows.csv", ({"ts": odd if row == 77 else time, "click": row % 2} for row, time in enumerate(times)))
+    if odd:
+        assert "rows.csv:79" in error(*training("rows.csv"), code=3)
+    assert train("rows.csv", f"data.missing=['{odd}']", output="second")["split"]["by"] == "time"
+
+
+def test_a_rows_own_id_is_left_out_and_a_rare_user_is_not():
+    save("rows.csv", ({"event_id": f"e{row}", "user": f"u{row}", "click": row % 2} for row in range(200)))
+    assert kinds("rows.csv") == {"event_id": "left out", "user": "id"}
 
 
 def test_partition_folders_give_columns():

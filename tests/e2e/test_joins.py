@@ -54,7 +54,7 @@ def test_a_changed_side_file_stops_a_resume_and_renews_the_cache():
     save("items.csv", ITEMS)
     settings = [JOIN, "train.epochs=1", "data.cache=cache"]
     before = tensor_bytes(train(save("views.csv", views(0)), *settings))
-    save("items.csv", (item | {"cost": item["cost"] + 1} for item in ITEMS))
+    save("items.csv", (item | {"cost": -item["cost"]} for item in ITEMS))
     assert "items.csv has changed" in error("train", "--output", "run", "--resume", "--set", "train.epochs=2", code=2)
     assert tensor_bytes(train("views.csv", *settings)) != before
 

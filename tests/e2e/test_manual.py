@@ -164,7 +164,8 @@ def test_the_documented_keys_are_exactly_those_that_are_read():
 def test_every_layer_and_option_is_documented():
     rows = [row for _, row in tables("models.md") if "Output" in row]
     options = {kind: code(row["Options"]) for row in rows for kind in code(row["Type"])}
-    write("job.yaml", CLICKS)
+    slots = "sparse: {user: {separator: '|'}, shop: {}}, dense: {price: {transform: quantile}}"
+    write("job.yaml", f"data: {{train: train.csv, label: click, {slots}}}")
     layers = "e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}"
     graph = "model={type: graph, layers: {" + layers + ", it: %s, out: {type: head, input: it}}}"
     assert set(options) == set(error(*job(graph % "{type: zzz}"), code=2).split("one of ")[1].split(", "))
@@ -172,6 +173,8 @@ def test_every_layer_and_option_is_documented():
         "embedding": "dim: 2",
         "dense": "slots: price",
         "dense_embedding": "input: price, dim: 2",
+        "quantile_embedding": "dim: 2",
+        "bag_pairs": "input: e",
         "linear": "input: e, units: 2",
         "dropout": "input: e, rate: 0.1",
         "cross": "input: e, form: matrix",

@@ -3,6 +3,7 @@
 #include "core/data/arrow/arrow_rows.h"
 #include "core/data/cache/packed_layout.h"
 #include "core/data/files/partitions.h"
+#include "core/data/values/quantiles.h"
 
 namespace rectool {
 namespace {
@@ -159,6 +160,7 @@ class ArrowPacker {
     const auto put_number = [&](size_t row, size_t column, const Value& value) {
       if (const std::optional<float> number = finite_float(value))
         return put(row, layout_.dense + sizeof(float) * (slot.column + column), slot.transform(*number));
+      if (slot.by_quantiles) put(row, layout_.dense + sizeof(float) * slot.column, kMissingNumber);
       return text_of(value).empty() && put<uint8_t>(row, layout_.missing + index, 1);
     };
     for_each_row(values, [&](size_t row, const Value& value) {

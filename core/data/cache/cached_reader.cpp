@@ -39,7 +39,7 @@ uint64_t hash_schema(const Dataset& dataset) {
     out.put('J').put_array(side.column).put(side.table.hash());
     put_names(side.names);
   }
-  for (const auto& [name, kind, classes, positive_from] : schema.labels) {
+  for (const auto& [name, kind, classes, positive_from, center, scale] : schema.labels) {
     out.put('L').put_array(name).put(static_cast<int>(kind)).put(positive_from.value_or(INFINITY));
     put_names(classes);
   }
@@ -49,8 +49,8 @@ uint64_t hash_schema(const Dataset& dataset) {
     out.put<int>(weighted ? 1 : 0).put<int>(splits_words ? 1 : 0).put<int>(is_boolean ? 1 : 0);
     if (time_feature) out.put_array(time_feature->column).put(static_cast<int>(time_feature->part));
   }
-  for (const auto& [name, dim, column, log1p, separator, is_added] : schema.dense)
-    out.put('D').put_array(name).put(dim).put<int>(log1p ? 1 : 0).put_array(separator);
+  for (const auto& [name, dim, column, log1p, separator, is_added, by_quantiles, edges] : schema.dense)
+    out.put('D').put_array(name).put(dim).put<int>(log1p ? 1 : by_quantiles ? 2 : 0).put_array(separator);
   return hash_text(out.take());
 }
 

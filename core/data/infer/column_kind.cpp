@@ -45,10 +45,10 @@ bool looks_like_local_date(std::string_view text) {
   return text.size() <= kLongestDate && std::regex_match(text.begin(), text.end(), kDate);
 }
 
-// Partition folders often write a day as 20260131.
+// Partition folders often write a day as 20260131, and some logs add the time of day to that.
 bool is_compact_date(std::string_view text) {
-  return text.size() == 8 && (text.starts_with("19") || text.starts_with("20")) &&
-         parse_date(fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6)));
+  return (text.size() == 8 || text.size() == 14) && (text.starts_with("19") || text.starts_with("20")) &&
+         parse_date(fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6, 2)));
 }
 
 bool has_fraction(std::string_view text) {
@@ -76,7 +76,7 @@ class KindChooser {
     const size_t dim = usual_width(column_);
     return choice(dim > 1 ? Kind::kVector : Kind::kQuantity,
                   is_criteo ? "the format has counts there" : "numbers with fractions",
-                  {{"dim", dim}, {"transform", "log1p"}});
+                  {{"dim", dim}, {"transform", dim > 1 ? "log1p" : "quantile"}});
   }
 
   ColumnChoice choose_for_table() const {
@@ -84,7 +84,11 @@ class KindChooser {
     if (column_.name.starts_with("__index_level_")) return choice(Kind::kLeftOut, "it is a data frame's index");
     if (column_.values.empty()) return choice(Kind::kId, "the sample has no value of it");
     if (const std::optional<ListSample> lists = explicit_lists(column_)) return choose_for_lists(*lists, '|');
-    if (all(parse_date)) return choice(Kind::kTime, "dates");
+    // A few values that are no dates, such as 0000-00-00, must not make ids of all the others.
+    const auto dates =
+        std::ranges::count_if(column_.values, [](const Value& value) { return parse_date(value.text).has_value(); });
+    if (10 * dates > 9 * std::ssize(column_.values)) return choice(Kind::kTime, "dates");
+    if (names_each_row()) return choice(Kind::kLeftOut, "it is a row's own id, and never comes again");
     if (all(looks_like_local_date)) return leave_out_dates();
     return all(parse_number) ? choose_for_numbers() : choose_for_text();
   }
@@ -95,7 +99,7 @@ class KindChooser {
     return {column_.name, kind, std::move(reason), Node::map(options), all(parse_number)};
   }
   ColumnChoice quantity(std::string reason) const {
-    return choice(Kind::kQuantity, std::move(reason), {{"dim", size_t{1}}, {"transform", "log1p"}});
+    return choice(Kind::kQuantity, std::move(reason), {{"dim", size_t{1}}, {"transform", "quantile"}});
   }
   template <class Test>
   bool all(const Test& test) const {
@@ -107,6 +111,14 @@ class KindChooser {
   }
 
   bool is_number(std::string_view text) const { return parse_number(text) || spelling_.is_missing_number(text); }
+
+  // Such an id would also hide that two rows are copies of one event.
+  bool names_each_row() const {
+    if (!hints_.row_id || column_.values.size() < kLeastTexts) return false;
+    std::set<std::string_view> different;
+    for (const Value& value : column_.values) different.insert(value.text);
+    return 2 * different.size() > sample_.rows.size() && 100 * different.size() >= 99 * column_.values.size();
+  }
 
   ColumnChoice leave_out_dates() const {
     const Value& first = column_.values.front();
@@ -215,8 +227,8 @@ class KindChooser {
     if (balance <= 0 || first_word == nullptr) return false;
     log_.warn(
         "mixed_column",
-        "{} is read as ids, not as a number, because of {} at {}; if it is a number, write it plainly, add such a "
-        "word to data.missing, or set data.decimal to \",\"",
+        "{} is read as ids, not as a number, because of {} at {}; write numbers without units or thousands marks, add "
+        "a word for 'missing' to data.missing, and for decimal commas set data.decimal to \",\"",
         quote(column_.name), quote(first_word->text), sample_.rows[first_word->row].place());
     return true;
   }
@@ -237,7 +249,7 @@ std::string_view name_of(ColumnKind kind) {
 
 std::string ColumnChoice::alternative() const {
   if (kind != Kind::kId) return fmt::format("--set data.sparse.{}={{}}", name);
-  return has_numbers ? fmt::format("--set data.dense.{}.transform=log1p", name) : fmt::format("--ignore {}", name);
+  return has_numbers ? fmt::format("--set data.dense.{}.transform=quantile", name) : fmt::format("--ignore {}", name);
 }
 
 ColumnChoice choose_kind(const ColumnSample& column, const DataSample& sample, const SpellingRules& spelling,

@@ -107,7 +107,8 @@ class Inference {
       const bool varies = std::ranges::adjacent_find(column->values, std::not_equal_to(), &ColumnSample::Value::text) !=
                           column->values.end();
       const std::pair evidence(NameHints(column->name).event_time, rises(*column));
-      if (!varies || column->values.size() < sample_.rows.size() || evidence <= best) continue;
+      const bool is_in_most_rows = 10 * column->values.size() > 9 * sample_.rows.size();
+      if (!varies || !is_in_most_rows || evidence <= best) continue;
       best = evidence;
       chosen = &choices_[choice];
     }
@@ -122,12 +123,13 @@ class Inference {
     std::vector<double> instants;
     for (const ColumnSample::Value& value : column.values) {
       const std::optional<double> seconds = parse_instant(value.text);
-      if (!seconds) return;
+      if (!seconds) continue;
       hours.insert(part_of_time(*seconds, TimePart::kHour));
       instants.push_back(*seconds);
     }
+    if (10 * instants.size() <= 9 * column.values.size()) return;
     if (hours.size() > 1) add_time_feature(column.name, "hour");
-    if (!instants.empty() && std::ranges::max(instants) - std::ranges::min(instants) >= kSecondsPerWeek)
+    if (std::ranges::max(instants) - std::ranges::min(instants) >= kSecondsPerWeek)
       add_time_feature(column.name, "weekday");
   }
 
@@ -154,12 +156,8 @@ class Inference {
 
 }  // namespace
 
-std::vector<ColumnChoice> infer_columns(const DataConfig& config, bool extends_model, Node& data, Log& log) {
-  const SpreadSample records =
-      take_spread_sample(list_data_files(config.train), config.reading, Columns(config.schema, true, {}));
-
-  const DataSample sample = sample_columns(records, config.schema);
-
+std::vector<ColumnChoice> infer_columns(const DataConfig& config, const DataSample& sample, bool extends_model,
+                                        Node& data, Log& log) {
   // A parent's ignored columns may have gone from the data.
   if (!extends_model) require_ignored_columns(config.ignore, sample, log);
   data.set("infer", false);

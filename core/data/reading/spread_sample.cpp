@@ -1,6 +1,7 @@
 #include "core/data/reading/spread_sample.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/base/error.h"
@@ -82,10 +83,11 @@ enum class Coverage { kWhole, kSpread, kStart };
 
 // Reads an equal part of the `budget` at each of some places, and jumps whenever reading has not come that far.
 Coverage sample_file(const DataFile& file, ReadOptions& options, const Columns& required, double budget,
-                     RunCollector& runs) {
+                     RunCollector& runs, double& estimated_records) {
   const std::unique_ptr<FileReader> reader = open_reader(file, options);
   const auto places = static_cast<size_t>(std::max(2.0, kSampledPlaces * budget / kSampledBytes));
   const auto size = static_cast<double>(file.identity().bytes);
+  const uint64_t before = runs.records();
   double bytes_read = 0;
   double offset = 0;
   bool has_jumped = false;
@@ -103,6 +105,7 @@ Coverage sample_file(const DataFile& file, ReadOptions& options, const Columns& 
       runs.add(block);
       bytes_read += static_cast<double>(block->text_bytes);
       offset = static_cast<double>(block->file_offset);
+      if (!has_jumped) estimated_records = static_cast<double>(runs.records() - before) * size / std::max(offset, 1.0);
     }
   }
   if (has_jumped) return Coverage::kSpread;
@@ -146,19 +149,24 @@ SpreadSample take_spread_sample(const DataFiles& files, ReadOptions options, con
   for (const DataFile& file : chosen) {
     const double share = static_cast<double>(file.identity().bytes) / total_bytes;
     Coverage coverage = Coverage::kStart;
+    double records = INFINITY;
     try {
-      coverage = options.pipe || is_piped_in(files) ? sample_stream(file, options, required, runs)
-                                                    : sample_file(file, options, required, share * kSampledBytes, runs);
+      coverage = options.pipe || is_piped_in(files)
+                     ? sample_stream(file, options, required, runs)
+                     : sample_file(file, options, required, share * kSampledBytes, runs, records);
     } catch (const DataError&) {
       // A jump may land inside a quoted field. A real fault is met again by the pass that reads every row, which also
       // knows its line.
       if (runs.records() == 0 || is_piped_in(files)) throw;
     }
     runs.end_file();
+    sample.estimated_records += records * static_cast<double>(files.size()) / static_cast<double>(chosen.size());
     is_whole = is_whole && coverage == Coverage::kWhole;
     sample.has_seen_ends = sample.has_seen_ends && coverage != Coverage::kStart;
   }
-  if (is_whole) sample.total_records = runs.records();
+  if (!is_whole) return sample;
+  sample.total_records = runs.records();
+  sample.estimated_records = static_cast<double>(runs.records());
   return sample;
 }
 

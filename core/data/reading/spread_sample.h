@@ -21,6 +21,8 @@ struct SpreadSample {
   bool has_seen_ends = true;                         // It is false if some file could be read only at its start.
   std::optional<uint64_t> total_records;             // It is known if all the files were read whole.
 
+  double estimated_records = 0;  // It is infinite for a stream whose end has not been seen.
+
   size_t records() const;
 };
 

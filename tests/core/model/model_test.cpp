@@ -11,7 +11,8 @@ namespace rectool::test {
 namespace {
 
 constexpr const char* kFeatures =
-    "sparse: {a: {}, b: {}, again: {table: a}, bag: {weighted: true}}, dense: {x: {}, v: {dim: 3}}, weight: w";
+    "sparse: {a: {}, b: {}, again: {table: a}, bag: {weighted: true}}, "
+    "dense: {x: {transform: quantile, edges: [-0.5, 0, 0.25]}, v: {dim: 3}}, weight: w";
 
 std::string random_rows() {
   Random random(3);
@@ -110,6 +111,8 @@ TEST_CASE("the presets' options keep the gradient right") {
   check_gradients(
       "click", "{type: deepfm, embedding_dim: 2, hidden: [5, 4], embed_dense: true, batch_norm: true, dropout: 0.2}");
   check_gradients("click", "{type: dcn_v2, embedding_dim: 2, hidden: [5], structure: stacked, rank: 2}");
+  check_gradients("click", "{type: deepfm, embedding_dim: 2, hidden: [5], field_dropout: 0.3}");
+  check_gradients("{price: {type: number, center: 0.7, scale: 0.5}}", "{type: dnn, embedding_dim: 2, hidden: [5]}");
   check_gradients("{grade: {classes: 3}}", "{type: wide_deep, embedding_dim: 2, hidden: [5]}");
 }
 
@@ -122,7 +125,8 @@ TEST_CASE("every layer's gradient matches finite differences") {
       "{type: cross, input: e, depth: 2}", "{type: cross, input: [e, x], form: matrix}",
       "{type: mixture, input: [m, v, m], gate: e}", "{type: dense_embedding, input: [one, v], dim: 2}",
       "{type: linear, input: e, units: [4, 3], activation: sigmoid, batch_norm: true, dropout: 0.1}",
-      "{type: dense, slots: [v, x], activation: tanh}");
+      "{type: dense, slots: [v, x], activation: tanh}", "{type: quantile_embedding, dim: 2}",
+      "{type: dropout, input: e, rate: 0.4, fields: true}");
   check_gradients("click", fmt::format(R"(
 type: graph
 layers:

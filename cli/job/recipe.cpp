@@ -1,0 +1,78 @@
+#include "cli/job/recipe.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace rectool {
+namespace {
+
+// With fewer rows, an epoch is a step or two, and validation is too noisy to guide a longer run.
+constexpr double kLeastRows = 4000;
+// Below this, validation often stalls for some epochs by chance, and more of them cost little.
+constexpr double kFewRows = 30'000;
+// From here on, speed matters more than the last thousandths of AUC.
+constexpr double kManyRows = 2e6;
+
+constexpr std::array kChosenKeys{"model.members",          "model.field_dropout", "model.dropout",  "train.optimizer",
+                                 "train.sparse_optimizer", "train.batch_size",    "train.patience", "train.refit"};
+
+// Each member costs as much as one model, so their number falls as the data grows. Members differ mostly in what they
+// learn about rare ids, and gain little on numbers alone.
+size_t choose_members(const Schema& schema, double rows) {
+  constexpr size_t kManyClasses = 100;
+  const double values = rows * static_cast<double>(schema.sparse.size() + schema.dense_width());
+  if (values > 25e6 || schema.labels.front().outputs() > kManyClasses) return 1;
+  if (values > 5e6 || schema.sparse.empty() || schema.labels.size() > 1) return 2;
+  return values > 1e6 ? 4 : 8;
+}
+
+}  // namespace
+
+bool leaves_training_open(const Node& config) {
+  const auto is_given = [](const Node* node) { return node != nullptr && node->kind != Node::Kind::kNull; };
+  const auto is_option = [&](const Node& node) { return node.key != "type" && is_given(&node); };
+  const Node* model = config.find("model");
+  if (is_given(model) && (model->kind != Node::Kind::kMap || std::ranges::any_of(model->items, is_option)))
+    return false;
+  return std::ranges::none_of(std::array{"train.epochs", "train.optimizer", "train.sparse_optimizer"},
+                              [&](const char* key) { return is_given(config.find_dotted(key)); });
+}
+
+Names apply_recipe(Node& config, const DataConfig& data, double rows) {
+  Names chosen;
+  const auto choose = [&](const char* key, const Node& value) {
+    if (config.find_dotted(key) != nullptr) return;
+    config.set_dotted(key, value);
+    chosen.push_back(fmt::format("{}={}", key, value.text));
+  };
+  const Node* given = config.find_dotted("model.type");
+  const std::string type = given != nullptr ? given->text : "";
+  if (type == "graph" || type == "lr" || type == "fm") return chosen;
+  const Schema& schema = data.schema;
+  const bool has_quantiles = std::ranges::count(schema.dense, true, &DenseSlot::by_quantiles) > 0;
+  if (rows >= kManyRows && has_quantiles && schema.sparse.size() >= 2) choose("model.embed_quantiles", false);
+  if (rows >= kManyRows || rows < kLeastRows || !leaves_training_open(config)) return chosen;
+
+  choose("model.members", choose_members(schema, rows));
+  choose("model.field_dropout", 0.1);
+  choose("model.dropout", 0.2);
+  choose("train.batch_size", size_t{512});
+  choose("train.optimizer.lr", 0.003);
+  choose("train.sparse_optimizer.type", "adagrad");
+  if (rows < kFewRows) choose("train.patience", size_t{6});
+  if (data.holdout > 0) choose("train.refit", true);
+  return chosen;
+}
+
+void inherit_recipe(Node& config, const Node& saved) {
+  const auto inherit = [&](const char* key) {
+    const Node* before = saved.find_dotted(key);
+    if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
+  };
+  inherit("model.embed_quantiles");
+  if (saved.find_dotted("model.members") != nullptr) std::ranges::for_each(kChosenKeys, inherit);
+}
+
+}  // namespace rectool

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/config/node.h"
+#include "core/data/data_config.h"
+
+namespace rectool {
+
+// A recipe is some settings that follow from the size of the data. They are written into the config of a new run, and
+// from then on are like any that the user gave.
+
+// Says whether the config leaves it to rectool how to train: it gives no epochs, no optimizer and none of the model's
+// options.
+bool leaves_training_open(const Node& config);
+
+// Adds the settings that suit that many rows, and gives them as KEY=VALUE.
+Names apply_recipe(Node& config, const DataConfig& data, double rows);
+
+// Gives a resumed run what its recipe chose.
+void inherit_recipe(Node& config, const Node& saved);
+
+}  // namespace rectool

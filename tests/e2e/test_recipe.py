@@ -1,0 +1,82 @@
+"""What rectool chooses when the config says nothing of how to train."""
+
+import math
+from pathlib import Path
+
+import pytest
+import yaml
+from harness import result, run, scores, tensor_bytes, tensors
+from logs import events, save
+from processes import shape
+
+CHOSEN = "chosen for the size of the data: "
+
+
+def training(data, *settings, output="run"):
+    return ["train", "--data", data, "--label", "click", "--output", output, "--set", "train.seed=1", *settings]
+
+
+def train(data, *settings, output="run"):
+    return result(*training(data, *settings, output=output))
+
+
+def saved(run="run"):
+    return yaml.safe_load(Path(run, "config.yaml").read_text())
+
+
+def chosen(*settings):
+    log = run(*training("rows.csv", *settings), "--print-graph").stderr
+    return log.partition(CHOSEN)[2].partition("\n")[0].split()
+
+
+def test_the_recipe_is_only_for_what_the_user_left_open():
+    save("rows.csv", events(4000, 0))
+    assert {"model.members=8", "train.refit=true", "train.batch_size=512"} <= set(chosen())
+    assert "train.batch_size=512" not in chosen("train.batch_size=64")
+    assert "train.refit=true" not in chosen("data.valid=rows.csv")
+    for setting in ("train.epochs=2", "model.hidden=[8]", "train.optimizer=sgd", "model.type=lr"):
+        assert chosen(setting) == []
+    save("rows.csv", events(3999, 0))
+    assert chosen() == []
+
+
+def test_a_long_log_keeps_its_speed():
+    rows = "".join(f"u{row % 99},i{row % 77},{row % 13 / 4},{row % 2}\n" for row in range(10_000))
+    Path("rows.csv").write_text("user,item,price,click\n" + rows * 220)
+    assert chosen() == ["model.embed_quantiles=false"]
+
+
+def test_a_run_by_the_recipe_is_saved_resumed_repeated_and_continued():
+    save("rows.csv", events(4000, 0))
+    whole = tensor_bytes(train("rows.csv", "train.max_steps=6", output="whole"))
+    assert saved("whole")["model"]["members"] == 8
+    train("rows.csv", "train.max_steps=3")
+    assert tensor_bytes(result(*training("rows.csv", "train.max_steps=6", "train.epochs=5"), "--resume")) == whole
+    assert tensor_bytes(result("train", "-c", "whole/config.yaml", "--output", "again")) == whole
+    later = save("later.csv", events(500, 1))
+    run("train", "--init-from", "whole", "--data", later, "--output", "next", "--set", "train.epochs=1")
+    assert saved("next")["model"] == saved("whole")["model"]
+
+
+def test_each_member_learns_as_if_alone_and_the_score_is_from_their_mean_logit():
+    save("rows.csv", events(500, 0))
+    settings = ["train.epochs=2", "model.hidden=[8]", "model.field_dropout=0.2"]
+    alone = tensors(train("rows.csv", *settings, output="alone")["checkpoint"])
+    both = tensors(train("rows.csv", *settings, "model.members=2")["checkpoint"])
+    assert both["dense/deep.weight"] == pytest.approx(alone["dense/deep.weight"], abs=1e-6)
+    assert both["dense/member2_deep.weight"] != both["dense/deep.weight"]
+
+    def logits(layer):
+        lines = run("predict", "--run", "run", "--data", "rows.csv", "--layer", layer).stdout.split()
+        return map(float, lines[1:])
+
+    means = [(first + second) / 2 for first, second in zip(logits("logit"), logits("member2_logit"), strict=True)]
+    assert scores("run", "rows.csv") == pytest.approx([1 / (1 + math.exp(-mean)) for mean in means], abs=1e-6)
+
+
+def test_a_cluster_trains_an_ensemble_as_one_process_does():
+    save("rows.csv", events(500, 0))
+    settings = ["train.epochs=2", "train.optimizer=momentum", "model={hidden: [8], members: 2, field_dropout: 0.2}"]
+    train("rows.csv", *settings)
+    run(*training("rows.csv", *settings, output="cluster"), *shape(2, 2))
+    assert scores("cluster", "rows.csv") == pytest.approx(scores("run", "rows.csv"), abs=1e-5)
