@@ -6,6 +6,7 @@ import tempfile
 
 import agreement
 import cluster
+import defaults
 import growth
 import parquet
 import scale
@@ -21,7 +22,7 @@ BENCHMARKS = {
         *(speed.deepfm, speed.towers, speed.logistic, speed.paddlerec, words.word2vec, speed.check_data, speed.threads),
         *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache, scale.feed),
         *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
-        *(words.word2vec_cluster, growth.growth, parquet.parquet),
+        *(words.word2vec_cluster, growth.growth, parquet.parquet, defaults.defaults),
     )
 }
 
