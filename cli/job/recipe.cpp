@@ -10,7 +10,7 @@ namespace {
 
 // With fewer rows, an epoch is a step or two, and validation is too noisy to guide a longer run.
 constexpr double kLeastRows = 4000;
-// Below this, validation often stalls for some epochs by chance, and more of them cost little.
+// Below this, a model needs many epochs and overfits in them, and validation often stalls by chance.
 constexpr double kFewRows = 30'000;
 // From here on, speed matters more than the last thousandths of AUC.
 constexpr double kManyRows = 2e6;
@@ -55,13 +55,16 @@ Names apply_recipe(Node& config, const DataConfig& data, double rows) {
   if (rows >= kManyRows && has_quantiles && schema.sparse.size() >= 2) choose("model.embed_quantiles", false);
   if (rows >= kManyRows || rows < kLeastRows || !leaves_training_open(config)) return chosen;
 
+  const bool is_small = rows < kFewRows;
   choose("model.members", choose_members(schema, rows));
-  choose("model.field_dropout", 0.1);
-  choose("model.dropout", 0.2);
+  choose("model.field_dropout", is_small ? 0.1 : 0.03);
+  choose("model.dropout", is_small ? 0.2 : 0.1);
   choose("train.batch_size", size_t{512});
-  choose("train.optimizer.lr", 0.003);
-  choose("train.sparse_optimizer.type", "adagrad");
-  if (rows < kFewRows) choose("train.patience", size_t{6});
+  if (is_small) {
+    choose("train.optimizer.lr", 0.003);
+    choose("train.sparse_optimizer.type", "adagrad");
+    choose("train.patience", size_t{6});
+  }
   if (data.holdout > 0) choose("train.refit", true);
   return chosen;
 }

@@ -13,12 +13,14 @@ from pathlib import Path
 import catboost
 import lightgbm
 import pandas as pd
-from common import THREADS, Figure, rectool
+from common import Figure, rectool
 from parquet import as_table
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 
 DATASETS = Path(os.environ["DATASETS"]).resolve() if "DATASETS" in os.environ else None
+# Threads that wait for each other would count as CPU time.
+THREADS = 1
 SEEDS = (1, 2, 3)
 PATIENCE = 50
 
