@@ -34,6 +34,7 @@ TrainPlan plan_continuation(const GivenConfig& given, Node config, const Path& p
   if (saved_job.word2vec)
     throw ConfigError("train.init_from: word2vec cannot continue on new text, since its vocabulary is fixed");
   if (!given.file) config = continued_config(saved, given);
+  if (leaves_training_open(config)) inherit_recipe(config, saved);
   inherit_model(config, saved);
   mark_added_slots(config, saved);
   Job job = read_job(std::move(config), log, JobStart::kSavedModel);

@@ -232,6 +232,7 @@ DenseSlot read_dense(Section options, size_t column) {
     slot.edges = read_edges(options);
   } else {
     options.drop_if_overruled("edges", {"transform"});
+    if (options.has("edges")) options.fail("edges", "applies only with transform: quantile");
   }
   if (slot.dim > 1) slot.separator = options.text("separator", "|");
   slot.is_added = optional_flag(options, "added");

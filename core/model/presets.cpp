@@ -320,6 +320,8 @@ Names preset_names() { return names_of(kPresets); }
 Node expand_preset(std::string_view name, Section& model, const Schema& schema) {
   Sketch sketch(model, schema);
   kPresets[*find_named(kPresets, name)].value(sketch);
+  // Logistic regression has one best solution, which all members would find.
+  if (name == "lr") return std::move(sketch.layers);
   return as_ensemble(sketch.layers, model.count("members", kFew).value_or(1));
 }
 

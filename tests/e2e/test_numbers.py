@@ -78,6 +78,22 @@ def test_a_labels_unit_changes_no_other_labels_scores():
         assert first == pytest.approx(second, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("values", "given", "expected"),
+    [
+        ([90, 110], "", (100, 10)),
+        ([90, 110], "scale: 1", (100, 1)),
+        ([90, 110], "center: 0", (0, 10)),
+        ([0.1], "", (0.1, 1)),
+    ],
+)
+def test_a_label_is_fitted_where_the_config_is_silent(values, given, expected):
+    save("rows.csv", ({"item": row % 7, "click": values[row % len(values)]} for row in range(300)))
+    train("rows.csv", "train.epochs=1", f"data.label={{click: {{type: number, {given}}}}}")
+    label = saved_data()["label"]["click"]
+    assert (label["center"], label["scale"]) == expected
+
+
 @pytest.mark.parametrize("model", ["fm", "deepfm"])
 def test_the_entries_of_a_bag_are_paired_as_in_libfm(model):
     draw = random.Random(5)

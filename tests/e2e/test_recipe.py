@@ -56,6 +56,16 @@ def test_a_run_by_the_recipe_is_saved_resumed_repeated_and_continued():
     later = save("later.csv", events(500, 1))
     run("train", "--init-from", "whole", "--data", later, "--output", "next", "--set", "train.epochs=1")
     assert saved("next")["model"] == saved("whole")["model"]
+    Path("job.yaml").write_text("data: {train: later.csv, label: click}")
+    run("train", "-c", "job.yaml", "--init-from", "whole", "--output", "daily", "--set", "train.max_steps=2")
+    assert (saved("daily")["train"]["refit"], saved("daily")["train"]["batch_size"]) == (True, 512)
+
+
+def test_what_was_chosen_can_be_overruled_in_a_written_config():
+    run("check-data", "--data", save("rows.csv", events(4000, 0)), "--label", "click", "--write-config", "job.yaml")
+    settings = ["model.type=lr", "data.dense.basket.transform=log1p", "data.valid=rows.csv", "train.epochs=1"]
+    run("train", "-c", "job.yaml", "--output", "run", "--set", *settings)
+    assert saved()["model"] == {"type": "lr"} and "edges" not in saved()["data"]["dense"]["basket"]
 
 
 def test_each_member_learns_as_if_alone_and_the_score_is_from_their_mean_logit():

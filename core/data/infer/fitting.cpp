@@ -41,18 +41,21 @@ void fit_edges(const Schema& schema, const DataSample& sample, Node& data) {
 
 void fit_label_scales(const Schema& schema, const DataSample& sample, Node& data) {
   constexpr double kSmallestScale = 1e-15;
+  constexpr double kRounding = 1e-9;
   for (const Label& label : schema.labels) {
     if (label.kind != LabelKind::kNumber) continue;
     Node& options = data.child("label").child(label.name);
     const std::vector<double> numbers = numbers_of(sample, label.name);
-    if (numbers.empty() || options.find("center") != nullptr || options.find("scale") != nullptr) continue;
+    if (numbers.empty()) continue;
     const auto count = static_cast<double>(numbers.size());
     const double mean = std::accumulate(numbers.begin(), numbers.end(), 0.0) / count;
     double squares = 0;
     for (const double number : numbers) squares += (number - mean) * (number - mean);
     const double deviation = std::sqrt(squares / count);
-    options.set("center", as_float_text(mean));
-    options.set("scale", as_float_text(deviation > kSmallestScale ? deviation : 1));
+    // What a constant label has of a deviation is the rounding of its mean.
+    const bool varies = deviation > std::max(kSmallestScale, kRounding * std::abs(mean));
+    if (options.find("center") == nullptr) options.set("center", as_float_text(mean));
+    if (options.find("scale") == nullptr) options.set("scale", as_float_text(varies ? deviation : 1));
   }
 }
 

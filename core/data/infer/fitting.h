@@ -12,7 +12,7 @@ namespace rectool {
 // Gives edges to the quantile slots that have none.
 void fit_edges(const Schema& schema, const DataSample& sample, Node& data);
 
-// Gives a center and a scale to the number labels that have neither.
+// Gives a center and a scale to the number labels that lack them.
 void fit_label_scales(const Schema& schema, const DataSample& sample, Node& data);
 
 }  // namespace rectool
