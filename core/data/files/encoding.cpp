@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 namespace rectool {
 namespace {

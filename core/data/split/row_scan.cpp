@@ -21,8 +21,12 @@ std::vector<RowFacts> facts_of(const Dataset& dataset, const Block& block) {
   const Batch batch = build_batch(dataset, block.records);
   std::vector<RowFacts> facts(block.records.size());
   for (size_t row = 0; row < batch->rows; ++row) {
-    facts[batch->positions[row]] = {true, batch->labels.front()[row], batch->row_hashes[row],
-                                    batch->times.empty() ? kNoTime : batch->times[row], batch->groups[row]};
+    RowFacts& fact = facts[batch->positions[row]];
+    fact = {.is_valid = true,
+            .label = batch->labels.front()[row],
+            .hash = batch->row_hashes[row],
+            .group = batch->groups[row]};
+    if (!batch->times.empty()) fact.time = batch->times[row];
   }
   return facts;
 }

@@ -16,7 +16,8 @@ const SeenRows::File* SeenRows::find_file(uint64_t id) const {
 void SeenRows::add_files(std::span<const File> files) {
   files_.insert(files_.begin(), files.begin(), files.end());
   std::ranges::stable_sort(files_, {}, &File::id);
-  files_.erase(std::ranges::unique(files_, {}, &File::id).begin(), files_.end());
+  const auto is_same = [](const File& a, const File& b) { return a.id == b.id; };
+  files_.erase(std::unique(files_.begin(), files_.end(), is_same), files_.end());
 }
 
 void SeenRows::add_hashes(std::span<const uint64_t> hashes) {
@@ -39,7 +40,7 @@ void SeenRows::sort() {
   const auto first_new = std::ranges::is_sorted_until(hashes_);
   std::sort(first_new, hashes_.end());
   std::ranges::inplace_merge(hashes_, first_new);
-  hashes_.erase(std::ranges::unique(hashes_).begin(), hashes_.end());
+  hashes_.erase(std::unique(hashes_.begin(), hashes_.end()), hashes_.end());
   if (hashes_.size() < kMaxHashes) return;
   hashes_.resize(kMaxHashes);
   limit_ = hashes_.back();

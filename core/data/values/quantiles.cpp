@@ -14,8 +14,8 @@ std::vector<double> choose_edges(std::vector<double> values) {
   // Models compute in floats, so edges must differ as floats.
   const auto sort_and_thin = [](std::vector<double>& numbers) {
     std::ranges::sort(numbers);
-    const auto as_float = [](double number) { return static_cast<float>(number); };
-    numbers.erase(std::ranges::unique(numbers, {}, as_float).begin(), numbers.end());
+    const auto is_same = [](double a, double b) { return static_cast<float>(a) == static_cast<float>(b); };
+    numbers.erase(std::unique(numbers.begin(), numbers.end(), is_same), numbers.end());
   };
 
   std::ranges::sort(values);
