@@ -152,7 +152,7 @@ class ArrowPacker {
     return true;
   }
 
-  [[gnu::flatten]] void pack_numbers(size_t index, const ArrowColumn& values) {
+  void pack_numbers(size_t index, const ArrowColumn& values) {
     const DenseSlot& slot = schema_.dense[index];
     if (try_plain_numbers<float>(slot, values) || try_plain_numbers<double>(slot, values) ||
         try_plain_numbers<int64_t>(slot, values))
@@ -226,7 +226,7 @@ class ArrowPacker {
     return true;
   }
 
-  [[gnu::flatten]] void pack_ids(size_t index, const ArrowColumn& values) {
+  void pack_ids(size_t index, const ArrowColumn& values) {
     if (try_plain_ids<int64_t>(index, values) || try_plain_ids<int32_t>(index, values)) return;
     const bool is_hashed = schema_.sparse[index].buckets.has_value();
     for_each_row(values, [&](size_t row, const Value& value) {
