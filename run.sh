@@ -160,7 +160,7 @@ lint() {
   build/venv-lint/bin/ruff format --check
   build/venv-lint/bin/ruff check
   sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --ignore-missing-imports --cache-dir=build/mypy
-  configure build/lint -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF -DCMAKE_UNITY_BUILD=OFF
+  configure build/lint -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF
   python3 .ci/tidy.py build/lint
 }
 
