@@ -32,7 +32,7 @@ class Score:
     cpu_seconds: float
 
     def __str__(self):
-        return f"{self.auc:.4f} | {self.logloss:.4f} | {self.cpu_seconds:.1f}"
+        return f"{self.auc:.4f}, {self.logloss:.4f}, {self.cpu_seconds:.1f}"
 
 
 def generated():
