@@ -1,5 +1,7 @@
 #include "cli/job/job.h"
 
+#include <fmt/ranges.h>
+
 #include "cli/job/given_config.h"
 #include "cli/job/recipe.h"
 #include "core/config/yaml.h"

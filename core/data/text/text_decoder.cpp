@@ -30,7 +30,7 @@ bool TextDecoder::try_id(size_t column, std::string_view text) {
   return word.all_digits() && !has_leading_zero && writer_.try_add_id(column, word.value());
 }
 
-bool TextDecoder::try_number(size_t column, std::string_view text) {
+[[gnu::always_inline]] inline bool TextDecoder::try_number(size_t column, std::string_view text) {
   if (usual_[column] != Usual::kNumber || text.size() - 1 >= DigitWord::kMaxDigits) return false;
   DigitWord word(text);
   const double scale = word.take_point();
