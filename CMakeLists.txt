@@ -37,6 +37,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -95,8 +96,8 @@ target_compile_options(rectool_kernels PRIVATE -ffp-contract=off)
 target_compile_definitions(rectool_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 
 rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE simdjson::simdjson spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::yaml
-                        PkgConfig::zstd ${CMAKE_DL_LIBS})
+                PRIVATE Iconv::Iconv simdjson::simdjson spdlog::spdlog ZLIB::ZLIB PkgConfig::utf8proc PkgConfig::xxhash
+                        PkgConfig::yaml PkgConfig::zstd ${CMAKE_DL_LIBS})
 # It is apart from the rest of core, so that a program which only scores does not need Protobuf.
 rectool_library(core/onnx PUBLIC rectool_core PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)

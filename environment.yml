@@ -14,6 +14,7 @@ dependencies:
   - fmt
   - libarrow
   - libhwy
+  - libiconv
   - libonnx
   - libparquet
   - libprotobuf
