@@ -27,13 +27,6 @@ Node as_entries(const Node& given) {
   return entries;
 }
 
-void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) {
-    const Node* before = saved.find_dotted(key);
-    if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
-  }
-}
-
 void inherit_label_scales(Node& config, const Node& saved) {
   const Node* labels = saved.find_dotted("data.label");
   if (labels == nullptr || config.find_dotted("data.label") == nullptr) return;
@@ -49,6 +42,13 @@ bool asks_for_inference(const Node& config) {
 }
 
 }  // namespace
+
+void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    const Node* before = saved.find_dotted(key);
+    if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
+  }
+}
 
 Node continued_config(const Node& parent, const GivenConfig& given) {
   const Node typed = given.typed_alone();

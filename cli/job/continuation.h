@@ -19,4 +19,7 @@ void mark_added_slots(Node& config, const Node& saved);
 // For a resume whose config would infer its slots again: takes what the run inferred when it started.
 void inherit_inferred(Node& config, const Node& saved);
 
+// Copies those of the dotted keys that `saved` has and `config` lacks.
+void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys);
+
 }  // namespace rectool

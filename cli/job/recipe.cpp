@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/job/continuation.h"
+
 namespace rectool {
 namespace {
 
@@ -70,12 +72,9 @@ Names apply_recipe(Node& config, const DataConfig& data, double rows) {
 }
 
 void inherit_recipe(Node& config, const Node& saved) {
-  const auto inherit = [&](const char* key) {
-    const Node* before = saved.find_dotted(key);
-    if (before != nullptr && config.find_dotted(key) == nullptr) config.set_dotted(key, *before);
-  };
-  inherit("model.embed_quantiles");
-  if (saved.find_dotted("model.members") != nullptr) std::ranges::for_each(kChosenKeys, inherit);
+  inherit_if_absent(config, saved, {"model.embed_quantiles"});
+  if (saved.find_dotted("model.members") == nullptr) return;
+  for (const char* key : kChosenKeys) inherit_if_absent(config, saved, {key});
 }
 
 }  // namespace rectool
