@@ -82,6 +82,14 @@ def test_files_that_spell_a_column_differently_give_one_slot():
     assert result("check-data", "--data", "parts", "--label", "CLICK")["slots"]["shop"]["rows"] == 300
 
 
+def test_a_column_with_three_ids_in_a_cell_is_a_list_even_beside_decimal_commas():
+    rows = [f"{i % 2};{i % 9},5;{i % 30},{i % 7 + 10}{',7' * (i % 50 == 0)}" for i in range(400)]
+    write("a.csv", "\n".join(["label;price;tags", *rows]))
+    run("check-data", "--data", "a.csv", "--write-config", "job.yaml")
+    data = yaml.safe_load(Path("job.yaml").read_text())["data"]
+    assert list(data["dense"]) == ["price"] and data["sparse"]["tags"]["separator"] == ","
+
+
 def test_a_list_with_commas_is_not_a_decimal():
     write("a.csv", "label;tags;x\n1;1,5;0,5\n0;5;1,25\n")
     slots = result("check-data", "--data", "a.csv", "--set", "data.sparse.tags.separator=,", "data.dense=[x]")["slots"]

@@ -9,7 +9,7 @@ namespace rectool {
 namespace {
 
 // Raise it when a row's packed form changes, or the way in which any text is read.
-constexpr uint64_t kCacheVersion = 3;
+constexpr uint64_t kCacheVersion = 4;
 
 // A job reads enough to be worth waking a thread for.
 constexpr size_t kFramesPerJob = 8;

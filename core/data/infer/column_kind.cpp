@@ -171,6 +171,11 @@ class KindChooser {
       const ListSample lists = split_lists(column_, separator);
       if (lists.has_fractions(spelling_) && lists.has_one_length()) return choose_for_lists(lists, separator);
     }
+    const auto has_only_digits = [](std::string_view text) {
+      return text.find_first_not_of("0123456789,") == std::string_view::npos;
+    };
+    if (any(is_comma_list) && all(has_only_digits))
+      return choice(Kind::kList, "whole numbers with commas between them", {{"separator", ","}});
     if (warn_if_mostly_numbers()) return choice(Kind::kId, "numbers mixed with text");
 
     Names texts;

@@ -69,6 +69,11 @@ std::optional<std::string> without_thousands_marks(std::string_view text, char m
   return text.empty() || is_decimal(plain, mark) ? std::optional(plain) : std::nullopt;
 }
 
+bool is_comma_list(std::string_view text) {
+  return std::ranges::count(text, ',') > 1 && text.find_first_not_of("0123456789,") == std::string_view::npos &&
+         !without_thousands_marks(text, '.');
+}
+
 DelimitedParser::DelimitedParser(Dialect dialect, Names columns, const ExpectedNames& expected)
     : dialect_(std::move(dialect)), columns_(std::move(columns)) {
   std::set<std::string_view> seen;
@@ -78,9 +83,10 @@ DelimitedParser::DelimitedParser(Dialect dialect, Names columns, const ExpectedN
   const std::set<std::string_view> numbers(expected.numbers.begin(), expected.numbers.end());
   const std::set<std::string_view> lists(expected.comma_lists.begin(), expected.comma_lists.end());
   for (const std::string& name : columns_) {
-    commas_.push_back(lists.contains(name)     ? Commas::kSeparate
-                      : numbers.contains(name) ? Commas::kDecimalOnly
-                                               : Commas::kDecimal);
+    const bool seems_list = commas_.size() < dialect_.comma_lists.size() && dialect_.comma_lists[commas_.size()];
+    commas_.push_back(numbers.contains(name)               ? Commas::kDecimalOnly
+                      : lists.contains(name) || seems_list ? Commas::kSeparate
+                                                           : Commas::kDecimal);
   }
 }
 

@@ -39,5 +39,7 @@ bool is_decimal(std::string_view text, char mark);
 // Takes the marks between thousands out of a number such as 1 801,80 or 2.542. It is absent unless the number has them,
 // and has three digits after each. They may be points, blanks or apostrophes where the decimal `mark` is a comma.
 std::optional<std::string> without_thousands_marks(std::string_view text, char mark);
+// Says whether the text is like 39,10,7, which is no number in any country.
+bool is_comma_list(std::string_view text);
 
 }  // namespace rectool

@@ -95,14 +95,23 @@ bool is_plainly_decimal(std::string_view text, char mark) {
   return text.size() - at != 4 || whole.size() > 3 || whole.starts_with('0');
 }
 
-bool has_decimal_commas(std::string_view text, const Dialect& dialect, const ReadOptions& options) {
+std::vector<bool> find_comma_lists(std::string_view text, const Dialect& dialect) {
   std::vector<bool> lists;
+  for_first_records(text, dialect, kRowsForDecimals, [&](size_t /*offset*/, const std::vector<Field>& cells) {
+    lists.resize(std::max(lists.size(), cells.size()));
+    for (size_t i = 0; i < cells.size(); ++i) lists[i] = lists[i] || is_comma_list(cells[i].text);
+  });
+  return lists;
+}
+
+bool has_decimal_commas(std::string_view text, const Dialect& dialect, const ReadOptions& options) {
+  std::vector<bool> lists = dialect.comma_lists;
   size_t commas = 0;
   size_t points = 0;
   for_first_records(text, dialect, kRowsForDecimals, [&](size_t offset, const std::vector<Field>& cells) {
     lists.resize(std::max(lists.size(), cells.size()));
     for (size_t i = 0; i < cells.size(); ++i) {
-      if (offset == 0) lists[i] = std::ranges::count(options.expected.comma_lists, cells[i].text) > 0;
+      if (offset == 0 && std::ranges::count(options.expected.comma_lists, cells[i].text) > 0) lists[i] = true;
       const bool is_grouped =
           cells[i].text.find(',') != std::string_view::npos && without_thousands_marks(cells[i].text, ',');
       commas += !lists[i] && (is_grouped || is_plainly_decimal(cells[i].text, ',')) ? 1 : 0;
@@ -175,6 +184,7 @@ Dialect detect_dialect(std::string_view start, Format format, const ReadOptions&
   if (!options.escape && dialect.quote != kNoCharacter && has_escaped_quotes(table, dialect)) dialect.escape = '\\';
   // Spreadsheets write semicolons where the comma is taken. A config that gives the delimiter gives the mark too.
   const bool guessed = dialect.delimiter == ";" && !options.delimiter && !options.decimal;
+  if (guessed || options.decimal == ',') dialect.comma_lists = find_comma_lists(table, dialect);
   dialect.decimal_comma = guessed ? has_decimal_commas(table, dialect, options) : options.decimal == ',';
   if (guessed && !dialect.decimal_comma) refuse_ambiguous_points(table, dialect, options, file);
   return dialect;

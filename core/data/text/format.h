@@ -44,7 +44,8 @@ struct Dialect {
   char escape = kNoCharacter;
   bool keeps_stray_quotes = false;  // whether a quote that does not enclose its whole field is plain text
   bool decimal_comma = false;
-  size_t title_bytes = 0;  // above the header
+  std::vector<bool> comma_lists;  // by column: whether it has a value such as 39,10,7, so that 39,10 is no decimal
+  size_t title_bytes = 0;         // above the header
 };
 
 struct FileFormat {
