@@ -102,7 +102,7 @@ class JobReader {
     fit_edges(job_.data.schema, sample, config_.child("data"));
     if (adapts) {
       fit_label_scales(job_.data.schema, sample, config_.child("data"));
-      const Names chosen = apply_recipe(config_, job_.data, records.estimated_records);
+      const Names chosen = apply_recipe(config_, job_.data, sample, records.estimated_records);
       if (!chosen.empty()) log.info("chosen for the size of the data: {}", fmt::join(chosen, " "));
     }
     read_all_but_model();

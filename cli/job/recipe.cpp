@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/ranges.h>
+#include <map>
+#include <set>
 #include "cli/job/continuation.h"
 
 namespace rectool {
@@ -18,7 +21,8 @@ constexpr double kFewRows = 30'000;
 constexpr double kManyRows = 2e6;
 
 constexpr std::array kChosenKeys{"model.members",          "model.field_dropout", "model.dropout",  "train.optimizer",
-                                 "train.sparse_optimizer", "train.batch_size",    "train.patience", "train.refit"};
+                                 "train.sparse_optimizer", "train.batch_size",    "train.patience", "train.refit",
+                                 "model.pair_slots"};
 
 // Each member costs as much as one model, so their number falls as the data grows. Members differ mostly in what they
 // learn about rare ids, and gain little on numbers alone.
@@ -28,6 +32,29 @@ size_t choose_members(const Schema& schema, double rows) {
   if (values > 25e6 || schema.labels.front().outputs() > kManyClasses) return 1;
   if (values > 5e6 || schema.sparse.empty() || schema.labels.size() > 1) return 2;
   return values > 1e6 ? 4 : 8;
+}
+
+// Gives the slots whose pairs are worth learning by heart: those with the most different values, if several have many.
+Names choose_pair_slots(const Schema& schema, const DataSample& sample, double rows) {
+  constexpr size_t kManyValues = 100;
+  constexpr size_t kLeastSlots = 3;
+  constexpr size_t kMaxSlots = 10;
+  constexpr double kMaxPairsInData = 2e6;
+  std::multimap<size_t, std::string, std::greater<>> by_values;
+  for (const ColumnSample& column : sample.columns) {
+    const std::optional<size_t> slot = find_named(schema.sparse, column.name);
+    // A table of pairs would keep the values that expire from their own table.
+    if (!slot || schema.sparse[*slot].is_bag() || schema.sparse[*slot].expire_after) continue;
+    std::set<std::string_view> different;
+    for (const ColumnSample::Value& value : column.values) different.insert(value.text);
+    if (different.size() >= kManyValues) by_values.emplace(different.size(), column.name);
+  }
+  Names slots;
+  for (const auto& entry : by_values) {
+    const size_t pairs = slots.size() * (slots.size() + 1) / 2;
+    if (slots.size() < kMaxSlots && rows * static_cast<double>(pairs) <= kMaxPairsInData) slots.push_back(entry.second);
+  }
+  return slots.size() >= kLeastSlots ? slots : Names();
 }
 
 }  // namespace
@@ -42,12 +69,15 @@ bool leaves_training_open(const Node& config) {
                               [&](const char* key) { return is_given(config.find_dotted(key)); });
 }
 
-Names apply_recipe(Node& config, const DataConfig& data, double rows) {
+Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sample, double rows) {
   Names chosen;
   const auto choose = [&](const char* key, const Node& value) {
     if (config.find_dotted(key) != nullptr) return;
     config.set_dotted(key, value);
-    chosen.push_back(fmt::format("{}={}", key, value.text));
+    Names items;
+    for (const Node& item : value.items) items.push_back(printable(item.text));
+    chosen.push_back(items.empty() ? fmt::format("{}={}", key, value.text)
+                                   : fmt::format("{}=[{}]", key, fmt::join(items, ",")));
   };
   const Node* given = config.find_dotted("model.type");
   const std::string type = given != nullptr ? given->text : "";
@@ -58,7 +88,10 @@ Names apply_recipe(Node& config, const DataConfig& data, double rows) {
   if (rows >= kManyRows || rows < kLeastRows || !leaves_training_open(config)) return chosen;
 
   const bool is_small = rows < kFewRows;
+  const bool has_one_output = schema.labels.size() == 1 && schema.labels.front().kind != LabelKind::kClass;
   choose("model.members", choose_members(schema, rows));
+  if (const Names slots = choose_pair_slots(schema, sample, rows); has_one_output && !slots.empty())
+    choose("model.pair_slots", slots);
   choose("model.field_dropout", is_small ? 0.1 : 0.03);
   choose("model.dropout", is_small ? 0.2 : 0.1);
   choose("train.batch_size", size_t{512});

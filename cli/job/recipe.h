@@ -2,6 +2,7 @@
 
 #include "core/config/node.h"
 #include "core/data/data_config.h"
+#include "core/data/infer/column_sample.h"
 
 namespace rectool {
 
@@ -13,7 +14,7 @@ namespace rectool {
 bool leaves_training_open(const Node& config);
 
 // Adds the settings that suit that many rows, and gives them as KEY=VALUE.
-Names apply_recipe(Node& config, const DataConfig& data, double rows);
+Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sample, double rows);
 
 // Gives a run that resumes or continues a saved one what the recipe chose for that.
 void inherit_recipe(Node& config, const Node& saved);

@@ -15,7 +15,10 @@ constexpr Key kLargestPlainId = Key{1} << 53;
 using KeyNames = std::vector<std::pair<Key, std::string>>;
 
 size_t choose_table(const Job& job, const std::optional<std::string>& name) {
-  const std::vector<TableLayout>& tables = job.model.graph->layout.tables;
+  const Graph& graph = *job.model.graph;
+  // A table of pairs has no values to name its vectors by.
+  const std::vector<TableLayout> tables(graph.layout.tables.begin(),
+                                        graph.layout.tables.end() - std::ssize(graph.pair_sets));
   const Names names = names_of(tables);
   if (tables.empty()) throw ConfigError("the model has no table, as it has no sparse slot");
   if (!name) {

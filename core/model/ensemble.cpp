@@ -27,6 +27,19 @@ bool is_of_later_member(std::string_view layer) {
   return layer.starts_with(kPrefix) && parse_canonical(layer.substr(0, layer.find('_')).substr(kPrefix.size()));
 }
 
+void add_member(Node& layers, const Node& own, const std::string& logit, size_t votes) {
+  Node head = layers.items.back();
+  layers.items.pop_back();
+  for (const Node& layer : own.items) layers.set(layer.key, layer);
+  const Node& given = *head.find("input");
+  Names inputs(given.items.empty() ? 1 : 0, given.text);
+  for (const Node& input : given.items) inputs.push_back(input.text);
+  inputs.insert(inputs.end(), votes, logit);
+  head.set("input", inputs);
+  head.set("ensemble", true);
+  layers.set(head.key, head);
+}
+
 Node as_ensemble(const Node& layers, size_t members) {
   if (members == 1) return layers;
   const auto is_head = [](const Node& layer) { return layer.find("type")->text == "head"; };

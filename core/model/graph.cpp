@@ -9,6 +9,14 @@
 
 namespace rectool {
 
+std::vector<std::pair<size_t, size_t>> PairSet::pairs() const {
+  std::vector<std::pair<size_t, size_t>> places;
+  for (size_t first = 0; first < slots.size(); ++first) {
+    for (size_t second = first + 1; second < slots.size(); ++second) places.emplace_back(first, second);
+  }
+  return places;
+}
+
 TextTable layer_table(const Graph& graph) {
   TextTable table("<<>>");
   table.add({"layer", "type", "output", "parameters"});

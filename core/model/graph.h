@@ -33,6 +33,16 @@ struct QuantileColumn {
   std::vector<float> edges;
 };
 
+// Some sparse slots whose values are paired, each with each. A row's pairs are a bag, which operators see as one more
+// slot after the data's. Their table likewise follows the data's tables.
+struct PairSet {
+  std::vector<size_t> slots;
+  std::vector<size_t> tables;  // of those slots
+
+  // Lists the pairs as places in `slots`.
+  std::vector<std::pair<size_t, size_t>> pairs() const;
+};
+
 // A checked plan of a model: its operators in order, and the shape of everything. It owns no numbers.
 struct Graph {
   std::vector<Tensor> tensors;
@@ -40,6 +50,7 @@ struct Graph {
   Layout layout;
   TensorId dense_input = 0;
   std::vector<QuantileColumn> quantile_columns;
+  std::vector<PairSet> pair_sets;
   std::vector<HeadOutputs> heads;  // by label
   std::vector<LayerSummary> layers;
   double negative_sample_rate = 1;  // Scores are corrected for it, except in training.

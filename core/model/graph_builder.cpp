@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <set>
 #include "core/base/error.h"
 
 namespace rectool {
@@ -104,6 +105,16 @@ TensorId GraphBuilder::embed_numbers(const std::string& name, std::span<const si
   return append(std::move(op));
 }
 
+TensorId GraphBuilder::embed_pairs(const std::string& name, std::span<const size_t> slots, const Embedding& embedding) {
+  const EmbedOp::Lookup lookup{.slot = schema_.sparse.size() + graph_.pair_sets.size(),
+                               .table = graph_.layout.tables.size()};
+  PairSet& set = graph_.pair_sets.emplace_back(PairSet{{slots.begin(), slots.end()}});
+  for (const size_t slot : slots) set.tables.push_back(schema_.sparse[slot].table);
+  graph_.layout.tables.push_back({name, {{name, 0, embedding.dim, embedding.initializer}}});
+  return append(
+      EmbedOp{.lookups = {lookup}, .dim = embedding.dim, .output = add({name, embedding.dim, embedding.dim, true})});
+}
+
 TensorId GraphBuilder::bag_pairs(const std::string& name, EmbedOp bags) {
   for (size_t i = 0; i < bags.lookups.size(); ++i) bags.lookups[i].output_column = i * bags.dim;
   bags.output = add({name + ".sums", bags.lookups.size() * bags.dim, bags.dim, true});
@@ -197,8 +208,9 @@ TensorId GraphBuilder::head(const std::string& name, std::span<const TensorId> m
   if (members.size() > 1) {
     op.role = HeadRole::kLearns;
     std::vector<Term> terms;
+    std::set<TensorId> learning;
     for (const TensorId member : members) {
-      add_head(tensor(member).name + ".head", member, op);
+      if (learning.insert(member).second) add_head(tensor(member).name + ".head", member, op);
       terms.push_back({whole(member), std::nullopt, 0, width(member)});
     }
     op.role = HeadRole::kScores;

@@ -34,24 +34,27 @@ class GraphBuilder {
   TensorId embed(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
   // The slots must have edges. `mean` does not apply.
   TensorId embed_numbers(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
+  // Sums a vector for each pair of the slots' values. Only `dim` and `initializer` apply.
+  TensorId embed_pairs(const std::string& name, std::span<const size_t> slots, const Embedding& embedding);
   TensorId bag_pairs(const std::string& name, EmbedOp bags);
   TensorId linear(const std::string& name, TensorId input, size_t units, bool bias, bool relu = false,
                   std::optional<Initializer> initializer = {});
   TensorId combine(const std::string& name, std::vector<Term> terms, size_t field_dim);
   // A single input is returned as it is.
   TensorId concat(const std::string& name, std::span<const TensorId> inputs);
+  TensorId rescale(const std::string& name, TensorId input, double scale, double shift);
   TensorId activate(const std::string& name, TensorId input, Activation function);
   TensorId dropout(const std::string& name, TensorId input, double rate, bool whole_fields = false);
   TensorId batch_norm(const std::string& name, TensorId input);
   TensorId interact(const std::string& name, TensorId input, bool summed);
   // With several `members`, each learns by itself, and the label's prediction is made from their mean.
+  // One that is listed several times counts that often.
   TensorId head(const std::string& name, std::span<const TensorId> members, size_t label, LossKind loss, double weight);
 
  private:
   TensorId add(Tensor tensor);
   TensorId shaped_like(const std::string& name, TensorId input);
   HeadOutputs add_head(const std::string& name, TensorId input, HeadOp op);
-  TensorId rescale(const std::string& name, TensorId input, double scale, double shift);
   size_t claim_segment(const std::string& name, size_t slot, const Embedding& embedding);
 
   template <class Op>

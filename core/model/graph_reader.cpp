@@ -72,7 +72,8 @@ class GraphReader {
     Graph& graph = builder_.graph();
     const size_t parameters = graph.layout.dense_size() - counted_parameters_ - parameters_before;
     counted_parameters_ += parameters;
-    const size_t per_key = layer.type->name == "embedding" ? builder_.tensor(output).field_dim : 0;
+    const bool is_table = layer.type->name == "embedding" || layer.type->name == "pair_embedding";
+    const size_t per_key = is_table ? builder_.tensor(output).field_dim : 0;
     graph.layers.push_back({layer.name, std::string(layer.type->name), output, parameters, per_key});
     return output;
   }

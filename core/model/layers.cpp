@@ -136,6 +136,18 @@ TensorId quantile_embedding(LayerContext& c) {
                                   .initializer = read_spread(c.options)});
 }
 
+TensorId pair_embedding(LayerContext& c) {
+  constexpr size_t kMaxSlots = 32;
+  const std::string& name = c.options.name();
+  const auto has_one_value = [](const SparseSlot& slot) { return !slot.is_bag(); };
+  const std::vector<size_t> slots = select_slots(c, c.schema.sparse, "single-valued sparse", has_one_value);
+  if (slots.size() < 2 || slots.size() > kMaxSlots)
+    c.options.fail("slots", "expected 2 to {} slots to pair, found {}", kMaxSlots, slots.size());
+  const TensorId sum =
+      c.builder.embed_pairs(name, slots, {.dim = read_dim(c.options), .initializer = read_spread(c.options)});
+  return c.builder.rescale(name + ".scaled", sum, c.options.number("scale", 1, kPositive), 0);
+}
+
 TensorId bag_pairs(LayerContext& c) {
   const TensorId x = joined_input(c);
   for (const Operator& op : c.builder.graph().operators) {
@@ -328,11 +340,12 @@ TensorId head(LayerContext& c) {
                         c.options.number("weight", 1, kNonNegative));
 }
 
-constexpr std::array<Choice<LayerType>, 20> kLayerTypes{{
+constexpr std::array<Choice<LayerType>, 21> kLayerTypes{{
     {"embedding", finished<embedding>},
     {"dense", finished<dense>},
     {"dense_embedding", finished<dense_embedding>},
     {"quantile_embedding", finished<quantile_embedding>},
+    {"pair_embedding", finished<pair_embedding>},
     {"linear", linear},
     {"relu", activation<Activation::kRelu>},
     {"sigmoid", activation<Activation::kSigmoid>},

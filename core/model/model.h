@@ -19,6 +19,8 @@ class Model {
   Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows,
         Passes passes = Passes::kForwardAndBackward);
 
+  // Gives the keys whose rows a pass over the batch needs. Call it before each pass.
+  const KeySets& keys_of(const Batch& batch) { return work_.keys_of(batch); }
   // Gives the scores that users see, which are corrected for sampled negatives. One that is not finite is an error.
   const Outputs& predict(const Batch& batch, Parameters& parameters, const Schema& schema);
 

@@ -300,6 +300,22 @@ void esmm(Sketch& s) {
   tasks.head(1, s.add("joint_rate", "multiply", rates)).set("from", "probability");
 }
 
+// Logistic regression on the values of some slots and on all their pairs. It learns by heart what one pair does, which
+// the product of two short vectors cannot.
+void add_pair_member(Node& layers, Section& model, const Schema& schema, size_t members) {
+  // The tables' rate suits vectors, and a single weight needs larger steps.
+  constexpr double kScale = 5;
+  const Names slots = model.names("pair_slots");
+  Sketch s(model, schema);
+  const Node outputs = s.only_label().outputs();
+  const Names terms{s.add("value_weights", "embedding", {},
+                          {{"dim", outputs}, {"merge", "sum"}, {"init_std", 0.0}, {"slots", slots}}),
+                    s.add("pair_weights", "pair_embedding", {},
+                          {{"dim", outputs}, {"init_std", 0.0}, {"scale", kScale}, {"slots", slots}})};
+  const std::string logit = s.add("pair_logit", "add", terms, {{"bias", true}});
+  add_member(layers, s.layers, logit, std::max<size_t>(3 * members / 4, 1));
+}
+
 constexpr std::array<Choice<void (*)(Sketch&)>, 12> kPresets{{{"lr", lr},
                                                               {"fm", fm},
                                                               {"dnn", dnn},
@@ -322,7 +338,10 @@ Node expand_preset(std::string_view name, Section& model, const Schema& schema) 
   kPresets[*find_named(kPresets, name)].value(sketch);
   // Logistic regression has one best solution, which all members would find.
   if (name == "lr") return std::move(sketch.layers);
-  return as_ensemble(sketch.layers, model.count("members", kFew).value_or(1));
+  const size_t members = model.count("members", kFew).value_or(1);
+  Node layers = as_ensemble(sketch.layers, members);
+  if (model.has("pair_slots") && !model.names("pair_slots").empty()) add_pair_member(layers, model, schema, members);
+  return layers;
 }
 
 bool is_model_elsewhere(std::string_view name) {

@@ -13,7 +13,8 @@ Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows, Pass
       plan_(plan_storage(graph, backend.prefers_bf16())),
       values_(graph.tensors.size()),
       gradients_(graph.tensors.size()),
-      numbers_(graph) {
+      numbers_(graph),
+      pairs_(graph) {
   constexpr float kOne = 1;
   backend.upload(&kOne, one_.reserve(backend, 1), sizeof kOne);
   for (const Operator& op : graph.operators) {
@@ -77,11 +78,13 @@ void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<
 
 void Workspace::stage(const Batch& batch) {
   slots_.clear();
-  for (const SlotEntries& slot : batch->sparse) {
-    slots_.push_back({.offsets = backend_.stage(std::span(slot.offsets)),
-                      .indices = backend_.stage(std::span(slot.indices)),
-                      .values = backend_.stage(std::span(slot.values)),
-                      .entries = slot.indices.size()});
+  for (const std::span<const SlotEntries> slots : {std::span(batch->sparse), pairs_.bags()}) {
+    for (const SlotEntries& slot : slots) {
+      slots_.push_back({.offsets = backend_.stage(std::span(slot.offsets)),
+                        .indices = backend_.stage(std::span(slot.indices)),
+                        .values = backend_.stage(std::span(slot.values)),
+                        .entries = slot.indices.size()});
+    }
   }
   for (size_t slot = 0; slot < squared_factors_.size(); ++slot) {
     SquaredFactors& squares = squared_factors_[slot];

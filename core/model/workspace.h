@@ -2,6 +2,7 @@
 
 #include "core/data/batch.h"
 #include "core/model/number_encoder.h"
+#include "core/model/pair_encoder.h"
 #include "core/model/tensor_storage.h"
 #include "core/params/store.h"
 #include "kernels/backend.h"
@@ -19,6 +20,7 @@ class Workspace {
   // Refuses a size that does not fit in memory.
   Workspace(const Graph& graph, Backend& backend, size_t max_rows, Passes passes);
 
+  const KeySets& keys_of(const Batch& batch) { return pairs_.encode(batch); }
   // Stages the batch. A seed for dropout makes it a training pass.
   void begin(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
   void begin_backward();
@@ -79,6 +81,7 @@ class Workspace {
   Buffer<float> one_;
   Buffer<float> scratch_;
   NumberEncoder numbers_;
+  PairEncoder pairs_;
 
   Parameters* parameters_ = nullptr;
   std::optional<uint64_t> dropout_seed_;

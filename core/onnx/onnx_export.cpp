@@ -5,6 +5,7 @@
 
 #include "core/checkpoint/tensors.h"
 #include "core/model/operators.h"
+#include "core/model/pair_encoder.h"
 #include "core/onnx/onnx_table.h"
 
 namespace rectool {
@@ -21,6 +22,8 @@ class OnnxExporter {
     for (const TableLayout& table : graph.layout.tables)
       tables.emplace_back(onnx, read_weights(tensors, table), table.width());
     for (const SparseSlot& slot : schema.sparse) add_slot(slot, tables[slot.table]);
+    for (size_t set = 0; set < graph.pair_sets.size(); ++set)
+      add_pairs(graph.pair_sets[set], tables[schema.tables.size() + set]);
     add_dense_input();
     for (TensorId id = 0; id < graph.tensors.size(); ++id) {
       if (!graph.tensors[id].parameter) continue;
@@ -140,6 +143,7 @@ class OnnxExporter {
     Value entries;  // whole rows of the table, times their factors
     Value sums;
     Value counts;  // as a column
+    Value keys;
   };
 
   static OnnxGraph::Shape shape(std::initializer_list<size_t> lengths) { return {lengths.begin(), lengths.end()}; }
@@ -213,7 +217,29 @@ class OnnxExporter {
     Value factors = to_float(g_.node("Less", {g_.node("Range", {g_.integer(0), longest, g_.integer(1)}), counts}));
     if (slot.weighted) factors = g_.node("Mul", {factors, g_.input("weights/" + slot.name, OnnxGraph::kFloat, padded)});
     const Value entries = table.look_up(keys, factors);
-    slots_.push_back({entries, sum_along_row(entries, 0), counts});
+    slots_.push_back({entries, sum_along_row(entries, 0), counts, keys});
+  }
+
+  void add_pairs(const PairSet& set, const OnnxTable& table) {
+    std::vector<Value> values;
+    std::vector<Value> present;
+    for (const size_t slot : set.slots) {
+      values.push_back(g_.node("Gather", {slots_[slot].keys, g_.integers({0})}, {{"axis", 1}}));
+      present.push_back(g_.node("Min", {to_float(slots_[slot].counts), g_.scalar(1)}));
+    }
+    const auto constant = [&](uint64_t bits) { return g_.integer(static_cast<int64_t>(bits)); };
+    std::vector<Value> keys;
+    std::vector<Value> factors;
+    for (const auto& [first, second] : set.pairs()) {
+      const PairHash hash(first, second);
+      const Value sum = g_.node("Add", {g_.node("Mul", {values[first], constant(hash.a)}),
+                                        g_.node("Mul", {values[second], constant(hash.b)})});
+      keys.push_back(g_.node("Add", {sum, constant(hash.shift)}));
+      factors.push_back(g_.node("Mul", {present[first], present[second]}));
+    }
+    const Value entries =
+        table.look_up(g_.node("Concat", keys, {{"axis", 1}}), g_.node("Concat", factors, {{"axis", 1}}));
+    slots_.push_back({entries, sum_along_row(entries, 0)});
   }
 
   void add_dense_input() {

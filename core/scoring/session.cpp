@@ -43,7 +43,7 @@ void Session::look_up_rows(const KeySets& keys) {
 const Outputs& Session::score(const Batch& batch) {
   if (batch->rows > max_rows_)
     throw DataError("a batch of {} is over this session's limit of {}", count_of(batch->rows, "row"), max_rows_);
-  look_up_rows(batch->keys);
+  look_up_rows(network_.keys_of(batch));
   return network_.predict(batch, parameters_, model_->schema());
 }
 

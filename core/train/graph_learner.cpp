@@ -71,7 +71,7 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   const Batch& batch = batch_.emplace(batches_->next());
 
   clock.enter(Stage::kPull);
-  Parameters& parameters = context_.store.pull(batch->keys, Access::kTrain);
+  Parameters& parameters = context_.store.pull(model_.keys_of(batch), Access::kTrain);
 
   clock.enter(Stage::kForward);
   model_.start_forward(batch, parameters, substream(substream(seed_, kDropoutStream), number));

@@ -91,7 +91,8 @@ EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& d
                     const std::function<void(const Batch&, const Outputs&)>& watch) {
   Evaluation evaluation(config, Evaluation::Mode::kExact);
   const ScoreTotals totals = score_dataset(context, data, [&](const Batch& batch) -> const Outputs& {
-    const Outputs& outputs = model.predict(batch, context.store.pull(batch->keys, Access::kRead), data->schema);
+    const Outputs& outputs =
+        model.predict(batch, context.store.pull(model.keys_of(batch), Access::kRead), data->schema);
     evaluation.add(&batch, outputs);
     if (watch) watch(batch, outputs);
     return outputs;

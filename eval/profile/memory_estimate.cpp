@@ -42,6 +42,17 @@ double bytes_of_reading(const DataProfile& profile, size_t batch_size, size_t th
          std::min(rows, ahead) * bytes_of_built_row(profile);
 }
 
+// Pairs are not counted, so for a table of them this is a bound.
+uint64_t count_keys(const DataProfile& profile, const Graph& graph, size_t table) {
+  if (table < profile.trained_keys.size()) return profile.trained_keys[table].distinct();
+  const PairSet& set = graph.pair_sets[table - profile.trained_keys.size()];
+  const auto values = [&](size_t place) { return profile.trained_keys[set.tables[place]].distinct(); };
+  uint64_t keys = 0;
+  for (const auto& [first, second] : set.pairs())
+    keys += static_cast<uint64_t>(std::min<__uint128_t>(profile.rows, __uint128_t{values(first)} * values(second)));
+  return keys;
+}
+
 }  // namespace
 
 MemoryEstimate estimate_memory(const DataProfile& profile, const Graph& graph, const TrainConfig& train,
@@ -50,11 +61,11 @@ MemoryEstimate estimate_memory(const DataProfile& profile, const Graph& graph, c
                           .reading = bytes_of_reading(profile, train.batch_size, threads)};
   double most_keys = 0;
   for (size_t table = 0; table < graph.layout.tables.size(); ++table) {
-    const auto keys = static_cast<double>(profile.trained_keys[table].distinct());
+    const uint64_t rows = count_keys(profile, graph, table);
+    const auto keys = static_cast<double>(rows);
     const size_t width = graph.layout.tables[table].width();
     const size_t row_floats = width * (1 + state_size(train.optimizers.sparse.kind));
-    estimate.tables += static_cast<double>(
-        Table::bytes_for(profile.trained_keys[table].distinct(), row_floats, graph.layout.tables.size()));
+    estimate.tables += static_cast<double>(Table::bytes_for(rows, row_floats, graph.layout.tables.size()));
     estimate.batch +=
         std::min(keys, static_cast<double>(train.batch_size)) * static_cast<double>(2 * sizeof(float) * width);
     most_keys = std::max(most_keys, keys);

@@ -164,7 +164,7 @@ def test_the_documented_keys_are_exactly_those_that_are_read():
 def test_every_layer_and_option_is_documented():
     rows = [row for _, row in tables("models.md") if "Output" in row]
     options = {kind: code(row["Options"]) for row in rows for kind in code(row["Type"])}
-    slots = "sparse: {user: {separator: '|'}, shop: {}}, dense: {price: {transform: quantile}}"
+    slots = "sparse: {user: {separator: '|'}, shop: {}, buy: {}}, dense: {price: {transform: quantile}}"
     write("job.yaml", f"data: {{train: train.csv, label: click, {slots}}}")
     layers = "e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}"
     graph = "model={type: graph, layers: {" + layers + ", it: %s, out: {type: head, input: it}}}"
@@ -174,6 +174,7 @@ def test_every_layer_and_option_is_documented():
         "dense": "slots: price",
         "dense_embedding": "input: price, dim: 2",
         "quantile_embedding": "dim: 2",
+        "pair_embedding": "dim: 2, slots: [shop, buy]",
         "bag_pairs": "input: e",
         "linear": "input: e, units: 2",
         "dropout": "input: e, rate: 0.1",

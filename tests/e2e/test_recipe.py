@@ -1,12 +1,13 @@
 """What rectool chooses when the config says nothing of how to train."""
 
 import math
+import random
 from pathlib import Path
 
 import pytest
 import yaml
 from harness import result, run, scores, tensor_bytes, tensors
-from logs import events, save
+from logs import auc, coin, effect, events, measured, save
 from processes import shape
 
 CHOSEN = "chosen for the size of the data: "
@@ -90,3 +91,31 @@ def test_a_cluster_trains_an_ensemble_as_one_process_does():
     train("rows.csv", *settings)
     run(*training("rows.csv", *settings, output="cluster"), *shape(2, 2))
     assert scores("cluster", "rows.csv") == pytest.approx(scores("run", "rows.csv"), abs=1e-5)
+
+
+def triples(count, seed):
+    """Only a user and a shop together tell the label, and no product of short vectors can say how."""
+    draw = random.Random(seed)
+    for _ in range(count):
+        user = draw.randrange(300)
+        shop = (user * 7 + draw.randrange(4) * 31) % 200
+        label = coin(draw, 4 * effect(1000 * user + shop))
+        yield {"user": f"u{user}", "shop": f"s{shop}", "town": f"t{draw.randrange(150)}", "click": label}
+
+
+def test_pairs_are_chosen_where_three_slots_have_many_values():
+    save("rows.csv", triples(4000, 0))
+    assert "model.pair_slots=[user,shop,town]" in chosen()
+    assert not any("pair_slots" in choice for choice in chosen("data.ignore=[town]"))
+
+
+@pytest.mark.parametrize("cluster", [[], shape(2, 2)], ids=["local", "cluster"])
+def test_the_pair_member_learns_pairs_by_heart(cluster):
+    save("rows.csv", triples(6000, 0))
+    save("test.csv", triples(1000, 1))
+    settings = ["train.epochs=2", "model={embedding_dim: 1, hidden: [2]}"]
+    train("rows.csv", *settings, output="without")
+    report = result(*training("rows.csv", *settings, "model.pair_slots=[user,shop]"), *cluster)
+    assert report["tables"]["pair_weights"]["rows"] == len({(row["user"], row["shop"]) for row in triples(6000, 0)})
+    assert auc(measured("test.csv")) > auc(measured("test.csv", "without")) + 0.05
+    assert result("check-data", "--run", "run", "--data", "test.csv")["rows"] == 1000

@@ -100,6 +100,7 @@ def varied_job(model=""):
         ["model={embed_dense: true, batch_norm: true}", "data.negative_sample_rate=0.1", "train.optimizer=momentum"],
         ["model={members: 3, field_dropout: 0.1}", "data.dense.price.transform=quantile"],
         ["model.type=dcn", "data.label={spent: {type: number}}", "data.dense.price={transform: quantile, edges: [1]}"],
+        ["model={pair_slots: [user, friend, shop, big]}"],
         ["model={type: esmm, members: 2}", "data.label=[click,buy]"],
         ["model={type: dcn_v2, rank: 4, experts: 2, structure: stacked}"],
     ],

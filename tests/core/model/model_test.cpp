@@ -43,7 +43,7 @@ void check_gradients(const std::string& labels, const std::string& yaml) {
   ThreadPool pool(1);
   LocalStore store(graph->layout, {}, 1, backend, pool);
   Model model(graph, backend, batch->rows);
-  Parameters& parameters = store.pull(batch->keys, Access::kTrain);
+  Parameters& parameters = store.pull(model.keys_of(batch), Access::kTrain);
 
   struct Probe {
     std::string name;
@@ -57,7 +57,7 @@ void check_gradients(const std::string& labels, const std::string& yaml) {
         probes.push_back({parameter.name, parameters.dense + i, parameters.dense_gradient + i});
     }
   }
-  for (size_t table = 0; table < batch->keys.size(); ++table) {
+  for (size_t table = 0; table < graph->layout.tables.size(); ++table) {
     const Matrix weights = parameters.rows.weights(table);
     for (size_t i = 0; i < weights.rows * weights.cols; ++i) {
       probes.push_back({graph->layout.tables[table].name, weights.data + i, parameters.rows.gradients(table).data + i});
@@ -126,7 +126,7 @@ TEST_CASE("every layer's gradient matches finite differences") {
       "{type: mixture, input: [m, v, m], gate: e}", "{type: dense_embedding, input: [one, v], dim: 2}",
       "{type: linear, input: e, units: [4, 3], activation: sigmoid, batch_norm: true, dropout: 0.1}",
       "{type: dense, slots: [v, x], activation: tanh}", "{type: quantile_embedding, dim: 2}",
-      "{type: dropout, input: e, rate: 0.4, fields: true}");
+      "{type: pair_embedding, dim: 2, scale: 3}", "{type: dropout, input: e, rate: 0.4, fields: true}");
   check_gradients("click", fmt::format(R"(
 type: graph
 layers:
