@@ -1,5 +1,6 @@
 #include "cli/job/refit.h"
 
+#include "cli/job/shuffling.h"
 #include "core/train/admission.h"
 #include "core/train/graph_learner.h"
 #include "core/train/trainer.h"
@@ -36,8 +37,8 @@ int refit(const Job& job, Runtime& runtime, const Dataset& train, const RunDirec
   config.max_steps.reset();
   // A linear schedule has reached zero, so this pass has one of its own.
   if (config.schedule.kind == Schedule::Kind::kLinear) config.schedule.steps.reset();
-  GraphLearner learner(context, runtime.model(), config, admit_common_keys(context, held_out).data,
-                       job.data.shuffle != Shuffle::kNone);
+  const DatasetPtr data = shuffle_if_ordered(admit_common_keys(context, held_out).data, job, nullptr, state, context);
+  GraphLearner learner(context, runtime.model(), config, data, job.data.shuffle != Shuffle::kNone);
   Trainer trainer(context, config, learner, {&rows});
   TrainState pass{.step = state.step, .first_step = state.step, .rate_cuts = state.rate_cuts};
   trainer.run(pass);

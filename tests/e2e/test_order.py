@@ -37,6 +37,14 @@ def test_a_sorted_file_gives_the_model_of_a_shuffled_one(column):
     assert metrics()["logloss"] == pytest.approx(clean["logloss"], abs=0.003)
 
 
+def test_the_held_out_rows_of_a_sorted_file_are_shuffled_for_the_refit_too():
+    refitted = [*LINEAR, "data.holdout=0.1", "train.refit=true"]
+    train(save("clean.csv", rows()), *refitted)
+    clean = metrics()["logloss"]
+    train(by("click"), *refitted)
+    assert metrics()["logloss"] == pytest.approx(clean, abs=0.003)
+
+
 def test_the_order_is_kept_where_it_is_asked_for():
     train(by("click"), *LINEAR, "data.shuffle=window")
     assert metrics()["logloss"] > 0.7
