@@ -42,7 +42,10 @@ void add_cluster(CLI::App& app, LaunchOptions& launch, const Names& command_line
            "As fleetrun's: with --servers, starts this host's entries of both");
   add_text(app, "--rendezvous", launch.rendezvous, "HOST:PORT",
            "Where ranks that each host a server meet: an address of rank 0");
-  add_count(app, "--rank", launch.rank, "This worker's number, from 0; mpirun and srun give it themselves");
+  add_count(app, "--rank", launch.rank, "This worker's number, from 0; a launcher gives it itself");
+  add_text(app, "--launcher", launch.launcher, "auto|none",
+           "With none, ignore the variables of mpirun, srun and torchrun")
+      ->check(CLI::IsMember({"auto", "none"}).description(""));
   add_access(app, launch.access);
 }
 

@@ -150,9 +150,9 @@ class Bench {
   int measure(BenchRun& run) {
     const Path output = runs_ / fmt::format("{}-{}", run.mode, run.nodes);
     const Path config_file = write_config(run, output);
-    LaunchOptions options{.alone = run.mode == "local"};
+    LaunchOptions options{.launcher = run.mode == "local" ? "none" : "auto"};
     LocalProcesses others(scratch_.path() / "logs");
-    if (!options.alone && !launched()) {
+    if (run.mode != "local" && !launched()) {
       options = {.workers = run.nodes, .rank = 0, .rendezvous = free_loopback_address().str()};
       for (size_t rank = 1; rank < run.nodes; ++rank) {
         others.start_worker(rank, {"train", "-c", config_file, "--rendezvous", *options.rendezvous, "--worker-num",

@@ -67,7 +67,7 @@ DataCheck check_against_run(const SavedModel& model, Log& log) {
              shown(model.run_directory()));
   }
   KeySets known_keys;
-  const SafetensorsReader tensors = model.checkpoint.open_model();
+  const ModelFiles tensors = model.checkpoint.open_model();
   for (const TableLayout& table : job.model.graph->layout.tables) known_keys.push_back(read_keys(tensors, table));
 
   const DatasetPtr data = open_other_data(model.request.data, job, {}, log);

@@ -1,8 +1,10 @@
 #include "cli/job/evaluate.h"
 
+#include <unistd.h>
 #include "cli/job/job_data.h"
 #include "cli/job/runtime.h"
 #include "cli/job/settings.h"
+#include "core/train/data_share.h"
 
 namespace rectool {
 namespace {
@@ -47,10 +49,18 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
   if (launch.placement.kind != Placement::Kind::kAlone) add_files(settings, job, {{"--data", data->files}});
 
   ModelEvaluation result{.checkpoint = model.checkpoint.directory(), .workers = launch.placement.workers, .by = by};
-  Cluster cluster(launch, job.cluster, std::move(settings), model.run_directory(), log);
+  // Evaluating leaves the run as it is. Its other processes log little, and their errors come through this one.
+  std::optional<ScratchDirectory> logs;
+  if (launch.placement.kind != Placement::Kind::kAlone) logs.emplace();
+  const Path run = model.run_directory();
+  const JobDirectories directories{.logs = logs ? logs->path() : Path(),
+                                   .meeting = access(run.c_str(), W_OK) == 0 ? run : std::filesystem::current_path(),
+                                   .checkpoint_roots = {model.checkpoint.directory()}};
+  Cluster cluster(launch, job.cluster, std::move(settings), directories, log);
   cluster.run_worker([&] {
-    Runtime runtime(job, Access::kRead, cluster, log);
+    Runtime runtime(job, job.cluster, Access::kRead, cluster, log);
     model.load_into(runtime.context());
+    data = with_block_index(data, runtime.context());
     if (model.request.data.empty() && model.request.config.paddlerec_test_data.empty() && job.data.holdout > 0)
       data = hold_out({data}, job, model.checkpoint.state(), model.checkpoint.load_history().parent, runtime.context())
                  .valid;

@@ -30,6 +30,15 @@ void warn_of_repeated_files(const JobData& data, Log& log) {
   }
 }
 
+// Where the workers share their files, rank 0 chooses for all.
+Holdout agree_on_holdout(const Dataset& data, const Job& job, const SeenRows& parent, const WorkerContext& context) {
+  const auto choose = [&] {
+    return choose_holdout(data, job.data.holdout, job.data.holdout_by, parent, context.pool, context.log);
+  };
+  if (context.group.size() == 1 || context.cluster.data_split == DataSplit::kNone) return choose();
+  return Holdout::from_bytes(context.group.broadcast(context.group.is_leader() ? choose().to_bytes() : ""));
+}
+
 }  // namespace
 
 std::map<std::string, std::vector<Path>> inputs_of(const Job& job) {
@@ -109,9 +118,7 @@ JobData hold_out(JobData data, const Job& job, const TrainState& state, const Se
   const double share = job.data.holdout;
   if (share == 0) return data;
   const auto holdout = std::make_shared<const Holdout>(
-      state.keeps_format_1_rows
-          ? Holdout::of_format_1(share)
-          : choose_holdout(*data.train, share, job.data.holdout_by, parent, context.pool, context.log));
+      state.keeps_format_1_rows ? Holdout::of_format_1(share) : agree_on_holdout(*data.train, job, parent, context));
   return {split_of(*data.train, Split::kTrain, holdout), split_of(*data.train, Split::kHoldout, holdout)};
 }
 

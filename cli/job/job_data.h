@@ -16,8 +16,8 @@ struct JobData {
 
 // Refuses training data in which a slot or a label never occurs.
 JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options = {});
-// Divides the training data, if the job has a holdout. `state` and `parent` are those of the job's run. Each worker
-// reads all the files that it sees, so workers that share their files choose the same rows.
+// Divides the training data, if the job has a holdout. `state` and `parent` are those of the job's run. All workers
+// call it together.
 JobData hold_out(JobData data, const Job& job, const TrainState& state, const SeenRows& parent,
                  const WorkerContext& context);
 

@@ -37,7 +37,8 @@ int refit(const Job& job, Runtime& runtime, const Dataset& train, const RunDirec
   config.max_steps.reset();
   // A linear schedule has reached zero, so this pass has one of its own.
   if (config.schedule.kind == Schedule::Kind::kLinear) config.schedule.steps.reset();
-  const DatasetPtr data = shuffle_if_ordered(admit_common_keys(context, held_out).data, job, nullptr, state, context);
+  const DatasetPtr data =
+      shuffle_if_ordered(admit_common_keys(context, held_out).data, job, std::nullopt, state, context);
   GraphLearner learner(context, runtime.model(), config, data, job.data.shuffle != Shuffle::kNone);
   Trainer trainer(context, config, learner, {&rows});
   TrainState pass{.step = state.step, .first_step = state.step, .rate_cuts = state.rate_cuts};

@@ -10,14 +10,15 @@
 #include "kernels/cpu/cpu_backend.h"
 #include "net/params/geo_store.h"
 #include "net/params/remote_store.h"
+#include "net/params/replica_store.h"
 
 namespace rectool {
 namespace {
 
-// A job's `cluster` section says how workers share it, so a local run has no use for it. Evaluation has no mode.
-ClusterConfig effective_config(const Job& job, Access access, Cluster& cluster) {
+// A `cluster` section says how workers share a job, so a local run has no use for it. Evaluation has no mode.
+ClusterConfig effective_config(const ClusterConfig& config, Access access, Cluster& cluster) {
   if (cluster.client() == nullptr) return {};
-  return access == Access::kTrain ? job.cluster : ClusterConfig{.data_split = job.cluster.data_split};
+  return access == Access::kTrain ? config : ClusterConfig{.data_split = config.data_split};
 }
 
 // Workers on one host take its cards in turn.
@@ -29,12 +30,12 @@ std::unique_ptr<GpuBackend> open_chosen_gpu(const GpuConfig& config, const Place
   return gpu;
 }
 
-std::unique_ptr<ParameterStore> make_host_store(ShardSetup model, const ClusterConfig& config, Client* client,
-                                                Backend& backend, ThreadPool& pool) {
+std::unique_ptr<ParameterStore> make_host_store(const Job& job, const ShardSetup& model, const ClusterConfig& config,
+                                                Client* client, Backend& backend, ThreadPool& pool) {
   if (client == nullptr) return std::make_unique<LocalStore>(model.layout, model.optimizers, model.seed, backend, pool);
+  if (job.word2vec) return std::make_unique<ReplicaStore>(model, config.geo_step, *client, backend, pool);
   if (config.mode == ClusterMode::kGeo)
     return std::make_unique<GeoStore>(model, config.geo_step, *client, backend, pool);
-  if (!model.synchronous) model.delay = client->size() - 1;
   return std::make_unique<RemoteStore>(model, *client, backend);
 }
 
@@ -46,8 +47,8 @@ size_t thread_count(const Job& job, const Placement& placement) {
   return job.train.threads.value_or(std::max<size_t>(share, 1));
 }
 
-Runtime::Runtime(const Job& job, Access access, Cluster& cluster, Log& log)
-    : cluster_config_(effective_config(job, access, cluster)),
+Runtime::Runtime(const Job& job, const ClusterConfig& config, Access access, Cluster& cluster, Log& log)
+    : cluster_config_(effective_config(config, access, cluster)),
       pool_(thread_count(job, cluster.placement())),
       host_(make_backend(pool_)),
       visible_gpus_(job.train.gpu ? require_gpu(job.train.gpu->device.value_or(0)) : 0),
@@ -60,17 +61,18 @@ std::unique_ptr<ParameterStore> Runtime::make_store(const Job& job, Access acces
   const ShardSetup model{.layout = job.model.graph->layout,
                          .optimizers = access == Access::kTrain ? job.train.optimizers : Optimizers(),
                          .seed = job.train.seed,
-                         .synchronous = cluster_config_.mode == ClusterMode::kSync};
-  if (!gpu_) return make_host_store(model, cluster_config_, cluster.client(), *host_, pool_);
+                         .teams = cluster_config_.updates_per_round(cluster.group().size())};
+  if (!gpu_) return make_host_store(job, model, cluster_config_, cluster.client(), *host_, pool_);
   if (cluster.client() == nullptr && !job.train.gpu->tables_on_host) {
     return std::make_unique<ResidentStore>(model.layout, model.optimizers, model.seed, job.train.gpu->table_bytes,
                                            *gpu_, pool_);
   }
   ShardSetup elsewhere = model;
   if (keeps_dense_on_gpu(job, access, cluster, log)) elsewhere.layout.dense.clear();
-  return std::make_unique<MirroredStore>(model.layout, model.optimizers, model.seed,
-                                         make_host_store(elsewhere, cluster_config_, cluster.client(), *host_, pool_),
-                                         nccl_ ? *nccl_ : cluster.group(), *gpu_, pool_);
+  return std::make_unique<MirroredStore>(
+      model.layout, model.optimizers, model.seed,
+      make_host_store(job, elsewhere, cluster_config_, cluster.client(), *host_, pool_),
+      nccl_ ? *nccl_ : cluster.group(), *gpu_, pool_);
 }
 
 // Joins NCCL if that is what it takes. Clipping needs the whole gradient in one place.

@@ -12,7 +12,7 @@ namespace rectool {
 class Runtime {
  public:
   // All the workers of `cluster` make theirs together.
-  Runtime(const Job& job, Access access, Cluster& cluster, Log& log);
+  Runtime(const Job& job, const ClusterConfig& config, Access access, Cluster& cluster, Log& log);
 
   const RunContext& context() const { return context_; }
   // A word2vec job has no model of this kind.

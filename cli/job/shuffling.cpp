@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/data/order/order_check.h"
 #include "core/data/order/shuffled_copy.h"
 
 namespace rectool {
@@ -19,15 +18,12 @@ DatasetPtr with_shuffled_copy(const DatasetPtr& data, const WorkerContext& conte
 
 }  // namespace
 
-DatasetPtr shuffle_if_ordered(const DatasetPtr& data, const Job& job, const RowSample* sample, TrainState& state,
-                              const WorkerContext& context) {
+DatasetPtr shuffle_if_ordered(const DatasetPtr& data, const Job& job, const std::optional<std::string>& ordered_by,
+                              TrainState& state, const WorkerContext& context) {
   // With a limit on the steps, a command need never end.
   const bool may_be_endless = job.data.reading.pipe && job.train.max_steps;
-  if (sample == nullptr || job.data.shuffle != Shuffle::kAll || may_be_endless)
-    return state.shuffles_all ? with_shuffled_copy(data, context) : data;
-  const std::string column = context.group.first_given(find_ordered_column(*sample).value_or(""));
-  if (column.empty()) return data;
-
+  if (!ordered_by || may_be_endless) return state.shuffles_all ? with_shuffled_copy(data, context) : data;
+  const std::string& column = *ordered_by;
   context.log.info("the rows are ordered by {}, so they are shuffled through a temporary copy", quote(column));
   DatasetPtr shuffled;
   std::string failure;

@@ -1,15 +1,14 @@
 #pragma once
 
 #include "cli/job/job.h"
-#include "core/data/order/row_sample.h"
 #include "core/train/run_context.h"
 #include "core/train/state.h"
 
 namespace rectool {
 
-// Gives the training data a shuffled copy if its order needs one. A new run judges that by the `sample`, and notes it
-// in its state; a resumed one has no sample. All workers call it together.
-DatasetPtr shuffle_if_ordered(const DatasetPtr& data, const Job& job, const RowSample* sample, TrainState& state,
-                              const WorkerContext& context);
+// Gives the training data a shuffled copy if its order needs one. A new run gives the column that it has found the rows
+// ordered by, and notes the copy in its state; a resumed one goes by that note. All workers call it together.
+DatasetPtr shuffle_if_ordered(const DatasetPtr& data, const Job& job, const std::optional<std::string>& ordered_by,
+                              TrainState& state, const WorkerContext& context);
 
 }  // namespace rectool

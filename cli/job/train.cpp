@@ -1,7 +1,9 @@
 #include "cli/job/train.h"
 
+#include "cli/job/pace.h"
 #include "cli/job/settings.h"
 #include "cli/job/training.h"
+#include "core/base/run_files.h"
 #include "core/data/vocab_file.h"
 
 namespace rectool {
@@ -29,7 +31,10 @@ Cluster join_cluster(const Job& job, const JobFiles& files, const Launch& launch
   // Ranks that a launcher started cannot know the name of a new directory, so they find each other beside it.
   const bool starts_others = launch.placement.kind == Placement::Kind::kParent;
   const Path directory = starts_others ? writer->run().path() : job.output.value_or(default_runs_directory());
-  return {launch, job.cluster, std::move(settings), directory, log};
+  JobDirectories directories{directory / run_files::kLogs, directory, {directory}};
+  if (const Node* parent = job.resolved.find_dotted("train.init_from"))
+    directories.checkpoint_roots.push_back(parent->text);
+  return {launch, job.cluster, std::move(settings), std::move(directories), log};
 }
 
 }  // namespace
@@ -51,7 +56,8 @@ TrainResult train(const GivenConfig& config, IfRunExists if_run_exists, const La
   Cluster cluster = join_cluster(job, files, launch, writer.get(), log);
   TrainResult result;
   cluster.run_worker([&] {
-    Training training(plan, files, writer.get(), cluster, display, log);
+    const ClusterConfig pace = job.word2vec ? job.cluster : fit_pace_to_data(job, *data.train, cluster.group(), log);
+    Training training(plan, pace, files, writer.get(), cluster, display, log);
     result = job.word2vec ? training.train_word2vec() : training.train_graph(data);
     result.seconds = wall_clock.seconds();
     display.show_result(job, result, is_leader);

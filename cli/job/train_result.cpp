@@ -12,7 +12,7 @@ uint64_t bad_held_out_rows(const TrainState& state) {
 
 }  // namespace
 
-TimeSpent TimeSpent::gather(const Trainer& trainer, uint64_t steps, Cluster& cluster, Backend& backend) {
+TimeSpent TimeSpent::gather(const Trainer& trainer, uint64_t steps, Cluster& cluster, const RunContext& context) {
   struct Worker {
     StageSeconds stages;
     Traffic traffic;
@@ -22,11 +22,12 @@ TimeSpent TimeSpent::gather(const Trainer& trainer, uint64_t steps, Cluster& clu
   const Placement& placement = cluster.placement();
   TimeSpent time{
       .rank = group.rank(),
+      .mode = context.cluster.mode,
       .servers = cluster.client() != nullptr ? cluster.client()->servers() : 0,
       .steps = std::max<uint64_t>(steps, 1),
       .oversubscribed = placement.kind == Placement::Kind::kParent && placement.on_this_host > usable_cores(),
       .own_use = trainer.resource_use(),
-      .kernels = backend.kernel_times()};
+      .kernels = context.backend.kernel_times()};
   for (const Worker& worker : group.gather_values(Worker{trainer.stages(), group.traffic(), trainer.resource_use()})) {
     time.stages.push_back(worker.stages);
     time.traffic.sent += worker.traffic.sent;

@@ -11,14 +11,15 @@ namespace rectool {
 // Describes where the time of a run went, over all its workers.
 struct TimeSpent {
   // All workers call it together. `steps` are those that this process has taken.
-  static TimeSpent gather(const Trainer& trainer, uint64_t steps, Cluster& cluster, Backend& backend);
+  static TimeSpent gather(const Trainer& trainer, uint64_t steps, Cluster& cluster, const RunContext& context);
 
   const StageSeconds& own() const { return stages[rank]; }
 
   std::vector<StageSeconds> stages;  // by worker
   size_t rank = 0;
   size_t slowest = 0;
-  size_t servers = 0;  // It is 0 in a local run.
+  ClusterMode mode = ClusterMode::kSync;  // as it was fitted to the data
+  size_t servers = 0;                     // It is 0 in a local run.
   uint64_t steps = 1;
   bool oversubscribed = false;  // whether this machine has more workers than cores
   ResourceUse own_use;

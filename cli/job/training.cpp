@@ -8,6 +8,8 @@
 #include "cli/job/refit.h"
 #include "cli/job/shuffling.h"
 #include "core/checkpoint/checkpointer.h"
+#include "core/data/order/order_check.h"
+#include "core/train/data_share.h"
 #include "core/train/graph_learner.h"
 #include "core/word2vec/word_learner.h"
 #include "eval/profile/group_leak.h"
@@ -56,15 +58,15 @@ TrainState load_parent(const TrainPlan& plan, const RunContext& context) {
 
 }  // namespace
 
-Training::Training(const TrainPlan& plan, const JobFiles& files, RunWriter* writer, Cluster& cluster,
-                   TrainDisplay& display, Log& log)
+Training::Training(const TrainPlan& plan, const ClusterConfig& pace, const JobFiles& files, RunWriter* writer,
+                   Cluster& cluster, TrainDisplay& display, Log& log)
     : plan_(plan),
       job_(plan.job),
       files_(files),
       writer_(writer),
       cluster_(cluster),
       display_(display),
-      runtime_(job_, Access::kTrain, cluster, log),
+      runtime_(job_, pace, Access::kTrain, cluster, log),
       context_(runtime_.context()),
       record_(record_of(job_)) {}
 
@@ -75,18 +77,17 @@ TrainResult Training::train_graph(const JobData& opened) {
   return showing_failure([&] {
     // A resumed run has drawn its conclusions already, and standard input cannot be sampled.
     const bool is_new = state.own_steps() == 0 && !state.keeps_format_1_rows;
-    std::optional<RowSample> sample =
-        is_new && !is_piped_in(opened.train->files) ? std::optional(sample_rows(*opened.train)) : std::nullopt;
-    if (sample && context_.group.is_leader()) warn_of_leaks(*sample);
+    const bool is_sampled = is_new && !is_piped_in(opened.train->files);
+    const std::optional<std::string> ordered_by = is_sampled ? inspect_sample(*opened.train) : std::nullopt;
 
-    const JobData data = hold_out(opened, job_, state, rows_->parent(), context_);
+    const JobData data = hold_out({with_block_index(opened.train, context_), with_block_index(opened.valid, context_)},
+                                  job_, state, rows_->parent(), context_);
     if (data.valid) context_.log.info("validation is on {}", data.valid->split_name().description);
     if (is_new) rows_->add_files(data.train->files, data.train->holdout.get());
     if (plan_.parent) guard_parent(data, state);
 
     Admission train = admit_common_keys(context_, data.train);
-    train.data = shuffle_if_ordered(train.data, job_, sample ? &*sample : nullptr, state, context_);
-    sample.reset();
+    train.data = shuffle_if_ordered(train.data, job_, ordered_by, state, context_);
     GraphLearner learner(context_, runtime_.model(), job_.train, train.data, job_.data.shuffle != Shuffle::kNone);
     TrainResult result = run_learner(learner, state, job_.data.schema, train, data.valid);
     if (is_refit_due(job_.train, result.state)) run_refit(*data.train, result);
@@ -107,11 +108,21 @@ RowHistory Training::restore_history() const {
   return RowHistory::from_bytes(context_.group.broadcast(history.to_bytes()));
 }
 
-void Training::warn_of_leaks(const RowSample& sample) const {
-  DataProfile profile(job_.data.schema);
-  profile.add_training(*sample.data, 0, context_.pool);
-  warn_of_label_leaks(profile, context_.log);
-  warn_of_group_leaks(sample, job_.data, context_.log);
+// Warns of leaks, and gives the column by which the rows are ordered, if any. Rank 0 looks for all who share its files.
+std::optional<std::string> Training::inspect_sample(const Dataset& data) const {
+  std::string column;
+  if (context_.group.is_leader() || context_.cluster.data_split == DataSplit::kNone) {
+    const RowSample sample = sample_rows(data);
+    if (context_.group.is_leader()) {
+      DataProfile profile(job_.data.schema);
+      profile.add_training(*sample.data, 0, context_.pool);
+      warn_of_label_leaks(profile, context_.log);
+      warn_of_group_leaks(sample, job_.data, context_.log);
+    }
+    if (job_.data.shuffle == Shuffle::kAll) column = find_ordered_column(sample).value_or("");
+  }
+  column = context_.group.first_given(column);
+  return column.empty() ? std::nullopt : std::optional(column);
 }
 
 void Training::guard_parent(const JobData& data, TrainState& state) {
@@ -186,7 +197,7 @@ TrainResult Training::showing_failure(const std::function<TrainResult()>& work) 
 void Training::log_start(const Learner& learner) const {
   if (cluster_.client() != nullptr) {
     context_.log.info("worker {} of {}, with {} in {} mode: {}", context_.group.rank(), context_.group.size(),
-                      count_of(cluster_.client()->servers(), "server"), job_.resolved.find_dotted("cluster.mode")->text,
+                      count_of(cluster_.client()->servers(), "server"), name_of(context_.cluster.mode),
                       learner.describe_step());
   }
   context_.log.info("training on {}; the full config is in {}", runtime_.describe(), shown(run_.config_file()));
@@ -228,7 +239,7 @@ TrainResult Training::run_learner(Learner& learner, TrainState state, const Sche
   TrainResult result{.run = run_,
                      .state = state,
                      .signal = state.stop_reason == StopReason::kInterrupted ? trainer.signal() : 0,
-                     .time = TimeSpent::gather(trainer, state.step - before.step, cluster_, context_.backend)};
+                     .time = TimeSpent::gather(trainer, state.step - before.step, cluster_, context_)};
   if (const uint64_t rows = state.rows_trained - before.rows_trained; rows > 0)
     result.rows_per_second = static_cast<double>(rows) / trainer.stages().training();
   return result;

@@ -15,8 +15,8 @@ namespace rectool {
 class Training {
  public:
   // Only rank 0 has a `writer`, and only it reads or writes the run's directory. The arguments must outlive the object.
-  Training(const TrainPlan& plan, const JobFiles& files, RunWriter* writer, Cluster& cluster, TrainDisplay& display,
-           Log& log);
+  Training(const TrainPlan& plan, const ClusterConfig& pace, const JobFiles& files, RunWriter* writer, Cluster& cluster,
+           TrainDisplay& display, Log& log);
 
   TrainResult train_graph(const JobData& opened);
   TrainResult train_word2vec();
@@ -25,7 +25,7 @@ class Training {
   TrainState restore_state();
   TrainState start_writing();
   RowHistory restore_history() const;
-  void warn_of_leaks(const RowSample& sample) const;
+  std::optional<std::string> inspect_sample(const Dataset& data) const;
   void guard_parent(const JobData& data, TrainState& state);
   void run_refit(const Dataset& train, TrainResult& result);
   TrainResult showing_failure(const std::function<TrainResult()>& work);

@@ -123,9 +123,9 @@ NamedVectors load_vectors(const SavedModel& model, const TableChoice& choice, Lo
   const size_t index = choose_table(job, choice.table);
   const TableLayout& table = job.model.graph->layout.tables[index];
   const TableSegment& layer = choose_layer(table, choice.layer);
-  const SafetensorsReader tensors = model.checkpoint.open_model();
+  const ModelFiles tensors = model.checkpoint.open_model();
   const RowBlock rows = read_weights(tensors, table);
-  KeyNames names = job.word2vec ? name_by_words(tensors) : name_by_data(rows.keys, data, job, index, log);
+  KeyNames names = job.word2vec ? name_by_words(tensors.rest) : name_by_data(rows.keys, data, job, index, log);
 
   NamedVectors vectors{.dim = layer.dim};
   vectors.values.reserve(names.size() * layer.dim);

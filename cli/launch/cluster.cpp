@@ -5,7 +5,6 @@
 
 #include "core/base/hash.h"
 #include "core/base/machine.h"
-#include "core/base/run_files.h"
 
 #include "cli/launch/fleet.h"
 #include "cli/launch/server_process.h"
@@ -13,21 +12,23 @@
 namespace rectool {
 
 Cluster::Cluster(const Launch& start, const ClusterConfig& config, std::map<std::string, std::string> settings,
-                 const Path& directory, Log& log)
+                 JobDirectories directories, Log& log)
     : placement_(start.placement),
+      directories_(std::move(directories)),
       handshake_{placement_.workers, config.timeout_s, config.startup_timeout_s, std::move(settings)} {
   const auto& [launch, placement] = start;
   if (placement.kind == Placement::Kind::kAlone) return;
   ClientOptions options{.rank = placement.rank, .handshake = handshake_, .key = find_key(launch.access)};
   if (placement.kind == Placement::Kind::kParent) {
-    options.servers = start_processes(launch, directory, log);
+    options.servers = start_processes(launch, log);
   } else if (placement.kind == Placement::Kind::kJoining) {
     options.servers = parse_servers(*launch.servers);
-    start_own_entries(launch, directory);
+    start_own_entries(launch);
   } else {
     RendezvousOptions where{placement.rank, handshake_, options.key, launch.access.insecure};
     if (launch.rendezvous) where.address = Address::parse(*launch.rendezvous, "--rendezvous");
-    where.file = directory / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
+    where.checkpoint_roots.assign(directories_.checkpoint_roots.begin(), directories_.checkpoint_roots.end());
+    where.file = directories_.meeting / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
     where.one_host = placement.on_this_host == placement.workers;
     if (placement.rank == 0) contact_file_.emplace([file = where.file] { unlink(file.c_str()); });
     Rendezvous met = meet(where, log);
@@ -45,10 +46,15 @@ Cluster::Cluster(const Launch& start, const ClusterConfig& config, std::map<std:
 
 Cluster::~Cluster() = default;
 
-std::vector<Address> Cluster::start_processes(const LaunchOptions& launch, const Path& directory, Log& log) {
-  processes_.emplace(directory / run_files::kLogs);
+// A server that shares its host with workers leaves them the cores.
+Names Cluster::arguments_of_server(const std::string& address, const LaunchOptions& launch) const {
+  return server_arguments({address, launch.access, directories_.checkpoint_roots, 1, handshake_.startup_timeout_s});
+}
+
+std::vector<Address> Cluster::start_processes(const LaunchOptions& launch, Log& log) {
+  processes_.emplace(directories_.logs);
   log.copy_to(processes_->log_of("worker", 0));
-  const Names serve = server_arguments("127.0.0.1:0", launch.access, handshake_.startup_timeout_s, true);
+  const Names serve = arguments_of_server("127.0.0.1:0", launch);
   std::vector<Address> servers;
   Names addresses;
   for (size_t index = 0; index < launch.server_count.value_or(1); ++index) {
@@ -63,13 +69,12 @@ std::vector<Address> Cluster::start_processes(const LaunchOptions& launch, const
   return servers;
 }
 
-void Cluster::start_own_entries(const LaunchOptions& launch, const Path& directory) {
+void Cluster::start_own_entries(const LaunchOptions& launch) {
   if (launch.own_servers.empty() && launch.own_ranks.empty()) return;
-  processes_.emplace(directory / run_files::kLogs);
+  processes_.emplace(directories_.logs);
   const Names all = addresses_in(*launch.servers);
   for (const std::string& address : launch.own_servers) {
-    processes_->start_server(std::ranges::find(all, address) - all.begin(),
-                             server_arguments(address, launch.access, handshake_.startup_timeout_s, true));
+    processes_->start_server(std::ranges::find(all, address) - all.begin(), arguments_of_server(address, launch));
   }
   for (const size_t rank : launch.own_ranks) {
     Names work = launch.command_line;

@@ -8,13 +8,19 @@
 
 namespace rectool {
 
+// The directories that a job's processes use.
+struct JobDirectories {
+  Path logs;               // of the processes that this one starts
+  Path meeting;            // Ranks that a launcher started find each other through it.
+  Names checkpoint_roots;  // for the servers' parts of checkpoints
+};
+
 // This worker's membership of its job, and the processes and servers that it owns.
 class Cluster {
  public:
-  // Returns when all the workers have come. They must agree on `settings`. Logs go to `directory`, and ranks that a
-  // launcher started find each other through it.
+  // Returns when all the workers have come. They must agree on `settings`.
   Cluster(const Launch& start, const ClusterConfig& config, std::map<std::string, std::string> settings,
-          const Path& directory, Log& log);
+          JobDirectories directories, Log& log);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
@@ -30,10 +36,12 @@ class Cluster {
   void run_worker(const std::function<void()>& work);
 
  private:
-  std::vector<Address> start_processes(const LaunchOptions& launch, const Path& directory, Log& log);
-  void start_own_entries(const LaunchOptions& launch, const Path& directory);
+  std::vector<Address> start_processes(const LaunchOptions& launch, Log& log);
+  void start_own_entries(const LaunchOptions& launch);
+  Names arguments_of_server(const std::string& address, const LaunchOptions& launch) const;
 
   Placement placement_;
+  JobDirectories directories_;
   Handshake handshake_;
   bool has_key_ = false;
   LocalGroup local_group_;

@@ -35,12 +35,13 @@ void read_variables(const std::string& role, LaunchOptions& options) {
   }
 }
 
-// A host knows itself by POD_IP, or else by the addresses that it has.
+// A host knows itself by POD_IP, or else by the addresses that it has. Paddle sets POD_IP even for a job on loopback.
 void find_own_entries(const Names& workers, LaunchOptions& options) {
   const std::optional<std::string> pod = environment("POD_IP");
   const auto is_own = [&](const std::string& text, const char* flag) {
     const Address address = Address::parse(text, flag);
-    return pod ? address.host == *pod : address.is_own();
+    const bool goes_by_pod = pod && (!address.names_loopback() || Address{*pod}.names_loopback());
+    return goes_by_pod ? address.host == *pod : address.is_own();
   };
   for (const std::string& server : addresses_in(*options.servers)) {
     if (is_own(server, "--servers")) options.own_servers.push_back(server);
@@ -74,7 +75,7 @@ LaunchOptions resolve_fleet(LaunchOptions options) {
     options.workers = workers.size();
     if (!options.rank) find_own_entries(workers, options);
   } else if (const std::optional<std::string> role = environment("TRAINING_ROLE")) {
-    const bool placed = options.alone || options.workers || options.server_count || options.servers ||
+    const bool placed = !options.heeds_launcher() || options.workers || options.server_count || options.servers ||
                         options.rendezvous || options.rank;
     if (!placed) read_variables(*role, options);
   }
@@ -86,7 +87,7 @@ bool serve_if_no_worker(const LaunchOptions& options, Log& log) {
   std::optional<LocalProcesses> others;
   for (size_t index = 1; index < options.own_servers.size(); ++index) {
     if (!others) others.emplace("log");  // fleetrun's place
-    others->start_server(index, server_arguments(options.own_servers[index], options.access, kStartupTimeout, false));
+    others->start_server(index, server_arguments({options.own_servers[index], options.access}));
   }
   run_server({.listen = options.own_servers.front(),
               .access = options.access,

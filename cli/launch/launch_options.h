@@ -23,8 +23,10 @@ struct LaunchOptions {
   // In fleetrun's way of starting, this process starts these servers and these other workers of its host.
   Names own_servers;
   std::vector<size_t> own_ranks;
-  bool alone = false;  // If true, a launcher's variables are ignored.
-  Names command_line;  // for the workers that this process starts
+  std::string launcher = "auto";  // With "none", a launcher's variables are ignored.
+  Names command_line;             // for the workers that this process starts
+
+  bool heeds_launcher() const { return launcher != "none"; }
 };
 
 }  // namespace rectool

@@ -5,8 +5,9 @@
 
 namespace rectool {
 
-// This process's place in a job that mpirun or srun started.
+// This process's place in a job that mpirun, srun or torchrun started.
 struct LaunchedRank {
+  std::string_view launcher;
   size_t rank = 0;
   size_t size = 1;
   size_t on_this_host = 1;

@@ -34,10 +34,10 @@ Path LocalProcesses::log_of(std::string_view role, size_t index) const {
 
 void LocalProcesses::start(std::string_view role, size_t index, const Names& arguments, const File* output) {
   const File log = File::append_to(log_of(role, index));
+  Subprocess::Options options = Subprocess::for_self(arguments, output != nullptr ? *output : log, log);
+  options.has_own_group = false;
   try {
-    children_.push_back(
-        {fmt::format("{} {}", role, index), log.path(),
-         std::make_unique<Subprocess>(Subprocess::for_self(arguments, output != nullptr ? *output : log, log))});
+    children_.push_back({fmt::format("{} {}", role, index), log.path(), std::make_unique<Subprocess>(options)});
   } catch (const std::system_error& error) {
     throw ClusterError("cannot start {} {}: {}", role, index, error.code().message());
   }

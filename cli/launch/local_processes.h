@@ -15,7 +15,7 @@
 namespace rectool {
 
 // The other processes of a cluster on this machine, each with a log file. None outlives this object or this process.
-// They are outside the terminal's process group, so Ctrl-C reaches only their parent, which stops them in good order.
+// They get the terminal's signals together with it, as they would get a scheduler's.
 class LocalProcesses {
  public:
   explicit LocalProcesses(Path log_directory);

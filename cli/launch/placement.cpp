@@ -25,9 +25,9 @@ Placement place_in_fleet(const LaunchOptions& options) {
 Placement from_launcher(const LaunchedRank& launched, const LaunchOptions& options) {
   if (options.workers.value_or(launched.size) != launched.size || options.server_count) {
     throw ConfigError(
-        "the launcher started {} ranks, and each is one worker and one server\n  leave out --worker-num and "
-        "--server-num",
-        launched.size);
+        "{} started {} ranks, and each is one worker and one server\n  leave out --worker-num and --server-num, or "
+        "pass --launcher none",
+        launched.launcher, launched.size);
   }
   return {options.servers ? Kind::kJoining : Kind::kHosting,
           launched.rank,
@@ -46,7 +46,6 @@ std::vector<Address> parse_servers(std::string_view list) {
 }
 
 Placement find_placement(const LaunchOptions& options) {
-  if (options.alone) return {};
   if (options.servers && options.rendezvous) throw ConfigError("--servers and --rendezvous exclude each other");
   for (const std::optional<uint64_t>& count : {options.workers, options.server_count}) {
     if (count == 0U || count > kMaxWorkers)
@@ -55,7 +54,8 @@ Placement find_placement(const LaunchOptions& options) {
   if (options.servers && options.server_count && options.server_count != parse_servers(*options.servers).size()) {
     throw ConfigError("--server-num {} does not agree with --servers", *options.server_count);
   }
-  const std::optional<LaunchedRank> launched = options.rank ? std::nullopt : detect_launcher();
+  const std::optional<LaunchedRank> launched =
+      options.rank || !options.heeds_launcher() ? std::nullopt : detect_launcher();
   if (launched && launched->size > 1) return from_launcher(*launched, options);
 
   const size_t workers = options.workers.value_or(1);
@@ -71,8 +71,8 @@ Placement find_placement(const LaunchOptions& options) {
   const Address first =
       options.servers ? parse_servers(*options.servers).front() : Address::parse(*options.rendezvous, "--rendezvous");
   if (options.worker_addresses) return place_in_fleet(options);
-  const bool here = first.host.starts_with("127.") || first.host == "localhost";
-  return {options.servers ? Kind::kJoining : Kind::kHosting, options.rank.value_or(0), workers, here ? workers : 1};
+  return {options.servers ? Kind::kJoining : Kind::kHosting, options.rank.value_or(0), workers,
+          first.names_loopback() ? workers : 1};
 }
 
 std::optional<Launch> launch_worker(const LaunchOptions& given, Log& log) {
@@ -80,6 +80,8 @@ std::optional<Launch> launch_worker(const LaunchOptions& given, Log& log) {
   if (serve_if_no_worker(options, log)) return std::nullopt;
   const Placement placement = find_placement(options);
   if (placement.shares_terminal()) log.silence();
+  if (!placement.job_id.empty())
+    log.info("a launcher started {} ranks; to run without the others, pass --launcher none", placement.workers);
   return Launch{options, placement};
 }
 

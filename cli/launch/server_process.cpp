@@ -12,9 +12,9 @@ void run_server(const ServerOptions& options, Log& log) {
     throw ConfigError("--threads: expected 1 to {}", kMaxThreads);
   ThreadPool pool(options.threads.value_or(usable_cores()));
   const std::unique_ptr<Backend> backend = make_backend(pool);
-  Listener listener({Address::parse(options.listen, "--listen"), find_key(options.access), options.access.insecure,
-                     options.startup_timeout_s},
-                    log);
+  const Address address = Address::parse(options.listen, "--listen");
+  address.await_name(options.startup_timeout_s, log);
+  Listener listener({address, find_key(options.access), options.access.insecure, options.startup_timeout_s}, log);
   log.info("listening on {}", listener.address().str());
   if (options.prints_address) File::standard_output().write(listener.address().str() + "\n");
 
@@ -22,16 +22,18 @@ void run_server(const ServerOptions& options, Log& log) {
   // first signal leaves it to them to end it.
   listener.wait_for_job();
   catch_stop_signals();
-  serve(listener, *backend, pool);
+  serve(listener, std::vector<Path>(options.checkpoint_roots.begin(), options.checkpoint_roots.end()), *backend, pool);
   log.info("the job has ended");
 }
 
-Names server_arguments(const std::string& address, const AccessOptions& access, double startup_timeout_s,
-                       bool shares_host) {
-  Names arguments{"serve-ps", "--listen", address, "--startup-timeout", fmt::format("{}", startup_timeout_s)};
-  if (shares_host) arguments.insert(arguments.end(), {"--threads", "1"});
-  if (access.key_file) arguments.insert(arguments.end(), {"--key-file", *access.key_file});
-  if (access.insecure) arguments.emplace_back("--insecure");
+Names server_arguments(const ServerOptions& options) {
+  Names arguments{"serve-ps", "--listen", options.listen, "--startup-timeout",
+                  fmt::format("{}", options.startup_timeout_s)};
+  if (options.threads) arguments.insert(arguments.end(), {"--threads", std::to_string(*options.threads)});
+  if (options.access.key_file) arguments.insert(arguments.end(), {"--key-file", *options.access.key_file});
+  if (options.access.insecure) arguments.emplace_back("--insecure");
+  for (const std::string& root : options.checkpoint_roots)
+    arguments.insert(arguments.end(), {"--checkpoint-root", root});
   return arguments;
 }
 

@@ -10,6 +10,7 @@ namespace rectool {
 struct ServerOptions {
   std::string listen;
   AccessOptions access;
+  Names checkpoint_roots;
   std::optional<uint64_t> threads;
   double startup_timeout_s = kStartupTimeout;
   bool prints_address = true;
@@ -18,10 +19,8 @@ struct ServerOptions {
 // Makes this process a parameter server, until its job ends.
 void run_server(const ServerOptions& options, Log& log);
 
-// Gives the arguments that make another process a server. One that `shares_host` with workers leaves them the cores.
-Names server_arguments(const std::string& address, const AccessOptions& access, double startup_timeout_s,
-                       bool shares_host);
-
+// Gives the arguments that make another process such a server.
+Names server_arguments(const ServerOptions& options);
 // Reads the job's key from its file, or else from RECTOOL_KEY.
 std::optional<JobKey> find_key(const AccessOptions& access);
 

@@ -71,8 +71,7 @@ Destination::Destination(const std::optional<std::string>& path, const DataFiles
     return;
   }
   const Path target = real_path(*path);
-  if (Checkpoint::is_part(target) || run_files::belongs_to_run(target))
-    throw ConfigError("{} is a part of the run", name);
+  if (Checkpoint::owns(target) || run_files::belongs_to_run(target)) throw ConfigError("{} is a part of the run", name);
   if (existing) File::append_to(target);  // Renaming would replace even a file that may not be written.
   remove_abandoned_drafts({&target, 1});
   file_.emplace(target);

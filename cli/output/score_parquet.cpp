@@ -51,8 +51,7 @@ std::string ScoreParquet::add(const Batch& batch, const std::vector<Scores>& sco
   for (const Scores& each : scores) {
     for (size_t i = each.first; i < each.width; ++i) {
       ParquetEncoder::Values<float> values(batch->records.size());
-      for (size_t row = 0; row < batch->rows; ++row)
-        values[batch->positions[row] - batch->first_position] = each.values[row * each.width + i];
+      for (size_t row = 0; row < batch->rows; ++row) values[batch->positions[row]] = each.values[row * each.width + i];
       columns.emplace_back(std::move(values));
     }
   }

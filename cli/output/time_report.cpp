@@ -18,7 +18,7 @@ std::string advice_on_time(const TrainResult& result) {
   const std::array<Cost, 6> costs{{
       {stages[Stage::kRead], "reading data",
        time.stages.size() > 1
-           ? "put the files on a faster disk, or set cluster.data_split to files so that no worker reads them all"
+           ? "put the files on a faster disk; if they are not plain text, set cluster.data_split to files"
            : "put the files on a faster disk, use zstd and not gzip, or add threads"},
       {stages.computing(), "in forward and backward passes",
        result.words ? "to go faster, add threads, or lower model.subsample, window or embedding_dim"
@@ -81,6 +81,7 @@ void write_time(const TrainResult& result, Json& json) {
   if (time.servers == 0) return;
   json["cluster"] = {{"workers", time.stages.size()},
                      {"servers", time.servers},
+                     {"mode", name_of(time.mode)},
                      {"slowest_worker", time.slowest},
                      {"bytes_sent", time.traffic.sent},
                      {"bytes_received", time.traffic.received},

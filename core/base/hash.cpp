@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <memory>
 #include "core/base/file.h"
 
 namespace rectool {
@@ -12,33 +13,18 @@ uint64_t hash_text(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-RunningHash::RunningHash()
-    : state_(XXH3_createState(), [](void* state) { XXH3_freeState(static_cast<XXH3_state_t*>(state)); }) {
-  if (!state_) throw std::bad_alloc();
-  XXH3_64bits_reset(static_cast<XXH3_state_t*>(state_.get()));
-}
-
-void RunningHash::add(std::string_view bytes) {
-  XXH3_64bits_update(static_cast<XXH3_state_t*>(state_.get()), bytes.data(), bytes.size());
-  size_ += bytes.size();
-}
-
-void RunningHash::add(const File& file, uint64_t end) {
-  constexpr uint64_t kHashedPieceBytes = 1 << 18;
-  for (std::string piece; size_ < end; add(piece)) {
-    piece.resize(std::min(kHashedPieceBytes, end - size_));
-    file.read_at(size_, std::span(piece));
-  }
-}
-
-std::string RunningHash::hex() const {
-  return fmt::format("{:016x}", XXH3_64bits_digest(static_cast<const XXH3_state_t*>(state_.get())));
-}
-
 std::string checksum(const File& file) {
-  RunningHash hash;
-  hash.add(file, file.size());
-  return hash.hex();
+  constexpr uint64_t kHashedPieceBytes = 1 << 18;
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
+  if (!state) throw std::bad_alloc();
+  XXH3_64bits_reset(state.get());
+  std::string piece;
+  for (uint64_t offset = 0, size = file.size(); offset < size; offset += piece.size()) {
+    piece.resize(std::min(kHashedPieceBytes, size - offset));
+    file.read_at(offset, std::span(piece));
+    XXH3_64bits_update(state.get(), piece.data(), piece.size());
+  }
+  return fmt::format("{:016x}", XXH3_64bits_digest(state.get()));
 }
 
 }  // namespace rectool

@@ -19,6 +19,9 @@ size_t usable_cores();
 // Gives the CPU time that all this process's threads have used.
 double cpu_seconds();
 
+// Lets the process open as many files and sockets as the system allows, and gives that number.
+uint64_t raise_descriptor_limit();
+
 using Pages = std::unique_ptr<void, void (*)(void*)>;
 inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 

@@ -50,7 +50,8 @@ void die_of(int signal) {
     } else if (state.stop_signal == 0) {
       state.since_signal = {};
       state.stop_signal = signal;
-    } else if (signal != SIGHUP) {  // A closed terminal sends one SIGHUP, and its shell another.
+    } else if (signal == SIGINT || signal == SIGTERM) {
+      // The others may come twice unasked: a closed terminal sends one SIGHUP, and its shell another.
       die_of(signal);
     }
   }
@@ -65,6 +66,7 @@ void watch_signals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGUSR1);  // mpirun passes it on, and does not kill the ranks a second later.
   if (!is_ignored(SIGHUP)) sigaddset(&signals, SIGHUP);  // Under nohup it is, and the run must go on.
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread(take_signals, signals).detach();

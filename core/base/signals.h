@@ -4,8 +4,8 @@
 #include <functional>
 #include <list>
 
-// What SIGINT, SIGTERM and SIGHUP do. They end the process, after it has tidied up, unless it has asked for the time to
-// save.
+// What SIGINT, SIGTERM, SIGHUP and SIGUSR1 do. They end the process, after it has tidied up, unless it has asked for
+// the time to save.
 namespace rectool {
 
 // Thrown out of long work when the user has asked it to stop.

@@ -13,7 +13,7 @@ namespace {
 
 // It returns only if it fails. It runs in memory that it shares with the parent, so it must not allocate.
 void execute(const Subprocess::Options& options, char* const* arguments, pid_t parent) {
-  setpgid(0, 0);
+  if (options.has_own_group) setpgid(0, 0);
   restore_signals();
   if (options.dies_with_thread) prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const auto& [theirs, ours] : options.descriptors) dup2(ours, theirs);
@@ -34,7 +34,7 @@ void execute(const Subprocess::Options& options, char* const* arguments, pid_t p
 
 }  // namespace
 
-Subprocess::Subprocess(const Options& options) {
+Subprocess::Subprocess(const Options& options) : has_own_group_(options.has_own_group) {
   std::vector<char*> arguments;
   for (const std::string& argument : options.arguments) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
@@ -72,7 +72,7 @@ void Subprocess::kill() {
   constexpr double kSecondsToDie = 5;
   {
     const std::lock_guard lock(mutex_);
-    if (!status_) ::kill(-pid_, SIGKILL);
+    if (!status_) ::kill(has_own_group_ ? -pid_ : pid_, SIGKILL);
   }
   wait(kSecondsToDie);
 }

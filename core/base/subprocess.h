@@ -10,8 +10,8 @@
 
 namespace rectool {
 
-// A child process in a process group of its own. Ctrl-C therefore reaches only rectool, which can save before it stops
-// the child. The destructor kills the group. Any thread may call any function.
+// A child process, by default in a process group of its own. Ctrl-C then reaches only rectool, which can save before it
+// stops the child. The destructor kills the child and its group. Any thread may call any function.
 class Subprocess {
  public:
   struct Options {
@@ -21,6 +21,8 @@ class Subprocess {
     std::optional<Path> directory;
     // If true, the kernel kills the child when the thread that started it ends, however that happens.
     bool dies_with_thread = false;
+    // If false, the child gets the terminal's signals as we do, so Ctrl-Z suspends both.
+    bool has_own_group = true;
   };
 
   // Throws std::system_error if the program cannot be started.
@@ -41,6 +43,7 @@ class Subprocess {
   std::optional<int> poll();
 
   pid_t pid_;
+  bool has_own_group_;
   std::mutex mutex_;
   std::optional<int> status_;
 };

@@ -6,7 +6,11 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
+#include <fnmatch.h>
+#include <random>
 #include "core/base/atomic_file.h"
+#include "core/base/machine.h"
+#include "core/checkpoint/parts.h"
 #include "core/checkpoint/tensors.h"
 #include "core/config/yaml.h"
 
@@ -29,6 +33,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kManifest = "manifest.json";
+constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr const char* kHistoryFile = "rows.bin";
 constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
@@ -36,6 +41,20 @@ constexpr std::string_view kUseAnother =
     "delete its directory to fall back on the checkpoint before, or give eval and predict --checkpoint";
 
 FileDigest digest_whole(const File& file) { return {file.path().filename(), file.size(), checksum(file)}; }
+
+TensorPaths names_of_part(KeyRange range) {
+  const std::string suffix = fmt::format("-{:05}-of-{:05}.safetensors", range.index, range.count);
+  return {"model" + suffix, "optimizer" + suffix};
+}
+
+// Returns no files if the servers cannot write there.
+std::vector<FileDigest> have_parts_written(PartServers& servers, const Path& draft, uint64_t step) {
+  const DraftMark mark{step, uint64_t{std::random_device()()} << 32 | std::random_device()()};
+  write_file(mark.file_in(draft), "");
+  std::optional<std::vector<FileDigest>> files = servers.write_parts(mark);
+  fs::remove(mark.file_in(draft));
+  return files.value_or(std::vector<FileDigest>());
+}
 
 // For readers in other languages: which table a slot's keys are in, and which columns of it each layer owns.
 Json describe_tables(const Schema& schema, const Layout& layout) {
@@ -65,6 +84,31 @@ Path hidden_name(const Path& directory, std::string_view purpose) {
   return directory.parent_path() / fmt::format(".{}{}{}", directory.filename().string(), purpose, kDraftSuffix);
 }
 
+void write_manifest(const Path& directory, const RunRecord& record, const Layout& layout,
+                    const std::map<std::string, FileDigest>& files, size_t parts, int format) {
+  Json manifest{{"format", format},          {"files", Json::array()},
+                {"state", record.state},     {"config", record.job.config},
+                {"graph", record.job.graph}, {"tables", describe_tables(record.schema, layout)},
+                {"data", Json::object()}};
+  if (parts > 0) manifest["parts"] = parts;
+  for (const auto& file : files) manifest["files"].push_back(file.second);
+  for (const auto& [key, each] : record.data) {
+    Json& digests = manifest["data"][key] = Json::array();
+    for (const DataFile& file : each) digests.push_back(file.digest());
+  }
+  manifest["xxh3"] = manifest_digest(manifest);
+  write_file(directory / kManifest, to_text(manifest));
+}
+
+void replace_directory(const Path& draft, const Path& directory) {
+  // NFS cannot exchange two directories, so there the step is without one for a moment.
+  if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, directory.c_str(), RENAME_EXCHANGE) == 0)
+    return File::open(directory.parent_path()).sync();
+  const ScratchDirectory replaced(hidden_name(directory, "-replaced"));
+  if (fs::exists(directory)) fs::rename(directory, replaced.path());
+  rename_durably(draft, directory);
+}
+
 // A batch of weight 0 takes no step, and yet adds rows; and rows expire between steps.
 bool has_same_tensors(const TrainState& saved, const TrainState& now) {
   return saved.rows_trained == now.rows_trained && saved.dropped_rows == now.dropped_rows;
@@ -72,41 +116,47 @@ bool has_same_tensors(const TrainState& saved, const TrainState& now) {
 
 }  // namespace
 
-void Checkpoint::save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
-                      const JobFiles& data, const TrainState& state, const RowHistory* history) {
-  const auto write_manifest = [&](const Path& into, const std::map<std::string, FileDigest>& files, int format) {
-    Json manifest{{"format", format},      {"files", Json::array()},
-                  {"state", state},        {"config", job.config},
-                  {"graph", job.graph},    {"tables", describe_tables(schema, store.layout())},
-                  {"data", Json::object()}};
-    for (const auto& file : files) manifest["files"].push_back(file.second);
-    for (const auto& [key, each] : data) {
-      Json& digests = manifest["data"][key] = Json::array();
-      for (const DataFile& file : each) digests.push_back(file.digest());
-    }
-    manifest["xxh3"] = manifest_digest(manifest);
-    write_file(into / kManifest, to_text(manifest));
-  };
+bool Checkpoint::save(const Path& directory, ParameterStore& store, const RunRecord& record, PartServers* servers) {
   if (fs::exists(directory)) {
     const Checkpoint saved(directory);
-    if (has_same_tensors(saved.state_, state)) return write_manifest(directory, saved.files_, saved.format_);
+    if (has_same_tensors(saved.state_, record.state)) {
+      write_manifest(directory, record, store.layout(), saved.files_, saved.parts_, saved.format_);
+      return saved.parts_ > 0;
+    }
   }
-
-  const ScratchDirectory draft(hidden_name(directory, ""));
+  const ScratchDirectory draft(draft_of(directory));
   fs::remove_all(draft.path());
   fs::create_directories(draft.path());
-  write_tensors(store, schema, state.step, draft.path() / kModelFile, draft.path() / kOptimizerFile);
-  if (history != nullptr) write_file(draft.path() / kHistoryFile, history->to_bytes());
+  const uint64_t step = record.state.step;
   std::map<std::string, FileDigest> files;
-  for (const Path& file : fs::directory_iterator(draft.path())) files[file.filename()] = digest_whole(File::open(file));
-  write_manifest(draft.path(), files, kCheckpointFormat);
+  if (servers != nullptr) {
+    for (const FileDigest& file : have_parts_written(*servers, draft.path(), step)) files[file.name] = file;
+  }
+  const size_t parts = files.size() / 2;
+  write_tensors(store, record.schema, step, {draft.path() / kModelFile, draft.path() / kOptimizerFile},
+                parts > 0 ? TablesGo::kInParts : TablesGo::kWithTheRest);
+  for (const char* name : {kModelFile, kOptimizerFile}) files[name] = digest_whole(File::open(draft.path() / name));
+  if (record.history != nullptr) {
+    write_file(draft.path() / kHistoryFile, record.history->to_bytes());
+    files[kHistoryFile] = digest_whole(File::open(draft.path() / kHistoryFile));
+  }
+  write_manifest(draft.path(), record, store.layout(), files, parts, kCheckpointFormat);
+  replace_directory(draft.path(), directory);
+  return parts > 0;
+}
 
-  // NFS cannot exchange two directories, so there the step is without one for a moment.
-  if (renameat2(AT_FDCWD, draft.path().c_str(), AT_FDCWD, directory.c_str(), RENAME_EXCHANGE) == 0)
-    return File::open(directory.parent_path()).sync();
-  const ScratchDirectory replaced(hidden_name(directory, "-replaced"));
-  if (fs::exists(directory)) fs::rename(directory, replaced.path());
-  rename_durably(draft.path(), directory);
+std::vector<FileDigest> Checkpoint::save_part(const Path& draft, RowStore& store, KeyRange range, uint64_t step) {
+  const TensorPaths names = names_of_part(range);
+  write_tables(store, step, {draft / names.model, draft / names.optimizer});
+  File::open(draft).sync();
+  return {digest_whole(File::open(draft / names.model)), digest_whole(File::open(draft / names.optimizer))};
+}
+
+Path Checkpoint::draft_of(const Path& directory) { return hidden_name(directory, ""); }
+
+bool Checkpoint::has_manifest(const Path& directory, uint64_t hash) {
+  const Path path = directory / kManifest;
+  return access(path.c_str(), R_OK) == 0 && hash_text(read_file(path, kMaxManifestBytes)) == hash;
 }
 
 void Checkpoint::remove(const Path& directory) {
@@ -118,6 +168,7 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
   const Path path = directory_ / kManifest;
   if (!fs::exists(path)) throw IoError("{} is missing\n  {}", shown(path), kUseAnother);
   const std::string text = read_file(path, kMaxManifestBytes);
+  manifest_hash_ = hash_text(text);
   try {
     const Json manifest = parse_json(text);
     format_ = manifest.at("format");
@@ -127,6 +178,7 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
     }
     if (manifest.at("xxh3") != manifest_digest(manifest)) throw std::runtime_error("its checksum does not match");
     for (const FileDigest file : manifest.at("files")) files_[file.name] = file;
+    parts_ = manifest.value("parts", size_t{0});
     job_ = {manifest.at("config"), manifest.at("graph")};
     data_ = manifest.at("data");
     state_ = manifest.at("state");
@@ -137,10 +189,12 @@ Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {
   }
 }
 
-bool Checkpoint::is_part(const Path& file) {
-  const Path name = file.filename();
-  return (name == kManifest || name == kModelFile || name == kOptimizerFile || name == kHistoryFile) &&
-         fs::exists(file.parent_path() / kManifest) && fs::exists(file.parent_path() / kModelFile);
+bool Checkpoint::owns(const Path& file) {
+  const std::string name = file.filename();
+  const bool has_tensors =
+      fnmatch("@(model|optimizer)?(-+([0-9])-of-+([0-9])).safetensors", name.c_str(), FNM_EXTMATCH) == 0;
+  return (has_tensors || name == kManifest || name == kHistoryFile) && fs::exists(file.parent_path() / kManifest) &&
+         fs::exists(file.parent_path() / kModelFile);
 }
 
 void erase_retired_keys(Node& config) { config.erase_dotted("cluster.prefetch"); }
@@ -159,8 +213,10 @@ Node Checkpoint::config() const {
 Node Checkpoint::graph_config() const { return parse_yaml(job_.graph, "the run's graph", directory_); }
 
 void Checkpoint::hold_files() {
-  for (const char* name : {kModelFile, kOptimizerFile, kHistoryFile}) {
-    if (access((directory_ / name).c_str(), R_OK) == 0) held_.emplace(name, File::open(directory_ / name));
+  if (parts_ > 0) raise_descriptor_limit();
+  for (const auto& entry : files_) {
+    const Path path = directory_ / entry.first;
+    if (owns(path) && access(path.c_str(), R_OK) == 0) held_.emplace(entry.first, File::open(path));
   }
 }
 
@@ -177,19 +233,47 @@ File Checkpoint::open_verified(const std::string& name) const {
   return file;
 }
 
-uint64_t Checkpoint::load_for_training(ParameterStore& store, const Optimizers& saved,
-                                       std::optional<uint64_t> step) const {
-  const SavedState state{SafetensorsReader(open_verified(kOptimizerFile)), saved, format_, state_.step};
-  return read_tensors(open_model(), &state, step.value_or(state_.step), store);
+ModelFiles Checkpoint::open_model() const {
+  ModelFiles model{SafetensorsReader(open_verified(kModelFile))};
+  for (size_t part = 0; part < parts_; ++part)
+    model.parts.emplace_back(open_verified(names_of_part({part, parts_}).model));
+  return model;
 }
 
-uint64_t Checkpoint::load_for_inference(ParameterStore& store) const {
-  return read_tensors(open_model(), nullptr, state_.step, store);
+SavedTensors Checkpoint::open_tensors(const TensorPaths& names, const Loading& loading) const {
+  SavedTensors saved{.model = SafetensorsReader(open_verified(names.model)), .format = format_, .step = state_.step};
+  if (loading.saved_optimizers) saved.optimizer.emplace(open_verified(names.optimizer));
+  return saved;
 }
+
+uint64_t Checkpoint::load(ParameterStore& store, const Loading& loading) const {
+  const SavedTensors saved = open_tensors({kModelFile, kOptimizerFile}, loading);
+  read_dense(saved, loading, store);
+  if (parts_ == 0) return read_tables(saved, loading, {}, store);
+  if (PartServers* servers = store.part_servers()) {
+    if (const std::optional<uint64_t> rows = servers->load_parts({state_.step, manifest_hash_, loading})) return *rows;
+  }
+  return load_rows(store, loading, {});
+}
+
+uint64_t Checkpoint::load_rows(RowStore& store, const Loading& loading, KeyRange range) const {
+  uint64_t rows = 0;
+  for (KeyRange part{0, parts_}; part.index < parts_; ++part.index) {
+    if (part.overlaps(range)) rows += read_tables(open_tensors(names_of_part(part), loading), loading, range, store);
+  }
+  return rows;
+}
+
+uint64_t Checkpoint::load_for_training(ParameterStore& store, const Optimizers& saved,
+                                       std::optional<uint64_t> step) const {
+  return load(store, {step.value_or(state_.step), saved});
+}
+
+uint64_t Checkpoint::load_for_inference(ParameterStore& store) const { return load(store, {state_.step}); }
 
 void Checkpoint::load_vocabularies(Schema& schema) const {
   if (std::ranges::none_of(schema.sparse, [](const SparseSlot& slot) { return slot.vocab_file.has_value(); })) return;
-  read_vocabularies(open_model(), schema);
+  read_vocabularies(SafetensorsReader(open_verified(kModelFile)), schema);
 }
 
 RowHistory Checkpoint::load_history() const {
@@ -211,6 +295,6 @@ RowHistory Checkpoint::load_history() const {
   return history;
 }
 
-Vocabulary Checkpoint::load_words() const { return read_words(open_model()); }
+Vocabulary Checkpoint::load_words() const { return read_words(SafetensorsReader(open_verified(kModelFile))); }
 
 }  // namespace rectool

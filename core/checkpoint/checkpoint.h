@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/tensors.h"
 #include "core/data/files/data_file.h"
 #include "core/data/split/seen_rows.h"
 #include "core/params/store.h"
@@ -25,7 +26,16 @@ void erase_retired_keys(Node& config);
 using JobFiles = std::map<std::string, DataFiles>;
 using JobDigests = std::map<std::string, std::vector<FileDigest>>;
 
-// A directory with two safetensors files, a record of the rows that were trained on, and a manifest of their checksums.
+// What a checkpoint holds beside the parameters. word2vec has no `history`.
+struct RunRecord {
+  const Schema& schema;
+  const JobRecord& job;
+  const JobFiles& data;
+  const TrainState& state;
+  const RowHistory* history;
+};
+
+// A directory with safetensors files, a record of the rows that were trained on, and a manifest of their checksums.
 // A damaged or incomplete one is an IoError that names the file.
 class Checkpoint {
  public:
@@ -33,14 +43,19 @@ class Checkpoint {
   explicit Checkpoint(Path directory);
 
   // The directory appears whole or not at all. It may exist already, since a step is saved again when its epoch ends.
-  // word2vec has no `history`.
-  static void save(const Path& directory, ParameterStore& store, const Schema& schema, const JobRecord& job,
-                   const JobFiles& data, const TrainState& state, const RowHistory* history);
+  // With `servers`, they write the tables if they can, and otherwise it returns false.
+  static bool save(const Path& directory, ParameterStore& store, const RunRecord& record,
+                   PartServers* servers = nullptr);
+  // A server's share of that. It gives the two files.
+  static std::vector<FileDigest> save_part(const Path& draft, RowStore& store, KeyRange range, uint64_t step);
+  // Gives the directory in which a checkpoint is written.
+  static Path draft_of(const Path& directory);
+  static bool has_manifest(const Path& directory, uint64_t hash);
   // Renames it first, so that a crash cannot leave half of one under a real name.
   static void remove(const Path& directory);
 
   // Says whether the file belongs to some checkpoint.
-  static bool is_part(const Path& file);
+  static bool owns(const Path& file);
 
   const Path& directory() const { return directory_; }
 
@@ -58,19 +73,23 @@ class Checkpoint {
   // With a `step`, the store is as if the checkpoint had been saved then.
   uint64_t load_for_training(ParameterStore& store, const Optimizers& saved, std::optional<uint64_t> step = {}) const;
   uint64_t load_for_inference(ParameterStore& store) const;
+  // Loads the rows of its parts whose keys are in the range.
+  uint64_t load_rows(RowStore& store, const Loading& loading, KeyRange range) const;
   void load_vocabularies(Schema& schema) const;
   Vocabulary load_words() const;
   RowHistory load_history() const;
-  // Opens the model for the readers in tensors.h. Each call verifies the whole file.
-  SafetensorsReader open_model() const { return SafetensorsReader(open_verified(kModelFile)); }
+  // Opens the model for the readers in tensors.h. Each call verifies the whole files.
+  ModelFiles open_model() const;
 
  private:
-  static constexpr const char* kModelFile = "model.safetensors";
-
   File open_verified(const std::string& name) const;
+  SavedTensors open_tensors(const TensorPaths& names, const Loading& loading) const;
+  uint64_t load(ParameterStore& store, const Loading& loading) const;
 
   Path directory_;
   int format_ = 0;
+  uint64_t manifest_hash_ = 0;
+  size_t parts_ = 0;  // It is 0 if the tables are with the rest.
   JobRecord job_;
   JobDigests data_;
   TrainState state_;

@@ -32,10 +32,33 @@ void Checkpointer::on_due(TrainState& state) {
   save(state);
 }
 
+// Below this size rank 0 takes about a second, and one file is easier for other programs to read.
+bool Checkpointer::wants_parts() const {
+  constexpr size_t kLeastBytesForParts = size_t{256} << 20;
+  ParameterStore& store = context_.store;
+  if (store.part_servers() == nullptr) return false;
+  if (context_.cluster.checkpoint_parts) return *context_.cluster.checkpoint_parts;
+  size_t bytes = 0;
+  for (size_t table = 0; table < store.layout().tables.size(); ++table) {
+    const size_t floats = store.layout().tables[table].width() * (1 + state_size(store.optimizers().sparse.kind));
+    bytes += store.row_count(table) * (2 * sizeof(uint64_t) + floats * sizeof(float));
+  }
+  return bytes >= kLeastBytesForParts;
+}
+
 void Checkpointer::save(const TrainState& state) {
   const RowHistory* history = rows_ != nullptr ? &rows_->gather() : nullptr;
   if (context_.group.is_leader()) {
-    Checkpoint::save(run_.checkpoint_path(state.step), context_.store, schema_, job_, data_, state, history);
+    PartServers* servers = wants_parts() ? context_.store.part_servers() : nullptr;
+    const bool is_in_parts = Checkpoint::save(run_.checkpoint_path(state.step), context_.store,
+                                              {schema_, job_, data_, state, history}, servers);
+    if (servers != nullptr && !is_in_parts && !std::exchange(has_advised_, true)) {
+      context_.log.info(
+          "rank 0 writes the whole checkpoint; if every server sees {}, give them --checkpoint-root, and they write "
+          "their "
+          "parts",
+          shown(run_.path()));
+    }
     note_saved(state.step);
     kept_steps_.insert(state.step);
     prune(state);

@@ -10,7 +10,8 @@
 
 namespace rectool {
 
-// Saves every so often, after each epoch, and when the run stops. Rank 0 writes, while the other workers stand still.
+// Saves every so often, after each epoch, and when the run stops. Rank 0 and the servers write, while the other workers
+// stand still.
 class Checkpointer final : public Observer {
  public:
   Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job, JobFiles data,
@@ -24,6 +25,7 @@ class Checkpointer final : public Observer {
   void after_run(const TrainState& state) override { save(state); }
 
  private:
+  bool wants_parts() const;
   void save(const TrainState& state);
   void prune(const TrainState& state);
   void note_saved(uint64_t step);
@@ -37,6 +39,7 @@ class Checkpointer final : public Observer {
   RowRecorder* rows_;              // It is null for word2vec.
   std::set<uint64_t> kept_steps_;  // Listing the directory for each save would cost more and more.
   uint64_t saved_step_;
+  bool has_advised_ = false;
   double now_ = 0;
   // A period starts at the first round after a save, so that a slow save does not use it up.
   std::optional<double> period_start_;

@@ -109,7 +109,7 @@ const SafetensorsReader::Entry& SafetensorsReader::find(const std::string& name)
   return entry->second;
 }
 
-std::span<const std::byte> SafetensorsReader::map_bytes(const TensorSpec& spec, size_t alignment) {
+std::span<const std::byte> SafetensorsReader::map_bytes(const TensorSpec& spec, size_t alignment) const {
   expect(spec);
   const uint64_t offset = find(spec.name).offset;
   if (offset % alignment != 0)

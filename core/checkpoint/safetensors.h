@@ -61,7 +61,7 @@ class SafetensorsReader {
 
   // Gives a tensor without copying it, by mapping the file into memory. It is valid while the reader exists.
   template <class T>
-  std::span<const T> map(const TensorSpec& spec) {
+  std::span<const T> map(const TensorSpec& spec) const {
     const std::span<const std::byte> bytes = map_bytes(spec, alignof(T));
     return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
   }
@@ -73,12 +73,12 @@ class SafetensorsReader {
   };
 
   void read_header();
-  std::span<const std::byte> map_bytes(const TensorSpec& spec, size_t alignment);
+  std::span<const std::byte> map_bytes(const TensorSpec& spec, size_t alignment) const;
   const Entry& find(const std::string& name) const;
 
   File file_;
   std::map<std::string, Entry> entries_;
-  std::shared_ptr<void> mapping_;
+  mutable std::shared_ptr<void> mapping_;  // made on first use
 };
 
 }  // namespace rectool

@@ -81,8 +81,15 @@ void keep_first_values(std::span<const DenseParameter* const> parameters, Parame
   }
 }
 
-void read_table(const SafetensorsReader& model, const SafetensorsReader* optimizer, const TableTensors& tensors,
-                const std::function<void(RowBlock&)>& take) {
+void read_table(const SavedTensors& saved, const TableTensors& tensors, const std::function<void(RowBlock&)>& take) {
+  const SafetensorsReader& model = saved.model;
+  const std::optional<SafetensorsReader>& optimizer = saved.optimizer;
+  model.expect(tensors.keys);
+  model.expect(tensors.weights);
+  if (optimizer) {
+    optimizer->expect(tensors.steps);
+    optimizer->expect(tensors.state);
+  }
   const uint64_t rows = tensors.keys.shape.front();
   std::vector<float> part;
   RowBlock block;
@@ -95,13 +102,13 @@ void read_table(const SafetensorsReader& model, const SafetensorsReader* optimiz
       std::copy_n(part.data() + i * width, width, block.values.data() + i * tensors.row_floats + column);
     }
   };
-  for (uint64_t first = 0; first < rows; first += block.keys.size()) {
+  for (uint64_t first = 0; first < rows; first += rows_per_block(tensors.row_floats)) {
     block.keys.resize(std::min<uint64_t>(rows_per_block(tensors.row_floats), rows - first));
     block.steps.resize(block.keys.size());
     block.values.resize(block.keys.size() * tensors.row_floats);
     model.read(tensors.keys.name, first, std::span(block.keys));
     fill(model, tensors.weights, first, 0, tensors.width);
-    if (optimizer != nullptr) {
+    if (optimizer) {
       optimizer->read(tensors.steps.name, first, std::span(block.steps));
       fill(*optimizer, tensors.state, first, tensors.state_start, tensors.row_floats - tensors.state_start);
     }
@@ -109,10 +116,69 @@ void read_table(const SafetensorsReader& model, const SafetensorsReader* optimiz
   }
 }
 
+std::vector<TableTensors> declare_tables(RowStore& store, std::vector<TensorSpec>& model_specs,
+                                         std::vector<TensorSpec>& optimizer_specs) {
+  std::vector<TableTensors> tables;
+  for (const TableLayout& table : store.layout().tables) {
+    const TableTensors& tensors = tables.emplace_back(table, store.optimizers().sparse, store.row_count(tables.size()));
+    model_specs.insert(model_specs.end(), {tensors.keys, tensors.weights});
+    optimizer_specs.insert(optimizer_specs.end(), {tensors.steps, tensors.state});
+  }
+  return tables;
+}
+
+void append_tables(RowStore& store, std::span<const TableTensors> tables, uint64_t step, SafetensorsWriter& model,
+                   SafetensorsWriter& optimizer) {
+  for (size_t table = 0; table < tables.size(); ++table) {
+    const TableTensors& tensors = tables[table];
+    store.export_rows(table, [&](const RowBlock& block) {
+      std::vector<float> weights(block.keys.size() * tensors.width);
+      std::vector<float> state;
+      for (size_t i = 0; i < block.keys.size(); ++i) {
+        const float* row = &block.values[i * tensors.row_floats];
+        read_row(row, store.optimizers().sparse.catch_up_after(step - block.steps[i]),
+                 std::span(weights).subspan(i * tensors.width, tensors.width));
+        state.insert(state.end(), row + tensors.state_start, row + tensors.row_floats);
+      }
+      model.append(tensors.keys.name, std::span(block.keys));
+      append_finite(model, tensors.weights.name, weights, step);
+      optimizer.append(tensors.steps.name, std::span(block.steps));
+      append_finite(optimizer, tensors.state.name, state, step);
+    });
+  }
+}
+
+RowBlock rows_in(KeyRange range, const RowBlock& block, size_t row_floats) {
+  RowBlock kept;
+  for (size_t row = 0; row < block.keys.size(); ++row) {
+    if (range.contains(block.keys[row])) kept.append(block, row, row_floats);
+  }
+  return kept;
+}
+
+std::vector<Key> keys_of_part(const SafetensorsReader& part, const TableLayout& table) {
+  const TableTensors tensors(table, {}, part.rows(TableTensors::name(table, "keys")));
+  part.expect(tensors.keys);
+  std::vector<Key> keys(tensors.keys.shape.front());
+  part.read(tensors.keys.name, 0, std::span(keys));
+  return keys;
+}
+
 }  // namespace
 
-void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const Path& model_file,
-                   const Path& optimizer_file) {
+void write_tables(RowStore& store, uint64_t step, const TensorPaths& paths) {
+  std::vector<TensorSpec> model_specs;
+  std::vector<TensorSpec> optimizer_specs;
+  const std::vector<TableTensors> tables = declare_tables(store, model_specs, optimizer_specs);
+  SafetensorsWriter model(paths.model, std::move(model_specs));
+  SafetensorsWriter optimizer(paths.optimizer, std::move(optimizer_specs));
+  append_tables(store, tables, step, model, optimizer);
+  model.finish();
+  optimizer.finish();
+}
+
+void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const TensorPaths& paths,
+                   TablesGo tables_go) {
   const Layout& layout = store.layout();
   const Optimizers& optimizers = store.optimizers();
   std::vector<TensorSpec> model_specs;
@@ -122,12 +188,9 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
     model_specs.push_back(tensors.weights);
     optimizer_specs.push_back(tensors.state);
   }
-  std::vector<TableTensors> tables;
-  for (size_t table = 0; table < layout.tables.size(); ++table) {
-    const TableTensors& tensors = tables.emplace_back(layout.tables[table], optimizers.sparse, store.row_count(table));
-    model_specs.insert(model_specs.end(), {tensors.keys, tensors.weights});
-    optimizer_specs.insert(optimizer_specs.end(), {tensors.steps, tensors.state});
-  }
+  const std::vector<TableTensors> tables = tables_go == TablesGo::kWithTheRest
+                                               ? declare_tables(store, model_specs, optimizer_specs)
+                                               : std::vector<TableTensors>();
   for (const SparseSlot& slot : schema.sparse) {
     if (slot.vocab_file) model_specs.push_back(vocabulary_tensor(slot, slot.vocab.size()));
   }
@@ -136,8 +199,8 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
   if (vocabulary != nullptr) {
     model_specs.insert(model_specs.end(), {words_tensor(words.size()), counts_tensor(vocabulary->counts.size())});
   }
-  SafetensorsWriter model(model_file, std::move(model_specs));
-  SafetensorsWriter optimizer(optimizer_file, std::move(optimizer_specs));
+  SafetensorsWriter model(paths.model, std::move(model_specs));
+  SafetensorsWriter optimizer(paths.optimizer, std::move(optimizer_specs));
 
   for (const SparseSlot& slot : schema.sparse) {
     if (slot.vocab_file) model.append(vocabulary_tensor(slot, 0).name, std::span(slot.vocab));
@@ -154,29 +217,13 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
                     std::span(planes).subspan(plane * layout.dense_size() + parameter.offset, parameter.size()), step);
     }
   }
-  for (size_t table = 0; table < tables.size(); ++table) {
-    const TableTensors& tensors = tables[table];
-    store.export_rows(table, [&](const RowBlock& block) {
-      std::vector<float> weights(block.keys.size() * tensors.width);
-      std::vector<float> state;
-      for (size_t i = 0; i < block.keys.size(); ++i) {
-        const float* row = &block.values[i * tensors.row_floats];
-        read_row(row, optimizers.sparse.catch_up_after(step - block.steps[i]),
-                 std::span(weights).subspan(i * tensors.width, tensors.width));
-        state.insert(state.end(), row + tensors.state_start, row + tensors.row_floats);
-      }
-      model.append(tensors.keys.name, std::span(block.keys));
-      append_finite(model, tensors.weights.name, weights, step);
-      optimizer.append(tensors.steps.name, std::span(block.steps));
-      append_finite(optimizer, tensors.state.name, state, step);
-    });
-  }
+  append_tables(store, tables, step, model, optimizer);
   model.finish();
   optimizer.finish();
 }
 
-uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, uint64_t step, ParameterStore& store) {
-  const SafetensorsReader* optimizer = state != nullptr ? &state->file : nullptr;
+void read_dense(const SavedTensors& saved, const Loading& loading, ParameterStore& store) {
+  const auto& [model, optimizer, format, saved_step] = saved;
   const Layout& layout = store.layout();
   const Optimizers& optimizers = store.optimizers();
   const size_t state_planes = state_size(optimizers.dense.kind);
@@ -193,36 +240,34 @@ uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, u
     }
     model.expect(tensors.weights);
     model.read(tensors.weights.name, 0, plane(0));
-    if (optimizer == nullptr) continue;
+    if (!optimizer) continue;
     optimizer->expect(tensors.state);
     for (size_t i = 0; i < state_planes; ++i) optimizer->read(tensors.state.name, i * parameter.size(), plane(1 + i));
   }
-  if (state != nullptr)
-    adapt_state(planes.data(), layout.dense_size(), 0, state->optimizers.dense, state->format, optimizers.dense);
+  if (optimizer)
+    adapt_state(planes.data(), layout.dense_size(), 0, loading.saved_optimizers->dense, format, optimizers.dense);
   if (!added.empty()) keep_first_values(added, store, planes);
-  store.import_dense(planes, step);
+  store.import_dense(planes, loading.step);
+}
 
+uint64_t read_tables(const SavedTensors& saved, const Loading& loading, KeyRange range, RowStore& store) {
+  const Optimizer& optimizer = store.optimizers().sparse;
   uint64_t loaded = 0;
-  for (size_t table = 0; table < layout.tables.size(); ++table) {
-    const std::string keys = TableTensors::name(layout.tables[table], "keys");
-    if (!model.has(keys) && is_added_layer(layout.tables[table].segments.front().name)) continue;
-    const uint64_t rows = model.rows(keys);
-    const TableTensors tensors(layout.tables[table], optimizers.sparse, rows);
-    model.expect(tensors.keys);
-    model.expect(tensors.weights);
-    if (optimizer != nullptr) {
-      optimizer->expect(tensors.steps);
-      optimizer->expect(tensors.state);
-    }
-    read_table(model, optimizer, tensors, [&](RowBlock& block) {
-      for (size_t i = 0; i < block.keys.size() && state != nullptr; ++i) {
-        block.steps[i] += step - state->step;
-        adapt_state(&block.values[i * tensors.row_floats], tensors.width, step - block.steps[i],
-                    state->optimizers.sparse, state->format, optimizers.sparse);
+  for (size_t index = 0; index < store.layout().tables.size(); ++index) {
+    const TableLayout& table = store.layout().tables[index];
+    const std::string keys = TableTensors::name(table, "keys");
+    if (!saved.model.has(keys) && !table.segments.empty() && is_added_layer(table.segments.front().name)) continue;
+    const TableTensors tensors(table, optimizer, saved.model.rows(keys));
+    read_table(saved, tensors, [&](RowBlock& block) {
+      if (range.count > 1) block = rows_in(range, block, tensors.row_floats);
+      for (size_t i = 0; i < block.keys.size() && saved.optimizer; ++i) {
+        block.steps[i] += loading.step - saved.step;
+        adapt_state(&block.values[i * tensors.row_floats], tensors.width, loading.step - block.steps[i],
+                    loading.saved_optimizers->sparse, saved.format, optimizer);
       }
-      store.import_rows(table, block);
+      store.import_rows(index, block);
+      loaded += block.keys.size();
     });
-    loaded += rows;
   }
   return loaded;
 }
@@ -249,26 +294,36 @@ Vocabulary read_words(const SafetensorsReader& model) {
   return vocabulary;
 }
 
-std::vector<Key> read_keys(const SafetensorsReader& model, const TableLayout& table) {
-  const TableTensors tensors(table, {}, model.rows(TableTensors::name(table, "keys")));
-  model.expect(tensors.keys);
-  std::vector<Key> keys(tensors.keys.shape.front());
-  model.read(tensors.keys.name, 0, std::span(keys));
+std::vector<Key> read_keys(const ModelFiles& model, const TableLayout& table) {
+  std::vector<Key> keys;
+  for (const SafetensorsReader& part : model.tables()) {
+    const std::vector<Key> more = keys_of_part(part, table);
+    keys.insert(keys.end(), more.begin(), more.end());
+  }
+  if (!model.parts.empty()) std::ranges::sort(keys);
   return keys;
 }
 
-MappedTable map_table(SafetensorsReader& model, const TableLayout& table) {
+MappedTable map_table(const SafetensorsReader& model, const TableLayout& table) {
   const uint64_t rows = model.rows(TableTensors::name(table, "keys"));
   const TableTensors tensors(table, Optimizer(), rows);
   return {model.map<Key>(tensors.keys), packed(model.map<float>(tensors.weights).data(), rows, table.width())};
 }
 
-RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table) {
+RowBlock read_weights(const ModelFiles& model, const TableLayout& table) {
   RowBlock block{.keys = read_keys(model, table)};
-  const TableTensors tensors(table, {}, block.keys.size());
-  model.expect(tensors.weights);
-  block.values.resize(block.keys.size() * tensors.width);
-  model.read(tensors.weights.name, 0, std::span(block.values));
+  block.values.resize(block.keys.size() * table.width());
+  for (const SafetensorsReader& part : model.tables()) {
+    const MappedTable rows = map_table(part, table);
+    size_t place = 0;
+    for (size_t row = 0; row < rows.keys.size(); ++row, ++place) {
+      // Both lists of keys ascend.
+      while (place < block.keys.size() && block.keys[place] != rows.keys[row]) ++place;
+      if (place == block.keys.size())
+        throw IoError("the checkpoint is damaged: the keys of table {} are not in order", quote(table.name));
+      std::copy_n(rows.weights.row(row), table.width(), &block.values[place * table.width()]);
+    }
+  }
   return block;
 }
 

@@ -1,27 +1,52 @@
 #pragma once
 
 #include "core/checkpoint/safetensors.h"
+#include "core/params/key_ranges.h"
 #include "core/params/store.h"
 
 // A store's contents as two safetensors files: the model, which is all that inference needs, and the optimizer's
 // state. docs/checkpoints.md describes them.
 namespace rectool {
 
-// Throws DivergenceError rather than write a value that is not finite.
-void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const Path& model_file,
-                   const Path& optimizer_file);
+// One pair of files. Its writers throw DivergenceError rather than write a value that is not finite.
+struct TensorPaths {
+  Path model;
+  Path optimizer;
+};
 
-// The optimizers' state, and what it takes to understand it.
-struct SavedState {
-  SafetensorsReader file;
-  Optimizers optimizers;
+enum class TablesGo { kWithTheRest, kInParts };
+void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const TensorPaths& paths,
+                   TablesGo tables_go);
+// Writes the tables alone.
+void write_tables(RowStore& store, uint64_t step, const TensorPaths& paths);
+
+// How a checkpoint is loaded.
+struct Loading {
+  uint64_t step = 0;  // The store is as if the checkpoint had been saved then.
+  // Those of the checkpoint's config. Without them no state is loaded, and the store's optimizers must need none.
+  std::optional<Optimizers> saved_optimizers;
+};
+
+// One pair of files, and what it takes to understand them.
+struct SavedTensors {
+  SafetensorsReader model;
+  std::optional<SafetensorsReader> optimizer;
   int format = 0;
   uint64_t step = 0;
 };
 
-// Without `state`, the store's optimizers must be ones that have none. The parameters of slots that have been added
-// since keep their first values. Returns the number of rows loaded.
-uint64_t read_tensors(const SafetensorsReader& model, const SavedState* state, uint64_t step, ParameterStore& store);
+// The parameters of slots that have been added since keep their first values.
+void read_dense(const SavedTensors& saved, const Loading& loading, ParameterStore& store);
+// Loads the rows whose keys are in the range, and counts them.
+uint64_t read_tables(const SavedTensors& saved, const Loading& loading, KeyRange range, RowStore& store);
+
+// The files that have a model's weights. Each of `tables` has one range of the keys of every table.
+struct ModelFiles {
+  SafetensorsReader rest;
+  std::vector<SafetensorsReader> parts;
+
+  std::span<const SafetensorsReader> tables() const { return parts.empty() ? std::span(&rest, 1) : std::span(parts); }
+};
 
 void read_vocabularies(const SafetensorsReader& model, Schema& schema);
 Vocabulary read_words(const SafetensorsReader& model);
@@ -30,12 +55,12 @@ struct MappedTable {
   std::span<const Key> keys;
   ConstMatrix weights;
 };
-MappedTable map_table(SafetensorsReader& model, const TableLayout& table);
+MappedTable map_table(const SafetensorsReader& model, const TableLayout& table);
 
-// A whole table, without steps or state.
-RowBlock read_weights(const SafetensorsReader& model, const TableLayout& table);
+// A whole table by ascending key, without steps or state.
+RowBlock read_weights(const ModelFiles& model, const TableLayout& table);
 // The keys are in ascending order.
-std::vector<Key> read_keys(const SafetensorsReader& model, const TableLayout& table);
+std::vector<Key> read_keys(const ModelFiles& model, const TableLayout& table);
 std::vector<float> read_dense_weights(const SafetensorsReader& model, const DenseParameter& parameter);
 
 }  // namespace rectool

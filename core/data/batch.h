@@ -47,7 +47,10 @@ struct RawValue {
 // The records of one step, of which the valid ones became rows.
 struct BatchContents {
   size_t rows = 0;
-  std::vector<uint32_t> positions;  // each row's place among the records of the whole step
+  std::vector<uint32_t> positions;  // each row's place among `records`
+  // Each row's place among the records of all the workers that share the step. It is empty if that is its position.
+  // Until the batch is built, it has each record's.
+  std::vector<uint32_t> step_places;
   KeySets keys;
   std::vector<SlotEntries> sparse;
   std::vector<float> dense;                // rows by Schema::dense_width, transformed
@@ -60,7 +63,6 @@ struct BatchContents {
   std::vector<uint64_t> row_hashes;  // if the dataset asks for them
   std::vector<uint64_t> unmatched;   // by join: the rows whose value is not in the side file
 
-  uint32_t first_position = 0;
   std::vector<Record> records;  // rejected ones included
   std::vector<Problem> problems;
   std::vector<std::string> kept;                                  // records by kept columns
@@ -69,7 +71,7 @@ struct BatchContents {
   std::vector<std::shared_ptr<const Window>> windows;             // own the records' text
 
   size_t skipped() const { return records.size() - rows; }
-  const Record& record_of(size_t row) const { return records[positions[row] - first_position]; }
+  const Record& record_of(size_t row) const { return records[positions[row]]; }
   // Leaves no rows and no records, and keeps the buffers for the next batch.
   void clear();
 };

@@ -15,12 +15,15 @@ constexpr uint64_t kLeewayRows = 100'000;
 constexpr size_t kBatchesPerThread = 4;
 constexpr size_t kMaxRecordsAhead = size_t{1} << 20;
 
-void append_records(std::span<const Record* const> run, std::vector<Record>& records) {
+// `place` is that of the run's first record within the step. Only a worker that shares the step needs the places.
+void append_records(std::span<const Record* const> run, uint32_t place, bool keeps_places, BatchContents& batch) {
   constexpr size_t kAhead = 16;
-  records.reserve(records.size() + run.size());
+  if (!keeps_places) batch.records.reserve(batch.records.size() + run.size());
   for (size_t i = 0; i < run.size(); ++i) {
-    prefetch(run[std::min(i + kAhead, run.size() - 1)], sizeof(Record));
-    records.push_back(*run[i]);
+    if (const Record* later = run[std::min(i + kAhead, run.size() - 1)]) prefetch(later, sizeof(Record));
+    if (run[i] == nullptr) continue;
+    batch.records.push_back(*run[i]);
+    if (keeps_places) batch.step_places.push_back(place + i);
   }
 }
 
@@ -37,7 +40,7 @@ BatchStream::BatchStream(DatasetPtr dataset, const StreamOptions& options, Threa
       options_(options),
       pool_(pool),
       batches_ahead_(count_batches_ahead(records_per_step(), pool.size())),
-      windows_(dataset_, options.shuffle_seed, pool) {
+      windows_(dataset_, options.shuffle_seed, pool, options.reads_own_blocks) {
   pass_over(options.start);
   position_ = planned_;
   plan_ahead();
@@ -86,10 +89,11 @@ void BatchStream::plan_batch() {
   pass_over(options_.after);
 
   auto parse = [dataset = dataset_, recycler = contents_, first = options_.before + options_.first_position,
-                runs = std::move(runs), windows = std::move(windows)]() mutable {
+                is_sparse = options_.reads_own_blocks, runs = std::move(runs), windows = std::move(windows)]() mutable {
     Recycler<BatchContents>::Handle contents = recycler.take();
-    for (const std::span<const Record* const> run : runs) append_records(run, contents->records);
-    contents->first_position = first;
+    size_t place = first;
+    for (const std::span<const Record* const> run : runs)
+      append_records(run, std::exchange(place, place + run.size()), first > 0 || is_sparse, *contents);
     contents->windows = std::move(windows);
     return build_batch(*dataset, std::move(contents));
   };

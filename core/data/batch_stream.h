@@ -18,6 +18,8 @@ struct StreamOptions {
   size_t before = 0;
   size_t after = 0;
   size_t first_position = 0;  // of the batch within its step, beyond `before`
+  // If true, a batch has only those of its records that the dataset's index gives to this worker.
+  bool reads_own_blocks = false;
 };
 
 // Gives how many batches a BatchStream has built beyond the one in use.

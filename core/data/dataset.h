@@ -12,6 +12,7 @@ namespace rectool {
 // Describes which side of the holdout a dataset is.
 enum class Split { kAll, kTrain, kHoldout };
 
+struct BlockIndex;
 class CacheDirectory;
 class ShuffledCopy;
 struct SpreadSample;
@@ -32,6 +33,7 @@ struct Dataset : RowSpec {
   std::shared_ptr<const Holdout> holdout;
   std::shared_ptr<const SpreadSample> sample;    // If there is one, it is read in place of the files.
   std::shared_ptr<const ShuffledCopy> shuffled;  // A shuffled pass reads this in place of the files.
+  std::shared_ptr<const BlockIndex> index;       // With one, a worker can read only its own blocks.
   std::shared_ptr<CacheDirectory> cache;         // It may be null, and must be if any column is kept.
 
   // The first rows fix these, so a mixture is caught at the same line however the rows are divided among workers.

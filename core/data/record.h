@@ -53,13 +53,15 @@ struct Block {
   std::string text;
   std::shared_ptr<const Source> source;      // the file's
   std::shared_ptr<const Source> own_source;  // If there is one, the records point to it instead.
-  std::vector<Record> records;               // never empty
+  std::vector<Record> records;               // never empty, unless they are another worker's
+  size_t others_records = 0;                 // which are counted, and not read
   size_t file = 0;                           // the index of the file, and
   uint64_t first_record = 0;                 // of the first record within it
   size_t text_bytes = 0;                     // before any packing
   uint64_t file_offset = 0;                  // how much of the file on disk has been read by its end,
   double progress = 0;                       // and what share of all the files
 
+  size_t size() const { return records.size() + others_records; }
   // Prepares the block for a Recycler's next user, who overwrites all the other fields.
   void clear() { records.clear(); }
 };

@@ -192,7 +192,7 @@ void RowWriter::note_largest_id(size_t slot, std::span<const Key> ids) {
 void RowWriter::reject(const Column* column, const std::string& message, std::string advice) {
   rejected_ = true;
   malformed_ = malformed_ || column == nullptr;
-  const auto position = static_cast<uint32_t>(batch_.first_position + record_);
+  const auto position = static_cast<uint32_t>(record_);
   const std::string slot = column != nullptr ? column->name : "";
   // One problem per slot and row is enough, and bounds what a line of a million bad values can cost.
   for (auto earlier = batch_.problems.rbegin(); earlier != batch_.problems.rend(); ++earlier) {
@@ -238,7 +238,7 @@ void RowWriter::end_entries(size_t slot, size_t row) {
 void RowWriter::count_row(size_t record) {
   if (spec_.negative_weight != 1 && batch_.labels[0][batch_.rows] == 0)
     batch_.weights[batch_.rows] *= spec_.negative_weight;
-  batch_.positions.push_back(batch_.first_position + record);
+  batch_.positions.push_back(record);
   ++batch_.rows;
 }
 
@@ -274,6 +274,10 @@ Batch RowWriter::finish() {
   batch_.weights.resize(batch_.rows);
   batch_.groups.resize(batch_.rows);
   if (!batch_.times.empty()) batch_.times.resize(batch_.rows);
+  if (std::vector<uint32_t>& places = batch_.step_places; !places.empty()) {
+    for (size_t row = 0; row < batch_.rows; ++row) places[row] = places[batch_.positions[row]];
+    places.resize(batch_.rows);
+  }
   if (spec_.hashes_rows) hash_rows(schema_, keys_, batch_);
   for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
   index_keys(spec_, keys_, batch_);

@@ -61,12 +61,12 @@ std::span<float* const> MirroredStore::borrow_rows(const KeySets& keys) {
   return copies_;
 }
 
-void MirroredStore::commit_rows(float share) {
+void MirroredStore::commit_rows(double summed_rate) {
   gpu_.download(packed(row_values_.data(), 1, packed_rows_.size()), packed_rows_.data());
   const float* changed = packed_rows_.data();
   for (const std::span<float> weights : borrowed_)
     std::copy_n(std::exchange(changed, changed + weights.size()), weights.size(), weights.begin());
-  other_->commit_rows(share);
+  other_->commit_rows(summed_rate);
 }
 
 void MirroredStore::import_dense(std::span<const float> planes, uint64_t step) {

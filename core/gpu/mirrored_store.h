@@ -19,9 +19,11 @@ class MirroredStore final : public ParameterStore {
   void drain() override { other_->drain(); }
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return other_->drop_idle_rows(table, steps); }
 
-  void create_rows(const KeySets& keys) override { other_->create_rows(keys); }
+  void create_rows(const KeySets& keys, const RowFrequencies& frequencies) override {
+    other_->create_rows(keys, frequencies);
+  }
   std::span<float* const> borrow_rows(const KeySets& keys) override;
-  void commit_rows(float share) override;
+  void commit_rows(double summed_rate) override;
 
   std::vector<float> export_dense() override { return dense_ ? dense_->export_dense() : other_->export_dense(); }
   uint64_t row_count(size_t table) override { return other_->row_count(table); }
@@ -31,6 +33,7 @@ class MirroredStore final : public ParameterStore {
   void import_dense(std::span<const float> planes, uint64_t step) override;
   void import_rows(size_t table, const RowBlock& rows) override { other_->import_rows(table, rows); }
   void share_imported() override;
+  PartServers* part_servers() override { return other_->part_servers(); }
 
  private:
   std::unique_ptr<ParameterStore> other_;

@@ -83,7 +83,7 @@ void ResidentStore::drain() {
 }
 
 // Some at a time, since what is staged stays pinned.
-void ResidentStore::create_rows(const KeySets& keys) {
+void ResidentStore::create_rows(const KeySets& keys, const RowFrequencies& /*frequencies*/) {
   const auto most = [&](size_t table) { return rows_per_block(layout().tables[table].width()); };
   for (const KeySets& part : cut_into_parts(keys, most)) tables_.select(part, Access::kTrain);
 }

@@ -19,9 +19,9 @@ class ResidentStore final : public ParameterStore {
   void drain() override;
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override { return tables_.drop_idle(table, step_, steps); }
 
-  void create_rows(const KeySets& keys) override;
+  void create_rows(const KeySets& keys, const RowFrequencies& frequencies) override;
   std::span<float* const> borrow_rows(const KeySets& keys) override;
-  void commit_rows(float /*share*/) override { gpu_.next_batch(); }
+  void commit_rows(double /*summed_rate*/) override { gpu_.next_batch(); }
   bool rows_are_stable() const override { return true; }
 
   std::vector<float> export_dense() override;

@@ -30,31 +30,42 @@ std::string lines_of(const Batch& batch, const std::vector<float>& values, size_
 }  // namespace
 
 Model::Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows, Passes passes)
-    : graph_(std::move(graph)), work_(*graph_, backend, max_rows, passes) {
+    : graph_(std::move(graph)),
+      max_rows_(max_rows),
+      passes_(passes),
+      work_(std::make_unique<Workspace>(*graph_, backend, max_rows, passes)) {
   outputs_.predictions.resize(graph_->heads.size());
+}
+
+const KeySets& Model::keys_of(const Batch& batch) {
+  if (batch->rows > max_rows_) {
+    max_rows_ = batch->rows + batch->rows / 4;
+    work_ = std::make_unique<Workspace>(*graph_, work_->backend(), max_rows_, passes_);
+  }
+  return work_->keys_of(batch);
 }
 
 void Model::start_forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed) {
   parameters_ = &parameters;
   has_gradients_ = false;
-  work_.begin(batch, parameters, dropout_seed);
+  work_->begin(batch, parameters, dropout_seed);
   if (batch->rows > 0) {
-    for (const Operator& op : graph_->operators) run_forward(op, work_);
+    for (const Operator& op : graph_->operators) run_forward(op, *work_);
   }
 
-  outputs_.rows = work_.rows();
-  outputs_.weight = work_.total_weight();
+  outputs_.rows = work_->rows();
+  outputs_.weight = work_->total_weight();
   losses_.resize(batch->rows * graph_->heads.size());
   for (size_t label = 0; label < graph_->heads.size(); ++label) {
-    const Matrix predictions = work_.value(graph_->heads[label].predictions);
+    const Matrix predictions = work_->value(graph_->heads[label].predictions);
     outputs_.predictions[label].resize(predictions.rows * predictions.cols);
-    work_.backend().start_download(predictions, outputs_.predictions[label].data());
-    work_.backend().start_download(work_.value(graph_->heads[label].losses), losses_.data() + label * batch->rows);
+    work_->backend().start_download(predictions, outputs_.predictions[label].data());
+    work_->backend().start_download(work_->value(graph_->heads[label].losses), losses_.data() + label * batch->rows);
   }
 }
 
 const Outputs& Model::outputs() {
-  work_.backend().finish_downloads();
+  work_->backend().finish_downloads();
   outputs_.loss = std::accumulate(losses_.begin(), losses_.end(), 0.0);
   return outputs_;
 }
@@ -76,22 +87,22 @@ const Outputs& Model::predict(const Batch& batch, Parameters& parameters, const 
 }
 
 void Model::backward() {
-  work_.begin_backward();
+  work_->begin_backward();
   has_gradients_ = true;
-  if (work_.rows() == 0)
-    return work_.backend().zero(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size()));
-  for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) run_backward(*op, work_);
+  if (work_->rows() == 0)
+    return work_->backend().zero(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size()));
+  for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) run_backward(*op, *work_);
 }
 
 bool Model::gradient_is_finite() {
-  Backend& backend = work_.backend();
+  Backend& backend = work_->backend();
   return std::isfinite(backend.sum_squares(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size())) +
                        backend.sum_squares(parameters_->rows.all_gradients()));
 }
 
 std::vector<float> Model::download(ConstMatrix matrix, Storage storage) {
   std::vector<float> values(matrix.rows * matrix.cols);
-  work_.backend().download(matrix, values.data());
+  work_->backend().download(matrix, values.data());
   if (storage == Storage::kFloat) return values;
   std::vector<Bf16> stored(matrix.cols);
   for (size_t r = 0; r < matrix.rows; ++r) {
@@ -105,7 +116,7 @@ std::vector<float> Model::download(ConstMatrix matrix, Storage storage) {
 std::string Model::locate_overflow(const Batch& batch, const Schema& schema) {
   const auto examine = [&](TensorId id, bool gradient) -> std::string {
     const Tensor& tensor = graph_->tensors[id];
-    const std::vector<float> values = download(gradient ? work_.gradient(id) : work_.value(id), work_.storage(id));
+    const std::vector<float> values = download(gradient ? work_->gradient(id) : work_->value(id), work_->storage(id));
     const auto found = std::ranges::find_if(values, overflows);
     if (found == values.end()) return "";
     std::string name = (gradient ? "the gradient of " : "") + quote(tensor.name);
@@ -122,7 +133,7 @@ std::string Model::locate_overflow(const Batch& batch, const Schema& schema) {
     if (std::string finding = examine(id, false); !finding.empty()) return finding;
   }
   for (TensorId id = graph_->tensors.size(); id-- > 0 && has_gradients_;) {
-    if (!work_.trainable(id)) continue;
+    if (!work_->trainable(id)) continue;
     if (std::string finding = examine(id, true); !finding.empty()) return finding;
   }
   return "the sum of the gradients overflows, in the batch with " + batch->record_of(0).place();

@@ -19,8 +19,9 @@ class Model {
   Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows,
         Passes passes = Passes::kForwardAndBackward);
 
-  // Gives the keys whose rows a pass over the batch needs. Call it before each pass.
-  const KeySets& keys_of(const Batch& batch) { return work_.keys_of(batch); }
+  // Gives the keys whose rows a pass over the batch needs. Call it before each pass. It makes room for a batch
+  // of more than `max_rows`, as a worker may get that reads only its own blocks.
+  const KeySets& keys_of(const Batch& batch);
   // Gives the scores that users see, which are corrected for sampled negatives. One that is not finite is an error.
   const Outputs& predict(const Batch& batch, Parameters& parameters, const Schema& schema);
 
@@ -33,9 +34,9 @@ class Model {
   // the outputs.
   void start_forward(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
   const Outputs& outputs();
-  double weight() const { return work_.total_weight(); }
+  double weight() const { return work_->total_weight(); }
   // A tensor of the last forward pass.
-  std::vector<float> values(TensorId id) { return download(work_.value(id), work_.storage(id)); }
+  std::vector<float> values(TensorId id) { return download(work_->value(id), work_->storage(id)); }
   // Writes the gradient of Outputs::loss to the parameters.
   void backward();
 
@@ -48,7 +49,9 @@ class Model {
   std::vector<float> download(ConstMatrix matrix, Storage storage);
 
   std::shared_ptr<const Graph> graph_;
-  Workspace work_;
+  size_t max_rows_;
+  Passes passes_;
+  std::unique_ptr<Workspace> work_;
   Parameters* parameters_ = nullptr;
   Outputs outputs_;
   std::vector<float> losses_;  // by label and row

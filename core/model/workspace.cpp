@@ -101,7 +101,7 @@ void Workspace::stage(const Batch& batch) {
                     .values = backend_.stage(numbers_.factors()),
                     .entries = 2 * rows_};
   weights_ = backend_.stage(std::span(batch->weights));
-  positions_ = backend_.stage(std::span(batch->positions));
+  positions_ = backend_.stage(std::span(batch->step_places.empty() ? batch->positions : batch->step_places));
 }
 
 void Workspace::begin_backward() {

@@ -16,7 +16,7 @@ class OnnxExporter {
  public:
   using Value = OnnxGraph::Value;
 
-  OnnxExporter(const SafetensorsReader& tensors, const Graph& graph, const Schema& schema, OnnxGraph& onnx)
+  OnnxExporter(const ModelFiles& tensors, const Graph& graph, const Schema& schema, OnnxGraph& onnx)
       : graph_(graph), schema_(schema), g_(onnx), values_(graph.tensors.size()) {
     std::vector<OnnxTable> tables;
     for (const TableLayout& table : graph.layout.tables)
@@ -28,7 +28,7 @@ class OnnxExporter {
     for (TensorId id = 0; id < graph.tensors.size(); ++id) {
       if (!graph.tensors[id].parameter) continue;
       const DenseParameter& parameter = graph.layout.dense[*graph.tensors[id].parameter];
-      const std::vector<float> weights = read_dense_weights(tensors, parameter);
+      const std::vector<float> weights = read_dense_weights(tensors.rest, parameter);
       values_[id] = g_.constant(OnnxGraph::kFloat, shape({parameter.rows, parameter.cols}),
                                 OnnxGraph::bytes_of(std::span(weights)));
     }

@@ -11,8 +11,8 @@
 namespace rectool {
 namespace {
 
-// Paddle's usual 400 batches of word pairs are to mean rectool's usual 4 blocks.
-constexpr uint64_t kPairBatchesPerBlock = 100;
+// Paddle's usual 400 batches of word pairs are to mean rectool's usual one block.
+constexpr uint64_t kPairBatchesPerBlock = 400;
 constexpr size_t kPaddleSeed = 12345;
 
 struct Unsupported {

@@ -40,14 +40,6 @@ std::vector<float> LocalStore::export_dense() {
   return planes;
 }
 
-void LocalStore::export_rows(size_t table, const std::function<void(const RowBlock&)>& take) {
-  const std::vector<uint32_t> order = shard_.table(table).sorted();
-  const size_t block = rows_per_block(shard_.table(table).row_floats());
-  for (size_t first = 0; first < order.size(); first += block) {
-    take(shard_.copy_rows(table, std::span(order).subspan(first, std::min(block, order.size() - first))));
-  }
-}
-
 void LocalStore::import_dense(std::span<const float> planes, uint64_t step) {
   const Matrix dense = shard_.dense();
   for (size_t plane = 0; plane < dense.rows; ++plane) {

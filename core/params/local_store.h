@@ -16,14 +16,14 @@ class LocalStore : public ParameterStore {
     return shard_.table(table).drop_idle(shard_.step(), steps);
   }
 
-  void create_rows(const KeySets& keys) override { LocalStore::borrow_rows(keys); }
   std::span<float* const> borrow_rows(const KeySets& keys) override;
-  void commit_rows(float /*share*/) override {}
   bool rows_are_stable() const override { return true; }
 
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override { return shard_.table(table).size(); }
-  void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) override;
+  void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) override {
+    shard_.export_rows(table, take);
+  }
   void import_dense(std::span<const float> planes, uint64_t step) override;
   void import_rows(size_t table, const RowBlock& rows) override { shard_.import_rows(table, rows); }
 

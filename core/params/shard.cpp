@@ -192,6 +192,13 @@ RowBlock Shard::copy_rows(size_t table, std::span<const uint32_t> numbers) {
   return block;
 }
 
+void Shard::export_rows(size_t table, const std::function<void(const RowBlock&)>& take) {
+  const std::vector<uint32_t> order = tables_[table].sorted();
+  const size_t block = rows_per_block(tables_[table].row_floats());
+  for (size_t first = 0; first < order.size(); first += block)
+    take(copy_rows(table, std::span(order).subspan(first, std::min(block, order.size() - first))));
+}
+
 void Shard::import_rows(size_t table, const RowBlock& block) {
   const size_t floats = tables_[table].row_floats();
   selected_.resize(block.keys.size());

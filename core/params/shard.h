@@ -50,6 +50,7 @@ class Shard {
   void apply(const Update& update, const float* dense_gradient, BatchRows& rows, double squares);
 
   RowBlock copy_rows(size_t table, std::span<const uint32_t> numbers);
+  void export_rows(size_t table, const std::function<void(const RowBlock&)>& take);
   void import_rows(size_t table, const RowBlock& block);
 
  private:

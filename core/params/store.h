@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include <stdexcept>
 #include "core/data/schema.h"
 #include "core/params/layout.h"
 #include "core/params/optimizer.h"
@@ -92,16 +93,35 @@ struct RowBlock {
   void append(const RowBlock& other, size_t row, size_t row_floats);
 };
 
-// Owns the parameters and their optimizers, wherever they are. One thread calls at a time.
-class ParameterStore {
+// For each table and key, how many updates one example is expected to make to its row.
+using RowFrequencies = std::vector<std::vector<double>>;
+
+// Tables whose rows can be saved and loaded.
+class RowStore {
  public:
-  ParameterStore(Layout layout, const Optimizers& optimizers) : layout_(std::move(layout)), optimizers_(optimizers) {}
-  ParameterStore(const ParameterStore&) = delete;
-  ParameterStore& operator=(const ParameterStore&) = delete;
-  virtual ~ParameterStore() = default;
+  RowStore(Layout layout, const Optimizers& optimizers) : layout_(std::move(layout)), optimizers_(optimizers) {}
+  RowStore(const RowStore&) = delete;
+  RowStore& operator=(const RowStore&) = delete;
+  virtual ~RowStore() = default;
 
   const Layout& layout() const { return layout_; }
   const Optimizers& optimizers() const { return optimizers_; }
+
+  virtual uint64_t row_count(size_t table) = 0;
+  virtual void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) = 0;
+  virtual void import_rows(size_t table, const RowBlock& rows) = 0;
+
+ private:
+  Layout layout_;
+  Optimizers optimizers_;
+};
+
+class PartServers;
+
+// Owns the parameters and their optimizers, wherever they are. One thread calls at a time.
+class ParameterStore : public RowStore {
+ public:
+  using RowStore::RowStore;
 
   // The result is valid until the next pull.
   virtual Parameters& pull(const KeySets& keys, Access access) = 0;
@@ -116,27 +136,25 @@ class ParameterStore {
   // after `drain`.
   virtual uint64_t drop_idle_rows(size_t table, uint64_t steps) = 0;
 
-  // For a model that has only rows, and changes them in place. All workers first name all its keys, together.
-  virtual void create_rows(const KeySets& keys) = 0;
+  // For a model that has only rows, and changes them in place. All workers first name all its keys, together, with the
+  // commonest first.
+  virtual void create_rows(const KeySets& keys, const RowFrequencies& /*frequencies*/) { borrow_rows(keys); }
   // The rows of the keys, all tables back to back: the real ones or copies. Valid until `commit_rows`.
-  virtual std::span<float* const> borrow_rows(const KeySets& keys) = 0;
-  // Where several workers train, this share of what the caller has changed in the rows is added to the model.
-  virtual void commit_rows(float share) = 0;
+  virtual std::span<float* const> borrow_rows(const KeySets& /*keys*/) {
+    throw std::logic_error("this store lends no rows");
+  }
+  // Ends a step. `summed_rate` is the learning rate times the examples of all workers, and the same on each of them.
+  virtual void commit_rows(double /*summed_rate*/) {}
   // True if borrowed rows stay valid, so that the caller need not borrow them again.
   virtual bool rows_are_stable() const { return false; }
 
-  // The whole state, for checkpoints. The dense part is the weights and then each plane of optimizer state.
+  // For checkpoints: the dense weights, and then each plane of their optimizer state.
   virtual std::vector<float> export_dense() = 0;
-  virtual uint64_t row_count(size_t table) = 0;
-  virtual void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) = 0;
   virtual void import_dense(std::span<const float> planes, uint64_t step) = 0;
-  virtual void import_rows(size_t table, const RowBlock& rows) = 0;
   // All workers call it together, after one of them has imported.
   virtual void share_imported() {}
-
- private:
-  Layout layout_;
-  Optimizers optimizers_;
+  // Returns null unless the rows are on servers.
+  virtual PartServers* part_servers() { return nullptr; }
 };
 
 // Gives how many rows of that many floats go in one RowBlock.

@@ -12,34 +12,44 @@ FrozenModel::FrozenModel(const Checkpoint& checkpoint) : tensors_(checkpoint.ope
     throw ConfigError("word2vec predicts nothing\n  get its vectors with `rectool export`");
   Node resolved;
   schema_ = read_data_config(Section(config, resolved).section("data"), false).schema;
-  read_vocabularies(tensors_, schema_);
+  read_vocabularies(tensors_.rest, schema_);
   graph_ = read_model_config(Section(layers, resolved.child("model"), "model"), schema_).graph;
 
   for (const DenseParameter& parameter : graph_->layout.dense) {
-    const std::vector<float> weights = read_dense_weights(tensors_, parameter);
+    const std::vector<float> weights = read_dense_weights(tensors_.rest, parameter);
     dense_.insert(dense_.end(), weights.begin(), weights.end());
   }
   for (const TableLayout& layout : graph_->layout.tables) {
-    IndexedTable& table = tables_.emplace_back(IndexedTable{map_table(tensors_, layout)});
-    constexpr size_t kKeysAhead = 16;
-    for (size_t row = 0; row < table.keys.size(); ++row) {
-      if (row + kKeysAhead < table.keys.size()) table.index.prefetch(table.keys[row + kKeysAhead]);
-      table.index.insert(table.keys[row], row);
-    }
+    Parts& parts = tables_.emplace_back();
+    for (const SafetensorsReader& file : tensors_.tables()) parts.emplace_back(map_table(file, layout));
+  }
+}
+
+FrozenModel::IndexedPart::IndexedPart(const MappedTable& rows) : MappedTable(rows) {
+  constexpr size_t kKeysAhead = 16;
+  for (size_t row = 0; row < keys.size(); ++row) {
+    if (row + kKeysAhead < keys.size()) index.prefetch(keys[row + kKeysAhead]);
+    index.insert(keys[row], row);
   }
 }
 
 uint64_t FrozenModel::table_rows() const {
   uint64_t rows = 0;
-  for (const IndexedTable& table : tables_) rows += table.keys.size();
+  for (const Parts& parts : tables_) {
+    for (const IndexedPart& part : parts) rows += part.keys.size();
+  }
   return rows;
 }
 
 // It makes three passes, so that the cache misses of different keys overlap.
 size_t FrozenModel::look_up(size_t table, std::span<const Key> keys, Matrix out) const {
-  const IndexedTable& stored = tables_[table];
-  for (const Key key : keys) stored.index.prefetch(key);
+  const std::span<const IndexedPart> parts = tables_[table];
+  const auto part_of = [&](Key key) -> const IndexedPart& {
+    return parts[parts.size() > 1 ? range_of(key, parts.size()) : 0];
+  };
+  for (const Key key : keys) part_of(key).index.prefetch(key);
   for (const Key key : keys) {
+    const IndexedPart& stored = part_of(key);
     const uint32_t likely = stored.index.find(key, [](uint32_t) { return true; });
     if (likely == KeyIndex::kAbsent) continue;
     prefetch(&stored.keys[likely]);
@@ -47,6 +57,7 @@ size_t FrozenModel::look_up(size_t table, std::span<const Key> keys, Matrix out)
   }
   size_t unseen = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
+    const IndexedPart& stored = part_of(keys[i]);
     const uint32_t row = stored.index.find(keys[i], [&](uint32_t each) { return stored.keys[each] == keys[i]; });
     if (row == KeyIndex::kAbsent) {
       std::fill_n(out.row(i), out.cols, 0.0F);

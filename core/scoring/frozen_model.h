@@ -24,15 +24,18 @@ class FrozenModel {
   size_t look_up(size_t table, std::span<const Key> keys, Matrix out) const;
 
  private:
-  struct IndexedTable : MappedTable {
+  struct IndexedPart : MappedTable {
+    explicit IndexedPart(const MappedTable& rows);
+
     KeyIndex index;
   };
+  using Parts = std::vector<IndexedPart>;
 
-  SafetensorsReader tensors_;
+  ModelFiles tensors_;
   Schema schema_;
   std::shared_ptr<const Graph> graph_;
   std::vector<float> dense_;
-  std::vector<IndexedTable> tables_;
+  std::vector<Parts> tables_;
 };
 
 }  // namespace rectool

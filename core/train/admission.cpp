@@ -1,6 +1,7 @@
 #include "core/train/admission.h"
 
 #include "core/data/key_map.h"
+#include "core/train/data_share.h"
 
 namespace rectool {
 namespace {
@@ -39,8 +40,7 @@ void count_keys(const RunContext& context, const Dataset& data, std::span<const 
                 std::vector<KeyCounts>& counts) {
   auto lenient = std::make_shared<Dataset>(data);
   lenient->bad_rows.skip = true;
-  const DataShare share = share_of(lenient, kCountedBatchRows, false, context.cluster.data_split, context.group.rank(),
-                                   context.group.size());
+  const DataShare share = share_for_reading(lenient, kCountedBatchRows, context.cluster.data_split, context.group);
   for (BatchStream batches(share.data, share.options, context.pool); !batches.done();) {
     const Batch batch = batches.next();
     context.pool.parallel_for(owners.size(), [&](size_t i) {

@@ -5,8 +5,13 @@ namespace {
 
 // Geo workers meet at each exchange anyway. A short lead hides their jitter, and keeps Ctrl-C and the log prompt.
 constexpr size_t kGeoLead = 16;
+constexpr std::array<std::string_view, 3> kModeNames{"sync", "async", "geo"};
+constexpr size_t kDefaultGeoStep = 4;
+constexpr size_t kDefaultStaleness = 2;
 
 }  // namespace
+
+std::string_view name_of(ClusterMode mode) { return kModeNames.at(static_cast<size_t>(mode)); }
 
 ScopeRules cluster_scopes() {
   static constexpr auto kRules = std::to_array<ScopeRule>({
@@ -20,34 +25,27 @@ ScopeRules cluster_scopes() {
 
 ClusterConfig read_cluster_config(Section cluster, std::string_view default_mode) {
   constexpr Interval kSeconds{.low = 0.5, .high = 1e7};
-  const Names modes{"sync", "async", "geo"};
+  const Names modes(kModeNames.begin(), kModeNames.end());
   const size_t mode = cluster.choose("mode", modes, default_mode);
   ClusterConfig config{.mode = static_cast<ClusterMode>(mode)};
   if (config.mode == ClusterMode::kSync && cluster.has("nccl")) config.nccl = cluster.flag("nccl", true);
   if (config.mode == ClusterMode::kAsync) {
-    config.max_lead = cluster.count("max_staleness", 2, {0, 256});
+    const std::optional<size_t> given = cluster.count("max_staleness", {0, 256});
+    config.max_lead = given.value_or(kDefaultStaleness);
+    config.is_pace_given = given.has_value();
   }
   if (config.mode == ClusterMode::kGeo) {
-    config.geo_step = cluster.count("geo_step", 4, {1});
+    const std::optional<size_t> given = cluster.count("geo_step", {1});
+    config.geo_step = given.value_or(kDefaultGeoStep);
     config.max_lead = kGeoLead;
+    config.is_pace_given = given.has_value();
   }
+  if (cluster.has("checkpoint_parts")) config.checkpoint_parts = cluster.flag("checkpoint_parts", true);
   config.data_split = static_cast<DataSplit>(cluster.choose("data_split", {"rows", "files", "none"}, "rows"));
   config.timeout_s = cluster.number("timeout_s", 60, kSeconds);
   config.startup_timeout_s = cluster.number("startup_timeout_s", kStartupTimeout, kSeconds);
   cluster.finish(fmt::format("{} mode", modes[mode]), "mode");
   return config;
-}
-
-DataShare share_of(const DatasetPtr& data, size_t batch_size, bool one_update, DataSplit split, size_t rank,
-                   size_t workers) {
-  // A worker with files of its own must get on with them, however small the batch.
-  size_t round = one_update ? batch_size : batch_size * workers;
-  if (split != DataSplit::kRows) round = std::max(round, workers);
-  const size_t first = round * rank / workers;
-  const size_t count = round * (rank + 1) / workers - first;
-  if (split == DataSplit::kRows) return {data, {.batch_size = count, .before = first, .after = round - first - count}};
-  return {split == DataSplit::kFiles ? every_nth_file(*data, rank, workers) : data,
-          {.batch_size = count, .first_position = first}};
 }
 
 }  // namespace rectool

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/train/data_share.h"
 #include "core/train/scoring_pass.h"
 #include "kernels/random.h"
 
@@ -29,13 +30,12 @@ GraphLearner::GraphLearner(const RunContext& context, Model& model, const TrainC
 
 std::string GraphLearner::describe_step() const {
   const size_t batch = context_.batch_size;
-  if (context_.cluster.mode != ClusterMode::kSync) return fmt::format("each takes batches of {} rows", batch);
-  return fmt::format("they share each batch of {} rows, about {} each", batch, ceil_div(batch, context_.group.size()));
-}
-
-DataShare GraphLearner::own_share() const {
-  return share_of(data_, context_.batch_size, context_.cluster.mode == ClusterMode::kSync, context_.cluster.data_split,
-                  context_.group.rank(), context_.group.size());
+  const size_t workers = context_.group.size();
+  const size_t teams = context_.cluster.updates_per_round(workers);
+  if (teams == workers) return fmt::format("each takes batches of {} rows", batch);
+  return fmt::format("{} each batch of {} rows, about {} each",
+                     teams == 1 ? "they share" : fmt::format("{} teams share", teams), batch,
+                     ceil_div(batch * teams, workers));
 }
 
 uint64_t GraphLearner::steps_per_epoch() const {
@@ -45,15 +45,19 @@ uint64_t GraphLearner::steps_per_epoch() const {
                                                   : 0)
         .front();
   }
-  const DataShare share = own_share();
+  const DataShare share = share_for_training(data_, shuffle_, context_);
   const std::vector<uint64_t> batches = context_.group.gather_values<uint64_t>(
       ceil_div(count_records(share.data, context_.pool), share.options.batch_size));
-  return context_.cluster.mode == ClusterMode::kSync ? std::ranges::max(batches)
-                                                     : std::accumulate(batches.begin(), batches.end(), uint64_t{0});
+  std::vector<uint64_t> by_team(context_.cluster.updates_per_round(batches.size()));
+  for (size_t rank = 0; rank < batches.size(); ++rank) {
+    uint64_t& longest = by_team[team_of(rank, batches.size(), by_team.size())];
+    longest = std::max(longest, batches[rank]);
+  }
+  return std::accumulate(by_team.begin(), by_team.end(), uint64_t{0});
 }
 
 void GraphLearner::start_epoch(uint64_t epoch, uint64_t position) {
-  DataShare share = own_share();
+  DataShare share = share_for_training(data_, shuffle_, context_);
   share.options.start = position;
   // The first epoch has every row, so the others need not tell the RowRecorder again.
   if (epoch == 0) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/data/batch_stream.h"
 #include "core/train/learner.h"
 #include "core/train/run_context.h"
 #include "core/train/train_config.h"
@@ -25,7 +26,6 @@ class GraphLearner final : public Learner {
   void check_skipped(const EpochTotals& totals, bool closing, bool finished) override;
 
  private:
-  DataShare own_share() const;
   uint64_t steps_per_epoch() const;
   [[noreturn]] void diverge(std::string_view what, uint64_t step) const;
 

@@ -4,6 +4,7 @@
 #include "core/model/model.h"
 #include "core/train/cluster_config.h"
 #include "core/train/collective.h"
+#include "kernels/thread_pool.h"
 
 namespace rectool {
 

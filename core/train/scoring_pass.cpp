@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/base/signals.h"
+#include "core/train/data_share.h"
 
 namespace rectool {
 namespace {
@@ -22,8 +23,8 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
                           const std::function<const Outputs&(const Batch&)>& score) {
   // Where all workers see the same files, rows share the work more evenly than files would.
   const bool own_files = context.cluster.data_split == DataSplit::kNone;
-  const DataShare share = share_of(data, context.batch_size, false, own_files ? DataSplit::kNone : DataSplit::kRows,
-                                   context.group.rank(), context.group.size());
+  const DataShare share =
+      share_for_reading(data, context.batch_size, own_files ? DataSplit::kNone : DataSplit::kRows, context.group);
   const size_t tables = data->schema.tables.size();
   const size_t sparse = data->schema.sparse.size();
   ScoreTotals totals{.filled = std::vector<uint64_t>(sparse + data->schema.dense.size()),
@@ -39,8 +40,11 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
       own.signal = stop_signal();
       if (own.signal != 0) break;
       const Batch batch = batches->next();
+      own.position = batches->position();
+      if (batch->records.empty()) continue;
       const Outputs& outputs = score(batch);
-      own = {own.rows + outputs.rows, own.skipped + batch->skipped(), batches->position()};
+      own.rows += outputs.rows;
+      own.skipped += batch->skipped();
       for (size_t slot = 0; slot < totals.filled.size(); ++slot) {
         totals.filled[slot] +=
             slot < sparse ? batch->sparse[slot].indices.size() : batch->rows - batch->dense_missing[slot - sparse];

@@ -167,7 +167,6 @@ void Trainer::collect_tallies(size_t rounds_left_in_flight, TrainState& state) {
   for (; rounds_in_flight_ > rounds_left_in_flight; --rounds_in_flight_) {
     const std::vector<Tally> tallies = Collective::values_of<Tally>(context_.group.collect());
     EpochTotals& totals = state.current;
-    uint64_t updates = 0;
     more_rows_ = false;
     for (const Tally& tally : tallies) {
       state.rows_trained += tally.rows;
@@ -175,7 +174,6 @@ void Trainer::collect_tallies(size_t rounds_left_in_flight, TrainState& state) {
       totals.skipped += tally.skipped;
       totals.loss += tally.loss;
       totals.weight += tally.weight;
-      updates += tally.weight > 0 ? 1 : 0;
       more_rows_ = more_rows_ || tally.more_rows != 0;
       signal_ = std::max(signal_, tally.signal);
     }
@@ -184,14 +182,22 @@ void Trainer::collect_tallies(size_t rounds_left_in_flight, TrainState& state) {
       state.positions[reader] = tallies[reader].position;
       totals.held_out += tallies[reader].excluded;
     }
-    state.step += context_.cluster.mode == ClusterMode::kSync ? std::min<uint64_t>(updates, 1) : updates;
+    state.step += count_updates(tallies);
     for (Observer* observer : observers_) observer->after_round(tallies.front().seconds);
   }
   context_.group.status().update([&](WorkerStatus::Snapshot& status) { status.step = state.step; });
 }
 
+uint64_t Trainer::count_updates(const std::vector<Tally>& tallies) const {
+  std::vector<bool> has_trained(context_.cluster.updates_per_round(tallies.size()));
+  for (size_t rank = 0; rank < tallies.size(); ++rank) {
+    if (tallies[rank].weight > 0) has_trained[team_of(rank, tallies.size(), has_trained.size())] = true;
+  }
+  return std::ranges::count(has_trained, true);
+}
+
 uint64_t Trainer::expected_step(const TrainState& state) const {
-  return state.step + rounds_in_flight_ * context_.group.size();
+  return state.step + rounds_in_flight_ * context_.cluster.updates_per_round(context_.group.size());
 }
 
 bool Trainer::has_decision(const TrainState& state) const {

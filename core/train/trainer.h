@@ -40,6 +40,7 @@ class Trainer {
   uint64_t starting_position(TrainState& state) const;
   Tally train_round(const TrainState& state);
   void collect_tallies(size_t rounds_left_in_flight, TrainState& state);
+  uint64_t count_updates(const std::vector<Tally>& tallies) const;
   bool has_decision(const TrainState& state) const;
 
   void review(void (Observer::*hook)(TrainState&), TrainState& state);

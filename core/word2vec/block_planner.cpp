@@ -11,6 +11,27 @@ BlockPlanner::BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, T
       subsampler_(corpus.vocabulary()->counts, config.subsample),
       noise_(corpus.vocabulary()->counts) {}
 
+// A word is the input of as many pairs as a window has on average. It is the output of those of its own window, and of
+// each window that draws it as a negative.
+RowFrequencies BlockPlanner::row_frequencies() const {
+  const std::span<const uint64_t> counts = corpus_.vocabulary()->counts;
+  double words = 0;
+  double noise = 0;
+  for (const uint64_t count : counts) {
+    words += static_cast<double>(count);
+    noise += NoiseSampler::weight_of(count);
+  }
+  const auto pairs = static_cast<double>(config_.window + 1);
+  const double negatives = static_cast<double>(config_.negatives) * share_kept();
+  RowFrequencies frequencies(2);
+  for (uint32_t word = 0; word < counts.size(); ++word) {
+    const double kept = static_cast<double>(counts[word]) / words * subsampler_.chance_of(word);
+    frequencies[kInputTable].push_back(pairs * kept * static_cast<double>(1 + config_.negatives));
+    frequencies[kOutputTable].push_back(pairs * (kept + negatives * NoiseSampler::weight_of(counts[word]) / noise));
+  }
+  return frequencies;
+}
+
 void BlockPlanner::start_epoch(uint64_t seed) {
   seed_ = seed;
   const uint64_t whole_pieces = corpus_.size() / kPieceWords;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/params/store.h"
 #include "core/word2vec/corpus.h"
 #include "core/word2vec/sampling.h"
 #include "kernels/random.h"
@@ -25,6 +26,8 @@ class BlockPlanner {
   BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, ThreadPool& pool);
 
   double share_kept() const { return subsampler_.share_kept(); }
+  // Gives how often each row of the two tables is updated for a word of the text.
+  RowFrequencies row_frequencies() const;
   void start_epoch(uint64_t seed);
   // The words from `first` to `end` of the epoch. Valid until the next call.
   const WordBlock& plan(uint64_t first, uint64_t end);

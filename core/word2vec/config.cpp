@@ -62,8 +62,10 @@ ClusterConfig read_cluster(Section& root) {
   Section cluster = root.section("cluster");
   ClusterConfig config = read_cluster_config(cluster, "geo");
   if (config.mode == ClusterMode::kSync) cluster.fail("mode", "word2vec's workers race, so it has only async and geo");
+  if (config.mode != ClusterMode::kGeo) return config;
+  if (!config.is_pace_given) config.geo_step = 1;
   // A block is long, and a stop or a report waits for all those that a worker is ahead.
-  if (config.mode == ClusterMode::kGeo) config.max_lead = std::min(config.max_lead, config.geo_step);
+  config.max_lead = std::min(config.max_lead, config.geo_step);
   return config;
 }
 

@@ -24,7 +24,7 @@ Subsampler::Subsampler(std::span<const uint64_t> counts, double threshold) {
 
 NoiseSampler::NoiseSampler(std::span<const uint64_t> counts) {
   std::vector<double> heights;
-  for (const uint64_t count : counts) heights.push_back(std::pow(static_cast<double>(count), 0.75));
+  for (const uint64_t count : counts) heights.push_back(weight_of(count));
   const double mean = std::accumulate(heights.begin(), heights.end(), 0.0) / static_cast<double>(heights.size());
   std::vector<uint32_t> low;
   std::vector<uint32_t> high;

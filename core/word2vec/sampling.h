@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -14,6 +15,7 @@ class Subsampler {
   Subsampler(std::span<const uint64_t> counts, double threshold);
 
   bool keeps(uint32_t word, uint64_t random_bits) const { return random_bits >> 32 <= limits_[word]; }
+  double chance_of(uint32_t word) const { return static_cast<double>(limits_[word]) / UINT32_MAX; }
   // Gives the expected share of the vocabulary's words in the text that subsampling keeps.
   double share_kept() const { return share_kept_; }
 
@@ -26,6 +28,8 @@ class Subsampler {
 class NoiseSampler {
  public:
   explicit NoiseSampler(std::span<const uint64_t> counts);
+
+  static double weight_of(uint64_t count) { return std::pow(static_cast<double>(count), 0.75); }
 
   uint32_t draw(uint64_t random_bits) const {
     // What the choice of a column leaves of the bits is uniform again.

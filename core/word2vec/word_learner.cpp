@@ -7,20 +7,20 @@
 namespace rectool {
 namespace {
 
-// A larger block moves fewer rows for each word, but workers must meet often enough to stay one model.
-constexpr size_t kRoundsPerEpoch = 32;
-constexpr size_t kSmallestBlock = 10'000;
+// The commonest rows get only the mean of the workers' progress in a round, so more workers need more rounds.
+constexpr size_t kRoundsPerWorker = 32;
+constexpr size_t kMaxRoundsPerEpoch = 512;
+constexpr size_t kSmallestRound = 10'000;
+constexpr size_t kSmallestBlock = 1000;
 constexpr size_t kLargestBlock = 500'000;
-
 // A loss this many times that of a model that knows nothing is a divergence that has not overflowed yet.
 constexpr double kWorstLoss = 10;
 constexpr double kFewKept = 0.1;
 
-// A common word's row settles within one block, so the sum of k workers' changes would overshoot k-fold; but their mean
-// would cost a rare word all but a kth of its progress. So each change counts for a share that is stable, and is made
-// at a rate raised to match: the linear scaling rule (Goyal et al. 2017), as far as SGD bears it.
-double share_of_change(size_t workers) { return 1.5 / (static_cast<double>(workers) + 0.5); }
-double rate_boost(size_t workers) { return std::min(1 / share_of_change(workers), 4.0); }
+size_t default_block_words(uint64_t words, size_t workers) {
+  const size_t rounds = std::min(kRoundsPerWorker * workers, kMaxRoundsPerEpoch);
+  return std::clamp(std::max(words / rounds, kSmallestRound) / workers, kSmallestBlock, kLargestBlock);
+}
 
 }  // namespace
 
@@ -32,8 +32,7 @@ WordLearner::WordLearner(const RunContext& context, const Corpus& corpus, const 
       schedule_(train.schedule),
       seed_(train.seed),
       shares_text_(context.cluster.data_split == DataSplit::kRows),
-      block_words_(config.block_words.value_or(
-          std::clamp(corpus.job_size() / (kRoundsPerEpoch * context.group.size()), kSmallestBlock, kLargestBlock))),
+      block_words_(config.block_words.value_or(default_block_words(corpus.job_size(), context.group.size()))),
       planner_(corpus, config, context.pool) {
   if (!schedule_.steps)
     schedule_.steps = corpus.job_size() * (schedule_.kind == Schedule::Kind::kLinear ? *train.epochs : 1);
@@ -45,18 +44,15 @@ WordLearner::WordLearner(const RunContext& context, const Corpus& corpus, const 
   }
 
   const Names& words = corpus.vocabulary()->words;
-  const size_t copies = context.store.rows_are_stable() ? 1 : 2;
-  const size_t rows = context.cluster.mode == ClusterMode::kAsync
-                          ? std::min(words.size(), block_words_ * (1 + config.negatives))
-                          : words.size();
+  const size_t copies = context.cluster.mode == ClusterMode::kSync && context.store.rows_are_stable() ? 1 : 2;
   require_memory(
-      static_cast<double>(sizeof(float)) * (2.0 * static_cast<double>(copies * rows * config.dim) +
+      static_cast<double>(sizeof(float)) * (2.0 * static_cast<double>(copies * words.size() * config.dim) +
                                             static_cast<double>(block_words_ * (3 + config.negatives))),
       fmt::format("a vocabulary of {} in {}", count_of(words.size(), "word"), count_of(config.dim, "dimension")),
       "raise model.min_count, or lower model.embedding_dim or train.batch_size");
   for (const std::string& word : words) keys_.push_back(key_of(word));
   rows_.fill(std::vector<float*>(words.size()));
-  context.store.create_rows({keys_, keys_});
+  context.store.create_rows({keys_, keys_}, planner_.row_frequencies());
   if (context.store.rows_are_stable()) borrow_rows({std::vector(words.size(), true), std::vector(words.size(), true)});
 }
 
@@ -97,11 +93,10 @@ void WordLearner::borrow_for(const WordBlock& block) {
 float WordLearner::rate_at(uint64_t position) const {
   const auto words =
       static_cast<uint64_t>(__uint128_t{position} * corpus_.job_size() / std::max<uint64_t>(corpus_.size(), 1));
-  return static_cast<float>(config_.lr * rate_boost(context_.group.size()) *
-                            schedule_.at(1 + epoch_ * corpus_.job_size() + words, 0));
+  return static_cast<float>(config_.lr * schedule_.at(1 + epoch_ * corpus_.job_size() + words, 0));
 }
 
-StepResult WordLearner::step(uint64_t number, const TrainState& /*state*/, StageClock& clock) {
+StepResult WordLearner::step(uint64_t number, const TrainState& state, StageClock& clock) {
   clock.enter(Stage::kRead);
   const size_t readers = shares_text_ ? context_.group.size() : 1;
   const size_t reader = shares_text_ ? context_.group.rank() : 0;
@@ -133,7 +128,9 @@ StepResult WordLearner::step(uint64_t number, const TrainState& /*state*/, Stage
   require_valid(number);
 
   clock.enter(Stage::kPush);
-  context_.store.commit_rows(static_cast<float>(share_of_change(context_.group.size())));
+  // The workers must agree on this, and only the job's count of words is the same for those with their own files.
+  const uint64_t round_words = std::min<uint64_t>(block_words_ * context_.group.size(), corpus_.job_size());
+  context_.store.commit_rows(config_.lr * schedule_.at(1 + state.rows_trained, 0) * static_cast<double>(round_words));
   return {.outputs = outputs_,
           .position = position_,
           .progress = corpus_.size() == 0 ? 1 : static_cast<double>(position_) / static_cast<double>(corpus_.size()),

@@ -17,8 +17,7 @@ Breakdown::OpenSegment& Breakdown::segment_for(const std::string& value) {
 
 void Breakdown::add(const Batch& batch, const Outputs& outputs) {
   for (size_t row = 0; row < batch->rows; ++row) {
-    OpenSegment& part = segment_for(by_file_ ? batch->record_of(row).source->name
-                                             : batch->kept[batch->positions[row] - batch->first_position]);
+    OpenSegment& part = segment_for(by_file_ ? batch->record_of(row).source->name : batch->kept[batch->positions[row]]);
     part.evaluation.add_rows(batch, outputs, row, 1);
     ++part.rows;
   }

@@ -30,7 +30,7 @@ RunProfiler::RunProfiler(const RunContext& context, const Admission& admission, 
   const std::optional<RunProfile> found = resumed && context.group.is_leader() ? RunProfile::load(run) : std::nullopt;
   if (found) earlier_ = found->data;
   if (context.group.gather_values(found && found->complete ? 1 : 0).front() == 0)
-    sampler_ = std::make_shared<StatisticsSampler>(*admission.data);
+    sampler_ = std::make_shared<StatisticsSampler>(*admission.data, nullptr, context.group.size());
 }
 
 void RunProfiler::after_step(const StepResult& step, const TrainState& /*state*/) {

@@ -62,8 +62,8 @@ void from_json(const Json& json, SampledStatistics& summary) {
   }
 }
 
-StatisticsSampler::StatisticsSampler(const Dataset& dataset, const KeySets* known_keys)
-    : raw_(dataset), known_keys_(known_keys) {
+StatisticsSampler::StatisticsSampler(const Dataset& dataset, const KeySets* known_keys, size_t workers)
+    : raw_(dataset), known_keys_(known_keys), workers_(workers) {
   raw_.keep_raw_values = raw_.profiled = true;
   raw_.filter.reset();
   for (DenseSlot& slot : raw_.schema.dense) slot.log1p = false;
@@ -83,7 +83,7 @@ void StatisticsSampler::add(const Batch& batch, size_t first_row, size_t end_row
   summary_.rows += end_row - first_row;
   const bool is_packed = raw_.cache || raw_.shuffled;
   const double readable = is_packed ? kShareKeptAsText : 1;
-  const double chance = std::min(readable, kSampleScale / static_cast<double>(summary_.rows));
+  const double chance = std::min(readable, kSampleScale / static_cast<double>(summary_.rows * workers_));
   std::vector<Record> chosen;
   for (size_t row = first_row; row < end_row; ++row) {
     if (is_packed && !keeps_text(batch->record_of(row))) continue;

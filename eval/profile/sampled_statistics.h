@@ -41,7 +41,7 @@ void from_json(const Json& json, SampledStatistics& summary);
 class StatisticsSampler {
  public:
   // With `known_keys`, ascending and by table, it also tells how many values are unseen. They must outlive it.
-  explicit StatisticsSampler(const Dataset& dataset, const KeySets* known_keys = nullptr);
+  explicit StatisticsSampler(const Dataset& dataset, const KeySets* known_keys = nullptr, size_t workers = 1);
 
   // Forgets all rows, which costs less than making another.
   void restart();
@@ -59,6 +59,7 @@ class StatisticsSampler {
 
   Dataset raw_;
   const KeySets* known_keys_;
+  size_t workers_;  // whose samples will be merged, and together are as large as one would be
   SampledStatistics summary_;
   std::map<std::pair<std::string, std::string>, std::string> examples_;
   double rows_due_ = 0;  // to the sample, in rows

@@ -32,6 +32,14 @@ def key_of(value: str, buckets: int | None) -> int:
     return int(value) if is_id else digest
 
 
+def part_of(key: int, parts: int) -> int:
+    mask = 2**64 - 1
+    mixed = key ^ 0x9E3779B97F4A7C15
+    mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9 & mask
+    mixed = (mixed ^ mixed >> 27) * 0x94D049BB133111EB & mask
+    return (mixed ^ mixed >> 31) * parts >> 64
+
+
 def checkpoint_of(path: Path) -> Path:
     if (path / "manifest.json").exists():
         return path
@@ -43,7 +51,8 @@ def checkpoint_of(path: Path) -> Path:
 
 def vectors_of(checkpoint: Path, slot: str, value: str) -> dict[str, list[float]]:
     """By embedding layer."""
-    tables = json.loads((checkpoint / "manifest.json").read_text(encoding="utf-8"))["tables"]
+    manifest = json.loads((checkpoint / "manifest.json").read_text(encoding="utf-8"))
+    tables = manifest["tables"]
     name = next((name for name, table in tables.items() if slot in table["slots"]), None)
     if name is None:
         sys.exit(f"the model has no sparse slot {slot!r}")
@@ -51,7 +60,9 @@ def vectors_of(checkpoint: Path, slot: str, value: str) -> dict[str, list[float]
         value = normalized(value, slot in tables[name].get("boolean_slots", []))
     key = np.uint64(key_of(value, tables[name].get("hash")))
 
-    with safe_open(checkpoint / "model.safetensors", framework="numpy") as tensors:
+    parts = manifest.get("parts")
+    stem = f"model-{part_of(int(key), parts):05}-of-{parts:05}" if parts else "model"
+    with safe_open(checkpoint / f"{stem}.safetensors", framework="numpy") as tensors:
         keys = tensors.get_tensor(f"table/{name}/keys")
         row = int(np.searchsorted(keys, key))
         if row == len(keys) or keys[row] != key:

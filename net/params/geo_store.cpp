@@ -19,22 +19,21 @@ void GeoStore::start_period() {
   for (Table& table : rows_before_) table.clear();
 }
 
-template <class RowOf>
-void GeoStore::remember(size_t table, std::span<const Key> keys, const RowOf& row_of) {
+void GeoStore::remember(size_t table, std::span<const Key> keys, ConstMatrix rows) {
   found_.resize(keys.size());
   Table& before = rows_before_[table];
   before.find(keys, found_);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (found_[i] != nullptr) continue;
     before.create_missing(keys.subspan(i, 1), std::span(found_).subspan(i, 1));
-    std::copy_n(row_of(i), before.width(), found_[i]);
+    std::copy_n(rows.row(i), before.width(), found_[i]);
   }
 }
 
 Parameters& GeoStore::pull(const KeySets& keys, Access access) {
   Parameters& parameters = LocalStore::pull(keys, access);
   for (size_t table = 0; table < keys.size() && access == Access::kTrain; ++table) {
-    remember(table, keys[table], [&](size_t i) { return parameters.rows.weights(table).row(i); });
+    remember(table, keys[table], parameters.rows.weights(table));
   }
   return parameters;
 }
@@ -42,28 +41,6 @@ Parameters& GeoStore::pull(const KeySets& keys, Access access) {
 void GeoStore::push(const Update& update) {
   LocalStore::push(update);
   trained_ = trained_ || update.weight > 0;
-  if (++batches_ == geo_step_) exchange();
-}
-
-void GeoStore::create_rows(const KeySets& keys) {
-  LocalStore::create_rows(keys);
-  size_t bytes = 0;
-  for (size_t table = 0; table < keys.size(); ++table) {
-    bytes += keys[table].size() * layout().tables[table].width() * sizeof(float);
-  }
-  parts_per_server_ = ceil_div(bytes, kPartBytes * client_.servers());
-}
-
-std::span<float* const> GeoStore::borrow_rows(const KeySets& keys) {
-  const std::span<float* const> rows = LocalStore::borrow_rows(keys);
-  for (size_t table = 0, first = 0; table < keys.size(); first += keys[table++].size()) {
-    remember(table, keys[table], [&](size_t i) { return rows[first + i]; });
-  }
-  return rows;
-}
-
-void GeoStore::commit_rows(float share) {
-  share_ = share;
   if (++batches_ == geo_step_) exchange();
 }
 
@@ -83,39 +60,29 @@ uint64_t GeoStore::drop_idle_rows(size_t table, uint64_t steps) {
 void GeoStore::exchange() {
   const uint64_t step = job_step_ + batches_ * client_.size();
   const size_t servers = client_.servers();
-  std::vector<MessageRows> parts(servers * parts_per_server_, MessageRows(rows_before_.size()));
+  std::vector<MessageRows> parts(servers, MessageRows(rows_before_.size()));
   for (size_t table = 0; table < rows_before_.size(); ++table) {
     for (uint32_t number = 0; number < rows_before_[table].size(); ++number) {
-      // These divide each server's keys further.
-      parts[server_of(Table::header(rows_before_[table].row(number)).key, parts.size())][table].push_back(number);
+      parts[range_of(Table::header(rows_before_[table].row(number)).key, parts.size())][table].push_back(number);
     }
   }
 
-  std::deque<Client::Ticket> tickets;
-  const auto receive_until = [&](size_t left) {
-    for (; tickets.size() > left; tickets.pop_front()) {
-      add_merged(client_.await(tickets.front()).reader(), dense_range_of(layout(), tickets.front().server, servers),
-                 step);
-    }
-  };
-  for (size_t part = 0; part < parts_per_server_; ++part) {
-    for (size_t server = 0; server < servers; ++server) {
-      tickets.push_back(client_.send(
-          server, share_ ? MessageType::kAddUp : MessageType::kExchange,
-          extract_delta(parts[server * parts_per_server_ + part], dense_range_of(layout(), server, servers), step)));
-    }
-    receive_until((kPartsInFlight - 1) * servers);
+  std::vector<Client::Ticket> tickets;
+  for (size_t server = 0; server < servers; ++server) {
+    tickets.push_back(client_.send(server, MessageType::kExchange,
+                                   extract_delta(parts[server], dense_range_of(layout(), server, servers), step)));
   }
-  receive_until(0);
+  for (const Client::Ticket ticket : tickets)
+    add_merged(client_.await(ticket).reader(), dense_range_of(layout(), ticket.server, servers), step);
   start_period();
 }
 
 // Restores a part of the replica, and gives the message that says how it had changed.
 std::string GeoStore::extract_delta(const MessageRows& part, DenseRange range, uint64_t step) {
   ByteWriter writer;
-  const auto put_change = [&, share = share_.value_or(1)](float* now, const float* before, size_t count) {
+  const auto put_change = [&](float* now, const float* before, size_t count) {
     change_.resize(count);
-    for (size_t i = 0; i < count; ++i) change_[i] = share * (now[i] - before[i]);
+    for (size_t i = 0; i < count; ++i) change_[i] = now[i] - before[i];
     std::copy_n(before, count, now);
     writer.append(std::span(change_));
   };

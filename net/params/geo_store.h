@@ -19,18 +19,12 @@ class GeoStore final : public LocalStore {
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override;
   void share_imported() override;
 
-  void create_rows(const KeySets& keys) override;
-  std::span<float* const> borrow_rows(const KeySets& keys) override;
-  void commit_rows(float share) override;
-  bool rows_are_stable() const override { return false; }
-
  private:
   // Lists, for each table, the numbers in `rows_before_` of the rows of one message.
   using MessageRows = std::vector<std::vector<uint32_t>>;
 
   void start_period();
-  template <class RowOf>
-  void remember(size_t table, std::span<const Key> keys, const RowOf& row_of);
+  void remember(size_t table, std::span<const Key> keys, ConstMatrix rows);
   void exchange();
   std::string extract_delta(const MessageRows& part, DenseRange range, uint64_t step);
   void add_merged(ByteReader reader, DenseRange range, uint64_t step);
@@ -41,10 +35,6 @@ class GeoStore final : public LocalStore {
   bool trained_ = false;
   // The batches of all workers up to the last exchange of any rows. Those are stamped with it, so replicas age alike.
   uint64_t job_step_ = 0;
-  // With borrowed rows, the caller gives the share that its changes count for. The servers then only add them up, in
-  // several parts each.
-  std::optional<float> share_;
-  size_t parts_per_server_ = 1;
   // The weights at the start of the period: all the dense ones, and the rows touched since.
   std::vector<float> dense_before_;
   std::vector<Table> rows_before_;

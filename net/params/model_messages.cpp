@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kMaxSide = size_t{1} << 24;
 constexpr size_t kMaxItems = size_t{1} << 15;
 
+}  // namespace
+
 void put_optimizer(ByteWriter& writer, const Optimizer& o) {
   writer.put(static_cast<uint64_t>(o.kind))
       .put(std::array{o.lr, o.l1, o.l2, o.beta1, o.beta2, o.epsilon})
@@ -21,8 +23,6 @@ Optimizer get_optimizer(ByteReader& reader) {
   return {kind, lr, l1, l2, beta1, beta2, epsilon, reader.get_up_to(true)};
 }
 
-}  // namespace
-
 std::string encode(const ShardSetup& setup) {
   ByteWriter writer;
   writer.put<uint64_t>(setup.layout.dense.size());
@@ -33,7 +33,8 @@ std::string encode(const ShardSetup& setup) {
   writer.put<uint64_t>(setup.layout.tables.size());
   for (const TableLayout& table : setup.layout.tables) {
     writer.put_array(table.name).put<uint64_t>(table.segments.size());
-    for (const TableSegment& segment : table.segments) writer.put<uint64_t>(segment.dim).put(segment.initializer);
+    for (const TableSegment& segment : table.segments)
+      writer.put_array(segment.name).put<uint64_t>(segment.dim).put(segment.initializer);
   }
   put_optimizer(writer, setup.optimizers.dense);
   put_optimizer(writer, setup.optimizers.sparse);
@@ -41,7 +42,7 @@ std::string encode(const ShardSetup& setup) {
       .put(setup.seed)
       .put<uint64_t>(setup.servers - 1)
       .put<uint64_t>(setup.server);
-  return writer.put<uint64_t>(setup.synchronous ? 1 : 0).put(setup.delay).take();
+  return writer.put<uint64_t>(setup.teams - 1).take();
 }
 
 ShardSetup decode_setup(const Payload& payload) {
@@ -57,7 +58,7 @@ ShardSetup decode_setup(const Payload& payload) {
     TableLayout& table = layout.tables.emplace_back(TableLayout{reader.get_text()});
     for (size_t segments = reader.get_up_to(kMaxItems); segments > 0; --segments) {
       table.segments.push_back(
-          {"", table.width(), reader.get_up_to(kMaxSide - table.width()), reader.get<Initializer>()});
+          {reader.get_text(), table.width(), reader.get_up_to(kMaxSide - table.width()), reader.get<Initializer>()});
     }
   }
   setup.optimizers = {get_optimizer(reader), get_optimizer(reader)};
@@ -65,8 +66,7 @@ ShardSetup decode_setup(const Payload& payload) {
   setup.seed = reader.get<uint64_t>();
   setup.servers = reader.get_up_to(kMaxWorkers) + 1;
   setup.server = reader.get_up_to(setup.servers - 1);
-  setup.synchronous = reader.get_up_to(true);
-  setup.delay = reader.get_up_to(kMaxWorkers);
+  setup.teams = reader.get_up_to(kMaxWorkers) + 1;
   reader.finish();
   return setup;
 }

@@ -18,15 +18,17 @@ struct ShardSetup {
   uint64_t seed = 0;
   size_t server = 0;
   size_t servers = 1;
-  bool synchronous = true;  // whether one push from every worker makes a step, or each its own
-
-  uint64_t delay = 0;  // how many steps are usually applied between a pull and its push
+  // One push from each worker of a team makes a step. The steps of the other teams come between its pull and its push.
+  size_t teams = 1;
 
   DenseRange range() const { return dense_range_of(layout, server, servers); }
 };
 
 std::string encode(const ShardSetup& setup);
 ShardSetup decode_setup(const Payload& payload);
+
+void put_optimizer(ByteWriter& writer, const Optimizer& o);
+Optimizer get_optimizer(ByteReader& reader);
 
 void put_keys(ByteWriter& writer, const KeySets& keys);
 // Refuses keys whose rows would not fit in a message.

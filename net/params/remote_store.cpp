@@ -15,7 +15,8 @@ RemoteStore::RemoteStore(const ShardSetup& model, Client& client, Backend& backe
     : ParameterStore(model.layout, model.optimizers),
       client_(client),
       backend_(backend),
-      synchronous_(model.synchronous),
+      synchronous_(model.teams == 1),
+      has_team_(model.teams < client.size()),
 
       dense_versions_(client.servers()) {
   require_dense_memory(layout().dense_size(), 4);  // weights, gradient, and a message of each
@@ -40,98 +41,41 @@ void RemoteStore::await_all(Tickets& tickets) {
   for (const Client::Ticket ticket : std::exchange(tickets, {})) client_.await(ticket);
 }
 
-RemoteStore::Pull RemoteStore::start_pull(const KeySets& keys, Access access) {
-  Pull pull{keys, Routing(keys, client_.servers())};
-  pull.tickets = ask_all(MessageType::kPull, [&](ByteWriter& writer, size_t server) {
-    put_keys(writer.put(static_cast<uint64_t>(access)).put(dense_versions_[server]), pull.routing.keys_of(server));
-  });
-  return pull;
-}
-
 Parameters& RemoteStore::pull(const KeySets& keys, Access access) {
-  if (synchronous_) finish_push();
-  Pull pull = start_pull(keys, access);
-  finish_pull(pull, parameters_.rows);
-  routing_ = std::move(pull.routing);
-  return parameters_;
-}
-
-void RemoteStore::finish_pull(const Pull& pull, BatchRows& rows) {
-  rows.reshape(layout(), pull.keys);
-  parameters_.unseen.assign(pull.keys.size(), 0);
+  // A push of this worker alone is applied before its next request anyway.
+  if (synchronous_ || has_team_) finish_push();
+  const Routing& routing = routing_.emplace(keys, client_.servers());
+  const Tickets tickets = ask_all(MessageType::kPull, [&](ByteWriter& writer, size_t server) {
+    put_keys(writer.put(static_cast<uint64_t>(access)).put(dense_versions_[server]), routing.keys_of(server));
+  });
+  parameters_.rows.reshape(layout(), keys);
+  parameters_.unseen.assign(keys.size(), 0);
   for (size_t server = 0; server < client_.servers(); ++server) {
-    const Payload reply = client_.await(pull.tickets[server]);
+    const Payload reply = client_.await(tickets[server]);
     ByteReader reader = reply.reader();
     const DenseRange range = dense_range_of(layout(), server, client_.servers());
     dense_versions_[server] = reader.get<uint64_t>();
     reader.take(std::span(dense_).subspan(range.first, reader.get_up_to(range.count)));
-    reader.expect_length(pull.keys.size());
+    reader.expect_length(keys.size());
     for (uint64_t& unseen : parameters_.unseen) unseen += reader.get<uint64_t>();
-    pull.routing.get_weights(reader, server, rows);
+    routing.get_weights(reader, server, parameters_.rows);
     reader.finish();
   }
-}
-
-RemoteStore::Tickets RemoteStore::start_push(const Update& update, double squares, const Routing& routing,
-                                             BatchRows& rows) {
-  ++pushes_sent_;
-  return ask_all(MessageType::kPush, [&](ByteWriter& writer, size_t server) {
-    writer.put(update.rate_factor).put(update.weight).put(squares);
-    routing.put_change(writer, server, layout(), parameters_.dense_gradient, rows);
-  });
+  return parameters_;
 }
 
 void RemoteStore::push(const Update& update) {
-  if (!synchronous_ && update.weight == 0) return;
+  if (!has_team_ && update.weight == 0) return;
   finish_push();
   const bool whole_gradient = !synchronous_ && optimizers().clip_norm;
   const double squares = whole_gradient ? gradient_squares(backend_, layout(), {0, dense_.size()},
                                                            parameters_.dense_gradient, parameters_.rows)
                                         : 0;
-  push_ = start_push(update, squares, *routing_, parameters_.rows);
-}
-
-std::vector<KeySets> RemoteStore::parts_of(const KeySets& keys) const {
-  return cut_into_parts(keys, [&](size_t table) {
-    return client_.servers() * ceil_div(kPartBytes, layout().tables[table].width() * sizeof(float));
+  ++pushes_sent_;
+  push_ = ask_all(MessageType::kPush, [&](ByteWriter& writer, size_t server) {
+    writer.put(update.rate_factor).put(update.weight).put(squares);
+    routing_->put_change(writer, server, layout(), parameters_.dense_gradient, parameters_.rows);
   });
-}
-
-void RemoteStore::create_rows(const KeySets& keys) {
-  if (client_.is_leader()) {
-    for (const KeySets& part : parts_of(keys)) pull(part, Access::kTrain);
-  }
-  client_.barrier();
-}
-
-std::span<float* const> RemoteStore::borrow_rows(const KeySets& keys) {
-  const std::vector<KeySets> parts = parts_of(keys);
-  parts_in_use_ = parts.size();
-  borrowed_parts_.resize(std::max(borrowed_parts_.size(), parts.size()));
-  borrowed_.clear();
-  for (size_t asked = 0, done = 0; done < parts.size(); ++done) {
-    for (; asked < std::min(parts.size(), done + kPartsInFlight); ++asked) {
-      borrowed_parts_[asked].pull = start_pull(parts[asked], Access::kTrain);
-    }
-    BatchRows& rows = borrowed_parts_[done].rows;
-    finish_pull(*borrowed_parts_[done].pull, rows);
-    borrowed_parts_[done].weights_before.assign(rows.all_weights().begin(), rows.all_weights().end());
-    for (size_t table = 0; table < keys.size(); ++table) {
-      for (size_t i = 0; i < rows.weights(table).rows; ++i) borrowed_.push_back(rows.weights(table).row(i));
-    }
-  }
-  return borrowed_;
-}
-
-// To SGD with a rate of 1, a change is the gradient with its sign turned.
-void RemoteStore::commit_rows(float share) {
-  std::deque<Tickets> pushes;
-  for (BorrowedRows& part : std::span(borrowed_parts_).first(std::exchange(parts_in_use_, 0))) {
-    std::ranges::transform(part.weights_before, part.rows.all_weights(), part.rows.all_gradients().data, std::minus());
-    pushes.push_back(start_push({.rate_factor = share, .weight = 1}, 0, part.pull->routing, part.rows));
-    for (; pushes.size() >= kPartsInFlight; pushes.pop_front()) await_all(pushes.front());
-  }
-  for (Tickets& tickets : pushes) await_all(tickets);
 }
 
 // Afterwards each server has the whole of the last step, ahead of this worker's next request.
@@ -242,7 +186,7 @@ void RemoteStore::export_rows(size_t table, const std::function<void(const RowBl
 void RemoteStore::import_rows(size_t table, const RowBlock& rows) {
   std::vector<RowBlock> blocks(client_.servers());
   for (size_t i = 0; i < rows.keys.size(); ++i)
-    blocks[server_of(rows.keys[i], blocks.size())].append(rows, i, row_floats(table));
+    blocks[range_of(rows.keys[i], blocks.size())].append(rows, i, row_floats(table));
   Tickets tickets = ask_all(MessageType::kImportRows, [&](ByteWriter& writer, size_t server) {
     put_rows(writer.put<uint64_t>(table), blocks[server]);
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "net/params/routing.h"
+#include "net/params/server_parts.h"
 #include "net/transport/client.h"
 
 namespace rectool {
@@ -8,8 +9,8 @@ namespace rectool {
 // Gives every server its part of a model. All workers call it.
 void set_up_servers(Client& client, const ShardSetup& model);
 
-// Parameters that are sharded over the servers. A worker holds the dense weights, and the rows of its batches in
-// flight. A pull or a push is one request to each server.
+// Parameters that are sharded over the servers. A worker holds the dense weights, and the rows of one batch. A pull or
+// a push is one request to each server.
 class RemoteStore final : public ParameterStore {
  public:
   RemoteStore(const ShardSetup& model, Client& client, Backend& backend);
@@ -19,10 +20,7 @@ class RemoteStore final : public ParameterStore {
   void drain() override;
   uint64_t drop_idle_rows(size_t table, uint64_t steps) override;
   void share_imported() override;
-
-  void create_rows(const KeySets& keys) override;
-  std::span<float* const> borrow_rows(const KeySets& keys) override;
-  void commit_rows(float share) override;
+  PartServers* part_servers() override { return &parts_; }
 
   std::vector<float> export_dense() override;
   uint64_t row_count(size_t table) override;
@@ -33,33 +31,18 @@ class RemoteStore final : public ParameterStore {
  private:
   using Tickets = std::vector<Client::Ticket>;  // by server
 
-  struct Pull {
-    KeySets keys;
-    Routing routing;
-    Tickets tickets;
-  };
-
-  // The borrowed rows that travel in one request.
-  struct BorrowedRows {
-    std::optional<Pull> pull;
-    BatchRows rows;
-    std::vector<float> weights_before;
-  };
-
   template <class Write>
   Tickets ask_all(MessageType type, const Write& write);
   void await_all(Tickets& tickets);
-  Pull start_pull(const KeySets& keys, Access access);
-  void finish_pull(const Pull& pull, BatchRows& rows);
-  Tickets start_push(const Update& update, double squares, const Routing& routing, BatchRows& rows);
-  std::vector<KeySets> parts_of(const KeySets& keys) const;
   void finish_push();
   Payload fetch_rows(size_t server, size_t table, uint64_t first, size_t count);
   size_t row_floats(size_t table) const;
 
   Client& client_;
+  RemoteParts parts_{client_};
   Backend& backend_;
   bool synchronous_;
+  bool has_team_;  // whether its pushes are summed with those of others
   std::vector<float> dense_;
   std::vector<float> dense_gradient_;
   std::vector<uint64_t> dense_versions_;  // by server: weights that have not changed are not sent again
@@ -69,10 +52,6 @@ class RemoteStore final : public ParameterStore {
   Tickets push_;
   Tickets apply_;
   uint64_t pushes_sent_ = 0;
-
-  std::vector<BorrowedRows> borrowed_parts_;  // the first `parts_in_use_` are in use; the others keep their memory
-  size_t parts_in_use_ = 0;
-  std::vector<float*> borrowed_;
 };
 
 }  // namespace rectool

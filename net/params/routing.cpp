@@ -8,7 +8,7 @@ Routing::Routing(const KeySets& keys, size_t servers)
     : by_server_(servers, KeySets(keys.size())), places_(servers, std::vector<std::vector<uint32_t>>(keys.size())) {
   for (size_t table = 0; table < keys.size(); ++table) {
     for (size_t place = 0; place < keys[table].size(); ++place) {
-      const size_t server = server_of(keys[table][place], servers);
+      const size_t server = range_of(keys[table][place], servers);
       by_server_[server][table].push_back(keys[table][place]);
       places_[server][table].push_back(place);
     }

@@ -1,12 +1,10 @@
 #pragma once
 
+#include "core/params/key_ranges.h"
 #include "net/params/model_messages.h"
 
 // How a change to the parameters is divided among the servers, and added up there.
 namespace rectool {
-
-// Mixed first, so that small ids spread evenly; and not as a table's index mixes it, or a server's keys would crowd.
-inline size_t server_of(Key key, size_t servers) { return (__uint128_t{mix(key ^ kGolden64)} * servers) >> 64; }
 
 // Each server's keys out of some, and the way back.
 class Routing {

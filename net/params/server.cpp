@@ -1,51 +1,60 @@
 #include "net/params/server.h"
 
+#include "core/train/cluster_config.h"
 #include "net/params/geo_merge.h"
+#include "net/params/replica_sums.h"
+#include "net/params/server_parts.h"
 
 namespace rectool {
 namespace {
 
-// Requests that are answered together, one from each worker.
+// Requests that are answered together, one from each worker of a team.
 class Barrier {
  public:
+  Barrier(size_t team, size_t workers, size_t teams) {
+    for (size_t worker = 0; worker < workers; ++worker) {
+      if (team_of(worker, workers, teams) == team) queues_[worker];
+    }
+  }
+
   // The requests by rank, if this was the last.
-  std::vector<Request> arrive(Request request, size_t workers) {
-    queues_.resize(workers);
-    queues_[request.worker].push_back(std::move(request));
-    if (std::ranges::any_of(queues_, [](const auto& queue) { return queue.empty(); })) return {};
+  std::vector<Request> arrive(Request request) {
+    std::deque<Request>& own = queues_.at(request.worker);
+    present_ += own.empty() ? 1 : 0;
+    own.push_back(std::move(request));
+    if (present_ < queues_.size()) return {};
     std::vector<Request> all;
-    for (std::deque<Request>& queue : queues_) {
+    for (auto& [worker, queue] : queues_) {
       all.push_back(std::move(queue.front()));
       queue.pop_front();
+      present_ -= queue.empty() ? 1 : 0;
     }
     return all;
   }
 
   std::vector<size_t> missing() const {
     std::vector<size_t> workers;
-    for (size_t worker = 0; worker < queues_.size(); ++worker) {
-      if (queues_[worker].empty()) workers.push_back(worker);
+    if (present_ == 0) return workers;
+    for (const auto& [worker, queue] : queues_) {
+      if (queue.empty()) workers.push_back(worker);
     }
-    return workers.size() == queues_.size() ? std::vector<size_t>() : workers;
+    return workers;
   }
 
  private:
-  std::vector<std::deque<Request>> queues_;
+  std::map<size_t, std::deque<Request>> queues_;  // by worker
+  size_t present_ = 0;
 };
 
 class Server {
  public:
-  Server(Listener& listener, Backend& backend, ThreadPool& pool)
-      : listener_(listener), backend_(backend), pool_(pool) {}
+  Server(Listener& listener, std::span<const Path> checkpoint_roots, Backend& backend, ThreadPool& pool)
+      : listener_(listener), checkpoint_roots_(checkpoint_roots), backend_(backend), pool_(pool) {}
 
   void handle(Request request) {
     const MessageType type = request.type;
-    const bool together = type == MessageType::kGather || type == MessageType::kExchange ||
-                          type == MessageType::kAddUp || (type == MessageType::kPush && setup_ && setup_->synchronous);
-    const size_t workers = listener_.workers();
-    pushes_applied_.resize(workers);
-    const std::vector<Request> requests =
-        together ? barriers_[type].arrive(std::move(request), workers) : std::vector{std::move(request)};
+    pushes_applied_.resize(listener_.workers());
+    const std::vector<Request> requests = wait_for_team(std::move(request));
     std::vector<size_t> awaited;
     for (auto barrier = barriers_.begin(); barrier != barriers_.end() && awaited.empty(); ++barrier)
       awaited = barrier->second.missing();
@@ -64,6 +73,18 @@ class Server {
   }
 
  private:
+  // Gives the requests that can now be answered.
+  std::vector<Request> wait_for_team(Request request) {
+    const MessageType type = request.type;
+    const bool needs_all =
+        type == MessageType::kGather || type == MessageType::kExchange || type == MessageType::kAddTogether;
+    if (!needs_all && (type != MessageType::kPush || !setup_)) return {std::move(request)};
+    const size_t workers = pushes_applied_.size();
+    const size_t teams = needs_all ? 1 : setup_->teams;
+    const size_t team = team_of(request.worker, workers, teams);
+    return barriers_.try_emplace({type, team}, team, workers, teams).first->second.arrive(std::move(request));
+  }
+
   void gather(const std::vector<Request>& requests) {
     ByteWriter parts;
     parts.put<uint64_t>(requests.size());
@@ -87,13 +108,16 @@ class Server {
       case MessageType::kPull: return pull(reader);
       case MessageType::kPush: return push(requests);
       case MessageType::kApply: return apply(reader.get<double>());
-      case MessageType::kExchange:
-      case MessageType::kAddUp: return exchange(requests);
+      case MessageType::kExchange: return exchange(requests);
+      case MessageType::kAddTogether:
+      case MessageType::kAddAlone: return add_to_replica(requests);
       case MessageType::kAudit: return ByteWriter().put(pushes_applied_[request.worker]).take();
       case MessageType::kExportDense: return export_dense();
       case MessageType::kExportRows: return export_rows(reader);
       case MessageType::kImportDense: return import_dense(reader);
       case MessageType::kImportRows: return import_rows(reader);
+      case MessageType::kWritePart: return write_own_part(reader, checkpoint_roots_, setup(), shard());
+      case MessageType::kLoadParts: return load_own_parts(reader, checkpoint_roots_, setup(), shard());
       case MessageType::kDropRows: return drop_rows(reader);
       case MessageType::kDropVelocities: return drop_velocities(reader);
       default:
@@ -127,7 +151,7 @@ class Server {
   std::string pull(ByteReader& reader) {
     const Access access = reader.get_up_to(Access::kRead);
     // A gradient is worth more if it is taken where the weights will be when it arrives (Kosson et al. 2021).
-    const uint64_t lead = access == Access::kTrain ? setup().delay : 0;
+    const uint64_t lead = access == Access::kTrain ? setup().teams - 1 : 0;
     const uint64_t version = 2 * dense_version_ + (lead > 0 ? 1 : 0);
     const bool stale = reader.get<uint64_t>() != version;
     const KeySets keys = get_keys(reader, setup().layout);
@@ -151,12 +175,12 @@ class Server {
       ByteReader& reader = changes.emplace_back(request.payload.reader());
       update_.rate_factor = reader.get<double>();
       update_.weight += reader.get<double>();
-      squares = reader.get<double>();
+      squares += reader.get<double>();
     }
     pushers_.clear();
     sum_.set(changes, setup().layout, setup().range());
     for (const Request& request : requests) pushers_.push_back(request.worker);
-    if (!setup().synchronous || !setup().optimizers.clip_norm) return apply(squares);
+    if (setup().teams > 1 || !setup().optimizers.clip_norm) return apply(squares);
     return ByteWriter()
         .put(gradient_squares(backend_, setup().layout, setup().range(), sum_.dense.data(), sum_.rows))
         .take();
@@ -173,7 +197,7 @@ class Server {
     return {};
   }
 
-  // Merges the changes that geo workers have made to their replicas, or only adds them up.
+  // Merges the changes that geo workers have made to their replicas.
   std::string exchange(const std::vector<Request>& requests) {
     std::vector<ByteReader> changes;
     uint32_t trained = 0;
@@ -185,13 +209,17 @@ class Server {
     pushers_.clear();
     sum_.set(changes, setup().layout, setup().range());
 
-    if (requests.front().type == MessageType::kExchange) {
-      if (!geo_) geo_.emplace(setup().layout, setup().range());
-      geo_->merge(sum_, trained, step);
-    }
+    if (!geo_) geo_.emplace(setup().layout, setup().range());
+    geo_->merge(sum_, trained, step);
     ByteWriter writer;
     put_keys(writer.put_array(sum_.dense), sum_.keys);
     return writer.append(std::span(sum_.rows.all_gradients().data, sum_.rows.all_gradients().cols)).take();
+  }
+
+  std::string add_to_replica(const std::vector<Request>& requests) {
+    std::vector<ByteReader> changes;
+    for (const Request& request : requests) changes.push_back(request.payload.reader());
+    return replica_.add(changes);
   }
 
   std::string export_dense() {
@@ -245,12 +273,14 @@ class Server {
   }
 
   Listener& listener_;
+  std::span<const Path> checkpoint_roots_;
   Backend& backend_;
   ThreadPool& pool_;
-  std::map<MessageType, Barrier> barriers_;
+  std::map<std::pair<MessageType, size_t>, Barrier> barriers_;  // by type and team
   std::optional<ShardSetup> setup_;
   std::optional<Shard> shard_;
   std::optional<GeoMerge> geo_;
+  ReplicaSums replica_;
   uint64_t dense_version_ = 1;
   BatchRows pulled_;
 
@@ -266,8 +296,8 @@ class Server {
 
 }  // namespace
 
-void serve(Listener& listener, Backend& backend, ThreadPool& pool) {
-  Server server(listener, backend, pool);
+void serve(Listener& listener, std::span<const Path> checkpoint_roots, Backend& backend, ThreadPool& pool) {
+  Server server(listener, checkpoint_roots, backend, pool);
   while (std::optional<Request> request = listener.next()) server.handle(std::move(*request));
 }
 

@@ -7,7 +7,7 @@
 namespace rectool {
 
 // Serves one job, with the table and optimizer code of a local run, until all its workers have left. A bad request is
-// refused and serving goes on; a job that fails is thrown.
-void serve(Listener& listener, Backend& backend, ThreadPool& pool);
+// refused and serving goes on; a job that fails is thrown. It touches no file outside `checkpoint_roots`.
+void serve(Listener& listener, std::span<const Path> checkpoint_roots, Backend& backend, ThreadPool& pool);
 
 }  // namespace rectool

@@ -13,11 +13,12 @@ Log& silenced(Log& log) {
 
 }  // namespace
 
-HostedServer::HostedServer(const ListenOptions& options) : listener_(options, silenced(silent_)) {
-  thread_ = std::thread([this] {
+HostedServer::HostedServer(const ListenOptions& options, std::vector<Path> checkpoint_roots)
+    : listener_(options, silenced(silent_)) {
+  thread_ = std::thread([this, roots = std::move(checkpoint_roots)] {
     try {
       ThreadPool pool(1);
-      serve(listener_, *make_backend(pool), pool);
+      serve(listener_, roots, *make_backend(pool), pool);
     } catch (const std::exception& error) {
       listener_.fail(ClusterError("the server on {} failed: {}", address().str(), error.what()));  // unless it knows
     }

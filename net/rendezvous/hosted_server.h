@@ -9,7 +9,7 @@ namespace rectool {
 // A server on a thread of a worker's process.
 class HostedServer {
  public:
-  explicit HostedServer(const ListenOptions& options);
+  explicit HostedServer(const ListenOptions& options, std::vector<Path> checkpoint_roots = {});
   HostedServer(const HostedServer&) = delete;
   HostedServer& operator=(const HostedServer&) = delete;
   // Ends the job, if it has not ended.

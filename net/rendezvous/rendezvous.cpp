@@ -36,12 +36,18 @@ ClientOptions client_options(const Contact& contact, const RendezvousOptions& op
   return {{contact.address}, options.rank, options.handshake, contact.key};
 }
 
+// A job stays on loopback if its ranks meet there, and otherwise listens on every interface.
+ListenOptions listen_options(const Contact& contact, uint16_t port, const RendezvousOptions& options) {
+  ListenOptions listen{contact.address, contact.key, options.insecure, options.handshake.startup_timeout_s};
+  const bool is_loopback = options.address ? listen.address_to_bind().is_loopback() : options.one_host;
+  listen.address = {is_loopback ? contact.address.resolved().host : "0.0.0.0", port};
+  return listen;
+}
+
 Rendezvous exchange_addresses(Client& client, const Contact& contact, const RendezvousOptions& options) {
   client.join();
-  const bool loopback = options.address ? options.address->is_loopback() : options.one_host;
   Rendezvous found{.key = contact.key};
-  found.own = std::make_unique<HostedServer>(ListenOptions{
-      {loopback ? "127.0.0.1" : "0.0.0.0", 0}, contact.key, options.insecure, options.handshake.startup_timeout_s});
+  found.own = std::make_unique<HostedServer>(listen_options(contact, 0, options), options.checkpoint_roots);
   // Rank 0 is known to be reachable by the name in its contact, and the others by their address towards it. A rank
   // on rank 0's host may find that to be loopback, and takes the name too.
   std::string host = own_host_towards(contact.address);
@@ -56,9 +62,8 @@ Rendezvous exchange_addresses(Client& client, const Contact& contact, const Rend
 Rendezvous host_rendezvous(const RendezvousOptions& options, Log& log) {
   Contact contact{options.address.value_or(Address{options.one_host ? "127.0.0.1" : host_name()}), options.key};
   if (!options.address && !options.key) contact.key = JobKey::generate();
-  const bool loopback = options.address ? options.address->is_loopback() : options.one_host;
-  HostedServer server({loopback ? contact.address : Address{"0.0.0.0", contact.address.port}, contact.key,
-                       options.insecure, options.handshake.startup_timeout_s});
+  if (options.address) options.address->await_name(options.handshake.startup_timeout_s, log);
+  HostedServer server(listen_options(contact, contact.address.port, options));
   contact.address.port = server.address().port;
   if (!options.address) {
     std::filesystem::create_directories(options.file.parent_path());

@@ -16,6 +16,7 @@ struct RendezvousOptions {
   std::optional<Address> address;
   Path file;
   bool one_host = false;
+  std::vector<Path> checkpoint_roots;  // where the rank's server may write and read its parts of checkpoints
 };
 
 struct Rendezvous {

@@ -8,7 +8,9 @@
 #include <array>
 #include <memory>
 
+#include <thread>
 #include "core/base/error.h"
+#include "core/base/stopwatch.h"
 #include "core/base/text.h"
 
 namespace rectool {
@@ -47,6 +49,35 @@ Address Address::parse(std::string_view text, std::string_view origin) {
 }
 
 Address Address::resolved() const { return {numeric_host(look_up(*this)), port}; }
+
+void Address::await_name(double seconds, Log& log) const {
+  const Stopwatch watch;
+  for (bool is_first = true;; is_first = false) {
+    try {
+      look_up(*this);
+      return;
+    } catch (const Error&) {
+      if (watch.seconds() >= seconds) throw;
+    }
+    if (is_first) log.info("waiting for the name {} to resolve", quote(host));
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+}
+
+bool Address::hangs_up() const {
+  constexpr timeval kPatience{.tv_usec = 200'000};
+  const sockaddr_in address = look_up(*this);
+  const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(probe, SOL_SOCKET, option, &kPatience, sizeof kPatience);
+  // A ZeroMQ server greets first, whatever its key.
+  char greeting = 0;
+  const bool failed = connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0;
+  const ssize_t received = failed ? -1 : recv(probe, &greeting, 1, 0);
+  const bool closed = received == 0 || (received < 0 && (errno == ECONNRESET || errno == ECONNREFUSED));
+  close(probe);
+  return closed;
+}
 
 std::string own_host_towards(const Address& peer) {
   sockaddr_in address = look_up(peer);

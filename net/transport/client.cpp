@@ -28,8 +28,11 @@ struct Call {
 // The connection to one server.
 struct Link {
   std::string name;
+  Address address;
   zmq::socket_t socket;
   zmq::socket_t monitor;
+  // Pings queue behind a long message. So once they go unanswered, heartbeats take a connection of their own.
+  std::optional<zmq::socket_t> heartbeats;
   // Its own, so that a server that is listed twice sees two workers, and refuses one.
   uint64_t incarnation = uint64_t{std::random_device()()} << 32 | std::random_device()();
 
@@ -40,7 +43,9 @@ struct Link {
   bool heard = false;
   bool finished = false;  // it needs no more from this worker
   std::optional<double> since_rejected;
+  bool hangs_up = false;
   double silence = 0;
+  double since_message = 0;  // on the main connection
   double since_ping = 0;
   std::string waiting_for;  // as the server last said
 
@@ -56,7 +61,9 @@ class Client::Links {
  public:
   Links(ClientOptions given, const WorkerStatus& status, Log& log)
       : options(std::move(given)), status_(status), log_(log) {
-    context_.set(zmq::ctxopt::max_sockets, static_cast<int>(3 * options.servers.size()));
+    // A server takes four ZeroMQ sockets, with a descriptor each, and two connections.
+    require_descriptors(6 * options.servers.size(), count_of(options.servers.size(), "server"));
+    context_.set(zmq::ctxopt::max_sockets, static_cast<int>(4 * options.servers.size()));
     for (const Address& server : options.servers) connect(server);
     std::vector<zmq::socket_t*> sockets;
     for (Link& link : links_) sockets.insert(sockets.end(), {&link.socket, &link.monitor});
@@ -136,17 +143,23 @@ class Client::Links {
   const ClientOptions options;
 
  private:
-  void connect(const Address& server) {
-    Link& link = links_.emplace_back(Link{.name = fmt::format("server {} ({})", links_.size(), server.str()),
-                                          .socket = make_socket(context_, zmq::socket_type::dealer),
-                                          .monitor = make_socket(context_, zmq::socket_type::pair)});
-    link.socket.set(zmq::sockopt::immediate, true);  // nothing piles up for a server that is not there
+  zmq::socket_t make_dealer() {
+    zmq::socket_t socket = make_socket(context_, zmq::socket_type::dealer);
+    socket.set(zmq::sockopt::immediate, true);  // nothing piles up for a server that is not there
     if (options.key) {
       const JobKey::Pair own = options.key->client();
-      link.socket.set(zmq::sockopt::curve_serverkey, zmq::buffer(options.key->server().public_key));
-      link.socket.set(zmq::sockopt::curve_publickey, zmq::buffer(own.public_key));
-      link.socket.set(zmq::sockopt::curve_secretkey, zmq::buffer(own.secret_key));
+      socket.set(zmq::sockopt::curve_serverkey, zmq::buffer(options.key->server().public_key));
+      socket.set(zmq::sockopt::curve_publickey, zmq::buffer(own.public_key));
+      socket.set(zmq::sockopt::curve_secretkey, zmq::buffer(own.secret_key));
     }
+    return socket;
+  }
+
+  void connect(const Address& server) {
+    Link& link = links_.emplace_back(Link{.name = fmt::format("server {} ({})", links_.size(), server.str()),
+                                          .address = server,
+                                          .socket = make_dealer(),
+                                          .monitor = make_socket(context_, zmq::socket_type::pair)});
     const std::string events = fmt::format("inproc://events-{}", links_.size());
     zmq_socket_monitor(link.socket.handle(), events.c_str(),
                        ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | kHandshakeFailures);
@@ -167,6 +180,7 @@ class Client::Links {
       try {
         while (std::optional<Frames> event = receive_frames(link.monitor, false)) take_event(link, *event);
         while (std::optional<Frames> frames = receive_frames(link.socket, false)) take_message(link, *frames);
+        while (link.heartbeats && receive_frames(*link.heartbeats, false)) link.silence = 0;
         while (link.sent < link.issued && !failure_) send_request(link, ++link.sent, true);
         check_timeouts(link, seconds);
       } catch (const std::exception& error) {
@@ -187,8 +201,9 @@ class Client::Links {
     } else if (kind == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
       link.since_rejected.reset();
       link.sent = link.settled();  // a new connection has lost what was on the old one
-    } else if (!link.since_rejected) {
-      link.since_rejected = 0;
+    } else if (!link.heard && !link.since_rejected) {
+      link.hangs_up = link.address.hangs_up();
+      if (!link.hangs_up) link.since_rejected = 0;
     }
   }
 
@@ -197,7 +212,7 @@ class Client::Links {
     const Payload payload = frames.take_payload();
     traffic_.received += sizeof header + payload.bytes().size();
     link.heard = true;
-    link.silence = 0;
+    link.silence = link.since_message = 0;
     if (header.type == MessageType::kFailure) {
       link.finished = true;
       fail(decode_error(payload));
@@ -240,20 +255,31 @@ class Client::Links {
         transmit(link, MessageType::kAbort, 0, encode(*failure_));
       } else {
         transmit(link, MessageType::kPing, link.sent, encode(status_.read()));
+        if (link.heard && link.since_message > times.grace()) send_heartbeat(link);
       }
     }
     if (leaving_) return;
     link.silence += seconds;
+    link.since_message += seconds;
     if (link.silence < (link.heard ? times.silence_limit() : times.startup_timeout_s)) return;
     link.finished = true;
     const std::string silence = format_duration(link.silence);
     fail(link.heard
              ? job_failure(fmt::format("{} has died or frozen: nothing was heard from it for {}", link.name, silence),
                            status_.read())
-             : ClusterError(
-                   "{} did not answer within {}\n  start `rectool serve-ps` there, check the firewall, or raise "
-                   "cluster.startup_timeout_s",
-                   link.name, silence));
+             : ClusterError("{} did not answer within {}\n  {}, or raise cluster.startup_timeout_s", link.name, silence,
+                            link.hangs_up ? "something there closes each connection at once; if it is a forwarder, "
+                                            "start the server behind it"
+                                          : "start `rectool serve-ps` there, check the firewall"));
+  }
+
+  void send_heartbeat(Link& link) {
+    if (!link.heartbeats) link.heartbeats.emplace(make_dealer()).connect("tcp://" + link.address.str());
+    send_message(*link.heartbeats,
+                 {.type = MessageType::kHeartbeat,
+                  .worker = static_cast<uint32_t>(options.rank),
+                  .incarnation = link.incarnation},
+                 {});
   }
 
   void transmit(Link& link, MessageType type, uint64_t sequence, const Payload& payload) {

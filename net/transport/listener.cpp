@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "core/base/machine.h"
 #include "core/base/text.h"
 #include "net/transport/sockets.h"
 
@@ -47,10 +48,16 @@ std::optional<std::string> difference(const Handshake& ours, const Handshake& th
 
 }  // namespace
 
+Address ListenOptions::address_to_bind() const {
+  const bool is_own_name = address.is_loopback() && !address.names_loopback();
+  return is_own_name && (key || insecure) ? Address{"0.0.0.0", address.port} : address.resolved();
+}
+
 class Listener::Sessions {
  public:
-  Sessions(const ListenOptions& options, Log& log) : address(options.address.resolved()), log_(log), key_(options.key) {
+  Sessions(const ListenOptions& options, Log& log) : address(options.address_to_bind()), log_(log), key_(options.key) {
     job_.startup_timeout_s = options.startup_timeout_s;
+    raise_descriptor_limit();
     if (!address.is_loopback() && !key_ && !options.insecure) {
       throw ConfigError(
           "{} can be reached from other machines\n  give a job key with --key-file or RECTOOL_KEY, or pass --insecure",
@@ -181,6 +188,10 @@ class Listener::Sessions {
   void take(const Header& header, const std::string& route, Payload payload) {
     if (failure_) return send_failure(route);
     const bool known = header.worker < sessions_.size() && sessions_[header.worker].incarnation == header.incarnation;
+    if (header.type == MessageType::kHeartbeat) {
+      if (known) sessions_[header.worker].silence = 0;
+      return send_message(socket_, {.type = MessageType::kHeartbeat}, {}, &route);
+    }
     if (!known && header.type == MessageType::kPing)
       return pong(Session{.route = route}, header);  // its hello was lost
     if (!known && header.type == MessageType::kAbort)
@@ -213,6 +224,7 @@ class Listener::Sessions {
     if (header.worker >= handshake.workers)
       throw ClusterError("there is no rank {} among {} workers", header.worker, handshake.workers);
     if (sessions_.empty()) {
+      require_descriptors(2 * handshake.workers, count_of(handshake.workers, "worker"));
       job_ = handshake;
       startup_ = 0;
       sessions_.resize(job_.workers);

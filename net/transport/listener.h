@@ -14,6 +14,10 @@ struct ListenOptions {
   std::optional<JobKey> key;
   bool insecure = false;  // allows an address beyond loopback without a key
   double startup_timeout_s = 0;
+
+  // Debian resolves a machine's own name to 127.0.1.1, where no other machine could connect. So, if the server may be
+  // reached from outside, such a name stands for every interface.
+  Address address_to_bind() const;
 };
 
 struct Request {

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "core/base/machine.h"
 #include "core/base/stopwatch.h"
 
 namespace rectool {
@@ -31,6 +32,14 @@ zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type) {
   zmq::socket_t socket(context, type);
   socket.set(zmq::sockopt::linger, kLingerMs);
   return socket;
+}
+
+void require_descriptors(size_t count, std::string_view peers) {
+  constexpr size_t kForFiles = 32;
+  if (const uint64_t limit = raise_descriptor_limit(); count + kForFiles > limit) {
+    throw ClusterError("{} need {} open files, and this process may have {}\n  raise the limit that `ulimit -Hn` shows",
+                       peers, count + kForFiles, limit);
+  }
 }
 
 void send_message(zmq::socket_t& socket, const Header& header, const Payload& payload, const std::string* route) {

@@ -13,6 +13,9 @@ namespace rectool {
 
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type);
 
+// Makes sure that the process may open so many sockets beside its files. `peers` names them, as in "300 servers".
+void require_descriptors(size_t count, std::string_view peers);
+
 // It never blocks. A message that cannot be queued is lost like any other, and the protocol makes up for it.
 void send_message(zmq::socket_t& socket, const Header& header, const Payload& payload,
                   const std::string* route = nullptr);

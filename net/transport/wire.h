@@ -10,7 +10,7 @@
 // What workers and servers say to each other. docs/wire.md describes it in full.
 namespace rectool {
 
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 inline constexpr size_t kMaxPayloadBytes = size_t{1} << 30;
 // Many rows travel in parts of about this size, which stay in the cache from one copy to the next.
 inline constexpr size_t kPartBytes = size_t{1} << 19;
@@ -26,6 +26,7 @@ enum class MessageType : uint32_t {
   // These come from a worker, outside the sequence of requests.
   kPing = 10,
   kAbort = 11,
+  kHeartbeat = 12,  // on a second connection, where the server echoes it
   // Requests: numbered, and each handled once, in order.
   kHello = 20,
   kGoodbye = 21,
@@ -40,9 +41,12 @@ enum class MessageType : uint32_t {
   kExportRows = 30,
   kImportDense = 31,
   kImportRows = 32,
-  kAddUp = 33,
+  kAddTogether = 33,
   kDropRows = 34,
   kDropVelocities = 35,
+  kAddAlone = 36,
+  kWritePart = 37,
+  kLoadParts = 38,
 };
 
 // The first of a message's two frames. The first two fields stay where they are in every version.

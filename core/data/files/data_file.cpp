@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/data/files/piecewise_hash.h"
 
 namespace rectool {
 namespace {
@@ -44,7 +45,7 @@ struct DataFile::Shared {
 
   std::mutex mutex;
   std::optional<std::string> sample;
-  std::optional<RunningHash> read;
+  std::optional<PiecewiseHash> read;
 };
 
 DataFile::DataFile(Path path) : shared_(std::make_shared<Shared>()) {
@@ -76,27 +77,36 @@ void DataFile::fail(const std::optional<FileIdentity>& now) const {
 
 void DataFile::note_read(uint64_t offset, std::string_view bytes) const {
   const std::lock_guard lock(shared_->mutex);
-  std::optional<RunningHash>& read = shared_->read;
+  std::optional<PiecewiseHash>& read = shared_->read;
   if (read && offset <= read->size() && read->size() < offset + bytes.size())
     read->add(bytes.substr(read->size() - offset));
+}
+
+void DataFile::note_whole_hash(uint64_t sum) const {
+  const std::lock_guard lock(shared_->mutex);
+  if (shared_->read) shared_->read.emplace(identity().bytes, sum);
 }
 
 FileDigest DataFile::digest() const {
   if (is_standard_input(path())) return {.name = path()};
   const std::lock_guard lock(shared_->mutex);
   if (!shared_->sample) shared_->sample = hash_sample(open());
-  const std::optional<RunningHash>& read = shared_->read;
+  const std::optional<PiecewiseHash>& read = shared_->read;
   return {printable(path().filename().string()), identity().bytes, *shared_->sample, read ? read->size() : 0,
-          read ? read->hex() : ""};
+          read ? fmt::format("{:016x}", read->sum()) : ""};
 }
 
 bool DataFile::matches(const FileDigest& earlier) const {
   const FileDigest now = digest();
   if (now.name != earlier.name || now.bytes != earlier.bytes || now.sample != earlier.sample) return false;
   if (earlier.bytes_read == 0) return true;
-  RunningHash hash;
-  hash.add(open(), earlier.bytes_read);
-  if (hash.hex() != earlier.hash_of_read) return false;
+  const File file = open();
+  PiecewiseHash hash;
+  for (std::string piece; hash.size() < earlier.bytes_read; hash.add(piece)) {
+    piece.resize(std::min(PiecewiseHash::kPieceBytes, earlier.bytes_read - hash.size()));
+    file.read_at(hash.size(), std::span(piece));
+  }
+  if (fmt::format("{:016x}", hash.sum()) != earlier.hash_of_read) return false;
   // Later checkpoints must cover as many bytes, even if this run reads the rows from a cache.
   const std::lock_guard lock(shared_->mutex);
   if (shared_->read && shared_->read->size() < hash.size()) shared_->read = std::move(hash);

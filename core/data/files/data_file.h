@@ -32,6 +32,8 @@ class DataFile {
   // The hash of a large file costs no pass of its own: its readers pass on what they read.
   void note_read(uint64_t offset, std::string_view bytes) const;
 
+  // Workers that read a part each give the sum of a PiecewiseHash instead.
+  void note_whole_hash(uint64_t sum) const;
   FileDigest digest() const;
   // Says whether the file has the contents that the digest was taken of. It reads as much as had been read then.
   bool matches(const FileDigest& earlier) const;

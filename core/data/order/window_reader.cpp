@@ -1,6 +1,7 @@
 #include "core/data/order/window_reader.h"
 
 #include "core/data/order/shuffled_copy.h"
+#include "core/data/reading/indexed_reader.h"
 #include "core/data/reading/spread_sample.h"
 #include "kernels/random.h"
 
@@ -33,7 +34,7 @@ std::vector<const Record*> order_records(const Dataset& dataset, std::span<const
   records.reserve(count);
   for (const BlockPart& part : parts) {
     for (size_t i = part.first; i < part.end; ++i) {
-      if (part.includes(dataset, i)) records.push_back(&part.block->records[i]);
+      if (part.includes(dataset, i)) records.push_back(part.block->records.empty() ? nullptr : &part.block->records[i]);
     }
   }
   if (!seed) return records;
@@ -44,10 +45,12 @@ std::vector<const Record*> order_records(const Dataset& dataset, std::span<const
 
 }  // namespace
 
-WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool)
+WindowReader::WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool,
+                           bool reads_own_blocks)
     : dataset_(std::move(dataset)),
       shuffle_seed_(shuffle_seed),
       pool_(pool),
+      reads_own_blocks_(reads_own_blocks),
       thread_(pool.start_reader([this](const std::stop_token& stop) { read_windows(stop); })) {}
 
 Window WindowReader::next() {
@@ -99,6 +102,7 @@ void WindowReader::read_windows(const std::stop_token& stop) {
 }
 
 WindowReader::BlockSource WindowReader::open_blocks(const std::stop_token& stop) const {
+  if (reads_own_blocks_) return [reader = std::make_shared<IndexedReader>(dataset_)] { return reader->next(); };
   if (reads_copy())
     return [pass = ShuffledCopy::Pass(*dataset_->shuffled, *shuffle_seed_)]() mutable { return pass.next(); };
   if (const std::shared_ptr<const SpreadSample>& sample = dataset_->sample) {
@@ -120,14 +124,14 @@ WindowReader::ReadWindow WindowReader::read_window(const BlockSource& next_block
   // Format 1 counted only the split's own records, and ended its windows with whole blocks.
   const bool is_format_1 = dataset_->keeps_format_1_windows;
   for (size_t counted = 0, bytes = 0; counted < Window::kRecords && bytes < Window::kBytes && !stop.stop_requested();) {
-    if (!block_ || used_ == block_->records.size()) {
+    if (!block_ || used_ == block_->size()) {
       block_ = next_block();
       used_ = 0;
     }
     window.last = block_ == nullptr;
     window.progress = window.last ? 1 : block_->progress;
     if (window.last) break;
-    const size_t count = std::min(block_->records.size() - used_, is_format_1 ? SIZE_MAX : Window::kRecords - counted);
+    const size_t count = std::min(block_->size() - used_, is_format_1 ? SIZE_MAX : Window::kRecords - counted);
     parts.push_back({block_.get(), used_, used_ + count, reads_copy() || dataset_->split == Split::kAll});
     const size_t included = count_included(*dataset_, parts.back());
     used_ += count;

@@ -16,9 +16,10 @@ struct Window {
   static constexpr size_t kBytes = size_t{128} << 20;
 
   std::vector<std::shared_ptr<const Block>> blocks;
-  std::vector<const Record*> records;  // of the dataset's split, in the order of use
-  uint64_t excluded = 0;               // records on the other side of the holdout
-  double progress = 0;                 // the share of the files read by its end
+  // They are of the dataset's split, in the order of use. Those that another worker reads are null.
+  std::vector<const Record*> records;
+  uint64_t excluded = 0;  // records on the other side of the holdout
+  double progress = 0;    // the share of the files read by its end
   bool last = false;
 };
 
@@ -26,7 +27,8 @@ struct Window {
 // them.
 class WindowReader {
  public:
-  WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool);
+  WindowReader(DatasetPtr dataset, std::optional<uint64_t> shuffle_seed, ThreadPool& pool,
+               bool reads_own_blocks = false);
 
   // Waits for the window, and throws whatever kept it from being read, or WaitInterrupted. It is not to be called after
   // the last one.
@@ -55,6 +57,7 @@ class WindowReader {
   DatasetPtr dataset_;
   std::optional<uint64_t> shuffle_seed_;
   ThreadPool& pool_;
+  bool reads_own_blocks_;
   uint64_t windows_read_ = 0;
   std::shared_ptr<const Block> block_;  // the one being cut into windows
   size_t used_ = 0;                     // of its records

@@ -31,6 +31,9 @@ struct Holdout {
     return number < file_starts[file + 1] && marks[number];
   }
 
+  std::string to_bytes() const;
+  static Holdout from_bytes(std::string_view bytes);
+
   SplitName name;
   std::vector<bool> marks;            // for the records of all the files
   std::vector<uint64_t> file_starts;  // among the marks, and then their end

@@ -73,6 +73,21 @@ bool TextReader::jump_to(double share) {
   return true;
 }
 
+void TextReader::read_only(uint64_t first, uint64_t end, uint64_t line) {
+  bytes_->seek(first);
+  unfinished_.clear();
+  at_end_ = false;
+  end_ = end;
+  line_ = line;
+}
+
+void TextReader::skip_line() {
+  while (unfinished_.find('\n') == std::string::npos && unfinished_.size() <= kMaxRecordBytes &&
+         read_more(unfinished_)) {
+  }
+  unfinished_.erase(0, std::min(unfinished_.find('\n'), unfinished_.size() - 1) + 1);
+}
+
 void TextReader::drop_start(size_t bytes) {
   line_ += std::ranges::count(std::string_view(unfinished_).substr(0, bytes), '\n');
   unfinished_.erase(0, bytes);
@@ -89,12 +104,13 @@ bool TextReader::read_more(std::string& text) {
   // Doubling keeps the search for the end of a very long record linear.
   const size_t before = text.size();
   const size_t wanted = std::max(has_jumped_ ? kBlockBytesAfterJump : kBlockBytes, before);
-  text.resize(before + wanted);
+  const size_t allowed = std::min<uint64_t>(wanted, end_ - bytes_->file_offset());
+  text.resize(before + allowed);
   const size_t count = bytes_->read(std::span(text).subspan(before));
   text.resize(before + count);
 
   if (returns_end_lines_) std::ranges::replace(std::span(text).subspan(before), '\r', '\n');
-  if (count < wanted) text.shrink_to_fit();  // a window may hold thousands of small files
+  if (count < allowed) text.shrink_to_fit();  // a window may hold thousands of small files
   return count == wanted;
 }
 

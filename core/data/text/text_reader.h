@@ -16,6 +16,14 @@ class TextReader final : public FileReader {
   std::shared_ptr<Block> next() override;
   bool jump_to(double share) override;
 
+  // Only a plain file can, since the others are decoded from their start.
+  bool can_seek() const { return bytes_->seek(bytes_->file_offset()); }
+  // Goes on with the bytes from `first` to `end` alone, the first of which is in that line. The reader must be able to
+  // seek, and `next` must have given a block.
+  void read_only(uint64_t first, uint64_t end, uint64_t line);
+  // Drops the rest of the line that the reader is in.
+  void skip_line();
+
  private:
   void skip_lines();
   void drop_start(size_t bytes);
@@ -38,7 +46,8 @@ class TextReader final : public FileReader {
   bool at_end_ = false;
   std::string header_;
   std::optional<HeaderDetector> later_headers_;
-  std::string unfinished_;  // the start of a record whose end has not been read
+  std::string unfinished_;     // the start of a record whose end has not been read
+  uint64_t end_ = UINT64_MAX;  // of the bytes to be read
   uint64_t line_ = 1;
   uint64_t records_ = 0;
 };

@@ -57,7 +57,7 @@ TEST_CASE("the servers' sums of routed changes are the sums of the changes") {
 
 TEST_CASE("consecutive ids spread evenly over the servers") {
   std::array<size_t, 7> counts{};
-  for (Key key = 0; key < 7000; ++key) ++counts.at(server_of(key, counts.size()));
+  for (Key key = 0; key < 7000; ++key) ++counts.at(range_of(key, counts.size()));
   for (const size_t count : counts) CHECK((count > 900 && count < 1100));
 }
 
