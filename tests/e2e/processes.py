@@ -5,6 +5,7 @@ import heapq
 import itertools
 import json
 import random
+import socket
 import subprocess
 import threading
 import time
@@ -50,6 +51,12 @@ def finish(process, code=0):
 
 def shape(workers, servers):
     return ["--worker-num", workers, "--server-num", servers]
+
+
+def in_mode(mode):
+    """Without a pace, a test's small data would be trained as in sync."""
+    pace = {"sync": [], "async": ["cluster.max_staleness=2"], "geo": ["cluster.geo_step=4"]}[mode]
+    return [f"cluster.mode={mode}", *pace]
 
 
 def mpirun(ranks, *arguments):
@@ -129,3 +136,37 @@ class BadNetwork(contextlib.AbstractContextManager):
             while self.queue and self.queue[0][0] <= time.monotonic():
                 _, _, route, to_server, frames = heapq.heappop(self.queue)
                 self.back(route).send_multipart(frames) if to_server else self.front.send_multipart([route, *frames])
+
+
+class Forwarder(contextlib.AbstractContextManager):
+    """Passes TCP on to a server, each connection at so many bytes a second. While there is no server, it hangs up."""
+
+    def __init__(self, server=None, bytes_per_second=1e9):
+        self.server, self.rate = server, bytes_per_second
+        self.front = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.front.getsockname()[1]}"
+        self.hang_ups = 0
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.front.shutdown(socket.SHUT_RDWR)
+        self.front.close()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self.front.accept()
+                if self.server is None:
+                    self.hang_ups += 1
+                    client.close()
+                    continue
+                back = socket.create_connection(self.server.split(":"))
+                for ends in ((client, back), (back, client)):
+                    threading.Thread(target=self.copy, args=ends, daemon=True).start()
+
+    def copy(self, source, target):
+        with contextlib.suppress(OSError), source:
+            while data := source.recv(16384):
+                time.sleep(len(data) / self.rate)
+                target.sendall(data)
+            target.shutdown(socket.SHUT_RDWR)

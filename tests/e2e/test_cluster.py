@@ -1,5 +1,6 @@
 """One node or ten, the same model."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -25,7 +26,7 @@ from harness import (
     wait_until,
     write,
 )
-from processes import finish, mpirun, rectools_here, shape
+from processes import finish, in_mode, mpirun, rectools_here, shape
 
 MOMENTUM = [*SMALL, "train.optimizer={type: momentum, lr: 0.1}", "model.dropout=0.2"]
 COUNTS = ["rows_trained", "rows_skipped", "rows_held_out", "steps"]
@@ -80,30 +81,75 @@ def test_one_worker_gives_the_local_bytes_on_any_number_of_servers():
     assert tensor_bytes(result(*job(*settings), *shape(1, 3))) == tensor_bytes(result(*job(*settings, output="local")))
 
 
-def test_evaluation_gives_the_same_metrics_on_any_shape():
+def test_evaluation_gives_the_same_metrics_on_any_shape_and_leaves_the_run_alone():
     click_job()
     result(*job(*SMALL, "train.epochs=1", "eval={metrics: [auc, gauc, logloss, precision_recall], group_by: user}"))
     local = result("eval", "--run", "run")
+    files = set(Path("run").rglob("*"))
     for workers, servers in [(1, 2), (3, 1), (10, 4)]:
         report = result("eval", "--run", "run", *shape(workers, servers))
         assert (report["rows"], report["workers"]) == (500, workers)
         assert report["metrics"]["click"] == pytest.approx(local["metrics"]["click"], abs=1e-12)
+    assert set(Path("run").rglob("*")) == files
 
 
-@pytest.mark.parametrize("mode", ["{mode: async}", "{mode: geo}"])
+@pytest.mark.parametrize("mode", ["async", "geo"])
 def test_async_and_geo_learn_as_well_and_resume_anywhere(mode):
     click_job(4000)
     settings = [*SMALL, "train.batch_size=32", "train.optimizer={type: adagrad, lr: 0.1}", "train.clip_norm=5"]
     local = result(*job(*settings, "train.epochs=4", output="local"))
     result(
-        *job(*settings, f"cluster={mode}", "train.epochs=4", "train.max_steps=200", "train.checkpoint_every=60"),
+        *job(*settings, *in_mode(mode), "train.epochs=4", "train.max_steps=200", "train.checkpoint_every=60"),
         *shape(4, 2),
     )
     assert 200 <= checkpoints()[-1] < 204
-    report = result(*job(*settings, f"cluster={mode}", "train.epochs=4"), *shape(3, 1), "--resume")
+    report = result(*job(*settings, *in_mode(mode), "train.epochs=4"), *shape(3, 1), "--resume")
     assert counts(report) == counts(local)
     assert report["metrics"]["click"]["auc"] > local["metrics"]["click"]["auc"] - 0.02
     assert result("eval", "--run", "run")["metrics"]["click"] == pytest.approx(report["metrics"]["click"], abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("mode", "epochs", "used", "said"),
+    [
+        ("async", 1, "sync", "async on 2 workers would learn less than a local run from about 31 steps"),
+        ("geo", 1, "sync", "they share each batch"),
+        ("geo", 7, "geo", "they exchange after every batch"),
+        ("geo", 17, "geo", "in geo mode"),
+        ("async", 17, "async", "in async mode"),
+    ],
+)
+def test_the_pace_of_exchanges_is_fitted_to_the_data(mode, epochs, used, said):
+    click_job()
+    settings = [*SMALL, f"train.epochs={epochs}"]
+    done = run(*job(*settings, f"cluster.mode={mode}"), *shape(2, 1), "--json")
+    report = json.loads(done.stdout)
+    assert report["cluster"]["mode"] == used and said in done.stderr and "too_many_workers" not in codes(report)
+    assert ("would learn less" in done.stderr) == (epochs < 17)
+    if used == "sync":
+        result(*job(*settings, output="local"))
+        assert scores("run") == pytest.approx(scores("local"), abs=1e-4)
+
+
+@pytest.mark.parametrize("split", ["rows", "files"])
+def test_async_teams_take_the_steps_of_a_local_run(split):
+    click_job(4000)
+    settings = [*MOMENTUM, "train.epochs=5", "train.clip_norm=5", "train.schedule=linear"]
+    local = result(*job(*settings, output="local"))
+    done = run(*job(*settings, "cluster.mode=async", f"cluster.data_split={split}"), *shape(5, 2), "--json")
+    report = json.loads(done.stdout)
+    assert "they form 2 teams" in done.stderr and report["rows_trained"] == local["rows_trained"]
+    # One file is all on one worker, which takes two fifths of a batch at a time.
+    assert report["steps"] == 5 * {"rows": 63, "files": 160}[split]
+    assert report["metrics"]["click"]["auc"] > local["metrics"]["click"]["auc"] - 0.01
+    assert result("eval", "--run", "run")["metrics"]["click"] == pytest.approx(report["metrics"]["click"], abs=1e-12)
+
+
+@pytest.mark.parametrize("mode", ["async", "geo"])
+def test_a_given_pace_is_kept_with_a_warning(mode):
+    click_job()
+    report = result(*job(*SMALL, "train.epochs=1", *in_mode(mode)), *shape(2, 1))
+    assert report["cluster"]["mode"] == mode and "too_many_workers" in codes(report)
 
 
 def uneven_files():
@@ -120,7 +166,7 @@ def uneven_files():
 @pytest.mark.parametrize("split", ["rows", "files"])
 def test_workers_with_few_rows_or_none_and_servers_with_no_keys(mode, split):
     uneven_files()
-    report = result(*job(f"cluster.mode={mode}", f"cluster.data_split={split}"), *shape(4, 5))
+    report = result(*job(*in_mode(mode), f"cluster.data_split={split}"), *shape(4, 5))
     assert report["rows_trained"] == 22 and report["train_loss"] > 0
     assert len(tensors(report["checkpoint"])["table/user/keys"]) == len({row["user"] for row in clicks(11)})
 

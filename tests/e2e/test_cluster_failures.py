@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import resource
 import signal
 import socket
 import struct
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 import zmq
 from harness import SMALL, checkpoints, click_job, error, job, result, run, tensor_bytes, wait_until, write
-from processes import TIMEOUT, BadNetwork, finish, rectools_here, shape
+from processes import TIMEOUT, BadNetwork, Forwarder, finish, rectools_here, shape
 from zmq.utils import z85
 
 JOB = [*SMALL, "train.optimizer={type: momentum, lr: 0.02}", "model.dropout=0.1", f"cluster.timeout_s={TIMEOUT}"]
@@ -80,15 +81,61 @@ def test_a_local_cluster_leaves_no_process_behind(processes, victim, mode):
     wait_until(lambda: not rectools_here())
 
 
-def test_a_scheduler_may_signal_every_process(processes):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_scheduler_may_signal_every_process(processes, how):
     click_job()
     workers, servers = processes.cluster(job(*JOB, "train.epochs=1000000", "cluster.mode=async"), 2, 2)
     wait_until(checkpoints)
     for process in servers + workers:
-        process.terminate()
-    assert [finish(worker, 143)[0] for worker in workers][0]["steps"] == checkpoints()[-1]
+        process.send_signal(how)
+    assert [finish(worker, 128 + how)[0] for worker in workers][0]["steps"] == checkpoints()[-1]
     for server in servers:
         finish(server)
+
+
+def test_ctrl_z_suspends_the_whole_local_cluster(processes):
+    click_job()
+    parent = processes.start(*job(*JOB, "train.epochs=1000000"), *shape(2, 1), "--json", process_group=0)
+    wait_until(checkpoints)
+    os.killpg(parent.pid, signal.SIGTSTP)
+    time.sleep(1.5 * TIMEOUT)
+    saved = checkpoints()[-1]
+    os.killpg(parent.pid, signal.SIGCONT)
+    wait_until(lambda: parent.poll() is not None or checkpoints()[-1] > saved + 32)
+    parent.terminate()
+    assert finish(parent, 143)[0]["stop_reason"] == "interrupted"
+
+
+def test_a_transfer_that_outlasts_the_timeout_is_not_a_death(processes):
+    click_job(10)
+    layer = 500 * 500 * 4
+    slow = processes.enter_context(Forwarder(processes.server().address, layer / (1.1 * TIMEOUT)))
+    settings = [*JOB, "model.hidden=[500, 500]", "train.epochs=1", "train.optimizer=sgd", "data.valid="]
+    assert result(*job(*settings), "--servers", slow.address)["steps"] == 1
+
+
+def test_a_forwarder_without_its_server_is_waited_for(processes):
+    click_job(100)
+    forwarder = processes.enter_context(Forwarder())
+    command = [*job(*JOB, "train.epochs=1"), "--key-file", write("job.key", KEY)]
+    message = error(*command, "--servers", forwarder.address, "--set", "cluster.startup_timeout_s=2", code=5)
+    assert "closes each connection at once" in message and "key" not in message
+    worker = processes.worker(command, [forwarder.address], 0, 1)
+    earlier = forwarder.hang_ups
+    wait_until(lambda: forwarder.hang_ups > earlier + 20)
+    forwarder.server = processes.server("--key-file", "job.key").address
+    assert finish(worker)[0]["rows_trained"] == 100
+
+
+def test_the_limit_on_open_files_is_raised_or_named(processes):
+    click_job(100)
+
+    def train(soft, hard):
+        command = [*job(*JOB, "train.epochs=1"), *shape(1, 12), "--overwrite", "--json"]
+        return processes.start(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard)))
+
+    assert finish(train(40, 1000))[0]["rows_trained"] == 100
+    assert "12 servers need 104 open files, and this process may have 40" in finish(train(40, 40), 5)[0]["error"]
 
 
 def test_a_slow_worker_is_not_a_death(processes):
@@ -181,7 +228,7 @@ def test_a_wrong_worker_is_refused_by_name_and_the_job_goes_on(processes):
     assert finish(first)[0]["rows_trained"] == 100
 
 
-def header(kind, sequence=1, version=2):
+def header(kind, sequence=1, version=3):
     return struct.pack("<4sIIIQQQ", b"rect", version, kind, 0, 99, sequence, 0)
 
 
@@ -244,16 +291,14 @@ def test_an_admitted_worker_cannot_crash_a_server_with_nonsense(processes):
     client = dealer(processes, server.address)
     assert ask(client, header(HELLO), struct.pack("<QddQ", 1, 600, 600, 0))[0] == REPLY
     dense = struct.pack("<QQQQQff", 1, 0, 2, 2, 0, 0, 1)
-    table = struct.pack("<QQQQff", 1, 0, 1, 2, 0, 1)
+    table = struct.pack("<QQQQQff", 1, 0, 1, 0, 2, 0, 1)
     adam = struct.pack("<Q6dQ", 3, 0.1, 0, 0, 0.9, 0.99, 1e-8, 1)
-    assert (
-        ask(client, header(SETUP, 2), dense + table + adam * 2 + struct.pack("<dQQQQQ", 1, 1, 0, 0, 1, 0))[0] == REPLY
-    )
+    assert ask(client, header(SETUP, 2), dense + table + adam * 2 + struct.pack("<dQQQQ", 1, 1, 0, 0, 0))[0] == REPLY
     draw = random.Random(0)
     answers = set()
     for sequence in range(3, 1500):
         words = draw.choices([0, 1, 2, 4, 1 << 40, (1 << 64) - 1], [9, 5, 2, 2, 1, 1], k=draw.randrange(9))
-        answers.add(ask(client, header(draw.randrange(22, 35), sequence), struct.pack(f"<{len(words)}Q", *words))[0])
+        answers.add(ask(client, header(draw.randrange(22, 40), sequence), struct.pack(f"<{len(words)}Q", *words))[0])
     assert answers == {REPLY, REFUSAL} and server.poll() is None
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from harness import ROOT, SMALL, as_csv, as_slots, clicks, codes, error, job, result, run, tensor_bytes, tensors, write
 from logs import saved_data
-from processes import shape
+from processes import in_mode, shape
 
 ROWS = list(clicks(1000))
 
@@ -118,7 +118,7 @@ def test_idle_keys_are_dropped_and_counted(cluster):
 
 @pytest.mark.parametrize("mode", ["async", "geo"])
 def test_idle_keys_are_dropped_in_the_other_modes(mode):
-    report = result(*passing_keys(f"cluster.mode={mode}"), *shape(2, 2))
+    report = result(*passing_keys(*in_mode(mode)), *shape(2, 2))
     keys = tensors(report["checkpoint"])["table/item/keys"]
     assert {38, 39} <= set(keys) and min(keys) >= 26
     assert report["tables"]["item"] == {"rows": len(keys), "added": 40, "dropped": 40 - len(keys)}

@@ -23,7 +23,7 @@ from harness import (
     tensors,
     write,
 )
-from processes import shape
+from processes import in_mode, shape
 from words import accuracy, text_job
 
 pytestmark = pytest.mark.usefixtures("emulated")
@@ -297,7 +297,7 @@ def test_a_sum_that_never_ends_fails_by_its_deadline():
 @pytest.mark.parametrize("mode", ["async", "geo"])
 def test_one_worker_in_any_mode_is_the_cpus(mode):
     click_job(300)
-    common = [*MOMENTUM, f"cluster.mode={mode}"]
+    common = [*MOMENTUM, *in_mode(mode)]
     assert_same_model(result(*job(*common, output="cpu"), *shape(1, 2)), result(*job(*common, GPU), *shape(1, 2)))
 
 

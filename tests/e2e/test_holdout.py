@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import checkpoints, codes, error, history, result, run, tensor_bytes, write
 from logs import auc, coin, effect, events, measured, save, train, training, warning
+from processes import in_mode
 
 
 def logloss(report):
@@ -158,7 +159,7 @@ def test_a_refitted_run_resumes_exactly():
 def test_a_cluster_holds_out_and_refits_as_one_process_does(mode):
     rows = list(days())
     alone = train(save("rows.csv", rows), *BY_DAY, output="alone")
-    report = result(*training("rows.csv", *BY_DAY, f"cluster.mode={mode}"), "--worker-num", 2, "--server-num", 1)
+    report = result(*training("rows.csv", *BY_DAY, *in_mode(mode)), "--worker-num", 2, "--server-num", 1)
     assert [report[key] for key in ("split", "rows_held_out", "rows_refitted")] == [alone["split"], 400, 400]
     assert auc(measured(save("latest.csv", rows[-400:]))) > 0.8
     assert Path(report["checkpoint"], "rows.bin").read_bytes() == Path(alone["checkpoint"], "rows.bin").read_bytes()

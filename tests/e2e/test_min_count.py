@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import SMALL, as_csv, clicks, codes, error, job, result, scores, tensor_bytes, tensors, write
-from processes import shape
+from processes import in_mode, shape
 
 CONFIG = """
 data: {train: train, label: click, sparse: {user: {}, item: {min_count: 3, separator: "|"}, last: {table: item}}}
@@ -43,7 +43,7 @@ def rows():
     return rows
 
 
-@pytest.mark.parametrize("settings", [None, [], ["cluster.data_split=files"], ["cluster.mode=geo"]], ids=str)
+@pytest.mark.parametrize("settings", [None, [], ["cluster.data_split=files"], in_mode("geo")], ids=str)
 def test_exactly_the_common_keys_get_rows_however_many_epochs_and_workers(rows, settings):
     report = result(*job(*SMALL, *(settings or [])), *([] if settings is None else shape(2, 2)))
     assert items_of(report) == common(rows) and 50 < len(common(rows)) < 400

@@ -194,7 +194,7 @@ def test_the_word2vec_benchmarks_file():
     write("word2vec/benchmark/data/test/questions", "A B C unheard\n")
     assert result("train", "-m", config, "--worker_num=2", "--server_num=1")["rows_trained"] == 200
     assert saved()["train"]["optimizer"]["lr"] == 0.01 and saved()["train"]["schedule"]["steps"] == 2_000_000
-    assert saved()["cluster"]["geo_step"] == 4 and "threads" not in saved()["train"]
+    assert saved()["cluster"]["geo_step"] == 1 and "threads" not in saved()["train"]
     assert result("eval", "-m", config)["analogies"]["accuracy"] == 1
 
 

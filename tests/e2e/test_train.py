@@ -28,6 +28,7 @@ from harness import (
     tensors,
     write,
 )
+from processes import in_mode
 
 
 @pytest.mark.parametrize("model", ["lr", "fm", "dnn", "wide_deep", "deepfm", "dcn", "dcn_v2", "dlrm"])
@@ -224,7 +225,7 @@ def test_reading_ahead_does_not_change_the_count_of_held_out_rows():
 
 @pytest.mark.parametrize(
     ("model", "cluster"),
-    [("fm", []), ("dnn", []), ("fm", ["--worker-num", 2]), ("fm", ["cluster.mode=geo", "--worker-num", 2])],
+    [("fm", []), ("dnn", []), ("fm", ["--worker-num", 2]), ("fm", [*in_mode("geo"), "--worker-num", 2])],
     ids=str,
 )
 def test_unseen_keys_score_near_a_number_labels_mean(model, cluster):

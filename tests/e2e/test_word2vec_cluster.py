@@ -14,6 +14,14 @@ def test_a_cluster_learns_the_analogies_from_every_word_once(mode, workers, serv
     assert accuracy() > 0.75
 
 
+@pytest.mark.skipif(SANITIZED, reason="too many processes for a sanitizer's memory")
+@pytest.mark.parametrize("mode", ["geo", "async"])
+def test_sixteen_workers_learn_the_analogies_with_default_settings(mode):
+    text_job(60_000)
+    result(*job(f"cluster.mode={mode}", "train.batch_size=", "train.epochs=2"), *shape(16, 2))
+    assert accuracy() > 0.9
+
+
 @pytest.mark.parametrize("mode", ["geo", "async"])
 def test_one_worker_through_servers_is_the_local_run(mode):
     text_job(3000)
