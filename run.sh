@@ -205,7 +205,8 @@ case ${1:-} in
   test-all)
     run_tests
     TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
-    need iproute2
+    need iproute2 mpich munge slurm-wlm
+    venv launchers kubernetes-validate numpy torch
     pytest-3 -q -p no:cacheprovider tests/slow
     fuzz 20
     ;;

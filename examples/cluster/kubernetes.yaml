@@ -3,6 +3,7 @@
 #   kubectl create secret generic rectool --from-literal=key="$(openssl rand -hex 32)"
 #
 # It also needs an image with rectool in it, and a ReadWriteMany claim called "training" with job.yaml and the data.
+# It has been checked against the API's schema, and has not been run.
 apiVersion: v1
 kind: Service
 metadata:
@@ -21,7 +22,19 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  backoffLimit: 40
+  backoffLimit: 6
+  activeDeadlineSeconds: 604800   # ends a job whose pods can never reach each other
+  podFailurePolicy:
+    rules:
+      # An eviction is no fault of the job.
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
+      # These pods have only followed another, which has died (5) or was asked to stop (143).
+      - action: Ignore
+        onExitCodes: {operator: In, values: [5, 143]}
+      # A bad config, bad data or a divergence would come again.
+      - action: FailJob
+        onExitCodes: {operator: In, values: [2, 3, 4]}
   template:
     spec:
       subdomain: rectool

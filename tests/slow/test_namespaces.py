@@ -2,14 +2,10 @@
 
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from harness import RECTOOL, SMALL, click_job, job, result, scores, write  # noqa: E402
-from processes import Processes, finish  # noqa: E402
+from harness import RECTOOL, SMALL, click_job, job, result, scores, write
+from processes import Processes, finish
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="making network namespaces needs root")
 SETTINGS = [*SMALL, "train.optimizer=momentum", "train.epochs=2"]
@@ -38,8 +34,10 @@ def on_host(tmp_path, monkeypatch):
             for device in ("eth0", "lo"):
                 ip(f"-n {name} link set {device} up")
 
-        def start(number, *arguments):
-            command = ["ip", "netns", "exec", hosts[number - 1], RECTOOL, *map(str, arguments)]
+        def start(number, *arguments, names=None):
+            """`names` is the file that it sees as /etc/hosts."""
+            mount = ["sh", "-c", f'mount --bind {names} /etc/hosts && exec "$@"', "sh"] if names else []
+            command = ["ip", "netns", "exec", hosts[number - 1], *mount, RECTOOL, *map(str, arguments)]
             process = stack.enter_context(
                 subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
             )
@@ -64,4 +62,13 @@ def test_separate_servers_with_a_key(on_host):
 def test_ranks_that_meet_at_an_address(on_host):
     command = [*job(*SETTINGS), "--rendezvous", "198.18.0.1:7000", "--worker-num", 3, "--json", *KEY]
     ranks = [on_host(rank + 1, *command, "--rank", rank) for rank in range(3)]
+    assert [finish(rank)[0] for rank in ranks][0]["rows_trained"] == 4000
+
+
+def test_a_name_that_resolves_late_and_is_loopback_on_its_own_host(on_host):
+    command = [*job(*SETTINGS), "--rendezvous", "first:7000", "--worker-num", 2, "--json", *KEY]
+    ranks = [on_host(rank + 1, *command, "--rank", rank, names=write(f"names-{rank}", "")) for rank in range(2)]
+    assert any("waiting for the name 'first'" in line for line in ranks[0].stderr)
+    write("names-0", "127.0.1.1 first\n")
+    write("names-1", "198.18.0.1 first\n")
     assert [finish(rank)[0] for rank in ranks][0]["rows_trained"] == 4000
