@@ -22,6 +22,7 @@ BENCHMARKS = {
         *(speed.deepfm, speed.towers, speed.logistic, speed.paddlerec, words.word2vec, speed.check_data, speed.threads),
         *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache, scale.feed),
         *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
+        *(cluster.sync_cost, cluster.parts, cluster.many_workers),
         *(words.word2vec_cluster, growth.growth, parquet.parquet, defaults.defaults),
     )
 }

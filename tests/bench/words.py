@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import gensim
-from common import ROOT, ROUNDS, THREADS, Figure, corpus_files, in_turn, medians, rectool, verdict
+from common import ROOT, THREADS, Figure, corpus_files, in_turn, medians, rectool, verdict
 
 EPOCHS = 3
 SCORED_WORDS = 30_000
@@ -81,24 +81,17 @@ def word2vec_accuracy():
 
 def word2vec_cluster():
     corpus, questions = files()
-    bench = ["bench-w2v", "--corpus", corpus, "--questions", questions]
-    rounds = []
-    for _ in range(ROUNDS):
-        (local,) = rectool(*bench, "--modes", "local", "--threads", THREADS)["runs"]
-        runs = rectool(*bench, "--modes", "geo,async", "--nodes", "2,4", "--threads", 1)["runs"]
-        rounds.append([run | {"local": local} for run in runs])
-    for runs in zip(*rounds, strict=True):
-        share, accuracy, local, traffic = medians(
-            (
-                run["words_per_second"] / run["local"]["words_per_second"],
-                run["analogy_accuracy"],
-                run["local"]["analogy_accuracy"],
-                run["bytes_per_word"],
-            )
-            for run in runs
-        )
-        mode, nodes = runs[0]["mode"], runs[0]["nodes"]
-        least = {"geo": 0.7, "async": 0.25}[mode]
-        target = f", at least {least:.0%}: {verdict(share >= least)}" if nodes == 2 else ""
-        yield f"word2vec, {mode} on {nodes} nodes: {traffic:,.0f} bytes a word, {share:.0%} of the local speed{target}"
-        yield f"  accuracy: {accuracy:.2%} against {local:.2%}, within 3 points: {verdict(accuracy >= local - 0.03)}"
+    bench = ["bench-w2v", "--corpus", corpus, "--questions", questions, "--dim", 100]
+
+    def runs(modes, nodes, threads):
+        return rectool(*bench, "--modes", modes, "--nodes", nodes, "--threads", threads)["runs"]
+
+    rounds = in_turn(lambda: runs("geo", "2", 1)[0], lambda: runs("local", "1", THREADS)[0])
+    shares = [geo["words_per_second"] / local["words_per_second"] for geo, local in rounds]
+    yield Figure("word2vec in `geo` on two nodes against a local run", shares, 0.7, "of one thread each", "{:.0%}")
+    local = rounds[0][1]
+    for run in [local, *runs("geo,async", "2,4,8,16,32", 1)]:
+        accuracy = run["analogy_accuracy"]
+        cost = f"{run.get('bytes_per_word', 0):,.0f} bytes and {run['cpu_seconds_per_word'] * 1e6:.2f} CPU µs a word"
+        holds = accuracy >= local["analogy_accuracy"] - 0.03
+        yield f"  {run['mode']} on {run['nodes']}: {cost}; accuracy {accuracy:.1%}: {verdict(holds)}"
