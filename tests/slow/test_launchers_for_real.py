@@ -17,7 +17,7 @@ TOOLS = ROOT / "build/venv-launchers/bin"
 # Each pass over the data is slow until the file `fast` exists, so the job is still running when a test needs it.
 CONFIG = """data: {train: train.csv, label: click, sparse: [user, shop], dense: [price], pipe_command: bash gate.sh}
 model: {embedding_dim: 4, hidden: [8], dropout: 0.1}
-train: {batch_size: 64, epochs: 400, optimizer: momentum, threads: 1}
+train: {batch_size: 64, epochs: 200, optimizer: momentum, threads: 1}
 cluster: {timeout_s: 5}
 """
 SLURM_CONFIG = """ClusterName=test

@@ -23,6 +23,9 @@ constexpr uint64_t kStderrTailBytes = 2000;
 // bash has them. Under the name sh, and with xpg_echo, it reads a line as Debian's /bin/sh does.
 constexpr int kStatusDescriptor = 59;
 constexpr std::string_view kReportStages = R"(trap 'echo "${PIPESTATUS[@]}" >&59' EXIT; )";
+// Slurm signals every process of a task. rectool must get its rows until it has saved, and then ends the command
+// itself.
+constexpr std::string_view kIgnoreStopSignals = "trap '' USR1 TERM; ";
 
 // The first stage that failed: its exit code, or 0. A stage fails rightly when `head` closes the pipe on it. Most die
 // of SIGPIPE then, and Python says "Broken pipe".
@@ -45,7 +48,8 @@ class CommandOutput final : public ByteSource {
         stop_(std::move(stop)),
         output_(std::move(pipe.first)),
         shell_({.program = "/bin/bash",
-                .arguments = {"sh", "-O", "xpg_echo", "-c", std::string(kReportStages) + line_},
+                .arguments = {"sh", "-O", "xpg_echo", "-c",
+                              fmt::format("{}{}{}", kIgnoreStopSignals, kReportStages, line_)},
                 .descriptors = {{STDIN_FILENO, input_.descriptor()},
                                 {STDOUT_FILENO, pipe.second.descriptor()},
                                 {STDERR_FILENO, errors_.descriptor()},
