@@ -96,6 +96,7 @@ class Backend {
                                   float* d_shift) = 0;
 
   virtual void loss(const Loss& op) = 0;
+  virtual void sampled_softmax(const SampledSoftmax& op) = 0;
 
   // The first row of `values` is the weights, the others the optimizer's state.
   virtual void update(const UpdateRule& rule, Matrix values, const float* gradient) = 0;

@@ -57,7 +57,14 @@ struct Product {
   float scale = 1;
 };
 
-enum class Activation { kRelu, kSigmoid, kTanh, kSoftmax };
+enum class Activation {
+  kRelu,
+  kSigmoid,
+  kTanh,
+  kSoftmax,
+  kInverseRoot,  // 1 / sqrt(x + kRootEpsilon)
+};
+inline constexpr float kRootEpsilon = 1e-8F;
 
 // Zeroes each element with probability `rate` and scales the rest by 1 / (1 - rate).
 struct DropoutMask {
@@ -118,6 +125,29 @@ struct Loss {
   Matrix predictions;
   float* losses = nullptr;
   Matrix gradient;
+};
+
+// A list of numbers for each row: row r owns those from offsets[r] to offsets[r + 1].
+struct RowLists {
+  const uint32_t* offsets = nullptr;
+  const uint32_t* values = nullptr;
+};
+
+// A softmax over a whole catalogue, estimated from some of it (Bengio and Senecal 2008). All users share a sample of
+// negatives. Each also has some items of their own, which count exactly: their targets, and what they have had before.
+// With W the sum of a user's target weights, and Z the sum of exp(score) over both kinds of item,
+//   loss = log_sum_scale * W * log Z - (the sum of weight * score over the user's own items).
+// As in Loss, nothing is averaged. Every user must have an own item.
+struct SampledSoftmax {
+  ConstMatrix users;
+  ConstMatrix items;
+  Matrix negative_scores;  // users by negatives, less the log of the chance of each draw; replaced by their gradient
+  RowLists masked;         // the negatives that do not count for a user
+  RowLists own;            // rows of `items`
+  const float* target_weights = nullptr;  // for each own item
+  float* own_scores = nullptr;            // what is added to the product of user and own item; replaced by its gradient
+  float log_sum_scale = 1;
+  float* losses = nullptr;
 };
 
 enum class OptimizerKind { kSgd, kMomentum, kAdagrad, kAdam, kFtrl };

@@ -170,6 +170,11 @@ class CpuBackend final : public ReferenceBackend {
     });
   }
 
+  void sampled_softmax(const SampledSoftmax& op) override {
+    tasks_.split(op.users.rows, op.negative_scores.cols,
+                 [&](size_t first, size_t count) { simd_.sampled_softmax(op, first, count); });
+  }
+
   void update(const UpdateRule& rule, Matrix values, const float* gradient) override {
     tasks_.split_columns(values.cols, values.rows, [&](size_t first, size_t count) {
       simd_.update(rule, values.columns(first, count), gradient + first);

@@ -29,15 +29,17 @@ namespace rectool::HWY_NAMESPACE {
 #include "kernels/cpu/normalize-inl.h"
 #include "kernels/cpu/optimizer-inl.h"
 #include "kernels/cpu/skip_gram-inl.h"
+#include "kernels/cpu/softmax-inl.h"
 // clang-format on
 
-constexpr SimdKernels kKernels{kLanes,      pack,           gemm,
-                               sparse_gemm, multiply,       sum_squares,
-                               relu,        relu_backward,  dropout,
-                               embed,       embed_backward, fm,
-                               fm_backward, pairwise_dots,  pairwise_dots_backward,
-                               moments,     normalize,      normalize_backward,
-                               update,      update_rows,    skip_gram};
+constexpr SimdKernels kKernels{kLanes,         pack,           gemm,
+                               sparse_gemm,    multiply,       sum_squares,
+                               relu,           relu_backward,  dropout,
+                               embed,          embed_backward, fm,
+                               fm_backward,    pairwise_dots,  pairwise_dots_backward,
+                               moments,        normalize,      normalize_backward,
+                               update,         update_rows,    skip_gram,
+                               sampled_softmax};
 
 }  // namespace rectool::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -58,6 +58,7 @@ struct SimdKernels {
   void (*update)(const UpdateRule& rule, Matrix values, const float* gradient);
   void (*update_rows)(const UpdateRule& rule, float* const* rows, ConstMatrix gradients);
   double (*skip_gram)(const SkipGram& op, size_t first, size_t count);
+  void (*sampled_softmax)(const SampledSoftmax& op, size_t first_row, size_t rows);
 };
 
 struct InstructionSet {

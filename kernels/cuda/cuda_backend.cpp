@@ -83,6 +83,7 @@ class CudaBackend final : public GpuBackend {
   }
 
   void loss(const Loss& op) override { cuda::loss(context_, op); }
+  void sampled_softmax(const SampledSoftmax& op) override { cuda::sampled_softmax(context_, op); }
 
   void update(const UpdateRule& rule, Matrix values, const float* gradient) override {
     cuda::update(context_, rule, guard(), values, gradient);

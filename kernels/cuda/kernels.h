@@ -29,6 +29,9 @@ void normalize(Context& context, const Normalization& norm, ConstMatrix x, Matri
 void normalize_backward(Context& context, const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx,
                         float* d_gain, float* d_shift);
 
+// sampled_softmax.cu
+void sampled_softmax(Context& context, const SampledSoftmax& op);
+
 // embedding.cu
 void embed(Context& context, std::span<const Bag> bags, Matrix y);
 void embed_backward(Context& context, std::span<const Bag> bags, ConstMatrix dy);

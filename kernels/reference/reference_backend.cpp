@@ -168,6 +168,7 @@ void ReferenceBackend::activate(Activation function, ConstMatrix x, Matrix y) {
     if (function == Activation::kRelu) return relu(x(r, c));
     if (function == Activation::kSigmoid) return sigmoid(x(r, c));
     if (function == Activation::kTanh) return std::tanh(double{x(r, c)});
+    if (function == Activation::kInverseRoot) return 1 / std::sqrt(double{x(r, c)} + kRootEpsilon);
     if (c == 0) normalizer = log_sum_exp(x.row(r), x.cols);
     return std::exp(x(r, c) - normalizer);
   });
@@ -181,6 +182,7 @@ void ReferenceBackend::activate_backward(Activation function, ConstMatrix y, Con
     if (function == Activation::kRelu) return out > 0 ? gradient : 0;
     if (function == Activation::kSigmoid) return gradient * out * (1 - out);
     if (function == Activation::kTanh) return gradient * (1 - out * out);
+    if (function == Activation::kInverseRoot) return -gradient * out * out * out / 2;
     if (c == 0) expected = dot(y.row(r), dy.row(r), y.cols);
     return out * (gradient - expected);
   });
@@ -281,6 +283,30 @@ void ReferenceBackend::normalize_backward(const Normalization& norm, ConstMatrix
 
 void ReferenceBackend::loss(const Loss& op) {
   for (size_t r = 0; r < op.input.rows; ++r) take_row_loss(op, r);
+}
+
+void ReferenceBackend::sampled_softmax(const SampledSoftmax& op) {
+  const size_t negatives = op.negative_scores.cols;
+  for (size_t r = 0; r < op.users.rows; ++r) {
+    std::vector<float> scores(op.negative_scores.row(r), op.negative_scores.row(r) + negatives);
+    for (size_t i = op.masked.offsets[r]; i < op.masked.offsets[r + 1]; ++i) scores[op.masked.values[i]] = -INFINITY;
+    const size_t first = op.own.offsets[r];
+    const size_t count = op.own.offsets[r + 1] - first;
+    for (size_t i = first; i < first + count; ++i) {
+      const double product = dot(op.users.row(r), op.items.row(op.own.values[i]), op.users.cols);
+      scores.push_back(static_cast<float>(op.own_scores[i] + product));
+    }
+    const double log_sum = log_sum_exp(scores.data(), scores.size());
+    const double weight = op.log_sum_scale * sum(count, [&](size_t i) { return double{op.target_weights[first + i]}; });
+    const auto share = [&](size_t i) { return static_cast<float>(weight * std::exp(scores[i] - log_sum)); };
+    double loss = weight * log_sum;
+    for (size_t i = 0; i < negatives; ++i) op.negative_scores(r, i) = share(i);
+    for (size_t i = 0; i < count; ++i) {
+      op.own_scores[first + i] = share(negatives + i) - op.target_weights[first + i];
+      loss -= double{op.target_weights[first + i]} * scores[negatives + i];
+    }
+    op.losses[r] = static_cast<float>(loss);
+  }
 }
 
 void ReferenceBackend::update(const UpdateRule& rule, Matrix values, const float* gradient) {

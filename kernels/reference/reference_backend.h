@@ -33,6 +33,7 @@ class ReferenceBackend : public Backend {
   void normalize_backward(const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx, float* d_gain,
                           float* d_shift) override;
   void loss(const Loss& op) override;
+  void sampled_softmax(const SampledSoftmax& op) override;
   void update(const UpdateRule& rule, Matrix values, const float* gradient) override;
   void update_rows(const UpdateRule& rule, std::span<float* const> rows, ConstMatrix gradients) override;
   double skip_gram(const SkipGram& op) override;

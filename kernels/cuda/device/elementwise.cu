@@ -19,9 +19,10 @@ void fill_zeros(Context& context, Matrix out) {
 void activate(Context& context, Activation function, ConstMatrix x, Matrix y) {
   for_each_cell(context, "activate", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
     const float in = x(r, c);
-    y(r, c) = function == Activation::kRelu   ? rectified(in)
-              : function == Activation::kTanh ? tanhf(in)
-                                              : 1 / (1 + expf(-in));
+    y(r, c) = function == Activation::kRelu          ? rectified(in)
+              : function == Activation::kTanh        ? tanhf(in)
+              : function == Activation::kInverseRoot ? 1 / sqrtf(in + kRootEpsilon)
+                                                     : 1 / (1 + expf(-in));
   });
 }
 
@@ -29,6 +30,7 @@ void activate_backward(Context& context, Activation function, ConstMatrix y, Con
   for_each_cell(context, "activate_backward", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
     const float out = y(r, c);
     if (function == Activation::kRelu) return store(dx, r, c, out > 0 ? dy(r, c) : 0);
+    if (function == Activation::kInverseRoot) return store(dx, r, c, -dy(r, c) * out * out * out / 2);
     store(dx, r, c, dy(r, c) * (function == Activation::kTanh ? 1 - out * out : out * (1 - out)));
   });
 }
