@@ -33,7 +33,8 @@ void filter_keys(const KeyFilter& filter, size_t table, std::span<const size_t> 
 
 }  // namespace
 
-void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch) {
+void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slot, const KeySets& earlier,
+                BatchContents& batch) {
   const Schema& schema = spec.schema;
   std::vector<std::vector<size_t>> slots_of(schema.tables.size());
   for (size_t slot = 0; slot < by_slot.size(); ++slot) slots_of[schema.sparse[slot].table].push_back(slot);
@@ -41,6 +42,10 @@ void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slo
   thread_local KeyNumbering numbering;
   for (size_t table = 0; table < slots_of.size(); ++table) {
     numbering.restart();
+    if (!earlier.empty()) {
+      std::vector<uint32_t> unchanged(earlier[table].size());
+      numbering.number(earlier[table], unchanged);
+    }
     for (const size_t slot : slots_of[table]) {
       batch.sparse[slot].indices.resize(by_slot[slot].size());
       numbering.number(by_slot[slot], batch.sparse[slot].indices);

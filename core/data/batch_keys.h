@@ -6,7 +6,8 @@
 namespace rectool {
 
 // Lists each table's different keys, and turns each slot's keys into indices into that list. Keys that the filter
-// refuses are left out.
-void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slot, BatchContents& batch);
+// refuses are left out. The lists start with the `earlier` keys, if there are any.
+void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slot, const KeySets& earlier,
+                BatchContents& batch);
 
 }  // namespace rectool

@@ -68,7 +68,11 @@ std::string advice_on_absent(const Column& column, const Names& found, bool head
     return advice + "\n  if that is several columns, set data.delimiter; if a title, data.skip_lines";
   if (std::ranges::any_of(found, [](const std::string& name) { return parse_number(name).has_value(); }) && header)
     advice += "\n  if the file has no header, set data.columns";
-  if (column.role == Role::kLabel) advice += "\n  name the label with --label or data.label";
+  if (column.role == Role::kLabel) {
+    advice +=
+        "\n  name the label with --label or data.label; or, to recommend items from a log that has no label, name its "
+        "columns with --user and --item";
+  }
   return advice;
 }
 

@@ -101,7 +101,7 @@ ExpectedNames expected_names(const DataConfig& config) {
     expected.all.push_back(*schema.weight);
     expected.numbers.push_back(*schema.weight);
   }
-  for (const std::optional<std::string>& name : {schema.time, config.user}) {
+  for (const std::optional<std::string>& name : {schema.time, config.user, config.item}) {
     if (name) expected.all.push_back(*name);
   }
   for (const SparseSlot& slot : schema.sparse) {
@@ -127,6 +127,30 @@ std::optional<TimeFeature> read_time_feature(Section& options) {
   if (hour && weekday) options.fail("", "hour_of and weekday_of exclude each other");
   if (!hour && !weekday) return std::nullopt;
   return hour ? TimeFeature{*hour, TimePart::kHour} : TimeFeature{*weekday, TimePart::kWeekday};
+}
+
+Side read_side(Section& options, const Schema& schema) {
+  if (!schema.is_retrieval || !options.has("of")) return Side::kNone;
+  return kSides.at(options.choose("of", {"user", "item"}));
+}
+
+void add_id_slots(Section& data, DataConfig& config) {
+  data.require("user", "name the column of the users with --user, or give a label with --label");
+  if (config.user == config.item) data.fail("item", "{} is also data.user", quote(*config.item));
+  for (const Side side : kSides) {
+    const std::string& name = side == Side::kUser ? *config.user : *config.item;
+    config.schema.sparse.push_back({.name = name, .table = id_slot(side), .side = side});
+    config.schema.tables.push_back(name);
+  }
+}
+
+void refuse_what_events_lack(Section& data, const DataConfig& config) {
+  if (config.cache) data.fail("cache", "does not apply to events, which are read once and kept in memory");
+  if (config.shuffle != Shuffle::kAll) data.fail("shuffle", "does not apply to events, which are always shuffled");
+  for (const SparseSlot& slot : config.schema.sparse) {
+    if (slot.min_count > 1 || slot.expire_after)
+      data.fail("sparse", "{}: min_count and expire_after do not apply to events", quote(slot.name));
+  }
 }
 
 Label read_label(Section options) {
@@ -157,8 +181,11 @@ Label read_label(Section options) {
 }
 
 void read_sparse(std::vector<Section> slots, Schema& schema) {
-  std::vector<std::optional<std::string>> owners;
+  std::vector<std::optional<std::string>> owners(schema.sparse.size());
+  const size_t ids = owners.size();
   for (Section& options : slots) {
+    if (find_named(std::span(schema.sparse).first(ids), options.name()))
+      options.fail("", "the ids of users and items take no options, so leave this one out");
     SparseSlot& slot = schema.sparse.emplace_back();
     slot.name = options.name();
     slot.size = options.count("size", kAnyKeyCount);
@@ -170,6 +197,7 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.is_boolean = optional_flag(options, "boolean");
     slot.time_feature = read_time_feature(options);
     slot.is_added = optional_flag(options, "added");
+    slot.side = read_side(options, schema);
     slot.expire_after = options.count("expire_after", {1});
     slot.min_count = options.count("min_count", {1, UINT32_MAX}).value_or(1);
     owners.push_back(options.text("table"));
@@ -188,12 +216,12 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
       schema.tables.push_back(slot.name);
     }
   }
-  for (size_t i = 0; i < slots.size(); ++i) {
+  for (size_t i = ids; i < owners.size(); ++i) {
     if (!owners[i]) continue;
     const std::optional<size_t> found = find_named(schema.sparse, *owners[i]);
     if (!found || owners[*found]) {
-      slots[i].fail("table", "{} is not a sparse slot with a table of its own{}", quote(*owners[i]),
-                    suggestion(*owners[i], schema.tables));
+      slots[i - ids].fail("table", "{} is not a sparse slot with a table of its own{}", quote(*owners[i]),
+                          suggestion(*owners[i], schema.tables));
     }
     // Slots that share a table must agree on what its keys are.
     const SparseSlot& owner = schema.sparse[*found];
@@ -221,8 +249,8 @@ std::vector<float> read_edges(Section& options) {
   return edges;
 }
 
-DenseSlot read_dense(Section options, size_t column) {
-  DenseSlot slot{.name = options.name(), .column = column};
+DenseSlot read_dense(Section options, const Schema& schema) {
+  DenseSlot slot{.name = options.name(), .column = schema.dense_width(), .side = read_side(options, schema)};
   slot.dim = options.count("dim", 1, {1, kMaxDenseDim});
   const size_t transform = options.choose("transform", {"none", "log1p", "quantile"}, "none");
   slot.log1p = transform == 1;
@@ -316,11 +344,16 @@ ScopeRules data_scopes() {
       {"data.dense.*.separator", kTrainingScope},
       {"data.keys", kModelScope},
       {"data.label", kModelScope},
+      {"data.item", kModelScope},
       {"data.sparse", kModelScope},
       {"data.dense", kModelScope},
       {"data", kTrainingScope},
   });
   return kRules;
+}
+
+bool describes_retrieval(const Node& config) {
+  return config.find_dotted("data.item") != nullptr && config.find_dotted("data.label") == nullptr;
 }
 
 DataConfig read_data_config(Section data, bool stops_early) {
@@ -342,10 +375,13 @@ DataConfig read_data_config(Section data, bool stops_early) {
 
   Schema& schema = config.schema;
   for (Section& label : data.entries("label")) schema.labels.push_back(read_label(std::move(label)));
-  if (schema.labels.empty()) schema.labels.push_back({.name = "label"});
+  schema.is_retrieval = schema.labels.empty() && data.peek("item") != nullptr;
+  if (schema.labels.empty() && !schema.is_retrieval) schema.labels.push_back({.name = "label"});
   schema.weight = data.text("weight");
   schema.time = data.text("time");
   config.user = data.text("user");
+  config.item = data.text("item");
+  if (schema.is_retrieval) add_id_slots(data, config);
   config.holdout_by = read_holdout_rule(data, config);
   const bool normalizes = data.choose("keys", {"normalized", "verbatim"}, "normalized") == 0;
   schema.spelling = {normalizes, data.texts("missing", SpellingRules::default_missing())};
@@ -355,7 +391,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   config.ignore = data.names("ignore");
   config.infer = data.flag("infer", data.peek("sparse") == nullptr && data.peek("dense") == nullptr);
   read_sparse(data.entries("sparse"), schema);
-  for (Section& slot : data.entries("dense")) schema.dense.push_back(read_dense(std::move(slot), schema.dense_width()));
+  for (Section& slot : data.entries("dense")) schema.dense.push_back(read_dense(std::move(slot), schema));
 
   config.bad_rows.skip = data.choose("on_bad_row", {"fail", "skip"}, "fail") == 1;
   if (!config.bad_rows.skip) data.drop_if_overruled("max_bad_fraction", {"on_bad_row"});
@@ -365,6 +401,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
     data.fail("max_bad_fraction", "applies only with on_bad_row: skip");
   }
   read_cache(data, config);
+  if (schema.is_retrieval) refuse_what_events_lack(data, config);
   data.finish();
   check_one_role_each(data, config);
   config.reading.expected = expected_names(config);

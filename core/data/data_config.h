@@ -33,6 +33,7 @@ struct DataConfig {
   HoldoutRule holdout_by;
   Shuffle shuffle = Shuffle::kAll;
   std::optional<std::string> user;
+  std::optional<std::string> item;
   std::vector<Join> joins;
   ReadOptions reading;
   Schema schema;
@@ -42,6 +43,9 @@ struct DataConfig {
   std::optional<Path> cache;
   double cache_bytes = 0;
 };
+
+// Says whether a config is one of events: it names an item, and no label.
+bool describes_retrieval(const Node& config);
 
 // `stops_early` says that the run needs validation data, which makes a holdout the default.
 DataConfig read_data_config(Section data, bool stops_early);

@@ -268,7 +268,7 @@ void RowWriter::count_unmatched(uint32_t joins) {
   if (!batch_.times.empty()) set_time(kNoTime);
 }
 
-Batch RowWriter::finish() {
+Batch RowWriter::finish(const KeySets& earlier) {
   batch_.dense.resize(batch_.rows * dense_width_);
   for (std::vector<float>& labels : batch_.labels) labels.resize(batch_.rows);
   batch_.weights.resize(batch_.rows);
@@ -280,7 +280,7 @@ Batch RowWriter::finish() {
   }
   if (spec_.hashes_rows) hash_rows(schema_, keys_, batch_);
   for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
-  index_keys(spec_, keys_, batch_);
+  index_keys(spec_, keys_, earlier, batch_);
   return Batch(std::move(owner_));
 }
 

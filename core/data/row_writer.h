@@ -31,8 +31,9 @@ class RowWriter {
   // Says whether the row has every value that it needs, and no problem.
   bool check_row();
   void discard_row();
-  // The writer cannot be used afterwards.
-  Batch finish();
+  // The writer cannot be used afterwards. The batch's keys start with the `earlier` ones of another batch, so that
+  // both can use the rows of one pull.
+  Batch finish(const KeySets& earlier = {});
 
   // These two add a value to a sparse slot. An id gets the same key as its decimal text. A spelling of "missing"
   // adds nothing.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -32,6 +33,14 @@ struct TimeFeature {
   TimePart part = TimePart::kHour;
 };
 
+// In a model that retrieves items, each slot describes either the user or the item.
+enum class Side { kNone, kUser, kItem };
+inline constexpr std::array kSides{Side::kUser, Side::kItem};
+
+inline std::string_view name_of(Side side) { return side == Side::kUser ? "user" : "item"; }
+// The first two sparse slots of such a model are the ids.
+constexpr size_t id_slot(Side side) { return side == Side::kUser ? 0 : 1; }
+
 struct SparseSlot {
   std::string name;
   size_t table = 0;
@@ -48,6 +57,7 @@ struct SparseSlot {
   bool is_boolean = false;    // whether t, yes and y are 1, and their opposites 0
   std::optional<TimeFeature> time_feature;
   bool is_added = false;  // whether it joined a model that had been trained without it
+  Side side = Side::kNone;
 
   bool is_bag() const { return !separator.empty() || weighted || splits_words; }
   // Gives the key of a text that is in its canonical form.
@@ -66,6 +76,7 @@ struct DenseSlot {
 
   bool by_quantiles = false;  // whether the model sees where a number lies among the `edges`, and not its size
   std::vector<float> edges;
+  Side side = Side::kNone;
 
   // Adding zero turns minus zero, which is the mark of a missing number, into plus zero.
   float transform(float value) const {
@@ -115,7 +126,9 @@ struct Schema {
   double negative_sample_rate = 1;               // the share of the negative rows that the training data has kept
   std::optional<std::string> group;              // the column by which evaluators group rows
   std::shared_ptr<const Vocabulary> vocabulary;  // of word2vec, which has no slots
+  bool is_retrieval = false;  // whether rows are events between a user and an item, and have no label
 
+  const std::string& id_column(Side side) const { return sparse[id_slot(side)].name; }
   size_t dense_width() const { return dense.empty() ? 0 : dense.back().column + dense.back().dim; }
 };
 

@@ -44,12 +44,12 @@ uint64_t hash_schema(const Dataset& dataset) {
     put_names(classes);
   }
   for (const auto& [name, table, size, buckets, vocab_file, vocab, separator, weighted, expire_after, min_count,
-                    splits_words, is_boolean, time_feature, is_added] : schema.sparse) {
+                    splits_words, is_boolean, time_feature, is_added, described] : schema.sparse) {
     out.put('S').put_array(name).put(size.value_or(0)).put(buckets.value_or(0)).put_array(vocab).put_array(separator);
     out.put<int>(weighted ? 1 : 0).put<int>(splits_words ? 1 : 0).put<int>(is_boolean ? 1 : 0);
     if (time_feature) out.put_array(time_feature->column).put(static_cast<int>(time_feature->part));
   }
-  for (const auto& [name, dim, column, log1p, separator, is_added, by_quantiles, edges] : schema.dense)
+  for (const auto& [name, dim, column, log1p, separator, is_added, by_quantiles, edges, described] : schema.dense)
     out.put('D').put_array(name).put(dim).put<int>(log1p ? 1 : by_quantiles ? 2 : 0).put_array(separator);
   return hash_text(out.take());
 }

@@ -71,7 +71,8 @@ class Inference {
 
   ColumnChoice choose(const ColumnSample& column) const {
     const std::string& name = column.name;
-    if (name == config_.user || name == config_.holdout_by.column || std::ranges::count(config_.schema.joins, name) > 0)
+    if (name == config_.user || name == config_.item || name == config_.holdout_by.column ||
+        std::ranges::count(config_.schema.joins, name) > 0)
       return {name, ColumnKind::kId, "the config names things by it"};
     ColumnChoice choice = choose_kind(column, sample_, config_.schema.spelling, log_);
     // A folder such as version=2 above all the files says nothing, and the data to be scored will not be in it.

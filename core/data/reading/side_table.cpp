@@ -49,6 +49,7 @@ void SideTable::add_row(const std::string& key_column, const Record& record, con
                     printable(key_column), quote(key->text), sources_[earlier->file].place(earlier->line));
   }
   rows_[key_of(canonical)] = row;
+  ids_.emplace_back(key->text);
 }
 
 uint16_t SideTable::number_of(std::string_view column, const Record& record) {

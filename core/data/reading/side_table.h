@@ -33,6 +33,8 @@ class SideTable {
   const DataFiles& files() const { return files_; }
   // These are its columns other than the key.
   const Names& columns() const { return columns_; }
+  // Gives the values of the join column, as the file has them.
+  const Names& ids() const { return ids_; }
   // Gives a hash of all its rows.
   uint64_t hash() const { return hash_; }
   // Gives the cells of the row with that key. There are none for a missing key, and nothing for one without a row.
@@ -54,6 +56,7 @@ class SideTable {
   DataFiles files_;
   std::vector<Source> sources_;  // They have only what a message needs.
   Names columns_;
+  Names ids_;
   std::map<std::string, uint16_t, std::less<>> column_numbers_;
   KeyMap<Row> rows_;
   std::vector<Cell> cells_;

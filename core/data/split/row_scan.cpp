@@ -23,7 +23,7 @@ std::vector<RowFacts> facts_of(const Dataset& dataset, const Block& block) {
   for (size_t row = 0; row < batch->rows; ++row) {
     RowFacts& fact = facts[batch->positions[row]];
     fact = {.is_valid = true,
-            .label = batch->labels.front()[row],
+            .label = batch->labels.empty() ? 0 : batch->labels.front()[row],
             .hash = batch->row_hashes[row],
             .group = batch->groups[row]};
     if (!batch->times.empty()) fact.time = batch->times[row];
