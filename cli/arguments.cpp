@@ -29,13 +29,14 @@ bool asks_for_json(const Names& arguments) {
 Command parse_arguments(const Names& arguments) {
   CLI::App root("Trains sparse recommendation models.", "rectool");
   root.footer(
-      "Example:\n  rectool train --data clicks.csv --label click\n\n`rectool COMMAND --help` has each command's "
+      "Examples:\n  rectool train --data clicks.csv --label click\n  rectool train --data purchases.csv --user "
+      "customer --item product\n\n`rectool COMMAND --help` has each command's "
       "options.");
   root.set_version_flag("--version", "", "Show the version and what was built in");
   root.require_subcommand(0, 1);
   const std::vector<Subcommand> subcommands{
-      add_train(root, arguments), add_eval(root, arguments), add_predict(root),  add_export(root), add_check_data(root),
-      add_serve_ps(root),         add_bench(root),           add_diagnose(root), add_synth(root)};
+      add_train(root, arguments), add_eval(root, arguments), add_predict(root), add_recommend(root), add_export(root),
+      add_check_data(root),       add_serve_ps(root),        add_bench(root),   add_diagnose(root),  add_synth(root)};
 
   Names names;
   for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());

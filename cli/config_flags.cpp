@@ -37,6 +37,7 @@ std::vector<Assignment> typed_assignments(const ConfigFlags& flags, bool paddler
   if (!flags.ignore.empty()) set("data.ignore", flags.ignore, "--ignore");
   if (flags.time) set("data.time", *flags.time, "--time");
   if (flags.user) set("data.user", *flags.user, "--user");
+  if (flags.item) set("data.item", *flags.item, "--item");
   if (flags.model && !paddlerec) set("model.type", *flags.model, "--model");
   if (flags.init_from) set("train.init_from", *flags.init_from, "--init-from");
   if (flags.output) set("output", *flags.output, "--output");
@@ -62,14 +63,23 @@ void add_shorthands(CLI::App& app, ConfigFlags& flags) {
   add_text(app, "--label", flags.label, "COLUMN", "What to predict (data.label)");
   add_text(app, "--ignore", flags.ignore, "COLUMN", "Columns that are not features (data.ignore)");
   add_text(app, "--time", flags.time, "COLUMN", "When each row happened; the latest rows are held out (data.time)");
-  add_text(app, "--user", flags.user, "COLUMN", "Whose row it is, for data.holdout_by: last (data.user)");
-  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, word2vec, ... (model.type)");
+  add_text(app, "--user", flags.user, "COLUMN", "Whose row it is (data.user)");
+  add_text(app, "--item", flags.item, "COLUMN",
+           "What the user took; with no label, the model recommends these (data.item)");
+  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, two_tower, word2vec, ... (model.type)");
 }
 
 void add_run(CLI::App& app, RunFlags& flags) {
   add_text(app, "--run", flags.run, "DIR", "The directory that `train` wrote");
   add_text(app, "--checkpoint", flags.checkpoint, "WHICH", "best, last or a step");
   add_config(app, flags.config);
+}
+
+void add_list_filters(CLI::App& app, ListFilters& filters) {
+  add_text(app, "--seen", filters.seen, "RULE", "Whether lists may have a user's own items; by default as in training")
+      ->check(CLI::IsMember({"keep", "drop"}));
+  add_text(app, "--among", filters.among, "FILE", "Only these items may be in a list");
+  add_text(app, "--exclude", filters.exclude, "FILE", "These items may be in no list");
 }
 
 GivenConfig read_given_config(const ConfigFlags& flags, ConfigUse use, Log& log) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/job/retrieval/saved_recommender.h"
 #include "cli/job/saved_model.h"
 #include "cli/options.h"
 
@@ -15,6 +16,7 @@ struct ConfigFlags {
   Names ignore;
   std::optional<std::string> time;
   std::optional<std::string> user;
+  std::optional<std::string> item;
   std::optional<std::string> model;
   std::optional<std::string> init_from;
   std::optional<std::string> output;
@@ -38,6 +40,8 @@ struct RunFlags {
 };
 
 void add_run(CLI::App& app, RunFlags& flags);
+// Adds --seen, --among and --exclude.
+void add_list_filters(CLI::App& app, ListFilters& filters);
 SavedModel open_saved_model(const RunFlags& flags, Purpose purpose, Log& log);
 
 }  // namespace rectool

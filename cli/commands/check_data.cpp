@@ -1,8 +1,11 @@
 #include "cli/commands/commands.h"
 #include "cli/config_flags.h"
+#include "cli/job/retrieval/training_events.h"
+#include "cli/job/runtime.h"
 #include "cli/output/check_report.h"
 #include "cli/output/commented_config.h"
 #include "cli/output/page_file.h"
+#include "core/data/events/tower_inputs.h"
 #include "core/data/files/listing.h"
 #include "core/data/vocab_file.h"
 #include "core/word2vec/corpus.h"
@@ -19,20 +22,38 @@ struct CheckFlags {
   std::optional<std::string> report;
 };
 
+// For data that has no profile, and whose first error has been thrown already.
+void report_readable(const Json& counts, const std::string& contents, bool strict, Log& log, Report& report,
+                     Page& page) {
+  const bool ok = !strict || log.warnings().empty();
+  report.json = {{"ok", ok}, {"bad_rows", 0}, {"slots", Json::object()}, {"errors", Json::array()}};
+  report.json.update(counts);
+  report.text = fmt::format("{}: {}\n", ok ? "ok" : "not ok", contents);
+  page.set_verdict({.headline = "Fit to train on", .detail = fmt::format("The data has {}.", contents)});
+  if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
+}
+
 void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report, Page& page) {
   report.json = {{"ok", false}};
   LocalGroup alone;
   const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
-  const bool ok = !strict || log.warnings().empty();
-  report.json = {{"ok", ok},
-                 {"rows", corpus.size()},
-                 {"bad_rows", 0},
-                 {"slots", Json::object()},
-                 {"errors", Json::array()},
-                 {"vocabulary", corpus.vocabulary()->words.size()}};
-  report.text = fmt::format("{}: {}\n", ok ? "ok" : "not ok", corpus.describe());
-  page.set_verdict({.headline = "Fit to train on", .detail = fmt::format("The text has {}.", corpus.describe())});
-  if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
+  report_readable({{"rows", corpus.size()}, {"vocabulary", corpus.vocabulary()->words.size()}}, corpus.describe(),
+                  strict, log, report, page);
+}
+
+void check_events(const Job& job, bool strict, Log& log, Report& report, Page& page) {
+  report.json = {{"ok", false}};
+  const JobData data = open_job_data(job, log);
+  const EventLog events = read_training_events(job, data.train, nullptr, log);
+  const TowerInputs decoded(job.data, events);
+  ThreadPool pool(thread_count(job));
+  validation_events(events, data.valid, pool, log);
+  report_readable({{"rows", events.events.size() + events.skipped},
+                   {"bad_rows", events.skipped},
+                   {"users", events.users.size()},
+                   {"items", events.items.size()},
+                   {"repeat_share", events.repeat_share()}},
+                  describe(events), strict, log, report, page);
 }
 
 void conclude(const CheckFlags& flags, const Job& job, const DataCheck& check, Log& log, Report& report, Page& page) {
@@ -62,6 +83,9 @@ void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
     throw ConfigError("--write-config: word2vec has no slots to describe; see configs/word2vec.yaml");
   if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report, page);
   load_vocabularies(job.data.schema);
+  if (job.data.schema.is_retrieval && flags.write_config)
+    throw ConfigError("--write-config does not apply to events; see configs/two_tower.yaml");
+  if (job.data.schema.is_retrieval) return check_events(job, flags.strict, log, report, page);
   conclude(flags, job, check_job_data(job, log), log, report, page);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/config_flags.h"
+#include "cli/job/retrieval/evaluate_lists.h"
 #include "cli/output/eval_report.h"
 
 namespace rectool {
@@ -10,10 +11,14 @@ struct EvalFlags : RunFlags {
   VectorQuery vectors;
   std::string scoring = "gensim";
   std::optional<std::string> by;
+  ListFilters filters;
 };
 
 void evaluate_as_asked(const EvalFlags& flags, const Launch& launch, Log& log, Report& report) {
   const SavedModel model = open_saved_model(flags, Purpose::kMeasure, log);
+  const bool is_retrieval = model.job.data.schema.is_retrieval;
+  if (flags.filters.any() && !is_retrieval)
+    throw ConfigError("--seen, --among and --exclude apply only to a model that retrieves items");
   VectorQuery query = flags.vectors;
   query.scoring = flags.scoring == "paddle" ? Scoring::kPaddle : Scoring::kGensim;
   if (model.job.word2vec || query.questions || !query.similar.empty()) {
@@ -22,7 +27,11 @@ void evaluate_as_asked(const EvalFlags& flags, const Launch& launch, Log& log, R
     return;
   }
   if (query.table || query.layer) throw ConfigError("--table and --layer need --similar or --questions");
-  report_evaluation(evaluate_model(model, flags.by, launch, log), report);
+  if (!is_retrieval) return report_evaluation(evaluate_model(model, flags.by, launch, log), report);
+  if (flags.by)
+    throw ConfigError(
+        "--by does not apply to a model that retrieves items\n  evaluate each part of the data by itself");
+  if (launch.placement.rank == 0) report_evaluation(evaluate_lists(model, flags.filters, log), report);
 }
 
 void eval_command(const EvalFlags& flags, Log& log, Report& report) {
@@ -39,7 +48,7 @@ Subcommand add_eval(CLI::App& root, const Names& command_line) {
                                  "  rectool eval --run runs/first --data test.csv\n  rectool eval --run runs/words "
                                  "--questions questions-words.txt --similar paris");
   add_run(app, *flags);
-  add_text(app, "--data", flags->data, "PATH", "Labelled data; by default the run's validation data");
+  add_text(app, "--data", flags->data, "PATH", "Labelled rows, or later events; by default the run's validation data");
   VectorQuery& vectors = flags->vectors;
   CLI::Option* questions = add_text(app, "--questions", vectors.questions, "FILE", "Word analogies to score");
   add_text(app, "--scoring", flags->scoring, "RULE", "Whose way of scoring them")
@@ -52,6 +61,7 @@ Subcommand add_eval(CLI::App& root, const Names& command_line) {
   add_count(app, "--top", vectors.top, "How many")->needs(similar)->capture_default_str();
   add_text(app, "--by", flags->by, "COLUMN", "Also give the metrics for each value of a column, or for each `file`")
       ->excludes(questions, similar);
+  add_list_filters(app, flags->filters);
   add_table(app, vectors);
   add_cluster(app, flags->cluster, command_line);
   add_json(app);

@@ -13,6 +13,20 @@ struct ExportFlags : RunFlags, TableChoice {
   bool external_data = false;
 };
 
+// For a model that retrieves items, the vectors of users and items are its towers' outputs, unless a layer is named.
+std::optional<Side> tower_of(const TableChoice& choice, const Schema& schema) {
+  if (!schema.is_retrieval || choice.layer) return std::nullopt;
+  if (!choice.table || choice.table == schema.id_column(Side::kItem)) return Side::kItem;
+  return choice.table == schema.id_column(Side::kUser) ? std::optional(Side::kUser) : std::nullopt;
+}
+
+void say_what_is_left_out(const Job& job, Log& log, Report& report) {
+  const char* missing = ListFilters().drops_seen(job) ? "the removal of the user's own items"
+                                                      : "the term for the items that the user has had before";
+  report.json["left_out"] = missing;
+  log.info("the product of a user's vector and an item's is the score, without {}", missing);
+}
+
 void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Report& report) {
   if (model.job.word2vec) throw ConfigError("word2vec has only its vectors\n  use --format word2vec");
   if (flags.table || flags.layer || !flags.data.empty())
@@ -32,6 +46,7 @@ void export_onnx(const ExportFlags& flags, const SavedModel& model, Log& log, Re
   if (constants) constants->commit();
   destination.commit();
   log.info("wrote {}{}", shown(flags.output), constants ? ", and its weights beside it: keep the two together" : "");
+  if (model.job.data.schema.is_retrieval) say_what_is_left_out(model.job, log, report);
 }
 
 void export_command(const ExportFlags& flags, Log& log, Report& report) {
@@ -39,13 +54,15 @@ void export_command(const ExportFlags& flags, Log& log, Report& report) {
   if (flags.format == "onnx") return export_onnx(flags, model, log, report);
   if (flags.external_data) throw ConfigError("--external-data applies only to --format onnx");
   Destination destination(flags.output, list_data_files(model.request.data), model);
-  NamedVectors vectors = load_vectors(model, flags, log);
+  const std::optional<Side> tower = tower_of(flags, model.job.data.schema);
+  NamedVectors vectors = tower ? load_tower_vectors(model, *tower, log) : load_vectors(model, flags, log);
   const size_t rows = vectors.names.size();
   const size_t dim = vectors.dim;
   write_vectors(std::move(vectors), flags.format, destination, log);
   destination.commit();
   report.json = {{"output", flags.output}, {"rows", rows}, {"dim", dim}};
   log.info("wrote {} to {}", count_of(rows, "vector"), shown(flags.output));
+  if (tower) say_what_is_left_out(model.job, log, report);
 }
 
 }  // namespace

@@ -25,13 +25,8 @@ const LayerSummary& find_layer(const Graph& graph, const std::string& name) {
 std::unique_ptr<ScoreWriter> writer_for(const PredictFlags& flags, const Names& values) {
   Names columns = flags.keep;
   columns.insert(columns.end(), values.begin(), values.end());
-  const std::string extension = data_extension(flags.output.value_or(""));
-  if (extension != ".parquet") {
-    const auto form = extension == ".jsonl" ? ScoreLines::Form::kJsonLines : ScoreLines::Form::kCsv;
-    return std::make_unique<ScoreLines>(form, columns, flags.keep.size());
-  }
-  if (without_compression(*flags.output) != *flags.output)
-    throw ConfigError("--output: Parquet compresses itself, so end the name in .parquet");
+  const TableForm form = table_form_of(flags.output);
+  if (form != TableForm::kParquet) return std::make_unique<ScoreLines>(form, columns, flags.keep.size());
   return std::make_unique<ScoreParquet>(shown(*flags.output), columns, flags.keep.size());
 }
 
@@ -59,6 +54,9 @@ std::vector<Scores> label_scores(const Schema& schema, const Outputs& outputs) {
 
 void predict_command(const PredictFlags& flags, Log& log) {
   const SavedModel saved = open_saved_model(flags, Purpose::kUse, log);
+  if (saved.job.data.schema.is_retrieval)
+    throw ConfigError(
+        "the run's model retrieves items, and predicts no label\n  get its lists with `rectool recommend`");
   const auto model = std::make_shared<const FrozenModel>(saved.checkpoint);
   const LayerSummary* layer = flags.layer ? &find_layer(*model->graph(), *flags.layer) : nullptr;
   const DatasetPtr data = open_other_data(saved.request.data, saved.job, {.labelled = false, .kept = flags.keep}, log);

@@ -5,6 +5,7 @@
 #include "cli/output/own_file.h"
 #include "core/base/error.h"
 #include "core/synth/click_log.h"
+#include "core/synth/shop.h"
 #include "core/synth/text.h"
 #include "eval/metrics/metric.h"
 
@@ -47,7 +48,8 @@ void write_rows(const SyntheticLog& world, uint64_t seed, uint64_t rows, const P
 void require_free(const Path& directory) {
   const Path config = directory / "config.yaml";
   if (fs::exists(config) && !fs::is_empty(config) && is_replaceable(config, kSignature)) return;
-  for (const char* name : {"config.yaml", "train", "valid", "text.txt", "questions.txt"}) {
+  for (const char* name :
+       {"config.yaml", "train", "valid", "text.txt", "questions.txt", "purchases.csv", "later.csv", "products.csv"}) {
     if (fs::exists(directory / name))
       throw ConfigError("{} exists\n  choose another --output", shown(directory / name));
   }
@@ -63,12 +65,25 @@ void synth_text(const SynthFlags& flags, const Path& directory, Report& report) 
                             count_of(flags.rows, "line"), shown(directory), shown(config));
 }
 
+void synth_shop(const SynthFlags& flags, const Path& directory, Report& report) {
+  const Path config = directory / "config.yaml";
+  write_own_config("--output", config, kSignature,
+                   fmt::format("{}\ndata:\n  train: purchases.csv\n  user: customer\n  item: product\n  time: "
+                               "bought_at\n  join:\n    product: products.csv\n",
+                               kSignature));
+  const auto [purchases, later] = write_synthetic_shop(flags.rows, flags.seed, directory);
+  report.json = {{"config", config.string()}, {"train_rows", purchases}, {"valid_rows", later}};
+  report.text = fmt::format("wrote {}, {} later ones and their products to {}\nnext: rectool train -c {}\n",
+                            count_of(purchases, "purchase"), with_commas(later), shown(directory), shown(config));
+}
+
 void synth_command(const SynthFlags& flags, Report& report) {
   if (flags.rows == 0) throw ConfigError("--rows: expected 1 or more");
   const Path directory = fs::absolute(flags.output).lexically_normal();
   require_free(directory);
   fs::create_directories(directory);
   if (flags.shape == "text") return synth_text(flags, directory, report);
+  if (flags.shape == "shop") return synth_shop(flags, directory, report);
   const auto world = make_synthetic_log(flags.shape, flags.seed);
   write_own_config("--output", directory / "config.yaml", kSignature,
                    fmt::format("{}\n{}", kSignature, world->config()));
@@ -107,7 +122,7 @@ Subcommand add_synth(CLI::App& root) {
                                  "  rectool synth --shape criteo --rows 100000 --output clicks");
   add_text(app, "--shape", flags->shape, "SHAPE", "The kind of data")
       ->required()
-      ->check(CLI::IsMember({"criteo", "towers", "text"}));
+      ->check(CLI::IsMember({"criteo", "towers", "shop", "text"}));
   add_count(app, "--rows", flags->rows, "Training rows; validation gets a fifth as many")->capture_default_str();
   add_count(app, "--seed", flags->seed, "The same seed gives the same files")->capture_default_str();
   add_text(app, "--output", flags->output, "DIR", "Gets the data and config.yaml")->required();

@@ -44,11 +44,13 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
 
 Subcommand add_train(CLI::App& root, const Names& command_line) {
   auto flags = std::make_shared<TrainFlags>();
-  CLI::App& app = add_subcommand(root, "train", "Train a model",
-                                 "  rectool train --data clicks.csv --label click\n"
-                                 "  rectool train -c job.yaml --set train.epochs=3 --output runs/first --resume\n"
-                                 "  rectool train --init-from runs/monday --data tuesday/ --output runs/tuesday\n"
-                                 "  rectool train -c job.yaml --worker-num 4 --server-num 2");
+  CLI::App& app =
+      add_subcommand(root, "train", "Train a model",
+                     "  rectool train --data clicks.csv --label click\n"
+                     "  rectool train --data purchases.csv --user customer --item product --time bought_at\n"
+                     "  rectool train -c job.yaml --set train.epochs=3 --output runs/first --resume\n"
+                     "  rectool train --init-from runs/monday --data tuesday/ --output runs/tuesday\n"
+                     "  rectool train -c job.yaml --worker-num 4 --server-num 2");
   add_shorthands(app, flags->config);
   add_text(app, "--output", flags->config.output, "DIR",
            "Where the run is saved; by default a new directory under runs/");

@@ -88,7 +88,8 @@ void inherit_model(Node& config, const Node& saved) {
     }
     config.set_dotted(key, merged);
   }
-  inherit_if_absent(config, saved, {"data.infer", "data.keys", "data.time", "data.negative_sample_rate"});
+  inherit_if_absent(config, saved,
+                    {"data.infer", "data.keys", "data.time", "data.negative_sample_rate", "data.item", "eval.seen"});
   if (config.find_dotted("train.optimizer") == nullptr)
     inherit_if_absent(config, saved, {"train.optimizer", "train.sparse_optimizer"});
 }

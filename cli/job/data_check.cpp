@@ -60,6 +60,9 @@ DataCheck check_job_data(const Job& job, Log& log) {
 DataCheck check_against_run(const SavedModel& model, Log& log) {
   const Job& job = model.job;
   if (job.word2vec) throw ConfigError("--run: word2vec keeps no profile of its text");
+  if (job.data.schema.is_retrieval)
+    throw ConfigError(
+        "--run: a model that retrieves items keeps no profile\n  measure it on the new events with `rectool eval`");
   const std::optional<RunProfile> trained = RunProfile::load(RunDirectory(model.run_directory()));
   if (!trained) {
     log.warn("no_profile",

@@ -16,12 +16,7 @@ DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log&
   if (!model.request.config.paddlerec_test_data.empty())
     return open_other_data(model.request.config.paddlerec_test_data, job, {.kept = kept}, log);
   if (!job.data.valid.empty()) return open_other_data(job.data.valid, job, {.kept = kept}, log);
-  if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
-  if (model.checkpoint.state().refit) {
-    throw ConfigError(
-        "this checkpoint was refitted on the run's held-out rows\n  name other data with --data, or leave out "
-        "--checkpoint");
-  }
+  require_validation_data(model);
   DatasetPtr data = open_job_data(job, log, {.kept = kept}).train;
   if (!std::ranges::equal(data->files, model.checkpoint.data().at("data.train"), &DataFile::matches)) {
     throw DataError(
@@ -33,6 +28,17 @@ DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log&
 }
 
 }  // namespace
+
+void require_validation_data(const SavedModel& model) {
+  const Job& job = model.job;
+  if (!job.data.valid.empty()) return;
+  if (job.data.holdout == 0) throw ConfigError("the run had no validation data\n  name some with --data");
+  if (model.checkpoint.state().refit) {
+    throw ConfigError(
+        "this checkpoint was refitted on the run's held-out rows\n  name other data with --data, or leave out "
+        "--checkpoint");
+  }
+}
 
 ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std::string>& by, const Launch& launch,
                                Log& log) {

@@ -2,6 +2,7 @@
 
 #include "cli/job/saved_model.h"
 #include "cli/launch/placement.h"
+#include "eval/lists/list_judge.h"
 #include "eval/metrics/breakdown.h"
 
 namespace rectool {
@@ -12,8 +13,12 @@ struct ModelEvaluation {
   SplitName split;
   EvalResult overall;
   std::optional<std::string> by;
-  std::vector<Segment> segments;  // Only rank 0 has them.
+  std::vector<Segment> segments;     // Only rank 0 has them.
+  std::optional<ListContext> lists;  // Only a model that retrieves items has it.
 };
+
+// Refuses a model whose run has no validation data that it has not learned from.
+void require_validation_data(const SavedModel& model);
 
 // Measures a model on the request's data, or else on its run's validation data. `by` names a column, or is "file".
 ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std::string>& by, const Launch& launch,

@@ -5,9 +5,11 @@
 #include "cli/job/given_config.h"
 #include "cli/job/recipe.h"
 #include "core/config/yaml.h"
+#include "core/data/events/event_reader.h"
 #include "core/data/files/listing.h"
 #include "core/data/infer/fitting.h"
 #include "core/data/infer/inference.h"
+#include "core/data/infer/side_inference.h"
 
 namespace rectool {
 namespace {
@@ -28,6 +30,12 @@ void require_one_pass(const TrainConfig& config, const Section& train) {
   if (config.schedule.kind == Schedule::Kind::kLinear && !config.schedule.steps) {
     train.fail("schedule", "the length of standard input is not known, so give the linear schedule its `steps`");
   }
+}
+
+void require_shared_steps(const Section& section, const ClusterConfig& config) {
+  if (config.mode != ClusterMode::kSync) section.fail("mode", "a model that retrieves items trains only in sync");
+  if (config.data_split != DataSplit::kRows)
+    section.fail("data_split", "a model that retrieves items needs whole histories, so all workers have all rows");
 }
 
 // Resolves one config, a section at a time.
@@ -57,10 +65,12 @@ class JobReader {
     }
     root_.has("model");
     Section train = root_.section("train");
-    job_.train = read_train_config(train, model_type() == "lr");
+    job_.train = read_train_config(train, model_family());
     read_data();
     if (std::ranges::any_of(job_.data.train, is_standard_input)) require_one_pass(job_.train, train);
-    job_.eval = read_eval_config(root_.section("eval"), job_.data.schema.labels);
+    const Schema& schema = job_.data.schema;
+    job_.eval = schema.is_retrieval ? read_ranking_config(root_.section("eval"), schema)
+                                    : read_eval_config(root_.section("eval"), schema.labels);
     add_group_column();
     job_.monitor = read_monitor(train, job_.eval);
     train.has("refit");       // Its default depends on what is inferred.
@@ -73,6 +83,7 @@ class JobReader {
     job_.cluster = read_cluster_config(cluster, "sync");
     if (job_.cluster.mode == ClusterMode::kGeo && !job_.train.optimizers.sparse.lazy)
       cluster.fail("mode", "geo exchanges only the rows that batches touch, so it needs train.sparse_optimizer.lazy");
+    if (schema.is_retrieval) require_shared_steps(cluster, job_.cluster);
     job_.output = root_.path("output");
     root_.finish();
   }
@@ -80,6 +91,7 @@ class JobReader {
   // Fills in whatever the config leaves to the data.
   void complete_from_sample(JobStart start, Log& log) {
     const Schema& schema = job_.data.schema;
+    if (schema.is_retrieval) return complete_retrieval(start, log);
     const bool needs_sample = job_.data.infer || std::ranges::any_of(schema.dense, [](const DenseSlot& slot) {
                                 return slot.by_quantiles && slot.edges.empty();
                               });
@@ -102,8 +114,7 @@ class JobReader {
     fit_edges(job_.data.schema, sample, config_.child("data"));
     if (adapts) {
       fit_label_scales(job_.data.schema, sample, config_.child("data"));
-      const Names chosen = apply_recipe(config_, job_.data, sample, records.estimated_records);
-      if (!chosen.empty()) log.info("chosen for the size of the data: {}", fmt::join(chosen, " "));
+      log_recipe(apply_recipe(config_, job_.data, sample, records.estimated_records), log);
     }
     read_all_but_model();
   }
@@ -124,6 +135,62 @@ class JobReader {
         data.child("dense").child(choice.name).set("transform", "log1p");
     }
     read_data();
+    log_inferred(log);
+  }
+
+  // The features are the columns of the side files. Of the events' own columns, only a time can be inferred.
+  void complete_retrieval(JobStart start, Log& log) {
+    Node& data = config_.child("data");
+    if (start == JobStart::kNewModel) {
+      const DatasetPtr events = open_events(job_.data.train, job_.data);
+      const SpreadSample records = take_spread_sample(events->files, events->reading, events->columns);
+      if (job_.data.infer && !job_.data.schema.time) infer_time(sample_columns(records, events->schema), log);
+      log_recipe(apply_retrieval_recipe(config_, job_.data, records.estimated_records), log);
+    }
+    DataSample described;
+    job_.inferred = infer_side_slots(job_.data, data, described, log);
+    read_data();
+    log_inferred(log);
+    fit_edges(job_.data.schema, described, data);
+    read_all_but_model();
+    require_sides();
+  }
+
+  void infer_time(const DataSample& sample, Log& log) {
+    DataConfig config = job_.data;
+    config.ignore.clear();
+    Log unheard;
+    unheard.silence();
+    Node inferred = Node::map();
+    infer_columns(config, sample, false, inferred, unheard);
+    const Node* time = inferred.find("time");
+    if (time == nullptr || std::ranges::count(job_.data.ignore, time->text) > 0) return;
+    config_.set_dotted("data.time", *time);
+    log.info("{} is taken as data.time; if it is not the time of the events, --ignore it", quote(time->text));
+  }
+
+  void require_sides() {
+    const auto require = [&](const char* key, const auto& slots) {
+      for (const auto& slot : slots) {
+        if (slot.is_added)
+          throw ConfigError("data.{}: {} cannot be added to a model that retrieves items\n  train a new model", key,
+                            quote(slot.name));
+        if (slot.side == Side::kNone)
+          throw ConfigError(
+              "data.{}: {} is in no side file of the user or the item\n  a model that retrieves items gets its "
+              "features with data.join",
+              key, quote(slot.name));
+      }
+    };
+    require("sparse", job_.data.schema.sparse);
+    require("dense", job_.data.schema.dense);
+  }
+
+  static void log_recipe(const Names& chosen, Log& log) {
+    if (!chosen.empty()) log.info("chosen for the size of the data: {}", fmt::join(chosen, " "));
+  }
+
+  void log_inferred(Log& log) const {
     if (job_.inferred.empty()) return;
     log.info("inferred from a sample of the rows (with a --set of a slot, also set data.infer=true):\n{}",
              describe(job_.inferred));
@@ -132,6 +199,13 @@ class JobReader {
   std::string model_type() const {
     const Node* type = config_.find_dotted("model.type");
     return type != nullptr ? type->text : "";
+  }
+
+  ModelFamily model_family() const {
+    if (describes_retrieval(config_)) return ModelFamily::kRetrieval;
+    if (model_type() == "two_tower")
+      throw ConfigError("model.type: two_tower learns from events\n  give --user and --item, and no label");
+    return model_type() == "lr" ? ModelFamily::kLinear : ModelFamily::kNetwork;
   }
 
   void read_data() {
@@ -149,7 +223,7 @@ class JobReader {
 
   void read_refit(Section train) {
     if (job_.data.holdout > 0) {
-      job_.train.refit = train.flag("refit", job_.data.holdout_by.goes_by_time());
+      job_.train.refit = train.flag("refit", job_.data.holdout_by.goes_by_time() || job_.data.schema.is_retrieval);
     } else if (train.has("refit") && !is_refit_overruled(train.peek("refit")->layer) && train.flag("refit", false)) {
       train.fail("refit",
                  "no rows are held out, so there are none to learn from at the end\n  set data.holdout, and give no "

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/data/events/event_reader.h"
 #include "core/data/files/listing.h"
 #include "core/data/reading/added_columns.h"
 #include "core/data/split/holdout_choice.h"
@@ -28,6 +29,23 @@ void warn_of_repeated_files(const JobData& data, Log& log) {
     return log.warn("repeated_file", "{} is read more than once, so validation may be on rows that were trained on",
                     shown(file));
   }
+}
+
+JobData open_labelled_data(const Job& job, Log& log, const DatasetOptions& options) {
+  // One worker's own files may well lack a rare slot, and so may one day's.
+  const bool partial =
+      job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
+  JobData data{.train = open_dataset(job.data.train, job.data, options)};
+  if (partial) warn_of_absent(*data.train, log);
+  if (!partial && !data.train->absent.empty())
+    throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
+  if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {.cache = options.cache}, log);
+  return data;
+}
+
+JobData open_event_data(const Job& job) {
+  return {open_events(job.data.train, job.data),
+          job.data.valid.empty() ? nullptr : open_other_events(job.data.valid, job.data)};
 }
 
 // Where the workers share their files, rank 0 chooses for all.
@@ -81,7 +99,9 @@ void describe_reading(const Dataset& data, const Job& job, Log& log) {
            std::ranges::count(job.data.ignore, name) > 0;
   });
   if (unused.empty()) return;
-  if (job.resolved.find_dotted("train.init_from") != nullptr) {
+  if (job.data.schema.is_retrieval) {
+    log.info("not used: {}; features come from the side files of data.join", list_names(unused));
+  } else if (job.resolved.find_dotted("train.init_from") != nullptr) {
     log.info("not used: {}; data.infer: true adds them to the parent's model", list_names(unused));
   } else if (job.only_corrects_slots) {
     log.warn("columns_unused",
@@ -94,14 +114,7 @@ void describe_reading(const Dataset& data, const Job& job, Log& log) {
 }
 
 JobData open_job_data(const Job& job, Log& log, const DatasetOptions& options) {
-  // One worker's own files may well lack a rare slot, and so may one day's.
-  const bool partial =
-      job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
-  JobData data{.train = open_dataset(job.data.train, job.data, options)};
-  if (partial) warn_of_absent(*data.train, log);
-  if (!partial && !data.train->absent.empty())
-    throw DataError("{}", describe_absent(*data.train, data.train->absent.front()));
-  if (!job.data.valid.empty()) data.valid = open_other_data(job.data.valid, job, {.cache = options.cache}, log);
+  JobData data = job.data.schema.is_retrieval ? open_event_data(job) : open_labelled_data(job, log, options);
   describe_reading(*data.train, job, log);
   if (job.model.type == "esmm") require_click_before_conversion(*data.train);
   warn_of_repeated_files(data, log);

@@ -20,7 +20,7 @@ Validation score_parent(const Job& job, Runtime& runtime, const DatasetPtr& data
                                      [&](const Batch& batch, const Outputs& outputs) { judge.add(batch, outputs); });
   judge.gather(context.group);
   Validation score{.step = step, .skipped = result.totals.skipped, .metrics = result.metrics};
-  record_validation(context, run, score, *data, result);
+  record_validation(context, run, score, data->split_name(), result);
 
   const std::optional<std::string> drop = judge.find_drop(reference, result.metrics);
   if (drop && !job.train.accepts_parent_drop) {

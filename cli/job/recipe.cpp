@@ -6,6 +6,7 @@
 #include <array>
 
 #include <fmt/ranges.h>
+#include <bit>
 #include <map>
 #include <set>
 #include "cli/job/continuation.h"
@@ -57,6 +58,15 @@ Names choose_pair_slots(const Schema& schema, const DataSample& sample, double r
   return slots.size() >= kLeastSlots ? slots : Names();
 }
 
+void set_if_open(Node& config, const char* key, const Node& value, Names& chosen) {
+  if (config.find_dotted(key) != nullptr) return;
+  config.set_dotted(key, value);
+  Names items;
+  for (const Node& item : value.items) items.push_back(printable(item.text));
+  chosen.push_back(items.empty() ? fmt::format("{}={}", key, value.text)
+                                 : fmt::format("{}=[{}]", key, fmt::join(items, ",")));
+}
+
 }  // namespace
 
 bool leaves_training_open(const Node& config) {
@@ -71,14 +81,7 @@ bool leaves_training_open(const Node& config) {
 
 Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sample, double rows) {
   Names chosen;
-  const auto choose = [&](const char* key, const Node& value) {
-    if (config.find_dotted(key) != nullptr) return;
-    config.set_dotted(key, value);
-    Names items;
-    for (const Node& item : value.items) items.push_back(printable(item.text));
-    chosen.push_back(items.empty() ? fmt::format("{}={}", key, value.text)
-                                   : fmt::format("{}=[{}]", key, fmt::join(items, ",")));
-  };
+  const auto choose = [&](const char* key, const Node& value) { set_if_open(config, key, value, chosen); };
   const Node* given = config.find_dotted("model.type");
   const std::string type = given != nullptr ? given->text : "";
   if (type == "graph" || type == "lr" || type == "fm") return chosen;
@@ -104,7 +107,23 @@ Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sampl
   return chosen;
 }
 
+// Every step pays for its negatives, so batches are as large as leaves an epoch enough steps.
+Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events) {
+  constexpr double kStepsPerEpoch = 128;
+  Names chosen;
+  set_if_open(config, "train.batch_size",
+              std::bit_floor(static_cast<size_t>(std::clamp(events / kStepsPerEpoch, 32.0, 4096.0))), chosen);
+  const bool is_validated = data.holdout > 0 || !data.valid.empty();
+  if (is_validated && config.find_dotted("train.epochs") == nullptr &&
+      config.find_dotted("train.schedule") == nullptr) {
+    set_if_open(config, "train.schedule.type", "plateau", chosen);
+    set_if_open(config, "train.schedule.factor", 0.3, chosen);
+  }
+  return chosen;
+}
+
 void inherit_recipe(Node& config, const Node& saved) {
+  if (describes_retrieval(saved)) inherit_if_absent(config, saved, {"train.batch_size", "train.schedule", "eval.seen"});
   inherit_if_absent(config, saved, {"model.embed_quantiles"});
   if (saved.find_dotted("model.members") == nullptr) return;
   for (const char* key : kChosenKeys) inherit_if_absent(config, saved, {key});

@@ -15,6 +15,7 @@ bool leaves_training_open(const Node& config);
 
 // Adds the settings that suit that many rows, and gives them as KEY=VALUE.
 Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sample, double rows);
+Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events);
 
 // Gives a run that resumes or continues a saved one what the recipe chose for that.
 void inherit_recipe(Node& config, const Node& saved);

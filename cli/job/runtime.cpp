@@ -53,7 +53,9 @@ Runtime::Runtime(const Job& job, const ClusterConfig& config, Access access, Clu
       host_(make_backend(pool_)),
       visible_gpus_(job.train.gpu ? require_gpu(job.train.gpu->device.value_or(0)) : 0),
       gpu_(job.train.gpu ? open_chosen_gpu(*job.train.gpu, cluster.placement(), visible_gpus_, pool_) : nullptr),
-      model_(job.word2vec ? std::nullopt : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
+      model_(job.model.graph->heads.empty()
+                 ? std::nullopt
+                 : std::make_optional<Model>(job.model.graph, backend(), job.train.batch_size)),
       store_(make_store(job, access, cluster, log)),
       context_{{cluster.group(), cluster_config_, pool_, log, job.train.batch_size}, backend(), *store_} {}
 

@@ -15,7 +15,7 @@ class Runtime {
   Runtime(const Job& job, const ClusterConfig& config, Access access, Cluster& cluster, Log& log);
 
   const RunContext& context() const { return context_; }
-  // A word2vec job has no model of this kind.
+  // Only a job with labels has a model of this kind.
   Model& model() { return *model_; }
   // Gives a phrase such as "2 threads, avx2".
   std::string describe() const;

@@ -57,8 +57,12 @@ TrainResult train(const GivenConfig& config, IfRunExists if_run_exists, const La
   TrainResult result;
   cluster.run_worker([&] {
     const ClusterConfig pace = job.word2vec ? job.cluster : fit_pace_to_data(job, *data.train, cluster.group(), log);
+    std::optional<TrainingEvents> events;
+    if (job.data.schema.is_retrieval) events = share_training_events(plan, data.train, cluster.group(), log);
     Training training(plan, pace, files, writer.get(), cluster, display, log);
-    result = job.word2vec ? training.train_word2vec() : training.train_graph(data);
+    result = job.word2vec ? training.train_word2vec()
+             : events     ? training.train_retrieval(data, *events)
+                          : training.train_graph(data);
     result.seconds = wall_clock.seconds();
     display.show_result(job, result, is_leader);
     if (is_leader) writer->end(result.signal == 0 ? RunState::kFinished : RunState::kInterrupted);

@@ -60,8 +60,8 @@ TrainPlan plan_resume(const GivenConfig& given, Node config, const RunDirectory&
   // The command line that started a run describes the whole job again. One that names only data says where it has
   // moved.
   const auto has = [&](std::string_view key) { return config.find_dotted(key) != nullptr; };
-  const bool describes_job =
-      given.file || (parent == nullptr && has("data.train") && (has("data.label") || has("model.type")));
+  const bool describes_job = given.file || (parent == nullptr && has("data.train") &&
+                                            (has("data.label") || has("data.item") || has("model.type")));
   if (!describes_job) config = given.laid_over(inherited_config(saved, kResuming));
   if (parent != nullptr) {
     inherit_model(config, saved);

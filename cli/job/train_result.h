@@ -5,6 +5,7 @@
 #include "core/data/split/holdout.h"
 #include "core/train/expiry.h"
 #include "core/train/trainer.h"
+#include "eval/lists/list_judge.h"
 
 namespace rectool {
 
@@ -28,6 +29,14 @@ struct TimeSpent {
   Traffic traffic;
   double cpu_seconds = 0;
   uint64_t bytes_in_training = 0;
+};
+
+// One user's latest items and their list, by names for people.
+struct SampleList {
+  std::string user;
+  size_t events = 0;
+  Names history;  // the latest first
+  Names list;
 };
 
 struct TrainResult {
@@ -54,6 +63,9 @@ struct TrainResult {
   TimeSpent time;
   std::optional<std::vector<TableGrowth>> tables;  // Only rank 0 of a graph's run has them.
   std::optional<Words> words;                      // Only word2vec has them.
+  // Only rank 0 has these two, and only for a model that retrieves items.
+  std::optional<ListContext> lists;
+  std::vector<SampleList> samples;
 };
 
 }  // namespace rectool

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "cli/job/parent_guard.h"
-#include "cli/job/refit.h"
 #include "cli/job/shuffling.h"
 #include "core/checkpoint/checkpointer.h"
 #include "core/data/order/order_check.h"
@@ -56,6 +55,13 @@ TrainState load_parent(const TrainPlan& plan, const RunContext& context) {
   return state;
 }
 
+// Unlike for validation, its negative rows keep the weight that training gives them.
+DatasetPtr held_out_side(const Dataset& train) {
+  auto held_out = std::make_shared<Dataset>(train);
+  held_out->split = Split::kHoldout;
+  return held_out;
+}
+
 }  // namespace
 
 Training::Training(const TrainPlan& plan, const ClusterConfig& pace, const JobFiles& files, RunWriter* writer,
@@ -68,7 +74,8 @@ Training::Training(const TrainPlan& plan, const ClusterConfig& pace, const JobFi
       display_(display),
       runtime_(job_, pace, Access::kTrain, cluster, log),
       context_(runtime_.context()),
-      record_(record_of(job_)) {}
+      record_(record_of(job_)),
+      health_(log) {}
 
 TrainResult Training::train_graph(const JobData& opened) {
   context_.log.info("model {}:\n{}", job_.model.type, describe(*job_.model.graph));
@@ -89,9 +96,17 @@ TrainResult Training::train_graph(const JobData& opened) {
     Admission train = admit_common_keys(context_, data.train);
     train.data = shuffle_if_ordered(train.data, job_, ordered_by, state, context_);
     GraphLearner learner(context_, runtime_.model(), job_.train, train.data, job_.data.shuffle != Shuffle::kNone);
-    TrainResult result = run_learner(learner, state, job_.data.schema, train, data.valid);
-    if (is_refit_due(job_.train, result.state)) run_refit(*data.train, result);
-    if (data.valid) result.split = data.valid->split_name();
+    std::optional<LabelEvaluator> evaluator;
+    if (data.valid) evaluator.emplace(context_, runtime_.model(), data.valid, job_.eval, health_);
+    TrainResult result = run_learner(learner, state, job_.data.schema, train, evaluator ? &*evaluator : nullptr);
+    if (is_refit_due(job_.train, result.state)) {
+      run_refit(result, data.train.get(), [&](const TrainConfig& config) {
+        const DatasetPtr held_out = admit_common_keys(context_, held_out_side(*data.train)).data;
+        return std::make_unique<GraphLearner>(context_, runtime_.model(), config,
+                                              shuffle_if_ordered(held_out, job_, std::nullopt, result.state, context_),
+                                              job_.data.shuffle != Shuffle::kNone);
+      });
+    }
     if (context_.group.is_leader()) result.tables = growth_of(result.state, context_.store);
     return result;
   });
@@ -131,14 +146,16 @@ void Training::guard_parent(const JobData& data, TrainState& state) {
   state.parent_score = score_parent(job_, runtime_, scored, reference_metrics(plan_.parent->state()), run_, state.step);
 }
 
-void Training::run_refit(const Dataset& train, TrainResult& result) {
+void Training::run_refit(TrainResult& result, const Dataset* train, const MakeLearner& make_learner) {
   TrainState& state = result.state;
-  result.signal = refit(job_, runtime_, train, run_, *rows_, state);
+  result.signal = refit(job_.train, context_, make_learner, run_, rows_ ? &*rows_ : nullptr, state);
   if (result.signal != 0) {
     state.stop_reason = StopReason::kInterrupted;
     return;
   }
-  Checkpointer(context_, run_, job_.data.schema, record_, files_, job_.train, state, &*rows_).after_run(state);
+  if (train != nullptr) rows_->add_files(train->files, nullptr);
+  Checkpointer(context_, run_, job_.data.schema, record_, files_, job_.train, state, rows_ ? &*rows_ : nullptr, events_)
+      .after_run(state);
 }
 
 TrainResult Training::train_word2vec() {
@@ -204,28 +221,27 @@ void Training::log_start(const Learner& learner) const {
 }
 
 TrainResult Training::run_learner(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
-                                  const DatasetPtr& valid) {
+                                  Evaluator* evaluator) {
   log_start(learner);
-  HealthChecks health(context_.log);
   RunningMetrics metrics(context_, job_.eval);
   const std::unique_ptr<Observer> progress =
       display_.show_progress({job_, context_, run_, metrics, learner.unit()}, state);
-  HealthObserver health_observer(context_, metrics, health, job_.train.log_every, state);
+  HealthObserver health_observer(context_, metrics, health_, job_.train.log_every, state);
   Expiry expiry(context_, schema, state.step);
   LossCurve loss_curve(run_.curves(), state);
   std::optional<RunProfiler> profiler;
   std::optional<JoinObserver> joins;
   std::optional<Validator> validator;
-  Checkpointer checkpointer(context_, run_, schema, record_, files_, job_.train, state, rows_ ? &*rows_ : nullptr);
+  Checkpointer checkpointer(context_, run_, schema, record_, files_, job_.train, state, rows_ ? &*rows_ : nullptr,
+                            events_);
   // The checkpointer comes last, so that it saves what the others have changed.
   std::vector<Observer*> observers{&metrics, progress.get(), &health_observer, &expiry};
   if (context_.group.is_leader()) observers.push_back(&loss_curve);
   if (train.data) observers.push_back(&profiler.emplace(context_, train, run_, state.own_steps() > 0));
   if (rows_) observers.push_back(&*rows_);
-  if (!schema.joins.empty()) observers.push_back(&joins.emplace(context_, schema));
-  if (valid)
-    observers.push_back(
-        &validator.emplace(context_, runtime_.model(), valid, job_.train, job_.eval, job_.monitor, health, run_));
+  if (train.data && !schema.joins.empty()) observers.push_back(&joins.emplace(context_, schema));
+  if (evaluator != nullptr)
+    observers.push_back(&validator.emplace(context_, *evaluator, job_.train, job_.monitor, run_));
   observers.push_back(&checkpointer);
 
   const TrainState before = state;
@@ -240,6 +256,7 @@ TrainResult Training::run_learner(Learner& learner, TrainState state, const Sche
                      .state = state,
                      .signal = state.stop_reason == StopReason::kInterrupted ? trainer.signal() : 0,
                      .time = TimeSpent::gather(trainer, state.step - before.step, cluster_, context_)};
+  if (evaluator != nullptr) result.split = evaluator->split();
   if (const uint64_t rows = state.rows_trained - before.rows_trained; rows > 0)
     result.rows_per_second = static_cast<double>(rows) / trainer.stages().training();
   return result;

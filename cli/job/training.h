@@ -1,6 +1,8 @@
 #pragma once
 
 #include "cli/job/job_data.h"
+#include "cli/job/refit.h"
+#include "cli/job/retrieval/training_events.h"
 #include "cli/job/runtime.h"
 #include "cli/job/train_display.h"
 #include "cli/job/train_plan.h"
@@ -8,6 +10,7 @@
 #include "core/data/order/row_sample.h"
 #include "core/train/admission.h"
 #include "core/train/row_recorder.h"
+#include "eval/metrics/evaluation.h"
 
 namespace rectool {
 
@@ -19,6 +22,7 @@ class Training {
            TrainDisplay& display, Log& log);
 
   TrainResult train_graph(const JobData& opened);
+  TrainResult train_retrieval(const JobData& opened, TrainingEvents& shared);
   TrainResult train_word2vec();
 
  private:
@@ -27,10 +31,11 @@ class Training {
   RowHistory restore_history() const;
   std::optional<std::string> inspect_sample(const Dataset& data) const;
   void guard_parent(const JobData& data, TrainState& state);
-  void run_refit(const Dataset& train, TrainResult& result);
+  // `train` is the data whose rows are recorded, if they are.
+  void run_refit(TrainResult& result, const Dataset* train, const MakeLearner& make_learner);
   TrainResult showing_failure(const std::function<TrainResult()>& work);
   TrainResult run_learner(Learner& learner, TrainState state, const Schema& schema, const Admission& train,
-                          const DatasetPtr& valid);
+                          Evaluator* evaluator);
   void log_start(const Learner& learner) const;
 
   const TrainPlan& plan_;
@@ -43,7 +48,9 @@ class Training {
   const RunContext& context_;
   JobRecord record_;
   RunDirectory run_{""};
-  std::optional<RowRecorder> rows_;  // Only a graph's run has one.
+  HealthChecks health_;
+  std::optional<RowRecorder> rows_;  // Only a model of labels has one.
+  StoredEvents* events_ = nullptr;   // Only one that retrieves items has them.
 };
 
 }  // namespace rectool

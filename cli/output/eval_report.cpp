@@ -1,5 +1,6 @@
 #include "cli/output/eval_report.h"
 
+#include "cli/output/list_report.h"
 #include "core/base/text_table.h"
 
 namespace rectool {
@@ -59,8 +60,10 @@ void report_evaluation(const ModelEvaluation& result, Report& report) {
                  {"checkpoint", result.checkpoint.string()},
                  {"split", {{"by", result.split.by}, {"description", result.split.description}}}};
   write_metrics(result.overall.metrics, report.json);
-  report.text = fmt::format("{}: {}\n{}\n", count_of(totals.rows, "row"), result.split.description,
-                            tabulate(result.overall.metrics));
+  report.text = fmt::format(
+      "{}: {}\n{}\n", count_of(totals.rows, "row"), result.split.description,
+      result.lists ? describe_lists(result.overall.metrics, *result.lists) : tabulate(result.overall.metrics));
+  if (result.lists) write_list_context(*result.lists, report.json);
   if (!result.by) return;
 
   report.text += "\n" + tabulate(result.segments, *result.by) + "\n";

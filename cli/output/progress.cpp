@@ -16,6 +16,11 @@ std::string summary_of(Evaluation& evaluation) {
 
 }  // namespace
 
+std::string progress_bar(double share) {
+  const auto filled = static_cast<size_t>(std::min(share, 1.0) * kBarWidth);
+  return fmt::format("[{:<{}}] {:3.0f}%", std::string(filled, '='), kBarWidth, 100 * share);
+}
+
 Progress::Progress(const TrainingView& training, const TrainState& start)
     : train_(training.job.train),
       run_(training.run),
@@ -51,10 +56,8 @@ void Progress::on_due(TrainState& state) {
 }
 
 void Progress::draw_bar(const TrainState& state) {
-  const auto filled = static_cast<size_t>(std::min(progress_, 1.0) * kBarWidth);
-  const std::string text =
-      fmt::format("{} [{:<{}}] {:3.0f}%  {}  {}  {}", epoch_name(state), std::string(filled, '='), kBarWidth,
-                  100 * progress_, speed(state), time_left(state), summary_of(metrics_.epoch()));
+  const std::string text = fmt::format("{} {}  {}  {}  {}", epoch_name(state), progress_bar(progress_), speed(state),
+                                       time_left(state), summary_of(metrics_.epoch()));
   // A line that wraps cannot be redrawn. fmt cuts between characters, not within one.
   log_.status(fmt::format("{:.{}}", text, log_.terminal_width() - 1));
 }

@@ -5,6 +5,9 @@
 
 namespace rectool {
 
+// Gives text such as "[====    ]  50%".
+std::string progress_bar(double share);
+
 // Shows how training goes: a bar on a terminal, a line every `log_every` and after each epoch, and metrics.jsonl. Rank
 // 0 does this for the whole job.
 class Progress final : public Observer {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "cli/output/list_report.h"
 #include "cli/output/page_file.h"
 #include "cli/output/time_report.h"
 #include "core/config/yaml.h"
@@ -125,6 +126,7 @@ void write_page(const Job& job, const RunDirectory& run, Verdict verdict, Log& l
 void write_run_page(const Job& job, const TrainResult& result, Log& log) {
   write_page(job, result.run, verdict_on_run(job, result), log, [&](Page& page) {
     page.add_figures(key_figures(job, result));
+    add_lists(page, result);
     add_run_charts(page, result.run, job.eval, result.kept_epoch());
     add_time(page, result);
     add_model(page, job, &result);

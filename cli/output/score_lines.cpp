@@ -1,45 +1,27 @@
 #include "cli/output/score_lines.h"
 
-#include <nlohmann/json.hpp>
-
-#include "core/base/error.h"
-#include "core/base/json.h"
-
 namespace rectool {
-
-ScoreLines::ScoreLines(Form form, const Names& columns, size_t kept) : json_(form == Form::kJsonLines), kept_(kept) {
-  for (const std::string& name : columns) {
-    const char* before = !openings_.empty() ? "," : json_ ? "{" : "";
-    openings_.push_back(json_ ? before + text_value(name) + ":" : before);
-    if (!json_) header_ += before + text_value(name);
-  }
-  if (!json_) header_ += '\n';
-}
-
-std::string ScoreLines::text_value(const std::string& text) {
-  if (!json_) return cells_.cell(text);
-  if (!is_utf8(text)) throw DataError("{} is not UTF-8, so JSON cannot hold it\n  write CSV", quote(text));
-  return Json(text).dump();
-}
 
 std::string ScoreLines::add(const Batch& batch, const std::vector<Scores>& scores) {
   note_gaps(batch);
-  std::string text = std::exchange(header_, {});
+  std::string text = lines_.take_header();
   size_t row = 0;
   for (size_t record = 0; record < batch->records.size(); ++record) {
     const bool scored = row < batch->rows && &batch->record_of(row) == &batch->records[record];
     const size_t start = text.size();
-    auto opening = openings_.begin();
-    for (size_t i = 0; i < kept_; ++i) text.append(*opening++).append(text_value(batch->kept[record * kept_ + i]));
+    size_t column = 0;
+    for (size_t i = 0; i < kept_; ++i)
+      text.append(lines_.opening(column++)).append(lines_.text_value(batch->kept[record * kept_ + i]));
     for (const Scores& each : scores) {
       for (size_t i = each.first; i < each.width; ++i) {
-        text += *opening++;
+        text += lines_.opening(column++);
         if (scored) fmt::format_to(std::back_inserter(text), "{:.9g}", each.values[row * each.width + i]);
-        if (!scored && json_) text += "null";
+        if (!scored && lines_.is_json()) text += "null";
       }
     }
     // Most readers drop a blank line, which would shift every later score to the wrong row.
-    text += json_ ? "}\n" : text.size() == start ? "\"\"\n" : "\n";
+    if (text.size() == start) text += "\"\"";
+    text += lines_.ending();
     row += scored ? 1 : 0;
   }
   return text;
@@ -63,7 +45,7 @@ void ScoreLines::note_gaps(const Batch& batch) {
 }
 
 std::string ScoreLines::finish(Log& log) {
-  cells_.warn_of_marks("an --output that ends in .jsonl has them exactly", log);
+  lines_.warn_of_marks(log);
   if (lines_passed_ == 0) return "";
   log.warn(
       "blank_lines",

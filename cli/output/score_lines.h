@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/output/cell_writer.h"
 #include "cli/output/score_writer.h"
+#include "cli/output/table_lines.h"
 #include "core/data/batch.h"
 
 namespace rectool {
@@ -9,23 +9,17 @@ namespace rectool {
 // Writes scores as CSV or JSON lines.
 class ScoreLines final : public ScoreWriter {
  public:
-  enum class Form { kCsv, kJsonLines };
-
   // The first `kept` of the columns are text.
-  ScoreLines(Form form, const Names& columns, size_t kept);
+  ScoreLines(TableForm form, const Names& columns, size_t kept) : lines_(form, columns), kept_(kept) {}
 
   std::string add(const Batch& batch, const std::vector<Scores>& scores) override;
   std::string finish(Log& log) override;
 
  private:
-  std::string text_value(const std::string& text);
   void note_gaps(const Batch& batch);
 
-  bool json_;
+  TableLines lines_;
   size_t kept_;
-  CellWriter cells_{','};
-  std::string header_;
-  Names openings_;  // what comes before each column's value
 
   std::string file_;
   uint64_t next_line_ = 0;

@@ -1,5 +1,6 @@
 #include "cli/output/train_report.h"
 
+#include "cli/output/list_report.h"
 #include "cli/output/progress.h"
 #include "cli/output/run_page.h"
 #include "cli/output/time_report.h"
@@ -23,6 +24,7 @@ Json json_of(const TrainResult& result, const Layout& layout) {
             {"seconds", result.seconds},
             {"rows_per_second", or_null(result.rows_per_second)}};
   write_metrics(result.metrics(), json);
+  if (result.lists) write_list_context(*result.lists, json);
   json["split"] = result.split ? Json{{"by", result.split->by}, {"description", result.split->description}} : Json();
   json["rows_refitted"] = state.refit ? state.refit->rows : 0;
   if (state.parent_score) write_metrics(state.parent_score->metrics, json["parent_score"]);
@@ -61,7 +63,8 @@ std::string text_of(const TrainResult& result) {
   if (const std::optional<uint64_t> epoch = result.kept_epoch()) text += fmt::format("; epoch {} was the best", *epoch);
   if (state.stop_reason == StopReason::kInterrupted) text += "; go on with --resume";
   if (const MetricValues metrics = result.metrics(); !metrics.empty() && result.split)
-    text += fmt::format("\nvalidation, on {}:\n{}", result.split->description, tabulate(metrics));
+    text += fmt::format("\nvalidation, on {}:\n{}", result.split->description,
+                        result.lists ? describe_lists(metrics, *result.lists) : tabulate(metrics));
   if (state.refit)
     text += fmt::format("\nafter that validation, the model also learned from those {}",
                         count_of(state.refit->rows, "row"));

@@ -36,6 +36,7 @@ constexpr const char* kManifest = "manifest.json";
 constexpr const char* kModelFile = "model.safetensors";
 constexpr const char* kOptimizerFile = "optimizer.safetensors";
 constexpr const char* kHistoryFile = "rows.bin";
+constexpr const char* kEventsFile = "events.bin";
 constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
 constexpr std::string_view kUseAnother =
     "delete its directory to fall back on the checkpoint before, or give eval and predict --checkpoint";
@@ -140,9 +141,21 @@ bool Checkpoint::save(const Path& directory, ParameterStore& store, const RunRec
     write_file(draft.path() / kHistoryFile, record.history->to_bytes());
     files[kHistoryFile] = digest_whole(File::open(draft.path() / kHistoryFile));
   }
+  if (record.events != nullptr) files[kEventsFile] = write_events(draft.path(), *record.events);
   write_manifest(draft.path(), record, store.layout(), files, parts, kCheckpointFormat);
   replace_directory(draft.path(), directory);
   return parts > 0;
+}
+
+// Not every file system has hard links.
+FileDigest Checkpoint::write_events(const Path& draft, const StoredEvents& events) {
+  if (events.saved_in) {
+    std::error_code failure;
+    fs::create_hard_link(*events.saved_in / kEventsFile, draft / kEventsFile, failure);
+    if (!failure) return Checkpoint(*events.saved_in).files_.at(kEventsFile);
+  }
+  write_file(draft / kEventsFile, events.bytes);
+  return digest_whole(File::open(draft / kEventsFile));
 }
 
 std::vector<FileDigest> Checkpoint::save_part(const Path& draft, RowStore& store, KeyRange range, uint64_t step) {
@@ -193,8 +206,8 @@ bool Checkpoint::owns(const Path& file) {
   const std::string name = file.filename();
   const bool has_tensors =
       fnmatch("@(model|optimizer)?(-+([0-9])-of-+([0-9])).safetensors", name.c_str(), FNM_EXTMATCH) == 0;
-  return (has_tensors || name == kManifest || name == kHistoryFile) && fs::exists(file.parent_path() / kManifest) &&
-         fs::exists(file.parent_path() / kModelFile);
+  return (has_tensors || name == kManifest || name == kHistoryFile || name == kEventsFile) &&
+         fs::exists(file.parent_path() / kManifest) && fs::exists(file.parent_path() / kModelFile);
 }
 
 void erase_retired_keys(Node& config) { config.erase_dotted("cluster.prefetch"); }
@@ -276,13 +289,17 @@ void Checkpoint::load_vocabularies(Schema& schema) const {
   read_vocabularies(SafetensorsReader(open_verified(kModelFile)), schema);
 }
 
+std::string Checkpoint::read_verified(const std::string& name) const {
+  const File file = open_verified(name);
+  std::string bytes(file.size(), '\0');
+  file.read_at(0, std::span(bytes));
+  return bytes;
+}
+
+std::string Checkpoint::load_events() const { return read_verified(kEventsFile); }
+
 RowHistory Checkpoint::load_history() const {
-  if (files_.contains(kHistoryFile)) {
-    const File file = open_verified(kHistoryFile);
-    std::string bytes(file.size(), '\0');
-    file.read_at(0, std::span(bytes));
-    return RowHistory::from_bytes(bytes);
-  }
+  if (files_.contains(kHistoryFile)) return RowHistory::from_bytes(read_verified(kHistoryFile));
   // Format 1 knows only its files. Which of their rows it held out follows from their places.
   const Node saved = config();
   const Node* holdout = saved.find_dotted("data.holdout");

@@ -26,13 +26,21 @@ void erase_retired_keys(Node& config);
 using JobFiles = std::map<std::string, DataFiles>;
 using JobDigests = std::map<std::string, std::vector<FileDigest>>;
 
-// What a checkpoint holds beside the parameters. word2vec has no `history`.
+// The EventLog of a model that retrieves items. It is the same in all the checkpoints of a run, so they share one file.
+struct StoredEvents {
+  std::string bytes;
+  std::optional<Path> saved_in;  // a checkpoint that has them already
+};
+
+// What a checkpoint holds beside the parameters. A model of labels has a `history`, and one that retrieves has
+// `events`.
 struct RunRecord {
   const Schema& schema;
   const JobRecord& job;
   const JobFiles& data;
   const TrainState& state;
   const RowHistory* history;
+  const StoredEvents* events;
 };
 
 // A directory with safetensors files, a record of the rows that were trained on, and a manifest of their checksums.
@@ -78,11 +86,14 @@ class Checkpoint {
   void load_vocabularies(Schema& schema) const;
   Vocabulary load_words() const;
   RowHistory load_history() const;
+  std::string load_events() const;
   // Opens the model for the readers in tensors.h. Each call verifies the whole files.
   ModelFiles open_model() const;
 
  private:
+  static FileDigest write_events(const Path& draft, const StoredEvents& events);
   File open_verified(const std::string& name) const;
+  std::string read_verified(const std::string& name) const;
   SavedTensors open_tensors(const TensorPaths& names, const Loading& loading) const;
   uint64_t load(ParameterStore& store, const Loading& loading) const;
 

@@ -3,7 +3,8 @@
 namespace rectool {
 
 Checkpointer::Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job,
-                           JobFiles data, const TrainConfig& config, const TrainState& start, RowRecorder* rows)
+                           JobFiles data, const TrainConfig& config, const TrainState& start, RowRecorder* rows,
+                           StoredEvents* events)
     : context_(context),
       run_(run),
       schema_(schema),
@@ -11,6 +12,7 @@ Checkpointer::Checkpointer(const RunContext& context, const RunDirectory& run, c
       data_(std::move(data)),
       config_(config),
       rows_(rows),
+      events_(events),
       saved_step_(start.step) {
   if (context.group.is_leader()) {
     for (const uint64_t step : run.checkpoint_steps()) kept_steps_.insert(step);
@@ -51,7 +53,8 @@ void Checkpointer::save(const TrainState& state) {
   if (context_.group.is_leader()) {
     PartServers* servers = wants_parts() ? context_.store.part_servers() : nullptr;
     const bool is_in_parts = Checkpoint::save(run_.checkpoint_path(state.step), context_.store,
-                                              {schema_, job_, data_, state, history}, servers);
+                                              {schema_, job_, data_, state, history, events_}, servers);
+    if (events_ != nullptr) events_->saved_in = run_.checkpoint_path(state.step);
     if (servers != nullptr && !is_in_parts && !std::exchange(has_advised_, true)) {
       context_.log.info(
           "rank 0 writes the whole checkpoint; if every server sees {}, give them --checkpoint-root, and they write "

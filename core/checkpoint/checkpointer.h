@@ -15,7 +15,7 @@ namespace rectool {
 class Checkpointer final : public Observer {
  public:
   Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job, JobFiles data,
-               const TrainConfig& config, const TrainState& start, RowRecorder* rows);
+               const TrainConfig& config, const TrainState& start, RowRecorder* rows, StoredEvents* events);
 
   Stage stage() const override { return Stage::kSave; }
   void after_round(double now) override;
@@ -36,7 +36,9 @@ class Checkpointer final : public Observer {
   JobRecord job_;
   JobFiles data_;
   const TrainConfig& config_;
-  RowRecorder* rows_;              // It is null for word2vec.
+  // Each of these two is null unless the model is of that kind.
+  RowRecorder* rows_;
+  StoredEvents* events_;
   std::set<uint64_t> kept_steps_;  // Listing the directory for each save would cost more and more.
   uint64_t saved_step_;
   bool has_advised_ = false;

@@ -43,6 +43,28 @@ struct PairSet {
   std::vector<std::pair<size_t, size_t>> pairs() const;
 };
 
+// How two towers are trained. docs/recommending.md describes each.
+struct RetrievalOptions {
+  double temperature = 0;
+  size_t negatives = 0;
+  size_t history = 0;
+  size_t targets = 0;
+  double log_sum_scale = 0;
+};
+
+// The end of a graph that retrieves items. Such a graph has two towers, each with rows of its own. An item's score for
+// a user is the product of their vectors, plus the item's bias, plus a term for repeats.
+struct RetrievalHead {
+  static constexpr size_t kRepeatWeights = 148;
+
+  size_t user_operators = 0;  // The user's tower has the first so many, and the item's has the rest.
+  TensorId user = 0;          // It is divided by the temperature already.
+  TensorId item = 0;
+  std::optional<TensorId> item_bias;
+  TensorId repeat_weights = 0;
+  RetrievalOptions options;
+};
+
 // A checked plan of a model: its operators in order, and the shape of everything. It owns no numbers.
 struct Graph {
   std::vector<Tensor> tensors;
@@ -52,6 +74,7 @@ struct Graph {
   std::vector<QuantileColumn> quantile_columns;
   std::vector<PairSet> pair_sets;
   std::vector<HeadOutputs> heads;  // by label
+  std::optional<RetrievalHead> retrieval;
   std::vector<LayerSummary> layers;
   double negative_sample_rate = 1;  // Scores are corrected for it, except in training.
 };

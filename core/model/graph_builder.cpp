@@ -189,6 +189,16 @@ TensorId GraphBuilder::rescale(const std::string& name, TensorId input, double s
   return append(RescaleOp{static_cast<float>(scale), static_cast<float>(shift), input, shaped_like(name, input)});
 }
 
+TensorId GraphBuilder::scaled_copy(const std::string& name, TensorId input, double scale) {
+  return append(RescaleOp{static_cast<float>(scale), 0, input, shaped_like(name, input)});
+}
+
+TensorId GraphBuilder::unit_length(const std::string& name, TensorId input) {
+  const TensorId squares = combine(name + ".squares", {{whole(input), whole(input), 0, 1}}, 1);
+  const TensorId factor = activate(name + ".factor", squares, Activation::kInverseRoot);
+  return combine(name, {{whole(input), whole(factor), 0, width(input)}}, width(input));
+}
+
 HeadOutputs GraphBuilder::add_head(const std::string& name, TensorId input, HeadOp op) {
   const Label& label = schema_.labels[op.label];
   const size_t units = width(input);

@@ -43,6 +43,10 @@ class GraphBuilder {
   // A single input is returned as it is.
   TensorId concat(const std::string& name, std::span<const TensorId> inputs);
   TensorId rescale(const std::string& name, TensorId input, double scale, double shift);
+  // Unlike `rescale`, it always makes a new tensor.
+  TensorId scaled_copy(const std::string& name, TensorId input, double scale);
+  // Gives each row the length 1. A row of zeros stays as it is.
+  TensorId unit_length(const std::string& name, TensorId input);
   TensorId activate(const std::string& name, TensorId input, Activation function);
   TensorId dropout(const std::string& name, TensorId input, double rate, bool whole_fields = false);
   TensorId batch_norm(const std::string& name, TensorId input);

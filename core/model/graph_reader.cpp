@@ -1,7 +1,9 @@
 #include "core/model/graph_reader.h"
 
+#include "core/data/events/tower_inputs.h"
 #include "core/model/layers.h"
 #include "core/model/presets.h"
+#include "core/model/two_tower.h"
 
 namespace rectool {
 namespace {
@@ -17,7 +19,11 @@ Schema without_added_slots(Schema schema) {
 
 class GraphReader {
  public:
-  GraphReader(Section& model, const Schema& schema) : model_(model), schema_(schema), builder_(schema) {
+  GraphReader(Section& model, const Schema& schema)
+      : model_(model),
+        data_schema_(schema),
+        schema_(schema.is_retrieval ? with_history_slots(schema) : schema),
+        builder_(schema_) {
     model.require("layers");
     for (Section& options : model.entries("layers")) {
       const auto& type = options.choice("type", layer_types());
@@ -34,10 +40,13 @@ class GraphReader {
       if (used_columns_.contains(label.name)) continue;
       model_.fail("layers", "label {} has no layer of type head", quote(label.name));
     }
+    if (schema_.is_retrieval && !builder_.graph().retrieval) model_.fail("layers", "no layer has the type retrieval");
+    // A tower may do without the id.
+    for (size_t id = 0; id < kSides.size() && schema_.is_retrieval; ++id) used_columns_.insert(schema_.sparse[id].name);
     for (const Layer& layer : layers_) {
       if (!layer.output) layer.options.fail("", "no head depends on this layer\n  use it as an input, or remove it");
     }
-    for (const Names& slots : {names_of(schema_.sparse), names_of(schema_.dense)}) {
+    for (const Names& slots : {names_of(data_schema_.sparse), names_of(data_schema_.dense)}) {
       for (const std::string& slot : slots) {
         if (used_columns_.contains(slot)) continue;
         model_.fail("layers", "no layer uses slot {}\n  use it, or leave it out with data.ignore", quote(slot));
@@ -52,12 +61,17 @@ class GraphReader {
     Section options;
     const Choice<LayerType>* type;
     std::optional<TensorId> output;
+    bool is_in_item_tower = false;
 
-    bool is_head() const { return type->name == "head"; }
+    bool is_head() const { return type->name == "head" || type->name == "retrieval"; }
   };
 
   TensorId build(Layer& layer) {
+    const bool builds_item_tower = builder_.graph().retrieval.has_value();
+    if (layer.output && layer.is_in_item_tower != builds_item_tower)
+      layer.options.fail("", "both towers use this layer, and each needs its own");
     if (layer.output) return *layer.output;
+    layer.is_in_item_tower = builds_item_tower;
     const size_t parameters_before = builder_.graph().layout.dense_size() - counted_parameters_;
     path_.push_back(layer.name);
     LayerContext context{layer.options, builder_, schema_,
@@ -101,7 +115,8 @@ class GraphReader {
   }
 
   Section& model_;
-  const Schema& schema_;
+  const Schema& data_schema_;
+  Schema schema_;  // It also has the slots that a model may use, but need not.
   GraphBuilder builder_;
   std::vector<Layer> layers_;
   Names path_;  // the layers being built, each an input of the one before
@@ -116,16 +131,20 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
     throw ConfigError("data: there are no features\n  name some under data.sparse or data.dense, or ignore fewer");
   }
   Names types = preset_names();
-  types.insert(types.end(), {"graph", "word2vec"});  // the last never comes here, but belongs in the list of choices
+  types.insert(types.end(),
+               {"two_tower", "graph", "word2vec"});  // the last never comes here, but belongs in the list of choices
   if (const Node* type = model.peek("type"); type != nullptr && is_model_elsewhere(type->text))
     model.fail("type", "rectool does not have {}\n  it has {}", quote(type->text), list_names(types));
-  ModelConfig config{.type = types[model.choose("type", types, "deepfm")]};
+  ModelConfig config{.type = types[model.choose("type", types, schema.is_retrieval ? "two_tower" : "deepfm")]};
+  if (schema.is_retrieval && config.type != "two_tower" && config.type != "graph")
+    model.fail("type", "{} predicts a label\n  name one with --label, or use two_tower", config.type);
   if (config.type == "graph") {
     config.graph = std::make_shared<const Graph>(GraphReader(model, schema).read());
     config.as_graph = Node::map({{"type", "graph"}, {"layers", *model.peek("layers")}});
   } else {
-    config.as_graph =
-        Node::map({{"type", "graph"}, {"layers", expand_preset(config.type, model, without_added_slots(schema))}});
+    const Node layers = schema.is_retrieval ? expand_two_tower(model, schema)
+                                            : expand_preset(config.type, model, without_added_slots(schema));
+    config.as_graph = Node::map({{"type", "graph"}, {"layers", layers}});
     Node resolved;
     config.graph = read_model_config(Section(config.as_graph, resolved, "model"), schema).graph;
   }

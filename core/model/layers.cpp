@@ -205,6 +205,8 @@ TensorId dropout(LayerContext& c) {
 
 TensorId batch_norm(LayerContext& c) { return c.builder.batch_norm(c.options.name(), joined_input(c)); }
 
+TensorId normalize(LayerContext& c) { return c.builder.unit_length(c.options.name(), joined_input(c)); }
+
 TensorId add(LayerContext& c) {
   const std::vector<TensorId> ids = inputs(c);
   const Tensor shape = common_shape(c, ids, true);
@@ -315,6 +317,7 @@ std::vector<TensorId> with_added_slots(LayerContext& c, std::vector<TensorId> me
 
 // The label's type chooses the loss.
 TensorId head(LayerContext& c) {
+  if (c.schema.is_retrieval) c.options.fail("type", "the data has no label, so end with a layer of type retrieval");
   const std::vector<TensorId> members = c.options.flag("ensemble", false) ? inputs(c) : std::vector{joined_input(c)};
   if (members.size() > 1) common_shape(c, members, false);
   const TensorId x = members.front();
@@ -340,7 +343,53 @@ TensorId head(LayerContext& c) {
                         c.options.number("weight", 1, kNonNegative));
 }
 
-constexpr std::array<Choice<LayerType>, 21> kLayerTypes{{
+Side side_of_slot(const Schema& schema, const std::string& name) {
+  const std::optional<size_t> sparse = find_named(schema.sparse, name);
+  return sparse ? schema.sparse[*sparse].side : schema.dense[*find_named(schema.dense, name)].side;
+}
+
+// Builds the layer that `key` names, and gives a copy of its output that no other layer reads.
+TensorId tower_output(LayerContext& c, const char* key, Side side, double scale) {
+  c.options.require(key, "name the last layer of that tower");
+  std::set<std::string> used_before = std::exchange(c.used_columns, {});
+  const TensorId x = c.resolve(key, *c.options.text(key));
+  for (const std::string& slot : c.used_columns) {
+    if (side_of_slot(c.schema, slot) != side)
+      c.options.fail(key, "slot {} does not describe the {}, so this tower cannot use it", quote(slot), name_of(side));
+  }
+  c.used_columns.merge(used_before);
+  if (!c.builder.tensor(x).trainable) c.options.fail(key, "has no parameters to train");
+  return c.builder.scaled_copy(fmt::format("{}.{}", c.options.name(), key), x, scale);
+}
+
+TensorId retrieval(LayerContext& c) {
+  Graph& graph = c.builder.graph();
+  if (!c.schema.is_retrieval) c.options.fail("type", "retrieval is for events: give --user and --item, and no label");
+  if (graph.retrieval) c.options.fail("type", "a model has only one layer of type retrieval");
+  const RetrievalOptions options = read_retrieval_options(c.options);
+  const TensorId user = tower_output(c, "user", Side::kUser, 1 / options.temperature);
+  RetrievalHead& head = graph.retrieval.emplace(RetrievalHead{graph.operators.size(), user});
+  head.options = options;
+  head.item = tower_output(c, "item", Side::kItem, 1);
+  if (c.builder.width(head.item) != c.builder.width(user))
+    c.options.fail("item", "is {} wide, and the user's vector is {}", c.builder.width(head.item),
+                   c.builder.width(user));
+  if (c.options.has("item_bias")) {
+    head.item_bias = tower_output(c, "item_bias", Side::kItem, 1);
+    if (c.builder.width(*head.item_bias) != 1) c.options.fail("item_bias", "must be 1 wide");
+    if (options.log_sum_scale != 1)
+      c.options.fail("log_sum_scale",
+                     "must be 1 in a model with an item_bias or popularity, which would fall for ever");
+  }
+  const auto is_batch_norm = [](const Operator& op) { return std::holds_alternative<BatchNormOp>(op); };
+  if (!graph.pair_sets.empty() || std::ranges::any_of(graph.operators, is_batch_norm))
+    c.options.fail("", "a tower cannot have pair_embedding or batch_norm");
+  head.repeat_weights =
+      c.builder.parameter(c.options.name() + ".repeats", RetrievalHead::kRepeatWeights, 1, ParameterRole::kBias);
+  return user;
+}
+
+constexpr std::array<Choice<LayerType>, 23> kLayerTypes{{
     {"embedding", finished<embedding>},
     {"dense", finished<dense>},
     {"dense_embedding", finished<dense_embedding>},
@@ -353,6 +402,7 @@ constexpr std::array<Choice<LayerType>, 21> kLayerTypes{{
     {"softmax", activation<Activation::kSoftmax>},
     {"dropout", dropout},
     {"batch_norm", batch_norm},
+    {"normalize", normalize},
     {"concat", finished<joined_input>},
     {"add", finished<add>},
     {"multiply", finished<multiply>},
@@ -362,10 +412,19 @@ constexpr std::array<Choice<LayerType>, 21> kLayerTypes{{
     {"cross", finished<cross>},
     {"mixture", finished<mixture>},
     {"head", head},
+    {"retrieval", retrieval},
 }};
 
 }  // namespace
 
 std::span<const Choice<LayerType>> layer_types() { return kLayerTypes; }
+
+RetrievalOptions read_retrieval_options(Section& options) {
+  return {.temperature = options.number("temperature", 0.1, {.low = 1e-3, .high = 1e3}),
+          .negatives = options.count("negatives", 1024, {1, 1 << 16}),
+          .history = options.count("history", 200, {1, 10'000}),
+          .targets = options.count("targets", 8, {1, 10'000}),
+          .log_sum_scale = options.number("log_sum_scale", 1, {.low = 1, .high = 10})};
+}
 
 }  // namespace rectool

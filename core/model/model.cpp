@@ -29,6 +29,11 @@ std::string lines_of(const Batch& batch, const std::vector<float>& values, size_
 
 }  // namespace
 
+bool has_finite_gradient(Parameters& parameters, const Layout& layout, Backend& backend) {
+  return std::isfinite(backend.sum_squares(packed(parameters.dense_gradient, 1, layout.dense_size())) +
+                       backend.sum_squares(parameters.rows.all_gradients()));
+}
+
 Model::Model(std::shared_ptr<const Graph> graph, Backend& backend, size_t max_rows, Passes passes)
     : graph_(std::move(graph)),
       max_rows_(max_rows),
@@ -88,17 +93,14 @@ const Outputs& Model::predict(const Batch& batch, Parameters& parameters, const 
 
 void Model::backward() {
   work_->begin_backward();
+  work_->backend().zero(parameters_->rows.all_gradients());
   has_gradients_ = true;
   if (work_->rows() == 0)
     return work_->backend().zero(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size()));
   for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) run_backward(*op, *work_);
 }
 
-bool Model::gradient_is_finite() {
-  Backend& backend = work_->backend();
-  return std::isfinite(backend.sum_squares(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size())) +
-                       backend.sum_squares(parameters_->rows.all_gradients()));
-}
+bool Model::gradient_is_finite() { return has_finite_gradient(*parameters_, graph_->layout, work_->backend()); }
 
 std::vector<float> Model::download(ConstMatrix matrix, Storage storage) {
   std::vector<float> values(matrix.rows * matrix.cols);

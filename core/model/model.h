@@ -13,6 +13,9 @@ struct Outputs {
   std::vector<uint64_t> unseen_keys;            // by table; only `predict` sets it
 };
 
+// Says whether an optimizer can square the gradient.
+bool has_finite_gradient(Parameters& parameters, const Layout& layout, Backend& backend);
+
 // Runs a graph over borrowed parameters. It owns no optimizer, file or socket.
 class Model {
  public:

@@ -70,7 +70,7 @@ struct Slice {
 };
 
 // Sums of products, placed side by side: concatenation, addition, gating, crossing and mixing are all of this form.
-// A factor with one row or one column is repeated to fit.
+// A factor with one row or one column is repeated to fit. A term of width 1 gets the sum of its product's columns.
 struct CombineOp {
   struct Term {
     Slice a;

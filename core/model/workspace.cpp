@@ -104,10 +104,7 @@ void Workspace::stage(const Batch& batch) {
   positions_ = backend_.stage(std::span(batch->step_places.empty() ? batch->positions : batch->step_places));
 }
 
-void Workspace::begin_backward() {
-  gradient_written_.assign(graph_.tensors.size(), false);
-  backend_.zero(parameters_->rows.all_gradients());
-}
+void Workspace::begin_backward() { gradient_written_.assign(graph_.tensors.size(), false); }
 
 Target Workspace::gradient_target(TensorId id) {
   const bool written = gradient_written_[id];

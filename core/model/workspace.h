@@ -23,6 +23,7 @@ class Workspace {
   const KeySets& keys_of(const Batch& batch) { return pairs_.encode(batch); }
   // Stages the batch. A seed for dropout makes it a training pass.
   void begin(const Batch& batch, Parameters& parameters, std::optional<uint64_t> dropout_seed);
+  // The caller zeroes the gradients of the table rows, which several workspaces may share.
   void begin_backward();
 
   Backend& backend() const { return backend_; }

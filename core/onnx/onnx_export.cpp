@@ -2,8 +2,10 @@
 
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 
 #include "core/checkpoint/tensors.h"
+#include "core/data/events/tower_inputs.h"
 #include "core/model/operators.h"
 #include "core/model/pair_encoder.h"
 #include "core/onnx/onnx_table.h"
@@ -16,15 +18,21 @@ class OnnxExporter {
  public:
   using Value = OnnxGraph::Value;
 
-  OnnxExporter(const ModelFiles& tensors, const Graph& graph, const Schema& schema, OnnxGraph& onnx)
+  // Only the slots that are named get inputs.
+  OnnxExporter(const ModelFiles& tensors, const Graph& graph, const Schema& schema, const std::set<std::string>& inputs,
+               OnnxGraph& onnx)
       : graph_(graph), schema_(schema), g_(onnx), values_(graph.tensors.size()) {
-    std::vector<OnnxTable> tables;
-    for (const TableLayout& table : graph.layout.tables)
-      tables.emplace_back(onnx, read_weights(tensors, table), table.width());
-    for (const SparseSlot& slot : schema.sparse) add_slot(slot, tables[slot.table]);
+    std::map<size_t, OnnxTable> tables;
+    const auto table = [&](size_t index) -> const OnnxTable& {
+      const TableLayout& layout = graph.layout.tables[index];
+      if (!tables.contains(index)) tables.try_emplace(index, onnx, read_weights(tensors, layout), layout.width());
+      return tables.at(index);
+    };
+    for (const SparseSlot& slot : schema.sparse)
+      slots_.push_back(inputs.contains(slot.name) ? add_slot(slot, table(slot.table)) : Pooled());
     for (size_t set = 0; set < graph.pair_sets.size(); ++set)
-      add_pairs(graph.pair_sets[set], tables[schema.tables.size() + set]);
-    add_dense_input();
+      add_pairs(graph.pair_sets[set], table(schema.tables.size() + set));
+    add_dense_input(inputs);
     for (TensorId id = 0; id < graph.tensors.size(); ++id) {
       if (!graph.tensors[id].parameter) continue;
       const DenseParameter& parameter = graph.layout.dense[*graph.tensors[id].parameter];
@@ -32,6 +40,13 @@ class OnnxExporter {
       values_[id] = g_.constant(OnnxGraph::kFloat, shape({parameter.rows, parameter.cols}),
                                 OnnxGraph::bytes_of(std::span(weights)));
     }
+  }
+
+  // An item's bias is the last number of its exported vector, so the user's ends in a 1.
+  void add_user_vector(const RetrievalHead& head) {
+    Value vector = values_[head.user];
+    if (head.item_bias) vector = g_.node("Concat", {vector, for_each_row(g_.scalar(1), 1)}, {{"axis", 1}});
+    g_.output("user_vector", vector, {kRows, graph_.tensors[head.user].width + (head.item_bias ? 1 : 0)});
   }
 
   void operator()(const EmbedOp& op) {
@@ -82,17 +97,20 @@ class OnnxExporter {
       const Slice b = term.b.value_or(term.a);
       Value product = term.b ? g_.node("Mul", {value_of(term.a), value_of(b)}) : value_of(term.a);
       const size_t width = std::max(term.a.width, b.width);
-      if (width < term.width || (graph_.tensors[term.a.tensor].fixed_rows && graph_.tensors[b.tensor].fixed_rows)) {
-        const Value rows = g_.node("Gather", {g_.node("Shape", {any_input_}), g_.integers({0})});
-        product =
-            g_.node("Expand", {product, g_.node("Concat", {rows, g_.integers(shape({term.width}))}, {{"axis", 0}})});
-      }
+      if (width > term.width) product = sum_along_row(product, 1);
+      if (width < term.width || (graph_.tensors[term.a.tensor].fixed_rows && graph_.tensors[b.tensor].fixed_rows))
+        product = for_each_row(product, term.width);
       parts.emplace_back(term.column, product);
     }
     values_[op.output] = join(parts);
   }
 
   void operator()(const ActivateOp& op) {
+    if (op.function == Activation::kInverseRoot) {
+      values_[op.output] =
+          g_.node("Reciprocal", {g_.node("Sqrt", {g_.node("Add", {values_[op.input], g_.scalar(kRootEpsilon)})})});
+      return;
+    }
     constexpr std::array kFunctions{"Relu", "Sigmoid", "Tanh", "Softmax"};
     values_[op.output] = g_.node(kFunctions.at(static_cast<size_t>(op.function)), {values_[op.input]});
   }
@@ -147,6 +165,11 @@ class OnnxExporter {
   };
 
   static OnnxGraph::Shape shape(std::initializer_list<size_t> lengths) { return {lengths.begin(), lengths.end()}; }
+
+  Value for_each_row(const Value& x, size_t width) {
+    const Value rows = g_.node("Gather", {g_.node("Shape", {any_input_}), g_.integers({0})});
+    return g_.node("Expand", {x, g_.node("Concat", {rows, g_.integers(shape({width}))}, {{"axis", 0}})});
+  }
 
   Value sum_along_row(const Value& x, int64_t keep_axis) {
     return g_.node("ReduceSum", {x, g_.integers({1})}, {{"keepdims", keep_axis}});
@@ -208,7 +231,7 @@ class OnnxExporter {
     return sums.size() == 1 ? sums.front() : g_.node("Concat", sums, {{"axis", 1}});
   }
 
-  void add_slot(const SparseSlot& slot, const OnnxTable& table) {
+  Pooled add_slot(const SparseSlot& slot, const OnnxTable& table) {
     const std::vector<OnnxGraph::Dimension> padded{kRows, "longest/" + slot.name};
     const Value keys = any_input_ = g_.input("keys/" + slot.name, OnnxGraph::kInt64, padded);
     const Value counts =
@@ -217,7 +240,7 @@ class OnnxExporter {
     Value factors = to_float(g_.node("Less", {g_.node("Range", {g_.integer(0), longest, g_.integer(1)}), counts}));
     if (slot.weighted) factors = g_.node("Mul", {factors, g_.input("weights/" + slot.name, OnnxGraph::kFloat, padded)});
     const Value entries = table.look_up(keys, factors);
-    slots_.push_back({entries, sum_along_row(entries, 0), counts, keys});
+    return {entries, sum_along_row(entries, 0), counts, keys};
   }
 
   void add_pairs(const PairSet& set, const OnnxTable& table) {
@@ -242,16 +265,22 @@ class OnnxExporter {
     slots_.push_back({entries, sum_along_row(entries, 0)});
   }
 
-  void add_dense_input() {
+  void add_dense_input(const std::set<std::string>& inputs) {
+    std::map<std::string, Value> given;
+    for (const DenseSlot& slot : schema_.dense) {
+      if (inputs.contains(slot.name))
+        given[slot.name] = any_input_ = g_.input("dense/" + slot.name, OnnxGraph::kFloat, {kRows, slot.dim});
+    }
+    if (given.empty()) return;
     std::vector<std::pair<size_t, Value>> parts;
     for (const DenseSlot& slot : schema_.dense) {
-      Value x = any_input_ = g_.input("dense/" + slot.name, OnnxGraph::kFloat, {kRows, slot.dim});
+      Value x = given.contains(slot.name) ? given[slot.name] : for_each_row(g_.scalar(0), slot.dim);
       if (slot.log1p)
         x = g_.node("Mul",
                     {g_.node("Sign", {x}), g_.node("Log", {g_.node("Add", {g_.node("Abs", {x}), g_.scalar(1)})})});
       parts.emplace_back(slot.column, slot.by_quantiles ? place_among_edges(x, slot.edges) : x);
     }
-    if (!parts.empty()) values_[graph_.dense_input] = join(parts);
+    values_[graph_.dense_input] = join(parts);
   }
 
   const Graph& graph_;
@@ -264,7 +293,9 @@ class OnnxExporter {
 };
 
 // What a server needs to turn a row into the inputs.
-Json describe_inputs(const Schema& schema) {
+Json describe_inputs(Schema schema, const std::set<std::string>& inputs) {
+  std::erase_if(schema.sparse, [&](const SparseSlot& slot) { return !inputs.contains(slot.name); });
+  std::erase_if(schema.dense, [&](const DenseSlot& slot) { return !inputs.contains(slot.name); });
   Json json{{"sparse", Json::object()},
             {"dense", Json::object()},
             {"classes", Json::object()},
@@ -288,12 +319,34 @@ Json describe_inputs(const Schema& schema) {
   return json;
 }
 
+// A model of labels uses all its slots. A user's tower may leave out the id, and those that come from the history.
+std::set<std::string> input_slots(const Schema& schema, std::span<const Operator> operators) {
+  std::set<std::string> names;
+  for (const DenseSlot& slot : schema.dense) {
+    if (slot.side != Side::kItem) names.insert(slot.name);
+  }
+  for (const SparseSlot& slot : schema.sparse) {
+    if (slot.side == Side::kNone) names.insert(slot.name);
+  }
+  for (const Operator& op : schema.is_retrieval ? operators : std::span<const Operator>()) {
+    const auto* embed = std::get_if<EmbedOp>(&op);
+    if (embed == nullptr) continue;
+    for (const EmbedOp::Lookup& lookup : embed->lookups) names.insert(schema.sparse[lookup.slot].name);
+  }
+  return names;
+}
+
 }  // namespace
 
-void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& schema, OnnxGraph& onnx) {
-  OnnxExporter exporter(checkpoint.open_model(), graph, schema, onnx);
-  for (const Operator& op : graph.operators) std::visit(exporter, op);
-  onnx.annotate("rectool.schema", to_text(describe_inputs(schema), -1));
+void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& data_schema, OnnxGraph& onnx) {
+  const Schema schema = graph.retrieval ? with_history_slots(data_schema) : data_schema;
+  const std::span<const Operator> operators =
+      std::span(graph.operators).first(graph.retrieval ? graph.retrieval->user_operators : graph.operators.size());
+  const std::set<std::string> inputs = input_slots(schema, operators);
+  OnnxExporter exporter(checkpoint.open_model(), graph, schema, inputs, onnx);
+  for (const Operator& op : operators) std::visit(exporter, op);
+  if (graph.retrieval) exporter.add_user_vector(*graph.retrieval);
+  onnx.annotate("rectool.schema", to_text(describe_inputs(schema, inputs), -1));
 }
 
 }  // namespace rectool

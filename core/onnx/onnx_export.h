@@ -6,7 +6,8 @@
 
 namespace rectool {
 
-// Adds all that `predict` computes, from keys and raw dense values to scores. docs/serving.md has the interface.
-void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& schema, OnnxGraph& onnx);
+// Adds all that `predict` computes, from keys and raw dense values to scores. Of a model that retrieves items it adds
+// the user's tower. docs/serving.md has the interface.
+void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& data_schema, OnnxGraph& onnx);
 
 }  // namespace rectool

@@ -18,6 +18,9 @@ constexpr std::array<Choice<Optimizer>, 5> kOptimizers{{
 // With no network to overfit through, larger steps cost nothing and save most of the epochs.
 constexpr Optimizer kForLinearModels{.kind = OptimizerKind::kAdagrad, .lr = 0.1, .epsilon = 0.01};
 
+constexpr Optimizer kForRetrieval{
+    .kind = OptimizerKind::kAdam, .lr = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-8};
+
 // Smaller would be a denormal float, and then a division by zero.
 constexpr Interval kEpsilonRange{.low = 1e-30};
 
@@ -73,12 +76,14 @@ MomentumCatchUp Optimizer::catch_up_after(uint64_t idle_steps) const {
   return has_lazy_momentum() && idle_steps > 0 ? MomentumCatchUp::after(idle_steps, beta1) : MomentumCatchUp();
 }
 
-Optimizers read_optimizers(Section& train, bool linear_model) {
+Optimizers read_optimizers(Section& train, ModelFamily family) {
   const Optimizer& adam = kOptimizers[*find_named(kOptimizers, "adam")].value;
   const Optimizer& adagrad = kOptimizers[*find_named(kOptimizers, "adagrad")].value;
   Optimizers optimizers;
-  optimizers.dense = read_optimizer(train.typed_section("optimizer"), linear_model ? kForLinearModels : adam, false);
-  const Optimizer& base = linear_model || train.has("optimizer") ? optimizers.dense : adagrad;
+  const bool is_network = family == ModelFamily::kNetwork;
+  const Optimizer& usual = is_network ? adam : family == ModelFamily::kLinear ? kForLinearModels : kForRetrieval;
+  optimizers.dense = read_optimizer(train.typed_section("optimizer"), usual, false);
+  const Optimizer& base = !is_network || train.has("optimizer") ? optimizers.dense : adagrad;
   optimizers.sparse = read_optimizer(train.typed_section("sparse_optimizer"), base, true);
   optimizers.clip_norm = train.number("clip_norm", kPositive);
   return optimizers;

@@ -53,7 +53,10 @@ struct Optimizers {
   std::optional<double> clip_norm;
 };
 
+// The defaults of training differ between these.
+enum class ModelFamily { kNetwork, kLinear, kRetrieval };
+
 // Reads `optimizer`, `sparse_optimizer` and `clip_norm` from the `train` section.
-Optimizers read_optimizers(Section& train, bool linear_model);
+Optimizers read_optimizers(Section& train, ModelFamily family);
 
 }  // namespace rectool

@@ -3,7 +3,7 @@
 #include "core/data/row_writer.h"
 #include "core/model/host_backend.h"
 #include "core/model/model.h"
-#include "core/scoring/frozen_model.h"
+#include "core/scoring/frozen_parameters.h"
 
 namespace rectool {
 
@@ -39,16 +39,12 @@ class Session {
   std::vector<float> values(TensorId tensor) { return network_.values(tensor); }
 
  private:
-  void look_up_rows(const KeySets& keys);
-
   std::shared_ptr<const FrozenModel> model_;
   size_t max_rows_;
   ThreadPool pool_;
   std::unique_ptr<Backend> backend_;
   Model network_;
-  Buffer<float> dense_on_device_;
-  std::vector<float> row_weights_;
-  Parameters parameters_;
+  FrozenParameters parameters_;
 
   RowSpec spec_;
   Source source_{.name = "row"};

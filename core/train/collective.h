@@ -94,6 +94,14 @@ class Collective {
   }
   // Rank 0's part.
   std::string broadcast(std::string part) { return std::move(gather(is_leader() ? std::move(part) : "").front()); }
+  // The same, for a part that may be too long for one message.
+  std::string broadcast_in_pieces(std::string_view part) {
+    constexpr size_t kPieceBytes = size_t{16} << 20;
+    std::string whole;
+    for (size_t asked = 0; whole.size() == asked; asked += kPieceBytes)
+      whole += broadcast(std::string(part.substr(std::min(asked, part.size()), kPieceBytes)));
+    return whole;
+  }
 
   template <Plain T>
   static std::vector<T> values_of(const Parts& parts) {

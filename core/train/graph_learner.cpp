@@ -16,16 +16,8 @@ enum : uint64_t { kShuffleStream, kDropoutStream };
 
 GraphLearner::GraphLearner(const RunContext& context, Model& model, const TrainConfig& config, DatasetPtr data,
                            bool shuffle)
-    : context_(context),
-      model_(model),
-      schedule_(config.schedule),
-      seed_(config.seed),
-      data_(std::move(data)),
-      shuffle_(shuffle) {
-  if (schedule_.kind == Schedule::Kind::kLinear && !schedule_.steps) {
-    schedule_.steps = std::min(config.max_steps.value_or(UINT64_MAX),
-                               config.epochs ? *config.epochs * steps_per_epoch() : UINT64_MAX);
-  }
+    : context_(context), model_(model), seed_(config.seed), data_(std::move(data)), shuffle_(shuffle) {
+  schedule_ = config.schedule_for([&] { return steps_per_epoch(); });
 }
 
 std::string GraphLearner::describe_step() const {
@@ -91,9 +83,7 @@ StepResult GraphLearner::step(uint64_t number, const TrainState& state, StageClo
   }
 
   clock.enter(Stage::kPush);
-  // A linear schedule ends with its run, so a run that continues another starts its own.
-  const uint64_t scheduled = number - (schedule_.kind == Schedule::Kind::kLinear ? state.first_step : 0);
-  context_.store.push({schedule_.at(scheduled, state.rate_cuts), model_.weight()});
+  context_.store.push({schedule_.in_run(number, state.first_step, state.rate_cuts), model_.weight()});
 
   // On a GPU this is the step's only wait, and the backward pass and the update are still to run.
   clock.enter(Stage::kForward);

@@ -16,6 +16,10 @@ struct Schedule {
 
   // `step` counts from 1, and `cuts` is how often the plateau schedule has cut the rate.
   double at(uint64_t step, size_t cuts) const;
+  // A linear schedule ends with its run, so a run that continues another after `first_step` starts its own.
+  double in_run(uint64_t step, uint64_t first_step, size_t cuts) const {
+    return at(step - (kind == Kind::kLinear ? first_step : 0), cuts);
+  }
 };
 
 // An exponential schedule has `exponential_steps` unless it says otherwise.

@@ -41,6 +41,13 @@ std::optional<GpuConfig> read_device(Section& train) {
 
 }  // namespace
 
+Schedule TrainConfig::schedule_for(const std::function<uint64_t()>& steps_per_epoch) const {
+  Schedule whole = schedule;
+  if (whole.kind == Schedule::Kind::kLinear && !whole.steps)
+    whole.steps = std::min(max_steps.value_or(UINT64_MAX), epochs ? *epochs * steps_per_epoch() : UINT64_MAX);
+  return whole;
+}
+
 ScopeRules train_scopes() {
   static constexpr auto kRules = std::to_array<ScopeRule>({
       {"train.optimizer.type", kModelScope},
@@ -67,7 +74,7 @@ ScopeRules train_scopes() {
   return kRules;
 }
 
-TrainConfig read_train_config(Section& train, bool linear_model) {
+TrainConfig read_train_config(Section& train, ModelFamily family) {
   TrainConfig config;
   config.epochs = train.count("epochs", {1});
   config.max_steps = train.count("max_steps", {1});
@@ -81,7 +88,7 @@ TrainConfig read_train_config(Section& train, bool linear_model) {
   }
   config.min_delta = train.number("min_delta", 1e-4, kNonNegative);
   config.batch_size = train.count("batch_size", 256, {1, kMaxBatchSize});
-  config.optimizers = read_optimizers(train, linear_model);
+  config.optimizers = read_optimizers(train, family);
   config.schedule = read_schedule(train.typed_section("schedule"), "constant", 1000);
   if (config.schedule.kind == Schedule::Kind::kLinear && !config.schedule.steps && !config.epochs &&
       !config.max_steps) {

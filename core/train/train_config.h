@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "core/config/scope.h"
 #include "core/params/optimizer.h"
 #include "core/train/schedule.h"
@@ -66,10 +67,13 @@ struct TrainConfig {
   size_t keep_checkpoints = 0;
   bool refit = false;  // whether the run ends with a pass over its held-out rows
   bool accepts_parent_drop = false;
+
+  // Gives the schedule, with the run's length if it needs one. Only then does it count the steps of an epoch.
+  Schedule schedule_for(const std::function<uint64_t()>& steps_per_epoch) const;
 };
 
 // Leaves the section open for `monitor` and `refit`, which depend on other sections.
-TrainConfig read_train_config(Section& train, bool linear_model);
+TrainConfig read_train_config(Section& train, ModelFamily family);
 
 // The keys that mean the same for every model: from `threads` on.
 void read_running_keys(Section& train, TrainConfig& config);

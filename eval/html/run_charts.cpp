@@ -119,7 +119,8 @@ void add_run_charts(Page& page, const RunDirectory& run, const EvalConfig& eval,
   page.start_section("Learning");
   try {
     page.add_chart(loss_chart(metrics, curves));
-    for (const MetricValue& metric : Evaluation(eval, Evaluation::Mode::kExact).report()) {
+    for (const MetricValue& metric :
+         eval.ranking ? eval.ranking->metrics() : Evaluation(eval, Evaluation::Mode::kExact).report()) {
       if (!metric.detail) page.add_chart(metric_chart(metrics, metric, chosen_epoch));
     }
     if (!eval.tasks.empty()) add_score_charts(page, curves, chosen_epoch);

@@ -86,6 +86,9 @@ ScopeRules eval_scopes() {
       {"eval.group_by", kReadingScope},
       {"eval.threshold", kReadingScope},
       {"eval.positive_label", kReadingScope},
+      {"eval.k", kReadingScope},
+      {"eval.seen", kReadingScope},
+      {"eval.validation_users", kReadingScope},
       // It describes the run's own validation files.
       {"eval.negative_sample_rate", kReadingScope.not_inherited_by(kContinuing)},
   });
@@ -121,7 +124,34 @@ EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels) {
   return config;
 }
 
+MetricValues RankingConfig::metrics() const {
+  MetricValues all;
+  for (const size_t length : lengths) {
+    for (const std::string_view metric : kMetrics) all.push_back({label, fmt::format("{}@{}", metric, length)});
+  }
+  return all;
+}
+
+EvalConfig read_ranking_config(Section eval, const Schema& schema) {
+  constexpr size_t kLongestList = 1000;
+  RankingConfig ranking{.label = schema.id_column(Side::kItem), .lengths = eval.counts("k", {10}, {1, kLongestList})};
+  if (ranking.lengths.empty()) eval.fail("k", "must not be empty");
+  for (const size_t length : ranking.lengths) {
+    if (std::ranges::count(ranking.lengths, length) > 1) eval.fail("k", "{} is given twice", length);
+  }
+  if (eval.has("seen")) ranking.drops_seen = eval.choose("seen", {"keep", "drop"}) == 1;
+  ranking.validation_users = eval.count("validation_users", 10'000, {1});
+  eval.finish("a model that retrieves items");
+  return {.ranking = std::move(ranking)};
+}
+
 Monitor read_monitor(Section& train, const EvalConfig& eval) {
+  if (eval.ranking) {
+    Names keys;
+    for (const MetricValue& metric : eval.ranking->metrics()) keys.push_back(metric.key());
+    return {keys[train.choose("monitor", keys,
+                              fmt::format("{}.ndcg@{}", eval.ranking->label, eval.ranking->lengths.front()))]};
+  }
   std::vector<Monitor> candidates;
   Names keys;
   for (const TaskMetric& metric : eval.metrics) {

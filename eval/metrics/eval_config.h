@@ -19,18 +19,33 @@ struct TaskMetric {
   std::optional<bool> higher_is_better;
 };
 
+// How lists of items are measured.
+struct RankingConfig {
+  static constexpr std::array<std::string_view, 5> kMetrics{"recall", "ndcg", "hit", "mrr", "coverage"};
+
+  std::string label;  // the item's column
+  std::vector<size_t> lengths;
+  std::optional<bool> drops_seen;  // It is absent until the training data has decided it.
+  size_t validation_users = 0;
+
+  // Gives each metric at each length, without values.
+  MetricValues metrics() const;
+};
+
 // The `eval` section.
 struct EvalConfig {
   std::vector<Task> tasks;  // by label
   std::vector<TaskMetric> metrics;
   std::optional<std::string> group_by;
-  double negative_sample_rate = 1;  // of the data that is evaluated, other than a holdout
+  double negative_sample_rate = 1;       // of the data that is evaluated, other than a holdout
+  std::optional<RankingConfig> ranking;  // With it, there are no tasks.
 };
 
 // Each metric goes to the labels that it fits. One that fits none is refused.
 EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels);
+EvalConfig read_ranking_config(Section eval, const Schema& schema);
 
-// The default is the first label's AUC or, if it has none, the first metric.
+// For lists, the default is the first NDCG. Otherwise it is the first label's AUC or, if it has none, the first metric.
 Monitor read_monitor(Section& train, const EvalConfig& eval);
 
 ScopeRules eval_scopes();

@@ -53,4 +53,35 @@ EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& d
                     HealthChecks& health, std::string_view rows,
                     const std::function<void(const Batch&, const Outputs&)>& watch = {});
 
+// Measures a run's model, as it is now, on its validation data.
+class Evaluator {
+ public:
+  Evaluator() = default;
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  virtual ~Evaluator() = default;
+
+  virtual SplitName split() const = 0;
+  // All workers call it together, and get the same metrics.
+  virtual EvalResult measure() = 0;
+};
+
+// It measures the predictions of labels. The arguments must outlive it.
+class LabelEvaluator final : public Evaluator {
+ public:
+  LabelEvaluator(const RunContext& context, Model& model, DatasetPtr data, const EvalConfig& config,
+                 HealthChecks& health)
+      : context_(context), model_(model), data_(std::move(data)), config_(config), health_(health) {}
+
+  SplitName split() const override { return data_->split_name(); }
+  EvalResult measure() override { return evaluate(context_, model_, data_, config_, health_, "validation"); }
+
+ private:
+  const RunContext& context_;
+  Model& model_;
+  DatasetPtr data_;
+  const EvalConfig& config_;
+  HealthChecks& health_;
+};
+
 }  // namespace rectool

@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/data/files/listing.h"
+#include "core/retrieval/top_k.h"
 #include "core/word2vec/word_reader.h"
 
 namespace rectool {
@@ -19,7 +20,11 @@ constexpr size_t kCandidatesAtOnce = 512;
 class Spellings {
  public:
   explicit Spellings(std::span<const std::string> names) {
-    for (const std::string& name : names) main_.push_back(rows_.emplace(lower_case(name), main_.size()).first->second);
+    for (const std::string& name : names) {
+      const size_t row = main_.size();
+      main_.push_back(rows_.emplace(lower_case(name), row).first->second);
+      if (main_.back() != row) others_.emplace(main_.back(), row);
+    }
   }
 
   std::optional<size_t> find(const std::string& folded) const {
@@ -27,57 +32,66 @@ class Spellings {
     return found == rows_.end() ? std::nullopt : std::optional(found->second);
   }
   size_t main(size_t row) const { return main_[row]; }
+  // Keeps all spellings of these words out of an answer.
+  std::vector<Adjustment> excluding(std::span<const size_t> words) const {
+    std::vector<Adjustment> excluded;
+    for (const size_t word : words) {
+      excluded.push_back({static_cast<uint32_t>(word), kExcluded});
+      for (auto [other, end] = others_.equal_range(word); other != end; ++other)
+        excluded.push_back({other->second, kExcluded});
+    }
+    return excluded;
+  }
 
  private:
   std::unordered_map<std::string, size_t> rows_;
   std::vector<size_t> main_;
+  std::unordered_multimap<size_t, uint32_t> others_;  // by their main spelling
 };
 
 struct Question {
   size_t section = 0;
   std::array<size_t, 4> rows{};
   std::optional<size_t> answer;
-  float best = -std::numeric_limits<float>::infinity();
 };
 
 // Questions share few words. So each of those is scored against every candidate once, and a question only adds three
 // such scores.
-void answer(std::span<Question> questions, const NamedVectors& vectors, const Spellings& raw_values, size_t candidates,
+void answer(std::span<Question> questions, const NamedVectors& vectors, const Spellings& spellings, size_t candidates,
             bool unit_terms, Backend& backend) {
-  const auto append = [&](std::vector<float>& matrix, size_t row, bool unit) {
-    const float scale = unit ? vectors.inverse_length(row) : 1;
-    for (size_t c = 0; c < vectors.dim; ++c) matrix.push_back(scale * vectors.matrix()(row, c));
-  };
   std::unordered_map<size_t, size_t> term_of;
   std::vector<float> terms;
+  std::vector<BestItems> best;
   for (const Question& question : questions) {
-    for (const size_t row : std::span(question.rows).first(3)) {
-      if (term_of.emplace(row, term_of.size()).second) append(terms, row, unit_terms);
+    const std::span given = std::span(question.rows).first(3);
+    for (const size_t row : given) {
+      if (term_of.emplace(row, term_of.size()).second)
+        terms.insert(terms.end(), vectors.matrix().row(row), vectors.matrix().row(row + 1));
     }
+    best.emplace_back(1, spellings.excluding(given));
   }
+  if (unit_terms) terms = unit_rows(packed(terms.data(), term_of.size(), vectors.dim));
 
-  std::vector<float> units;
   std::vector<float> products(term_of.size() * kCandidatesAtOnce);
+  std::vector<float> sums;
   for (size_t first = 0; first < candidates && !questions.empty(); first += kCandidatesAtOnce) {
     const Matrix scores = packed(products.data(), term_of.size(), std::min(kCandidatesAtOnce, candidates - first));
-    units.clear();
-    for (size_t i = 0; i < scores.cols; ++i) append(units, first + i, true);
+    const std::vector<float> units = unit_rows(vectors.matrix().row_range(first, scores.cols));
     backend.gemm({.a = packed(terms.data(), scores.rows, vectors.dim),
                   .b = packed(units.data(), scores.cols, vectors.dim),
                   .out = assign(scores),
                   .transpose_b = true});
-    for (Question& question : questions) {
-      const std::span given = std::span(question.rows).first(3);
-      const float* a = scores.row(term_of[given[0]]);
-      const float* b = scores.row(term_of[given[1]]);
-      const float* c = scores.row(term_of[given[2]]);
-      for (size_t i = 0; i < scores.cols; ++i) {
-        const float score = b[i] - a[i] + c[i];
-        if (score <= question.best || std::ranges::count(given, raw_values.main(first + i)) > 0) continue;
-        question.best = score;
-        question.answer = raw_values.main(first + i);
-      }
+    sums.resize(scores.cols);
+    for (size_t number = 0; number < questions.size(); ++number) {
+      const float* a = scores.row(term_of[questions[number].rows[0]]);
+      const float* b = scores.row(term_of[questions[number].rows[1]]);
+      const float* c = scores.row(term_of[questions[number].rows[2]]);
+      for (size_t i = 0; i < scores.cols; ++i) sums[i] = b[i] - a[i] + c[i];
+      best[number].add(first, sums);
     }
+  }
+  for (size_t number = 0; number < questions.size(); ++number) {
+    for (const Hit& hit : best[number].take()) questions[number].answer = spellings.main(hit.item);
   }
 }
 
@@ -107,8 +121,8 @@ AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<Que
                               Scoring scoring, std::optional<size_t> commonest, Backend& backend) {
   const bool paddle = scoring == Scoring::kPaddle;
   AnalogyResult result{.words = std::min(vectors.names.size(), commonest.value_or(paddle ? SIZE_MAX : kGensimWords))};
-  const Spellings raw_values(std::span(vectors.names).first(result.words));
-  const std::optional<size_t> unknown = paddle ? raw_values.find("<unk>") : std::nullopt;
+  const Spellings spellings(std::span(vectors.names).first(result.words));
+  const std::optional<size_t> unknown = paddle ? spellings.find("<unk>") : std::nullopt;
 
   std::vector<Question> asked;
   for (const QuestionSection& section : sections) {
@@ -117,7 +131,7 @@ AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<Que
       Question question{result.sections.size() - 1};
       bool covered = true;
       for (size_t i = 0; i < words.size(); ++i) {
-        const std::optional<size_t> row = raw_values.find(words[i]);
+        const std::optional<size_t> row = spellings.find(words[i]);
         covered = covered && row;
         question.rows[i] = row.value_or(unknown.value_or(0));
       }
@@ -126,7 +140,7 @@ AnalogyResult score_analogies(const NamedVectors& vectors, const std::vector<Que
       if (covered || unknown) asked.push_back(question);
     }
   }
-  answer(asked, vectors, raw_values, result.words, !paddle, backend);
+  answer(asked, vectors, spellings, result.words, !paddle, backend);
   for (const Question& question : asked) {
     result.sections[question.section].correct += question.answer == question.rows.back() ? 1 : 0;
   }

@@ -12,8 +12,6 @@ struct NamedVectors {
   std::vector<float> values;
 
   ConstMatrix matrix() const { return packed(values.data(), names.size(), dim); }
-  // It gives 0 for a vector of zeros, which is then not near to any other.
-  float inverse_length(size_t row) const;
 };
 
 struct Neighbour {

@@ -5,35 +5,24 @@
 namespace rectool {
 
 void record_validation(const WorkerContext& context, const RunDirectory& run, const Validation& validation,
-                       const Dataset& data, const EvalResult& result) {
+                       const SplitName& split, const EvalResult& result) {
   context.log.info("epoch {}  valid  {}  rows {}", validation.epoch, summarize(result.metrics),
                    with_commas(result.totals.rows));
   Json line{{"kind", "valid"},
             {"epoch", validation.epoch},
             {"step", validation.step},
             {"rows", result.totals.rows},
-            {"split", data.split_name().by}};
+            {"split", split.by}};
   write_metrics(result.metrics, line);
   if (context.group.is_leader()) run.metrics().append(line);
 }
 
-Validator::Validator(const RunContext& context, Model& model, DatasetPtr data, const TrainConfig& train,
-                     const EvalConfig& eval, Monitor monitor, HealthChecks& health, const RunDirectory& run)
-    : context_(context),
-      model_(model),
-      data_(std::move(data)),
-      train_(train),
-      eval_(eval),
-      monitor_(std::move(monitor)),
-      health_(health),
-      run_(run) {}
-
 void Validator::validate(TrainState& state) {
-  const EvalResult result = evaluate(context_, model_, data_, eval_, health_, "validation");
+  const EvalResult result = evaluator_.measure();
   const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
   const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
   state.latest = {state.epochs + 1, state.step, result.totals.skipped, monitored.value, result.metrics};
-  record_validation(context_, run_, *state.latest, *data_, result);
+  record_validation(context_, run_, *state.latest, evaluator_.split(), result);
   if (!monitored.value && !monitor_.key.empty()) {
     context_.log.warn("monitor_undefined",
                       "{} is undefined on the validation data ({}), so it cannot choose an epoch{}",

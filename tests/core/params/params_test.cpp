@@ -114,7 +114,7 @@ class Bench {
                         {kTable}};
     const std::vector<InstructionSet> sets = instruction_sets();
     backend_ = make_cpu_backend(pool_, *std::ranges::find(sets, true, &InstructionSet::supported));
-    store = std::make_unique<LocalStore>(layout, read_optimizers(section, false), 1, *backend_, pool_);
+    store = std::make_unique<LocalStore>(layout, read_optimizers(section, ModelFamily::kNetwork), 1, *backend_, pool_);
   }
 
   std::vector<float> dense() const {

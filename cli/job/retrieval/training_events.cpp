@@ -1,0 +1,86 @@
+#include "cli/job/retrieval/training_events.h"
+
+#include "cli/job/runtime.h"
+#include "core/data/events/descriptions.h"
+#include "core/data/events/event_reader.h"
+#include "core/data/split/holdout_choice.h"
+#include "eval/metrics/health.h"
+
+namespace rectool {
+namespace {
+
+// Below this share, repeats are more likely to be logging accidents than a habit.
+constexpr double kLeastRepeatShare = 0.05;
+
+void warn_of_undescribed(const EventLog& events, const Schema& schema, Log& log) {
+  std::vector<uint64_t> unmatched(schema.joins.size());
+  for (const Side side : kSides) {
+    const size_t join = std::ranges::find(schema.joins, schema.id_column(side)) - schema.joins.begin();
+    if (join == unmatched.size()) continue;
+    unmatched[join] = std::ranges::count_if(events.events, [&](const Event& event) {
+      return !events.of(side).is_described(side == Side::kUser ? event.user : event.item);
+    });
+  }
+  warn_of_unmatched(schema, unmatched, events.events.size(), "training", log);
+}
+
+void decide_on_seen_items(Job& job, const EventLog& events, Log& log) {
+  std::optional<bool>& drops_seen = job.eval.ranking->drops_seen;
+  if (drops_seen) return;
+  const double share = events.repeat_share();
+  drops_seen = share < kLeastRepeatShare;
+  job.resolved.set_dotted("eval.seen", *drops_seen ? "drop" : "keep");
+  log.info(
+      "{:.1f}% of the events repeat an earlier one's user and item, so lists {} what the user has had (eval.seen={})",
+      100 * share, *drops_seen ? "leave out" : "may have", *drops_seen ? "drop" : "keep");
+}
+
+}  // namespace
+
+EventLog read_training_events(const Job& job, const DatasetPtr& data, const Checkpoint* parent, Log& log) {
+  ThreadPool pool(thread_count(job));
+  std::optional<Holdout> holdout;
+  if (job.data.holdout > 0) holdout = choose_holdout(*data, job.data.holdout, job.data.holdout_by, {}, pool, log);
+  EventLog events = read_events(data, holdout ? &*holdout : nullptr, pool, log);
+  if (parent != nullptr) {
+    const EventLog newer = std::exchange(events, EventLog::from_bytes(parent->load_events()));
+    events.continue_with(newer);
+    if (newer.count(EventRole::kHeldOut) > 0 && events.count(EventRole::kHeldOut) == 0) {
+      log.warn("no_fresh_rows",
+               "the parent has all the events that could be held out, so nothing is validated; give newer data, or "
+               "data.valid");
+    }
+  }
+  for (const Side side : kSides) describe_from_side_files(events.of(side), side, job.data);
+  warn_of_undescribed(events, job.data.schema, log);
+  return events;
+}
+
+TrainingEvents share_training_events(TrainPlan& plan, const DatasetPtr& data, Collective& group, Log& log) {
+  std::string bytes;
+  if (group.is_leader()) {
+    bytes = plan.resumed ? plan.resumed->load_events()
+                         : read_training_events(plan.job, data, plan.parent ? &*plan.parent : nullptr, log).to_bytes();
+  }
+  bytes = group.broadcast_in_pieces(bytes);
+  TrainingEvents events{EventLog::from_bytes(bytes)};
+  if (group.is_leader()) events.stored.bytes = std::move(bytes);
+  log.info("the data has {}", describe(events.log));
+  decide_on_seen_items(plan.job, events.log, log);
+  return events;
+}
+
+LaterEvents validation_events(const EventLog& events, const DatasetPtr& valid, ThreadPool& pool, Log& log) {
+  if (valid) return later_events(events, read_events(valid, nullptr, pool, log), log);
+  LaterEvents held_out;
+  std::ranges::copy_if(events.events, std::back_inserter(held_out.events),
+                       [](const Event& event) { return event.role == EventRole::kHeldOut; });
+  return held_out;
+}
+
+std::string describe(const EventLog& events) {
+  return fmt::format("{}, {} and {}", count_of(events.events.size(), "event"), count_of(events.users.size(), "user"),
+                     count_of(events.items.size(), "item"));
+}
+
+}  // namespace rectool

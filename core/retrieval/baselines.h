@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/retrieval/recommender.h"
+
+namespace rectool {
+
+// Lists that need no model. A score is a count of events.
+class Baselines {
+ public:
+  enum class Kind {
+    kPopular,  // by the item's events
+    kRecent,   // by those among the last tenth of all events, and then as kPopular
+    kRepeat,   // the user's own items by count and then by recency, and then as kPopular
+  };
+  static constexpr std::array<std::string_view, 3> kNames{"popular", "recent", "repeat"};
+
+  // The options must outlive the object.
+  Baselines(const Histories& histories, const ListOptions& options);
+
+  Hits list(Kind kind, std::span<const Visit> history) const;
+
+ private:
+  Hits own_items(std::span<const Visit> history) const;
+
+  const ListOptions& options_;
+  Hits popular_;
+  Hits recent_;
+};
+
+}  // namespace rectool

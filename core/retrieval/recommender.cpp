@@ -1,0 +1,112 @@
+#include "core/retrieval/recommender.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/retrieval/repeats.h"
+
+namespace rectool {
+namespace {
+
+constexpr size_t kRowsPerPass = 2048;
+
+void append_values(Workspace& work, TensorId tensor, std::vector<float>& out) {
+  const Matrix values = work.value(tensor);
+  out.resize(out.size() + values.rows * values.cols);
+  const std::span<float> added = std::span(out).last(values.rows * values.cols);
+  work.backend().download(values, added.data());
+  // With this bound, no score overflows either.
+  constexpr float kLargest = 1e15F;
+  if (std::ranges::all_of(added, [](float x) { return std::abs(x) < kLargest; })) return;
+  throw DivergenceError(
+      "a tower's output is not finite\n  look for extreme dense values in the side files, or train with a lower rate");
+}
+
+std::vector<float> biases_of_eligible(std::span<const float> biases, const std::vector<bool>& is_eligible) {
+  std::vector<float> filtered(is_eligible.size(), kExcluded);
+  for (size_t item = 0; item < filtered.size(); ++item) {
+    if (is_eligible[item]) filtered[item] = biases.empty() ? 0 : biases[item];
+  }
+  return filtered;
+}
+
+}  // namespace
+
+std::vector<bool> catalogue_of(const Entities& items, const Histories& histories) {
+  std::vector<bool> catalogue(histories.items());
+  for (uint32_t item = 0; item < catalogue.size(); ++item)
+    catalogue[item] = histories.count(item) > 0 || items.is_described(item);
+  return catalogue;
+}
+
+std::vector<UserState> users_with_history(const Histories& histories) {
+  std::vector<UserState> users;
+  for (uint32_t user = 0; user < histories.users(); ++user) {
+    if (!histories.of(user).empty()) users.push_back({user, histories.of(user), histories.end()});
+  }
+  return users;
+}
+
+Recommender::Recommender(Towers& towers, const TowerInputs& inputs, const Histories& histories, Pull pull,
+                         ThreadPool& pool)
+    : towers_(towers), inputs_(inputs), histories_(histories), pull_(std::move(pull)), pool_(pool) {
+  const RetrievalHead& head = towers.head();
+  item_vectors_.reserve(histories.items() * towers.dim());
+  std::vector<uint32_t> items;
+  for (size_t first = 0; first < histories.items(); first += kRowsPerPass) {
+    items.resize(std::min(kRowsPerPass, histories.items() - first));
+    std::iota(items.begin(), items.end(), first);
+    const Batch batch = inputs.of_items(items, histories, histories.end());
+    Workspace& work = towers.of(Side::kItem).forward(batch, pull_(batch->keys));
+    append_values(work, head.item, item_vectors_);
+    if (head.item_bias) append_values(work, *head.item_bias, item_biases_);
+    if (first == 0) append_values(work, head.repeat_weights, repeat_weights_);
+  }
+}
+
+std::vector<float> Recommender::user_vectors(std::span<const UserState> users) {
+  // Without an order, no part of a history is the latest, so all of it counts.
+  const size_t longest = histories_.is_ordered() ? towers_.head().options.history : SIZE_MAX;
+  std::vector<float> vectors;
+  for (size_t first = 0; first < users.size(); first += kRowsPerPass) {
+    const Batch batch = inputs_.of_users(users.subspan(first, std::min(kRowsPerPass, users.size() - first)), longest);
+    append_values(towers_.of(Side::kUser).forward(batch, pull_(batch->keys)), towers_.head().user, vectors);
+  }
+  return vectors;
+}
+
+std::vector<Adjustment> Recommender::adjustments_for(const UserState& user, bool drops_seen) const {
+  std::vector<Adjustment> adjustments;
+  if (drops_seen) {
+    for (const Visit& visit : user.history) adjustments.push_back({visit.item, kExcluded});
+    return adjustments;
+  }
+  for (const Repeat& repeat : find_repeats(user, histories_)) {
+    Adjustment& adjustment = adjustments.emplace_back(Adjustment{repeat.item});
+    for (const uint32_t weight : repeat.weights) adjustment.bonus += repeat_weights_[weight];
+  }
+  return adjustments;
+}
+
+std::vector<Hits> Recommender::recommend(std::span<const UserState> users, const ListOptions& options) {
+  const std::vector<float> queries = user_vectors(users);
+  const std::vector<float> biases = biases_of_eligible(item_biases_, options.is_eligible);
+  return find_top_k({packed(queries.data(), users.size(), towers_.dim()), item_vectors(), options.top, biases.data(),
+                     [&](size_t query) { return adjustments_for(users[query], options.drops_seen); }},
+                    pool_);
+}
+
+std::vector<Hits> Recommender::similar(std::span<const uint32_t> items, const ListOptions& options) {
+  if (unit_vectors_.empty()) unit_vectors_ = unit_rows(item_vectors());
+  const ConstMatrix units = packed(unit_vectors_.data(), histories_.items(), towers_.dim());
+  std::vector<float> queries;
+  for (const uint32_t item : items) queries.insert(queries.end(), units.row(item), units.row(item + 1));
+  const std::vector<float> biases = biases_of_eligible({}, options.is_eligible);
+  return find_top_k({packed(queries.data(), items.size(), units.cols), units, options.top, biases.data(),
+                     [&](size_t query) {
+                       return std::vector<Adjustment>{{items[query], kExcluded}};
+                     }},
+                    pool_);
+}
+
+}  // namespace rectool

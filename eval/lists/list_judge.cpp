@@ -1,0 +1,117 @@
+#include "eval/lists/list_judge.h"
+
+#include "core/base/signals.h"
+
+namespace rectool {
+namespace {
+
+constexpr size_t kUsersAtOnce = 8192;
+constexpr std::string_view kNoKnownUser = "no user has both a history and a target";
+
+std::vector<uint32_t> numbers_within(const Entities& known, const Entities& other) {
+  std::vector<uint32_t> numbers;
+  for (uint32_t number = 0; number < other.size(); ++number)
+    numbers.push_back(known.find(other.key(number)).value_or(known.size() + number));
+  return numbers;
+}
+
+std::optional<double> value_by_key(const MetricValues& metrics, const std::string& key) {
+  const auto found = std::ranges::find(metrics, key, &MetricValue::key);
+  return found != metrics.end() ? found->value : std::nullopt;
+}
+
+}  // namespace
+
+ListJudge::ListJudge(const Histories& histories, LaterEvents later, const RankingConfig& config,
+                     std::vector<bool> is_eligible, size_t most_users)
+    : histories_(histories),
+      config_(config),
+      options_{std::ranges::max(config.lengths), *config.drops_seen, std::move(is_eligible)},
+      rows_(later.events.size()),
+      skipped_(later.skipped) {
+  const std::span<Event> events = later.events;
+  std::ranges::sort(events, {}, [](const Event& event) { return std::pair(mix(event.user), event.item); });
+  for (size_t first = 0, end = 0; first < events.size(); first = end) {
+    while (end < events.size() && events[end].user == events[first].user) ++end;
+    add_case(events.subspan(first, end - first));
+  }
+  known_.resize(std::min(known_.size(), most_users));
+}
+
+void ListJudge::add_case(std::span<const Event> events) {
+  Case added{events.front().user};
+  const std::span<const Visit> history =
+      added.user < histories_.users() ? histories_.of(added.user) : std::span<const Visit>();
+  std::vector<uint32_t> dropped;
+  if (options_.drops_seen) std::ranges::transform(history, std::back_inserter(dropped), &Visit::item);
+  std::ranges::sort(dropped);
+  for (const Event& event : events) {
+    const bool is_listed = !added.targets.empty() && added.targets.back() == event.item;
+    if (!is_listed && !std::ranges::binary_search(dropped, event.item)) added.targets.push_back(event.item);
+  }
+  if (!added.targets.empty()) (history.empty() ? new_ : known_).push_back(std::move(added));
+}
+
+MetricValues ListJudge::measure(Recommender& recommender, Collective& group) const {
+  ListMetrics metrics(config_, options_.is_eligible);
+  const size_t end = known_.size() * (group.rank() + 1) / group.size();
+  for (size_t first = known_.size() * group.rank() / group.size(); first < end && stop_signal() == 0;
+       first += kUsersAtOnce) {
+    const std::span<const Case> cases = std::span(known_).subspan(first, std::min(kUsersAtOnce, end - first));
+    std::vector<UserState> users;
+    for (const Case& each : cases) users.push_back({each.user, histories_.of(each.user), histories_.end()});
+    const std::vector<Hits> lists = recommender.recommend(users, options_);
+    for (size_t i = 0; i < cases.size(); ++i) metrics.add(lists[i], cases[i].targets);
+  }
+  if (const int signal = std::ranges::max(group.gather_values(stop_signal())); signal != 0) throw Interrupted(signal);
+  metrics.gather(group);
+  return metrics.report(kNoKnownUser);
+}
+
+ListContext ListJudge::context() const {
+  const Baselines baselines(histories_, options_);
+  ListContext context{.drops_seen = options_.drops_seen, .users = known_.size(), .new_users = new_.size()};
+  for (size_t kind = 0; kind < context.baselines.size(); ++kind) {
+    ListMetrics metrics(config_, options_.is_eligible);
+    for (const Case& each : known_)
+      metrics.add(baselines.list(static_cast<Baselines::Kind>(kind), histories_.of(each.user)), each.targets);
+    context.baselines[kind] = metrics.report(kNoKnownUser);
+  }
+  ListMetrics metrics(config_, options_.is_eligible);
+  const Hits bestsellers = baselines.list(Baselines::Kind::kRecent, {});
+  for (const Case& each : new_) metrics.add(bestsellers, each.targets);
+  context.new_user_metrics = metrics.report("every user has a history");
+  return context;
+}
+
+LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messages) {
+  const std::vector<uint32_t> users = numbers_within(log.users, other.users);
+  const std::vector<uint32_t> items = numbers_within(log.items, other.items);
+  std::vector<Event> events = other.events;
+  for (Event& event : events) {
+    event.user = users[event.user];
+    event.item = items[event.item];
+  }
+  // Without times, a repeat cannot be told from a copy, so only nearly all the rows are a sign.
+  const size_t known = events.size() - std::ranges::count(log.match(events), std::optional<size_t>());
+  const double share = static_cast<double>(known) / static_cast<double>(events.size());
+  if (share > (has_order(log.events) ? 0.01 : 0.99)) {
+    messages.warn("evaluated_on_history",
+                  "{} of the {} evaluated are in the training data too, so the metrics say little of new events",
+                  with_commas(known), count_of(events.size(), "event"));
+  }
+  return {std::move(events), other.skipped};
+}
+
+void warn_if_baseline_wins(const MetricValues& metrics, const ListContext& context, const std::string& key, Log& log) {
+  const std::optional<double> own = value_by_key(metrics, key);
+  const auto* const best = std::ranges::max_element(context.baselines, {},
+                                                    [&](const MetricValues& each) { return value_by_key(each, key); });
+  if (!own || value_by_key(*best, key) <= own) return;
+  log.warn("baseline_wins",
+           "the baseline `{}` beats the model: {} is {:.4f} against {:.4f}; give more events or more epochs, or use "
+           "that rule",
+           Baselines::kNames.at(best - context.baselines.begin()), printable(key), *value_by_key(*best, key), *own);
+}
+
+}  // namespace rectool

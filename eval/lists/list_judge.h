@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/base/log.h"
+#include "core/retrieval/baselines.h"
+#include "eval/lists/list_metrics.h"
+
+namespace rectool {
+
+// What stands beside the metrics of a model's lists. It does not depend on the model.
+struct ListContext {
+  bool drops_seen = false;
+  uint64_t users = 0;                                            // who have a history and a target
+  std::array<MetricValues, Baselines::kNames.size()> baselines;  // for those users
+  uint64_t new_users = 0;                                        // who have a target and no history
+  MetricValues new_user_metrics;                                 // of the recent bestsellers, which they get
+};
+
+// Events in the numbers of a log that does not have them. A user or an item that it lacks has a number beyond its last.
+struct LaterEvents {
+  std::vector<Event> events;
+  uint64_t skipped = 0;
+};
+
+// Some users' later events, by which lists over the whole catalogue are judged.
+class ListJudge {
+ public:
+  // Of the users with a history, a fixed sample of at most `most_users` is taken.
+  ListJudge(const Histories& histories, LaterEvents later, const RankingConfig& config, std::vector<bool> is_eligible,
+            size_t most_users);
+
+  uint64_t rows() const { return rows_; }
+  uint64_t skipped() const { return skipped_; }
+  // All workers call it together, and each ranks for some of the users.
+  MetricValues measure(Recommender& recommender, Collective& group) const;
+  ListContext context() const;
+
+ private:
+  struct Case {
+    uint32_t user;
+    std::vector<uint32_t> targets;
+  };
+
+  void add_case(std::span<const Event> events);
+
+  const Histories& histories_;
+  const RankingConfig& config_;
+  ListOptions options_;
+  uint64_t rows_;
+  uint64_t skipped_;
+  std::vector<Case> known_;
+  std::vector<Case> new_;
+};
+
+// Gives the events of another log as a ListJudge takes them. It warns if `log` has many of them already.
+LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messages);
+
+// Warns if some baseline has a higher value of that metric than the model.
+void warn_if_baseline_wins(const MetricValues& metrics, const ListContext& context, const std::string& key, Log& log);
+
+}  // namespace rectool
