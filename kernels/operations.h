@@ -136,7 +136,7 @@ struct RowLists {
 // A softmax over a whole catalogue, estimated from some of it (Bengio and Senecal 2008). All users share a sample of
 // negatives. Each also has some items of their own, which count exactly: their targets, and what they have had before.
 // With W the sum of a user's target weights, and Z the sum of exp(score) over both kinds of item,
-//   loss = log_sum_scale * W * log Z - (the sum of weight * score over the user's own items).
+//   loss = W * log Z - (the sum of weight * score over the user's own items).
 // As in Loss, nothing is averaged. Every user must have an own item.
 struct SampledSoftmax {
   ConstMatrix users;
@@ -146,7 +146,6 @@ struct SampledSoftmax {
   RowLists own;            // rows of `items`
   const float* target_weights = nullptr;  // for each own item
   float* own_scores = nullptr;            // what is added to the product of user and own item; replaced by its gradient
-  float log_sum_scale = 1;
   float* losses = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include "cli/job/train.h"
 #include "cli/commands/commands.h"
 #include "cli/config_flags.h"
+#include "cli/job/retrieval/training_events.h"
 #include "cli/output/train_report.h"
 #include "core/config/yaml.h"
 
@@ -24,7 +25,9 @@ IfRunExists choice_of(const TrainFlags& flags) {
 
 void print_graph(const GivenConfig& config, Log& log, Report& report) {
   config.refuse_stored_command();
-  const Job job = read_job(config.merged(), log);
+  Job job = read_job(config.merged(), log);
+  if (job.leaves_temperature_open)
+    adapt_to_events(job, read_training_events(job, open_job_data(job, log).train, nullptr, log), log);
   if (job.word2vec) throw ConfigError("--print-graph: word2vec is one fused step, and has no layers");
   report.text = to_yaml(Node::map({{"model", job.model.as_graph}}));
   report.json["graph"] = report.text;

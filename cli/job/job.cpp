@@ -122,6 +122,8 @@ class JobReader {
   Job read_model() {
     read_refit(root_.section("train"));
     job_.model = read_model_config(root_.section("model"), job_.data.schema);
+    job_.leaves_temperature_open =
+        job_.model.type == "two_tower" && config_.find_dotted("model.temperature") == nullptr;
     job_.only_corrects_slots = only_corrects_slots(config_);
     return std::move(job_);
   }

@@ -123,7 +123,8 @@ Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events
 }
 
 void inherit_recipe(Node& config, const Node& saved) {
-  if (describes_retrieval(saved)) inherit_if_absent(config, saved, {"train.batch_size", "train.schedule", "eval.seen"});
+  if (describes_retrieval(saved))
+    inherit_if_absent(config, saved, {"train.batch_size", "train.schedule", "eval.seen", "model.temperature"});
   inherit_if_absent(config, saved, {"model.embed_quantiles"});
   if (saved.find_dotted("model.members") == nullptr) return;
   for (const char* key : kChosenKeys) inherit_if_absent(config, saved, {key});

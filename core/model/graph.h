@@ -43,13 +43,12 @@ struct PairSet {
   std::vector<std::pair<size_t, size_t>> pairs() const;
 };
 
-// How two towers are trained. docs/recommending.md describes each.
+// How two towers are trained. docs/config.md describes each.
 struct RetrievalOptions {
   double temperature = 0;
   size_t negatives = 0;
   size_t history = 0;
   size_t targets = 0;
-  double log_sum_scale = 0;
 };
 
 // The end of a graph that retrieves items. Such a graph has two towers, each with rows of its own. An item's score for

@@ -205,7 +205,10 @@ TensorId dropout(LayerContext& c) {
 
 TensorId batch_norm(LayerContext& c) { return c.builder.batch_norm(c.options.name(), joined_input(c)); }
 
-TensorId normalize(LayerContext& c) { return c.builder.unit_length(c.options.name(), joined_input(c)); }
+TensorId normalize(LayerContext& c) {
+  const TensorId unit = c.builder.unit_length(c.options.name(), joined_input(c));
+  return c.builder.rescale(c.options.name() + ".scaled", unit, c.options.number("length", 1, kPositive), 0);
+}
 
 TensorId add(LayerContext& c) {
   const std::vector<TensorId> ids = inputs(c);
@@ -377,9 +380,6 @@ TensorId retrieval(LayerContext& c) {
   if (c.options.has("item_bias")) {
     head.item_bias = tower_output(c, "item_bias", Side::kItem, 1);
     if (c.builder.width(*head.item_bias) != 1) c.options.fail("item_bias", "must be 1 wide");
-    if (options.log_sum_scale != 1)
-      c.options.fail("log_sum_scale",
-                     "must be 1 in a model with an item_bias or popularity, which would fall for ever");
   }
   const auto is_batch_norm = [](const Operator& op) { return std::holds_alternative<BatchNormOp>(op); };
   if (!graph.pair_sets.empty() || std::ranges::any_of(graph.operators, is_batch_norm))
@@ -423,8 +423,7 @@ RetrievalOptions read_retrieval_options(Section& options) {
   return {.temperature = options.number("temperature", 0.1, {.low = 1e-3, .high = 1e3}),
           .negatives = options.count("negatives", 1024, {1, 1 << 16}),
           .history = options.count("history", 200, {1, 10'000}),
-          .targets = options.count("targets", 8, {1, 10'000}),
-          .log_sum_scale = options.number("log_sum_scale", 1, {.low = 1, .high = 10})};
+          .targets = options.count("targets", 8, {1, 10'000})};
 }
 
 }  // namespace rectool

@@ -56,14 +56,17 @@ Node expand_two_tower(Section& model, const Schema& schema) {
   const double id_dropout = model.number("id_dropout", 0.3, kFraction);
 
   Names user{id_vector(s, Side::kUser, dim, id_dropout), pooled_items(s, "history", slots.history, dim)};
-  if (model.flag("latest", schema.time.has_value())) user.push_back(pooled_items(s, "latest", slots.latest, dim));
+  if (const double weight = model.number("latest_weight", schema.time ? 0.3 : 0, kNonNegative); weight > 0) {
+    user.push_back(pooled_items(s, "latest", slots.latest, dim));
+    s.layers.child(user.back()).set("length", weight);
+  }
   s.add("user_vector", "normalize", {s.add("user_sum", "add", user + feature_vectors(s, Side::kUser, dim))});
 
   const Names features = feature_vectors(s, Side::kItem, dim);
   const Names item = Names{id_vector(s, Side::kItem, dim, features.empty() ? 0 : id_dropout)} + features;
   s.add("item_vector", "normalize", {item.size() > 1 ? s.add("item_sum", "add", item) : item.front()});
 
-  const bool has_popularity = model.flag("popularity", schema.time.has_value());
+  const bool has_popularity = model.flag("popularity", true);
   if (has_popularity) {
     s.add("popularity", "linear", {s.add("counts", "dense", {}, {{"slots", slots.popularity}})},
           {{"units", size_t{1}}, {"bias", false}, {"init_std", 0.0}});
@@ -75,7 +78,6 @@ Node expand_two_tower(Section& model, const Schema& schema) {
   head.set("negatives", options.negatives);
   head.set("history", options.history);
   head.set("targets", options.targets);
-  head.set("log_sum_scale", options.log_sum_scale);
   return std::move(s.layers);
 }
 

@@ -79,7 +79,6 @@ void Towers::forward(const RetrievalBatch& batch, Parameters& parameters, uint64
               .own = stage(candidates.own),
               .target_weights = backend_.stage(std::span(candidates.target_weights)),
               .own_scores = own_scores_.reserve(backend_, owned),
-              .log_sum_scale = static_cast<float>(head().options.log_sum_scale),
               .losses = device_losses_.reserve(backend_, rows)};
   repeats_ = stage(candidates.repeat_weights);
 

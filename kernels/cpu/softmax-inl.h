@@ -41,7 +41,7 @@ HWY_FLATTEN inline void sampled_softmax(const SampledSoftmax& op, size_t first_r
       own[i] += sum_vectors(op.users.cols, [=](auto d, size_t c) HWY_ATTR {
         return hn::Mul(hn::LoadU(d, user + c), hn::LoadU(d, item + c));
       });
-      weight += op.log_sum_scale * targets[i];
+      weight += targets[i];
       target_scores += targets[i] * own[i];
     }
 

@@ -297,7 +297,7 @@ void ReferenceBackend::sampled_softmax(const SampledSoftmax& op) {
       scores.push_back(static_cast<float>(op.own_scores[i] + product));
     }
     const double log_sum = log_sum_exp(scores.data(), scores.size());
-    const double weight = op.log_sum_scale * sum(count, [&](size_t i) { return double{op.target_weights[first + i]}; });
+    const double weight = sum(count, [&](size_t i) { return double{op.target_weights[first + i]}; });
     const auto share = [&](size_t i) { return static_cast<float>(weight * std::exp(scores[i] - log_sum)); };
     double loss = weight * log_sum;
     for (size_t i = 0; i < negatives; ++i) op.negative_scores(r, i) = share(i);

@@ -1,5 +1,6 @@
 #include "cli/job/retrieval/training_events.h"
 
+#include <cmath>
 #include "cli/job/runtime.h"
 #include "core/data/events/descriptions.h"
 #include "core/data/events/event_reader.h"
@@ -35,7 +36,38 @@ void decide_on_seen_items(Job& job, const EventLog& events, Log& log) {
       100 * share, *drops_seen ? "leave out" : "may have", *drops_seen ? "drop" : "keep");
 }
 
+// Scores must be able to lift a user's kind of items above the rest of the catalogue, by about the log of how many
+// times larger that is. With a wider range than that, a model learns single events by heart.
+double suitable_temperature(const EventLog& events) {
+  constexpr double kRangePerLog = 1.6;
+  std::vector<double> lengths(events.users.size());
+  std::vector<bool> has_event(events.items.size());
+  for (const Event& event : events.events) {
+    ++lengths[event.user];
+    has_event[event.item] = true;
+  }
+  const auto items = static_cast<double>(std::ranges::count(has_event, true));
+  double logs = 0;
+  for (const Event& event : events.events) logs += std::log(items / lengths[event.user]);
+  const double range = std::clamp(kRangePerLog * logs / static_cast<double>(events.events.size()), 4.0, 14.0);
+  return std::round(100 / range) / 100;
+}
+
+void decide_on_temperature(Job& job, const EventLog& events, Log& log) {
+  if (!std::exchange(job.leaves_temperature_open, false)) return;
+  const double temperature = suitable_temperature(events);
+  Node model = *job.resolved.find("model");
+  model.set("temperature", temperature);
+  job.model = read_model_config(Section(model, job.resolved.child("model"), "model"), job.data.schema);
+  log.info("chosen for the size of the catalogue and of the histories: model.temperature={}", temperature);
+}
+
 }  // namespace
+
+void adapt_to_events(Job& job, const EventLog& events, Log& log) {
+  decide_on_seen_items(job, events, log);
+  decide_on_temperature(job, events, log);
+}
 
 EventLog read_training_events(const Job& job, const DatasetPtr& data, const Checkpoint* parent, Log& log) {
   ThreadPool pool(thread_count(job));
@@ -66,7 +98,7 @@ TrainingEvents share_training_events(TrainPlan& plan, const DatasetPtr& data, Co
   TrainingEvents events{EventLog::from_bytes(bytes)};
   if (group.is_leader()) events.stored.bytes = std::move(bytes);
   log.info("the data has {}", describe(events.log));
-  decide_on_seen_items(plan.job, events.log, log);
+  adapt_to_events(plan.job, events.log, log);
   return events;
 }
 

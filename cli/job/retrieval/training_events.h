@@ -16,8 +16,11 @@ struct TrainingEvents {
 // from that one's.
 EventLog read_training_events(const Job& job, const DatasetPtr& data, const Checkpoint* parent, Log& log);
 
-// Rank 0 reads the events, or takes those of the run that is resumed, and gives them to the others. If the job does not
-// say whether seen items are dropped, this decides it. All workers call it together.
+// Decides what the job leaves to its events: whether seen items are dropped, and the temperature.
+void adapt_to_events(Job& job, const EventLog& events, Log& log);
+
+// Rank 0 reads the events, or takes those of the run that is resumed, and gives them to the others. It also adapts
+// the job to them. All workers call it together.
 TrainingEvents share_training_events(TrainPlan& plan, const DatasetPtr& data, Collective& group, Log& log);
 
 // Gives the events that a run is validated on: those of the `valid` files, which may be null, or else the held-out

@@ -33,7 +33,7 @@ void sampled_softmax(Context& context, const SampledSoftmax& op) {
     for (unsigned lane = 0; lane < kWarpLanes; ++lane) top = fmaxf(top, warp.shared()[lane]);
 
     const float total = sum_over(warp, count, [&](size_t i) { return expf(score(i) - top); });
-    const float weight = op.log_sum_scale * sum_over(warp, owned, target);
+    const float weight = sum_over(warp, owned, target);
     const float target_scores = sum_over(warp, owned, [&](size_t i) { return target(i) * score(i); });
     warp.each([&](unsigned lane) {
       for (size_t i = lane; i < count; i += kWarpLanes) score(i) = weight / total * expf(score(i) - top) - target(i);
