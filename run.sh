@@ -16,7 +16,8 @@ readonly TEST_PACKAGES=(
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
 readonly TEST_TOOLS=("$ARROW" duckdb numpy onnxruntime pandas polars safetensors xxhash)
 readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
-readonly PEERS=("$ARROW" catboost gensim lightgbm matplotlib numpy pandas safetensors scikit-learn torch vowpalwabbit)
+readonly PEERS=("$ARROW" catboost faiss-cpu gensim implicit lightgbm matplotlib numpy pandas safetensors scikit-learn
+  torch vowpalwabbit)
 readonly PADDLE=(paddlepaddle pyyaml requests setuptools six)
 
 usage() {

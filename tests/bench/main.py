@@ -9,6 +9,7 @@ import cluster
 import defaults
 import growth
 import parquet
+import retrieval
 import scale
 import speed
 import summary
@@ -23,6 +24,7 @@ BENCHMARKS = {
         *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache, scale.feed),
         *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
         *(cluster.sync_cost, cluster.parts, cluster.many_workers),
+        *(retrieval.two_tower, retrieval.two_tower_quality, retrieval.two_tower_memory),
         *(words.word2vec_cluster, growth.growth, parquet.parquet, defaults.defaults),
     )
 }
