@@ -128,6 +128,10 @@ def test_every_shipped_config_trains(config):
         lines = ("\t".join(map(str, [row["click"], *[row["shop"]] * 13, *[row["user"]] * 26])) for row in clicks(100))
         assert result(*job(config=config), "--data", write("day_0", "\n".join(lines)))["steps"] == 1
         return
+    if "item" in data:
+        events = write("events.csv", as_csv({"user": row["user"], "item": row["shop"]} for row in clicks(100)))
+        assert result(*job("train.max_steps=1", config=config), "--data", events)["steps"] == 1
+        return
     labels = [data["label"]] if isinstance(data["label"], str) else data["label"]
     rows = [
         {

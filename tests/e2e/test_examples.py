@@ -29,6 +29,12 @@ def test_clicks():
     assert len(Path("scores.csv").read_text().splitlines()) == 1001
 
 
+def test_shop():
+    done = example("shop.sh")
+    assert len(Path("top.csv").read_text().splitlines()) == 1 + 500 * 10 and "warning:" not in done.stderr
+    assert done.stdout.count("garden") >= 8
+
+
 def test_bad_id():
     done = example("bad_id.sh")
     assert "slots/train/part-3:1207: slot '7': id 1000269 is outside [0, 1000000)" in done.stderr

@@ -14,6 +14,7 @@ NAMES = {"data.label": "click", "data.sparse": "user", "data.dense": "price"}
 # And the placeholders of a setting.
 STAND_INS = {"COMMAND": "cat", "DIR": "cache", "N": "2"}
 CLICKS = "data: {train: train.csv, label: {click: {}}, sparse: [user, shop], dense: [price]}"
+EVENTS = "data: {train: train.csv, user: user, item: shop}"
 WORDS = "data: {train: text.txt}\nmodel: {type: word2vec}"
 
 
@@ -49,7 +50,7 @@ def code(text):
 
 def entries():
     for heading, row in tables("config.md"):
-        words = heading == "word2vec"
+        config = {"word2vec": WORDS, "two_tower": EVENTS}.get(heading, CLICKS)
         section = heading.strip("`") if "`" in heading else ""
         if section.endswith(".NAME"):
             section = section.replace("NAME", NAMES[section.removesuffix(".NAME")])
@@ -58,7 +59,7 @@ def entries():
         contexts = [(f"{section}.{name}={STAND_INS.get(each, each)}",) for each in (value, *others)] if first else [()]
         for key in code(row["Key"]):
             parent, _, leaf = f"{section}.{key}".strip(".").rpartition(".")
-            yield from (Entry(WORDS if words else CLICKS, parent, leaf, row["Default"], each) for each in contexts)
+            yield from (Entry(config, parent, leaf, row["Default"], each) for each in contexts)
 
 
 ENTRIES = list(entries())
@@ -82,7 +83,7 @@ def prepare(config, settings):
 
 def resolved(config, settings, section):
     settings = prepare(config, settings)
-    if config == WORDS:
+    if config != CLICKS:
         run(*job(*settings), "--overwrite")
     else:
         # The config is written even where the rows do not fit it.
@@ -150,7 +151,7 @@ def test_the_documented_keys_are_exactly_those_that_are_read():
         "train.schedule.type",
         "cluster.mode",
     ):
-        values = set(choices_of(key)) - {"graph", "word2vec"}
+        values = set(choices_of(key)) - {"graph", "word2vec", "two_tower"}
         contexts |= {(CLICKS, (f"{key}={value}",), key.rpartition(".")[0]) for value in values}
     read = {
         (section, key)
@@ -182,6 +183,7 @@ def test_every_layer_and_option_is_documented():
         "mixture": "input: [e, e], gate: e",
         "head": "input: one",
     }
+    del options["retrieval"]  # Its options are those of the preset, and it takes no data with a label.
     for kind, documented in options.items():
         message = error(*job(graph % f"{{type: {kind}, {needs.get(kind, 'input: [e, e]')}, zzz: 1}}"), code=2)
         read = set(message.split("the keys here are ")[1].split(", "))
@@ -193,7 +195,7 @@ def test_every_layer_and_option_is_documented():
 def test_every_command_and_flag_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     commands = re.findall(r"^  ([a-z][-a-z0-9]+)  ", run("--help").stdout, re.MULTILINE)
-    assert len(commands) == 9
+    assert len(commands) == 10
     for command in commands:
         assert re.search(rf"^## .*\b{command}\b", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
         for spellings in re.findall(

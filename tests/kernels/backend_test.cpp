@@ -201,6 +201,42 @@ TEST_CASE("batch normalization") {
   });
 }
 
+TEST_CASE("the inverse root") {
+  check_against_reference([](Backend& backend, Arena& arena) {
+    const size_t rows = arena.size(400);
+    std::vector<float> squares(rows);
+    for (float& square : squares) square = 0.1F + static_cast<float>(arena.random.uniform());
+    const Matrix y = arena.matrix(rows, 1);
+    backend.activate(Activation::kInverseRoot, packed(arena.place(squares), rows, 1), y);
+    backend.activate_backward(Activation::kInverseRoot, y, arena.matrix(rows, 1), arena.target(rows, 1));
+  });
+}
+
+TEST_CASE("the sampled softmax") {
+  check_against_reference([](Backend& backend, Arena& arena) {
+    const size_t users = arena.size(300);
+    const size_t negatives = arena.size();
+    const size_t items = negatives + arena.size();
+    const size_t dim = arena.width(70);
+    const auto draw_lists = [&](size_t least, size_t bound) {
+      std::vector<uint32_t> offsets{0};
+      std::vector<uint32_t> values;
+      for (size_t user = 0; user < users; ++user) {
+        for (size_t left = least + arena.random.below(40); left > 0; --left)
+          values.push_back(arena.random.below(bound));
+        offsets.push_back(values.size());
+      }
+      return std::pair(RowLists{arena.place(offsets), arena.place(values)}, values.size());
+    };
+    const RowLists masked = draw_lists(0, negatives).first;
+    const auto [own, owned] = draw_lists(1, items);
+    std::vector<float> weights(owned);
+    for (float& weight : weights) weight = 0.1F * static_cast<float>(arena.random.below(3));
+    backend.sampled_softmax({arena.matrix(users, dim), arena.matrix(items, dim), arena.matrix(users, negatives, 5),
+                             masked, own, arena.place(weights), arena.vector(owned), arena.vector(users)});
+  });
+}
+
 TEST_CASE("losses") {
   check_against_reference([](Backend& backend, Arena& arena) {
     const size_t rows = arena.size(400);
