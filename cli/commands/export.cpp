@@ -1,6 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/config_flags.h"
-#include "cli/output/vector_file.h"
+#include "cli/output/tables/vector_file.h"
 #include "core/data/files/listing.h"
 #include "core/onnx/onnx_export.h"
 

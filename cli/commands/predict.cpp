@@ -2,9 +2,9 @@
 #include "cli/config_flags.h"
 #include "cli/job/job_data.h"
 #include "cli/job/runtime.h"
-#include "cli/output/destination.h"
-#include "cli/output/score_lines.h"
-#include "cli/output/score_parquet.h"
+#include "cli/output/tables/destination.h"
+#include "cli/output/tables/score_lines.h"
+#include "cli/output/tables/score_parquet.h"
 #include "eval/metrics/health.h"
 
 namespace rectool {

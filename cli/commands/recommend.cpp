@@ -1,8 +1,8 @@
 #include "cli/commands/commands.h"
 #include "cli/config_flags.h"
-#include "cli/output/destination.h"
-#include "cli/output/list_writer.h"
 #include "cli/output/progress.h"
+#include "cli/output/tables/destination.h"
+#include "cli/output/tables/list_writer.h"
 
 namespace rectool {
 namespace {

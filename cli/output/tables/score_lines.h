@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/output/score_writer.h"
-#include "cli/output/table_lines.h"
+#include "cli/output/tables/score_writer.h"
+#include "cli/output/tables/table_lines.h"
 #include "core/data/batch.h"
 
 namespace rectool {

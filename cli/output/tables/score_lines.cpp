@@ -1,4 +1,4 @@
-#include "cli/output/score_lines.h"
+#include "cli/output/tables/score_lines.h"
 
 namespace rectool {
 

@@ -1,4 +1,4 @@
-#include "cli/output/table_lines.h"
+#include "cli/output/tables/table_lines.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "cli/output/cell_writer.h"
+#include "cli/output/tables/cell_writer.h"
 
 namespace rectool {
 

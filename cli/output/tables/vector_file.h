@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/output/destination.h"
+#include "cli/output/tables/destination.h"
 #include "eval/vectors/named_vectors.h"
 
 namespace rectool {

@@ -1,9 +1,9 @@
-#include "cli/output/vector_file.h"
+#include "cli/output/tables/vector_file.h"
 
 #include <fmt/ranges.h>
 #include <unordered_set>
 
-#include "cli/output/cell_writer.h"
+#include "cli/output/tables/cell_writer.h"
 
 namespace rectool {
 namespace {

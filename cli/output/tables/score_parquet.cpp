@@ -1,4 +1,4 @@
-#include "cli/output/score_parquet.h"
+#include "cli/output/tables/score_parquet.h"
 
 #include <charconv>
 

@@ -1,4 +1,4 @@
-#include "cli/output/destination.h"
+#include "cli/output/tables/destination.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/output/cell_writer.h"
+#include "cli/output/tables/cell_writer.h"
 
 namespace rectool {
 

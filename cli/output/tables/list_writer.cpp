@@ -1,4 +1,4 @@
-#include "cli/output/list_writer.h"
+#include "cli/output/tables/list_writer.h"
 
 namespace rectool {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "cli/output/score_writer.h"
+#include "cli/output/tables/score_writer.h"
 #include "core/data/arrow/parquet_module.h"
 
 namespace rectool {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/job/retrieval/recommend.h"
-#include "cli/output/table_lines.h"
+#include "cli/output/tables/table_lines.h"
 #include "core/data/arrow/parquet_module.h"
 
 namespace rectool {
