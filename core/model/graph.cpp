@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/model/ensemble.h"
+#include "core/model/presets/ensemble.h"
 
 namespace rectool {
 

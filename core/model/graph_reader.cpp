@@ -1,9 +1,9 @@
 #include "core/model/graph_reader.h"
 
 #include "core/data/events/tower_inputs.h"
-#include "core/model/layers.h"
-#include "core/model/presets.h"
-#include "core/model/two_tower.h"
+#include "core/model/layers/layers.h"
+#include "core/model/presets/presets.h"
+#include "core/model/presets/two_tower.h"
 
 namespace rectool {
 namespace {

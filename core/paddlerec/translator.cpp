@@ -5,7 +5,7 @@
 
 #include "core/base/machine.h"
 #include "core/config/section.h"
-#include "core/model/presets.h"
+#include "core/model/presets/presets.h"
 #include "core/paddlerec/slots.h"
 
 namespace rectool {

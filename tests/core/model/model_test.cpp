@@ -1,7 +1,7 @@
 #include "core/model/model.h"
 
 #include "core/model/graph_reader.h"
-#include "core/model/presets.h"
+#include "core/model/presets/presets.h"
 #include "core/params/local_store.h"
 #include "kernels/reference/reference_backend.h"
 #include "tests/support/catch.h"

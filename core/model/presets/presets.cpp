@@ -1,9 +1,9 @@
-#include "core/model/presets.h"
+#include "core/model/presets/presets.h"
 
 #include <array>
 
-#include "core/model/ensemble.h"
-#include "core/model/sketch.h"
+#include "core/model/presets/ensemble.h"
+#include "core/model/presets/sketch.h"
 
 namespace rectool {
 namespace {

@@ -1,7 +1,7 @@
-#include "core/model/two_tower.h"
+#include "core/model/presets/two_tower.h"
 
 #include "core/data/events/tower_inputs.h"
-#include "core/model/sketch.h"
+#include "core/model/presets/sketch.h"
 
 namespace rectool {
 namespace {

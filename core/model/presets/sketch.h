@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/layers.h"
+#include "core/model/layers/layers.h"
 
 namespace rectool {
 

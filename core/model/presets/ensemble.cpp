@@ -1,4 +1,4 @@
-#include "core/model/ensemble.h"
+#include "core/model/presets/ensemble.h"
 
 #include <fmt/format.h>
 
