@@ -68,7 +68,7 @@ class Backend {
   virtual double sum_squares(ConstMatrix x) = 0;
 
   virtual void activate(Activation function, ConstMatrix x, Matrix y) = 0;
-  // `dx` may be `dy`.
+  // `dx` may be `dy`. For a function whose `gradient_needs_input`, `y` is the input.
   virtual void activate_backward(Activation function, ConstMatrix y, ConstMatrix dy, Target dx) = 0;
   virtual void bias_relu_backward(const BiasReluBackward& op) {
     activate_backward(Activation::kRelu, op.y, op.dy, assign(op.dy));
@@ -87,6 +87,7 @@ class Backend {
   virtual void fm_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) = 0;
   virtual void pairwise_dots(size_t dim, ConstMatrix x, Matrix y) = 0;
   virtual void pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) = 0;
+  virtual void transpose_fields(const FieldTranspose& op, ConstMatrix x, Target y) = 0;
 
   // Each column's mean and population variance.
   virtual void moments(ConstMatrix x, float* mean, float* variance) = 0;
@@ -94,6 +95,17 @@ class Backend {
   // For a `norm` whose moments are those of `x`.
   virtual void normalize_backward(const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx, float* d_gain,
                                   float* d_shift) = 0;
+  virtual void layer_norm(const LayerNorm& op, Matrix y) = 0;
+  virtual void layer_norm_backward(const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain, float* d_shift) = 0;
+
+  // Row r of `y` gets row indices[r] of `x`.
+  virtual void gather(const uint32_t* indices, ConstMatrix x, Target y) = 0;
+  // `y` has a row for each segment.
+  virtual void sum_segments(const Segments& segments, ConstMatrix x, Target y) = 0;
+  virtual void segment_softmax(const Segments& segments, const float* x, float* y) = 0;
+  virtual void attention(const Attention& op) = 0;
+  // `op.output` must be as the forward pass left it.
+  virtual void attention_backward(const Attention& op, ConstMatrix d_output, Matrix d_input) = 0;
 
   virtual void loss(const Loss& op) = 0;
   virtual void sampled_softmax(const SampledSoftmax& op) = 0;

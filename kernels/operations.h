@@ -63,8 +63,17 @@ enum class Activation {
   kTanh,
   kSoftmax,
   kInverseRoot,  // 1 / sqrt(x + kRootEpsilon)
+  kGelu,         // x times the normal distribution function of x (Hendrycks and Gimpel 2016)
+  kSilu,         // x sigmoid(x)
 };
 inline constexpr float kRootEpsilon = 1e-8F;
+inline constexpr float kInverseRootOfTwo = 0.70710678F;
+inline constexpr float kNormalDensityAtZero = 0.39894228F;
+
+// These functions fall and rise again, so their output does not tell their slope.
+constexpr bool gradient_needs_input(Activation function) {
+  return function == Activation::kGelu || function == Activation::kSilu;
+}
 
 // Zeroes each element with probability `rate` and scales the rest by 1 / (1 - rate).
 struct DropoutMask {
@@ -105,6 +114,56 @@ struct Normalization {
   const float* shift = nullptr;
 
   Normalization from(size_t column) const { return {mean + column, variance + column, gain + column, shift + column}; }
+};
+
+// Normalization with the moments of each row, and not of each column (Ba et al. 2016).
+struct LayerNorm {
+  ConstMatrix x;
+  const float* gain = nullptr;
+  const float* shift = nullptr;
+};
+
+// As an index, it stands for a row of zeros.
+inline constexpr uint32_t kNoRow = UINT32_MAX;
+
+// Cuts a matrix's rows into sequences: segment s has those from offsets[s] to offsets[s + 1], which may be none.
+struct Segments {
+  const uint32_t* offsets = nullptr;
+  const uint32_t* owners = nullptr;  // each row's segment
+  size_t count = 0;
+};
+
+// Multi-head attention within each segment (Vaswani et al. 2017). For each head, a row's output is the mean of the
+// segment's values, weighted by the softmax of scale * (its query . their keys). The weights are never stored.
+struct Attention {
+  Segments segments;
+  size_t heads = 1;
+  bool causal = false;  // whether a row sees only itself and the rows before it
+  float scale = 1;
+  ConstMatrix input;  // queries, keys and values side by side, each as wide as the output
+  Matrix output;
+
+  enum Part : size_t { kQueries, kKeys, kValues };
+
+  constexpr size_t head_dim() const { return output.cols / heads; }
+  // Gives one head's columns of the input, or of its gradient.
+  template <class T>
+  constexpr View<T> part(View<T> all, Part which, size_t head) const {
+    return all.columns(which * output.cols + head * head_dim(), head_dim());
+  }
+};
+
+// Takes each row for a grid of `fields` by `dim / block` blocks of numbers, and swaps the grid's axes.
+struct FieldTranspose {
+  size_t fields = 0;
+  size_t dim = 0;
+  size_t block = 1;
+
+  constexpr FieldTranspose inverse() const { return {dim / block, fields * block, block}; }
+  // Gives the column from which a column of the result comes.
+  constexpr size_t source(size_t column) const {
+    return column / block % fields * dim + column / block / fields * block + column % block;
+  }
 };
 
 enum class LossKind {

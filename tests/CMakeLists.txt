@@ -13,7 +13,7 @@ function(test_sources target)
 endfunction()
 
 test_sources(test_main support/main.cpp)
-test_sources(any_backend_tests support/backends.cpp support/fixtures.cpp kernels/backend_test.cpp kernels/skip_gram_test.cpp)
+test_sources(any_backend_tests support/backends.cpp support/fixtures.cpp kernels/backend_test.cpp kernels/sequences_test.cpp kernels/skip_gram_test.cpp)
 test_sources(cpu_tests kernels/cpu_*.cpp kernels/thread_pool_test.cpp cli/*/*.cpp core/*/*.cpp eval/*/*.cpp net/*/*.cpp fuzz/targets.cpp)
 target_link_libraries(cpu_tests PUBLIC PkgConfig::highway)
 test_sources(gpu_tests gpu/*.cpp)

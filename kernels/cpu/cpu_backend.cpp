@@ -66,8 +66,10 @@ class CpuBackend final : public ReferenceBackend {
 
   void activate(Activation function, ConstMatrix x, Matrix y) override {
     const bool relu = function == Activation::kRelu;
-    tasks_.split(x.rows, relu ? x.cols : x.cols * kSlowElement, [&](size_t first, size_t count) {
+    const bool smooth = gradient_needs_input(function);
+    tasks_.split(x.rows, relu || smooth ? x.cols : x.cols * kSlowElement, [&](size_t first, size_t count) {
       if (relu) return simd_.relu(x.row_range(first, count), y.row_range(first, count));
+      if (smooth) return simd_.smooth_activate(function, x.row_range(first, count), y.row_range(first, count));
       ReferenceBackend::activate(function, x.row_range(first, count), y.row_range(first, count));
     });
   }
@@ -77,6 +79,8 @@ class CpuBackend final : public ReferenceBackend {
       const ConstMatrix out = y.row_range(first, count);
       const ConstMatrix gradient = dy.row_range(first, count);
       if (function == Activation::kRelu) return simd_.relu_backward(out, gradient, dx.row_range(first, count));
+      if (gradient_needs_input(function))
+        return simd_.smooth_activate_backward(function, out, gradient, dx.row_range(first, count));
       ReferenceBackend::activate_backward(function, out, gradient, dx.row_range(first, count));
     });
   }
@@ -142,6 +146,12 @@ class CpuBackend final : public ReferenceBackend {
     });
   }
 
+  void transpose_fields(const FieldTranspose& op, ConstMatrix x, Target y) override {
+    tasks_.split(x.rows, x.cols, [&](size_t first, size_t count) {
+      simd_.transpose_fields(op, x.row_range(first, count), y.row_range(first, count));
+    });
+  }
+
   void moments(ConstMatrix x, float* mean, float* variance) override {
     tasks_.split_columns(x.cols, x.rows, [&](size_t first, size_t count) {
       simd_.moments(x.columns(first, count), mean + first, variance + first);
@@ -160,6 +170,51 @@ class CpuBackend final : public ReferenceBackend {
       simd_.normalize_backward(norm.from(first), x.columns(first, count), dy.columns(first, count),
                                dx.columns(first, count), d_gain + first, d_shift + first);
     });
+  }
+
+  void layer_norm(const LayerNorm& op, Matrix y) override {
+    tasks_.split(y.rows, y.cols, [&](size_t first, size_t count) {
+      simd_.layer_norm({op.x.row_range(first, count), op.gain, op.shift}, y.row_range(first, count));
+    });
+  }
+
+  // Each task sums its own rows for the gain and the shift. The tasks do not depend on the number of threads.
+  void layer_norm_backward(const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain, float* d_shift) override {
+    constexpr size_t kTaskRows = 128;
+    const size_t parts = ceil_div(dy.rows, kTaskRows);
+    const Matrix sums = packed(column_sums_.reserve(*this, parts * 2 * dy.cols), parts, 2 * dy.cols);
+    tasks_.run_ranges(dy.rows, kTaskRows, [&](size_t first, size_t count) {
+      float* const own = sums.row(first / kTaskRows);
+      simd_.layer_norm_backward({op.x.row_range(first, count), op.gain}, dy.row_range(first, count),
+                                dx.row_range(first, count), own, own + dy.cols);
+    });
+    copy(sums.columns(0, dy.cols), assign(packed(d_gain, 1, dy.cols)));
+    copy(sums.columns(dy.cols, dy.cols), assign(packed(d_shift, 1, dy.cols)));
+  }
+
+  void gather(const uint32_t* indices, ConstMatrix x, Target y) override {
+    tasks_.split(y.matrix.rows, x.cols,
+                 [&](size_t first, size_t count) { simd_.gather(indices + first, x, y.row_range(first, count)); });
+  }
+
+  void sum_segments(const Segments& segments, ConstMatrix x, Target y) override {
+    tasks_.split(segments.count, mean_length(segments) * x.cols, [&](size_t first, size_t count) {
+      simd_.sum_segments(segments.offsets + first, x, y.row_range(first, count));
+    });
+  }
+
+  void segment_softmax(const Segments& segments, const float* x, float* y) override {
+    tasks_.split(segments.count, kSlowElement + mean_length(segments),
+                 [&](size_t first, size_t count) { simd_.segment_softmax(segments.offsets + first, count, x, y); });
+  }
+
+  void attention(const Attention& op) override {
+    for_each_head(op, [&](size_t segment, size_t head) { simd_.attention(op, segment, head); });
+  }
+
+  void attention_backward(const Attention& op, ConstMatrix d_output, Matrix d_input) override {
+    for_each_head(op,
+                  [&](size_t segment, size_t head) { simd_.attention_backward(op, segment, head, d_output, d_input); });
   }
 
   void loss(const Loss& op) override {
@@ -202,6 +257,21 @@ class CpuBackend final : public ReferenceBackend {
     size_t count;
   };
 
+  static size_t mean_length(const Segments& segments) {
+    return ceil_div(segments.offsets[segments.count], std::max<size_t>(segments.count, 1));
+  }
+
+  // A task has all the heads of its segments, since neighbouring heads may share cache lines.
+  template <class Body>
+  void for_each_head(const Attention& op, const Body& body) const {
+    const size_t length = mean_length(op.segments);
+    tasks_.split(op.segments.count, length * length * op.output.cols, [&](size_t first, size_t count) {
+      for (size_t segment = first; segment < first + count; ++segment) {
+        for (size_t head = 0; head < op.heads; ++head) body(segment, head);
+      }
+    });
+  }
+
   Tasks tasks_;
   std::string_view isa_;
   const SimdKernels& simd_;
@@ -209,6 +279,7 @@ class CpuBackend final : public ReferenceBackend {
   std::vector<std::vector<const Bag*>> bags_by_table_;
   std::vector<KeyRange> key_ranges_;
   std::vector<double> partial_sums_;
+  Buffer<float> column_sums_;
 };
 
 }  // namespace

@@ -104,3 +104,16 @@ inline void pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Ta
     });
   }
 }
+
+inline void transpose_fields(const FieldTranspose& op, ConstMatrix x, Target y) {
+  for (size_t r = 0; r < x.rows; ++r) {
+    if (op.block == 1) {
+      transpose(packed(x.row(r), op.fields, op.dim), {packed(y.matrix.row(r), op.dim, op.fields), y.accumulate});
+      continue;
+    }
+    float* to = y.matrix.row(r);
+    for (size_t first = 0; first < op.dim; first += op.block) {
+      for (size_t c = first; c < x.cols; c += op.dim, to += op.block) put_row(x.row(r) + c, to, op.block, y.accumulate);
+    }
+  }
+}

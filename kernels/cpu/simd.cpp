@@ -30,16 +30,43 @@ namespace rectool::HWY_NAMESPACE {
 #include "kernels/cpu/optimizer-inl.h"
 #include "kernels/cpu/skip_gram-inl.h"
 #include "kernels/cpu/softmax-inl.h"
+#include "kernels/cpu/smooth_activations-inl.h"
+#include "kernels/cpu/segments-inl.h"
+#include "kernels/cpu/attention-inl.h"
 // clang-format on
 
-constexpr SimdKernels kKernels{kLanes,         pack,           gemm,
-                               sparse_gemm,    multiply,       sum_squares,
-                               relu,           relu_backward,  dropout,
-                               embed,          embed_backward, fm,
-                               fm_backward,    pairwise_dots,  pairwise_dots_backward,
-                               moments,        normalize,      normalize_backward,
-                               update,         update_rows,    skip_gram,
-                               sampled_softmax};
+constexpr SimdKernels kKernels{kLanes,
+                               pack,
+                               gemm,
+                               sparse_gemm,
+                               multiply,
+                               sum_squares,
+                               relu,
+                               relu_backward,
+                               dropout,
+                               embed,
+                               embed_backward,
+                               fm,
+                               fm_backward,
+                               pairwise_dots,
+                               pairwise_dots_backward,
+                               moments,
+                               normalize,
+                               normalize_backward,
+                               update,
+                               update_rows,
+                               skip_gram,
+                               sampled_softmax,
+                               smooth_activate,
+                               smooth_activate_backward,
+                               transpose_fields,
+                               layer_norm,
+                               layer_norm_backward,
+                               gather,
+                               sum_segments,
+                               segment_softmax,
+                               attention,
+                               attention_backward};
 
 }  // namespace rectool::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

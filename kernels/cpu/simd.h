@@ -59,6 +59,16 @@ struct SimdKernels {
   void (*update_rows)(const UpdateRule& rule, float* const* rows, ConstMatrix gradients);
   double (*skip_gram)(const SkipGram& op, size_t first, size_t count);
   void (*sampled_softmax)(const SampledSoftmax& op, size_t first_row, size_t rows);
+  void (*smooth_activate)(Activation function, ConstMatrix x, Matrix y);
+  void (*smooth_activate_backward)(Activation function, ConstMatrix x, ConstMatrix dy, Target dx);
+  void (*transpose_fields)(const FieldTranspose& op, ConstMatrix x, Target y);
+  void (*layer_norm)(const LayerNorm& op, Matrix y);
+  void (*layer_norm_backward)(const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain, float* d_shift);
+  void (*gather)(const uint32_t* indices, ConstMatrix x, Target y);
+  void (*sum_segments)(const uint32_t* offsets, ConstMatrix x, Target y);
+  void (*segment_softmax)(const uint32_t* offsets, size_t segments, const float* x, float* y);
+  void (*attention)(const Attention& op, size_t segment, size_t head);
+  void (*attention_backward)(const Attention& op, size_t segment, size_t head, ConstMatrix d_output, Matrix d_input);
 };
 
 struct InstructionSet {

@@ -1,4 +1,4 @@
-// The sampled softmax. Part of simd.cpp.
+// The steps of any softmax, and the sampled one. Part of simd.cpp.
 
 HWY_INLINE float largest(const float* x, size_t count) {
   auto wide = hn::Set(Wide(), -INFINITY);

@@ -43,6 +43,10 @@ HWY_INLINE void put(D d, hn::Vec<D> value, float* to, bool accumulate) {
   hn::StoreU(accumulate ? hn::Add(value, hn::LoadU(d, to)) : value, d, to);
 }
 
+HWY_INLINE void put_row(const float* from, float* to, size_t count, bool accumulate) {
+  for_each_vector(count, [=](auto d, size_t i) HWY_ATTR { put(d, hn::LoadU(d, from + i), to + i, accumulate); });
+}
+
 // It does not use Max(x, 0), which may turn NaN into 0 and hide a divergence.
 template <class D>
 HWY_INLINE hn::Vec<D> rectify(D d, hn::Vec<D> x) {

@@ -81,6 +81,25 @@ class CudaBackend final : public GpuBackend {
                           float* d_shift) override {
     cuda::normalize_backward(context_, norm, x, dy, dx, d_gain, d_shift);
   }
+  void transpose_fields(const FieldTranspose& op, ConstMatrix x, Target y) override {
+    cuda::transpose_fields(context_, op, x, y);
+  }
+  void layer_norm(const LayerNorm& op, Matrix y) override { cuda::layer_norm(context_, op, y); }
+  void layer_norm_backward(const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain, float* d_shift) override {
+    cuda::layer_norm_backward(context_, op, dy, dx, d_gain, d_shift);
+  }
+
+  void gather(const uint32_t* indices, ConstMatrix x, Target y) override { cuda::gather(context_, indices, x, y); }
+  void sum_segments(const Segments& segments, ConstMatrix x, Target y) override {
+    cuda::sum_segments(context_, segments, x, y);
+  }
+  void segment_softmax(const Segments& segments, const float* x, float* y) override {
+    cuda::segment_softmax(context_, segments, x, y);
+  }
+  void attention(const Attention& op) override { cuda::attention(context_, op); }
+  void attention_backward(const Attention& op, ConstMatrix d_output, Matrix d_input) override {
+    cuda::attention_backward(context_, op, d_output, d_input);
+  }
 
   void loss(const Loss& op) override { cuda::loss(context_, op); }
   void sampled_softmax(const SampledSoftmax& op) override { cuda::sampled_softmax(context_, op); }

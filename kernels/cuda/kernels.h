@@ -13,6 +13,7 @@ void fill_zeros(Context& context, Matrix out);
 void activate(Context& context, Activation function, ConstMatrix x, Matrix y);
 void activate_backward(Context& context, Activation function, ConstMatrix y, ConstMatrix dy, Target dx);
 void dropout(Context& context, const DropoutMask& mask, ConstMatrix x, Target y);
+void transpose_fields(Context& context, const FieldTranspose& op, ConstMatrix x, Target y);
 void loss(Context& context, const Loss& op);
 
 // reductions.cu
@@ -28,6 +29,16 @@ void moments(Context& context, ConstMatrix x, float* mean, float* variance);
 void normalize(Context& context, const Normalization& norm, ConstMatrix x, Matrix y);
 void normalize_backward(Context& context, const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx,
                         float* d_gain, float* d_shift);
+void layer_norm(Context& context, const LayerNorm& op, Matrix y);
+void layer_norm_backward(Context& context, const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain,
+                         float* d_shift);
+
+// sequences.cu
+void gather(Context& context, const uint32_t* indices, ConstMatrix x, Target y);
+void sum_segments(Context& context, const Segments& segments, ConstMatrix x, Target y);
+void segment_softmax(Context& context, const Segments& segments, const float* x, float* y);
+void attention(Context& context, const Attention& op);
+void attention_backward(Context& context, const Attention& op, ConstMatrix d_output, Matrix d_input);
 
 // sampled_softmax.cu
 void sampled_softmax(Context& context, const SampledSoftmax& op);

@@ -8,36 +8,25 @@
 #include <new>
 
 #include "kernels/random.h"
+#include "kernels/reference/formulas.h"
 #include "kernels/row_loss.h"
 
 namespace rectool {
 namespace {
 
+using formulas::dot;
+using formulas::sum;
+using formulas::write;
+
 constexpr std::align_val_t kCacheLine{64};
-
-// Sets each element of `out` to formula(row, column).
-template <class Formula>
-void write(Target out, const Formula& formula) {
-  for (size_t r = 0; r < out.matrix.rows; ++r) {
-    for (size_t c = 0; c < out.matrix.cols; ++c) {
-      const double value = formula(r, c);
-      out.matrix(r, c) = static_cast<float>(out.accumulate ? out.matrix(r, c) + value : value);
-    }
-  }
-}
-
-template <class Term>
-double sum(size_t count, const Term& term) {
-  double total = 0;
-  for (size_t i = 0; i < count; ++i) total += term(i);
-  return total;
-}
 
 double relu(double x) { return x < 0 ? 0 : x; }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double normal_distribution(double x) { return std::erfc(-x * kInverseRootOfTwo) / 2; }
 
-double dot(const float* a, const float* b, size_t count) {
-  return sum(count, [&](size_t i) { return double{a[i]} * b[i]; });
+double slope_at(Activation function, double x) {
+  if (function == Activation::kSilu) return sigmoid(x) * (1 + x * sigmoid(-x));
+  return normal_distribution(x) + x * kNormalDensityAtZero * std::exp(-x * x / 2);
 }
 
 Eigen::MatrixXd to_eigen(ConstMatrix x, bool transpose) {
@@ -169,6 +158,8 @@ void ReferenceBackend::activate(Activation function, ConstMatrix x, Matrix y) {
     if (function == Activation::kSigmoid) return sigmoid(x(r, c));
     if (function == Activation::kTanh) return std::tanh(double{x(r, c)});
     if (function == Activation::kInverseRoot) return 1 / std::sqrt(double{x(r, c)} + kRootEpsilon);
+    if (function == Activation::kGelu) return x(r, c) * normal_distribution(x(r, c));
+    if (function == Activation::kSilu) return x(r, c) * sigmoid(x(r, c));
     if (c == 0) normalizer = log_sum_exp(x.row(r), x.cols);
     return std::exp(x(r, c) - normalizer);
   });
@@ -179,6 +170,7 @@ void ReferenceBackend::activate_backward(Activation function, ConstMatrix y, Con
   write(dx, [&](size_t r, size_t c) {
     const double out = y(r, c);
     const double gradient = dy(r, c);
+    if (gradient_needs_input(function)) return gradient * slope_at(function, y(r, c));
     if (function == Activation::kRelu) return out > 0 ? gradient : 0;
     if (function == Activation::kSigmoid) return gradient * out * (1 - out);
     if (function == Activation::kTanh) return gradient * (1 - out * out);
@@ -251,6 +243,10 @@ void ReferenceBackend::pairwise_dots_backward(size_t dim, ConstMatrix x, ConstMa
       return j == i ? 0 : double{dy(r, pair_index(std::min(i, j), std::max(i, j), fields))} * x(r, j * dim + c % dim);
     });
   });
+}
+
+void ReferenceBackend::transpose_fields(const FieldTranspose& op, ConstMatrix x, Target y) {
+  write(y, [&](size_t r, size_t c) { return x(r, op.source(c)); });
 }
 
 void ReferenceBackend::moments(ConstMatrix x, float* mean, float* variance) {

@@ -32,6 +32,14 @@ class ReferenceBackend : public Backend {
   void normalize(const Normalization& norm, ConstMatrix x, Matrix y) override;
   void normalize_backward(const Normalization& norm, ConstMatrix x, ConstMatrix dy, Target dx, float* d_gain,
                           float* d_shift) override;
+  void transpose_fields(const FieldTranspose& op, ConstMatrix x, Target y) override;
+  void layer_norm(const LayerNorm& op, Matrix y) override;
+  void layer_norm_backward(const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain, float* d_shift) override;
+  void gather(const uint32_t* indices, ConstMatrix x, Target y) override;
+  void sum_segments(const Segments& segments, ConstMatrix x, Target y) override;
+  void segment_softmax(const Segments& segments, const float* x, float* y) override;
+  void attention(const Attention& op) override;
+  void attention_backward(const Attention& op, ConstMatrix d_output, Matrix d_input) override;
   void loss(const Loss& op) override;
   void sampled_softmax(const SampledSoftmax& op) override;
   void update(const UpdateRule& rule, Matrix values, const float* gradient) override;

@@ -5,6 +5,19 @@
 #include "kernels/row_loss.h"
 
 namespace rectool::cuda {
+namespace {
+
+// GELU and SiLU are each x times a gate.
+__device__ float gate_of(Activation function, float x) {
+  return function == Activation::kGelu ? erfcf(-x * kInverseRootOfTwo) / 2 : 1 / (1 + expf(-x));
+}
+
+__device__ float gated_slope(Activation function, float x) {
+  const float gate = gate_of(function, x);
+  return gate + x * (function == Activation::kGelu ? kNormalDensityAtZero * expf(-x * x / 2) : gate * (1 - gate));
+}
+
+}  // namespace
 
 void fill_zeros(Context& context, Matrix out) {
   if (!out.is_packed())
@@ -21,6 +34,7 @@ void activate(Context& context, Activation function, ConstMatrix x, Matrix y) {
     const float in = x(r, c);
     y(r, c) = function == Activation::kRelu          ? rectified(in)
               : function == Activation::kTanh        ? tanhf(in)
+              : gradient_needs_input(function)       ? in * gate_of(function, in)
               : function == Activation::kInverseRoot ? 1 / sqrtf(in + kRootEpsilon)
                                                      : 1 / (1 + expf(-in));
   });
@@ -28,6 +42,7 @@ void activate(Context& context, Activation function, ConstMatrix x, Matrix y) {
 
 void activate_backward(Context& context, Activation function, ConstMatrix y, ConstMatrix dy, Target dx) {
   for_each_cell(context, "activate_backward", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
+    if (gradient_needs_input(function)) return store(dx, r, c, dy(r, c) * gated_slope(function, y(r, c)));
     const float out = y(r, c);
     if (function == Activation::kRelu) return store(dx, r, c, out > 0 ? dy(r, c) : 0);
     if (function == Activation::kInverseRoot) return store(dx, r, c, -dy(r, c) * out * out * out / 2);
@@ -42,6 +57,11 @@ void dropout(Context& context, const DropoutMask& mask, ConstMatrix x, Target y)
     const uint32_t draw = dropout_draw(dropout_row_seed(mask.seed, mask.positions[r]), c);
     store(y, r, c, x(r, c) * (draw >= threshold ? scale : 0));
   });
+}
+
+void transpose_fields(Context& context, const FieldTranspose& op, ConstMatrix x, Target y) {
+  for_each_cell(context, "transpose_fields", x.rows, x.cols,
+                [=] __device__(size_t r, size_t c) { store(y, r, c, x(r, op.source(c))); });
 }
 
 void loss(Context& context, const Loss& op) {

@@ -1,4 +1,5 @@
-// Softmax along a row, a warp for each; and batch normalization down the columns, from the sums of reductions.cu.
+// Softmax and layer normalization along a row, a warp for each; and batch normalization down the columns, from the sums
+// of reductions.cu.
 #include "kernels/cuda/device/launch.cuh"
 #include "kernels/cuda/kernels.h"
 
@@ -9,17 +10,25 @@ __device__ float inverse_deviation(const Normalization& norm, size_t c) {
   return 1 / sqrtf(norm.variance[c] + Normalization::kEpsilon);
 }
 
+struct RowMoments {
+  float mean;
+  float inverse_deviation;
+
+  __device__ float standardize(float x) const { return (x - mean) * inverse_deviation; }
+};
+
+__device__ RowMoments row_moments(const Warp& warp, const float* x, size_t count) {
+  const float share = 1 / static_cast<float>(count);
+  const float mean = share * sum_over(warp, count, [&](size_t c) { return x[c]; });
+  const float squares = sum_over(warp, count, [&](size_t c) { return (x[c] - mean) * (x[c] - mean); });
+  return {mean, 1 / sqrtf(share * squares + Normalization::kEpsilon)};
+}
+
 }  // namespace
 
 void softmax(Context& context, ConstMatrix x, Matrix y) {
   for_each_warp<kWarpLanes>(context, "softmax", x.rows, [=] __device__(size_t r, const Warp& warp) {
-    warp.each([&](unsigned lane) {
-      float largest = -INFINITY;
-      for (size_t c = lane; c < x.cols; c += kWarpLanes) largest = fmaxf(largest, x(r, c));
-      warp.shared()[lane] = largest;
-    });
-    float largest = -INFINITY;
-    for (unsigned lane = 0; lane < kWarpLanes; ++lane) largest = fmaxf(largest, warp.shared()[lane]);
+    const float largest = largest_of(warp, x.cols, [&](size_t c) { return x(r, c); });
     const float total = sum_over(warp, x.cols, [&](size_t c) { return expf(x(r, c) - largest); });
     warp.each([&](unsigned lane) {
       for (size_t c = lane; c < x.cols; c += kWarpLanes) y(r, c) = expf(x(r, c) - largest) / total;
@@ -66,6 +75,37 @@ void normalize_backward(Context& context, const Normalization& norm, ConstMatrix
     const float through_moments = share * (d_shift[c] + standard(r, c) * d_gain[c]);
     store(dx, r, c, norm.gain[c] * inverse_deviation(norm, c) * (dy(r, c) - through_moments));
   });
+}
+
+void layer_norm(Context& context, const LayerNorm& op, Matrix y) {
+  for_each_warp(context, "layer_norm", y.rows, [=] __device__(size_t r, const Warp& warp) {
+    const RowMoments row = row_moments(warp, op.x.row(r), y.cols);
+    warp.each([&](unsigned lane) {
+      for (size_t c = lane; c < y.cols; c += kWarpLanes)
+        y(r, c) = op.gain[c] * row.standardize(op.x(r, c)) + op.shift[c];
+    });
+  });
+}
+
+void layer_norm_backward(Context& context, const LayerNorm& op, ConstMatrix dy, Target dx, float* d_gain,
+                         float* d_shift) {
+  const Matrix standard = context.temporary_matrix(dy.rows, dy.cols);
+  const float share = 1 / static_cast<float>(dy.cols);
+  for_each_warp(context, "layer_norm_backward", dy.rows, [=] __device__(size_t r, const Warp& warp) {
+    const RowMoments row = row_moments(warp, op.x.row(r), dy.cols);
+    const auto d_standard = [&](size_t c) { return dy(r, c) * op.gain[c]; };
+    const float d_mean = share * sum_over(warp, dy.cols, d_standard);
+    const float d_spread =
+        share * sum_over(warp, dy.cols, [&](size_t c) { return d_standard(c) * row.standardize(op.x(r, c)); });
+    warp.each([&](unsigned lane) {
+      for (size_t c = lane; c < dy.cols; c += kWarpLanes) {
+        standard(r, c) = row.standardize(op.x(r, c));
+        store(dx, r, c, row.inverse_deviation * (d_standard(c) - d_mean - standard(r, c) * d_spread));
+      }
+    });
+  });
+  multiply(context, {dy, standard, assign(packed(d_gain, 1, dy.cols))});
+  multiply(context, {dy, {}, assign(packed(d_shift, 1, dy.cols))});
 }
 
 }  // namespace rectool::cuda

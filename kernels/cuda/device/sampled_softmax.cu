@@ -24,14 +24,8 @@ void sampled_softmax(Context& context, const SampledSoftmax& op) {
         score(i) += product;
       }
     });
-    warp.each([&](unsigned lane) {
-      float top = -INFINITY;
-      for (size_t i = lane; i < count; i += kWarpLanes) top = fmaxf(top, score(i));
-      warp.shared()[lane] = top;
-    });
-    float top = -INFINITY;
-    for (unsigned lane = 0; lane < kWarpLanes; ++lane) top = fmaxf(top, warp.shared()[lane]);
 
+    const float top = largest_of(warp, count, score);
     const float total = sum_over(warp, count, [&](size_t i) { return expf(score(i) - top); });
     const float weight = sum_over(warp, owned, target);
     const float target_scores = sum_over(warp, owned, [&](size_t i) { return target(i) * score(i); });
