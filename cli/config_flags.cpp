@@ -66,7 +66,8 @@ void add_shorthands(CLI::App& app, ConfigFlags& flags) {
   add_text(app, "--user", flags.user, "COLUMN", "Whose row it is (data.user)");
   add_text(app, "--item", flags.item, "COLUMN",
            "What the user took; with no label, the model recommends these (data.item)");
-  add_text(app, "--model", flags.model, "TYPE", "lr, fm, deepfm, dcn_v2, mmoe, two_tower, word2vec, ... (model.type)");
+  add_text(app, "--model", flags.model, "TYPE",
+           "lr, fm, deepfm, dcn_v2, mmoe, din, two_tower, sasrec, word2vec, ... (model.type)");
 }
 
 void add_run(CLI::App& app, RunFlags& flags) {

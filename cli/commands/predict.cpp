@@ -17,7 +17,11 @@ struct PredictFlags : RunFlags {
 };
 
 const LayerSummary& find_layer(const Graph& graph, const std::string& name) {
-  if (const std::optional<size_t> found = find_named(graph.layers, name)) return graph.layers[*found];
+  if (const std::optional<size_t> found = find_named(graph.layers, name)) {
+    if (!graph.tensors[graph.layers[*found].output].sequence) return graph.layers[*found];
+    throw ConfigError("--layer: {} has values for each entry of a sequence\n  name a layer that pools them",
+                      quote(name));
+  }
   throw ConfigError("--layer: the model has no layer {}{}\n  it has {}", quote(name),
                     suggestion(name, names_of(graph.layers)), list_names(names_of(graph.layers), SIZE_MAX));
 }
@@ -59,7 +63,8 @@ void predict_command(const PredictFlags& flags, Log& log) {
         "the run's model retrieves items, and predicts no label\n  get its lists with `rectool recommend`");
   const auto model = std::make_shared<const FrozenModel>(saved.checkpoint);
   const LayerSummary* layer = flags.layer ? &find_layer(*model->graph(), *flags.layer) : nullptr;
-  const DatasetPtr data = open_other_data(saved.request.data, saved.job, {.labelled = false, .kept = flags.keep}, log);
+  const DatasetPtr data = open_other_data(saved.request.data, saved.job,
+                                          {.labelled = false, .kept = flags.keep, .past = model->past()}, log);
   Session session(model, session_options(saved.job));
   saved.log_loaded(model->table_rows(), log);
 

@@ -18,15 +18,6 @@ void overlay(Node& under, const Node& over) {
   }
 }
 
-// A name, or a list of them, stands for entries without options.
-Node as_entries(const Node& given) {
-  if (given.kind == Node::Kind::kMap) return given;
-  Node entries = Node::map();
-  if (given.kind == Node::Kind::kScalar) entries.set(given.text, Node::map());
-  for (const Node& item : given.items) entries.set(item.text, Node::map());
-  return entries;
-}
-
 void inherit_label_scales(Node& config, const Node& saved) {
   const Node* labels = saved.find_dotted("data.label");
   if (labels == nullptr || config.find_dotted("data.label") == nullptr) return;
@@ -42,6 +33,14 @@ bool asks_for_inference(const Node& config) {
 }
 
 }  // namespace
+
+Node as_entries(const Node& given) {
+  if (given.kind == Node::Kind::kMap) return given;
+  Node entries = Node::map();
+  if (given.kind == Node::Kind::kScalar) entries.set(given.text, Node::map());
+  for (const Node& item : given.items) entries.set(item.text, Node::map());
+  return entries;
+}
 
 void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {

@@ -1,9 +1,12 @@
 #include "cli/job/evaluate.h"
 
 #include <unistd.h>
+
 #include "cli/job/job_data.h"
 #include "cli/job/runtime.h"
 #include "cli/job/settings.h"
+#include "core/data/history/past_reader.h"
+#include "core/scoring/frozen_model.h"
 #include "core/train/data_share.h"
 
 namespace rectool {
@@ -67,9 +70,13 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
     Runtime runtime(job, job.cluster, Access::kRead, cluster, log);
     model.load_into(runtime.context());
     data = with_block_index(data, runtime.context());
-    if (model.request.data.empty() && model.request.config.paddlerec_test_data.empty() && job.data.holdout > 0)
+    std::shared_ptr<const PastRows> past = load_past_rows(model.checkpoint, job.data.schema);
+    if (model.request.data.empty() && model.request.config.paddlerec_test_data.empty() && job.data.holdout > 0) {
       data = hold_out({data}, job, model.checkpoint.state(), model.checkpoint.load_history().parent, runtime.context())
                  .valid;
+      if (past) past = std::make_shared<const PastRows>(past->without_held_out());
+    }
+    data = with_past(data, past);
     result.split = data->split_name();
     HealthChecks health(log);
     Breakdown breakdown(job.eval, by_file);

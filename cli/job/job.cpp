@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "cli/job/continuation.h"
 #include "cli/job/given_config.h"
 #include "cli/job/recipe.h"
 #include "core/config/yaml.h"
@@ -10,6 +11,8 @@
 #include "core/data/infer/fitting.h"
 #include "core/data/infer/inference.h"
 #include "core/data/infer/side_inference.h"
+#include "core/model/presets/retrieval_presets.h"
+#include "core/model/presets/sequence_presets.h"
 
 namespace rectool {
 namespace {
@@ -84,6 +87,8 @@ class JobReader {
     if (job_.cluster.mode == ClusterMode::kGeo && !job_.train.optimizers.sparse.lazy)
       cluster.fail("mode", "geo exchanges only the rows that batches touch, so it needs train.sparse_optimizer.lazy");
     if (schema.is_retrieval) require_shared_steps(cluster, job_.cluster);
+    if (schema.builds_histories() && job_.cluster.data_split == DataSplit::kNone)
+      cluster.fail("data_split", "histories are built from all the rows, so every worker must see all the files");
     job_.output = root_.path("output");
     root_.finish();
   }
@@ -116,6 +121,24 @@ class JobReader {
       fit_label_scales(job_.data.schema, sample, config_.child("data"));
       log_recipe(apply_recipe(config_, job_.data, sample, records.estimated_records), log);
     }
+    read_all_but_model();
+  }
+
+  // A model that ranks with the user's history gets one from the rows, unless the data has its own.
+  void add_history_if_needed(Log& log) {
+    const Schema& schema = job_.data.schema;
+    const bool has_sequence =
+        std::ranges::any_of(schema.sparse, [](const SparseSlot& slot) { return slot.sequence.has_value(); });
+    if (!ranks_with_history(model_type()) || has_sequence || schema.is_retrieval || !schema.user || !schema.item ||
+        !schema.time)
+      return;
+    const std::string name = *schema.item + "_history";
+    if (find_named(schema.sparse, name)) return;
+    log.info("{} is built from each {}'s earlier rows", quote(name), printable(*schema.user));
+    Node& slots = config_.child("data").child("sparse");
+    slots = as_entries(slots);
+    slots.key = "sparse";
+    slots.set(name, Node::map({{"history_of", *schema.item}}));
     read_all_but_model();
   }
 
@@ -204,9 +227,10 @@ class JobReader {
   }
 
   ModelFamily model_family() const {
-    if (describes_retrieval(config_)) return ModelFamily::kRetrieval;
-    if (model_type() == "two_tower")
-      throw ConfigError("model.type: two_tower learns from events\n  give --user and --item, and no label");
+    if (describes_retrieval(config_))
+      return model_type() == "sasrec" ? ModelFamily::kTransformer : ModelFamily::kRetrieval;
+    if (is_retrieval_preset(model_type()))
+      throw ConfigError("model.type: {} learns from events\n  give --user and --item, and no label", model_type());
     return model_type() == "lr" ? ModelFamily::kLinear : ModelFamily::kNetwork;
   }
 
@@ -252,6 +276,7 @@ Job read_job(Node config, Log& log, JobStart start) {
   reader.read_all_but_model();
   announce_command(reader.job(), log);
   reader.complete_from_sample(start, log);
+  reader.add_history_if_needed(log);
   return reader.read_model();
 }
 

@@ -31,10 +31,11 @@ void warn_of_repeated_files(const JobData& data, Log& log) {
   }
 }
 
-JobData open_labelled_data(const Job& job, Log& log, const DatasetOptions& options) {
+JobData open_labelled_data(const Job& job, Log& log, DatasetOptions options) {
   // One worker's own files may well lack a rare slot, and so may one day's.
   const bool partial =
       job.cluster.data_split == DataSplit::kNone || job.resolved.find_dotted("train.init_from") != nullptr;
+  options.is_training_data = true;
   JobData data{.train = open_dataset(job.data.train, job.data, options)};
   if (partial) warn_of_absent(*data.train, log);
   if (!partial && !data.train->absent.empty())
@@ -137,10 +138,15 @@ JobData hold_out(JobData data, const Job& job, const TrainState& state, const Se
 
 DatasetPtr open_other_data(const std::vector<Path>& patterns, const Job& job, DatasetOptions options, Log& log) {
   options.negative_sample_rate = job.eval.negative_sample_rate;
-  // Only the holdout needs the time, so other data may lack that column.
+  // Other data may lack the time. Only the holdout needs it, and histories if it is there.
   DataConfig config = job.data;
   config.schema.time.reset();
   DatasetPtr data = open_dataset(patterns, config, options);
+  if (config.schema.builds_histories()) {
+    data = with_time_if_present(data, *job.data.schema.time, options.kept);
+    if (!data->schema.time)
+      log.info("the rows have no {}, so each gets its user's latest history", quote(*job.data.schema.time));
+  }
   warn_of_absent(*data, log);
   return data;
 }

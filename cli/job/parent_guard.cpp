@@ -1,5 +1,6 @@
 #include "cli/job/parent_guard.h"
 
+#include "core/data/history/past_reader.h"
 #include "core/data/order/row_sample.h"
 #include "core/scoring/session.h"
 #include "eval/metrics/evaluation.h"
@@ -37,17 +38,19 @@ void warn_of_parent_drop(const SavedModel& parent, const Dataset& data, Log& log
   const MetricValues reference = reference_metrics(parent.checkpoint.state());
   if (reference.empty() || is_piped_in(data.files)) return;
   const Job& job = parent.job;
-  Session session(std::make_shared<const FrozenModel>(parent.checkpoint), session_options(job));
+  const auto model = std::make_shared<const FrozenModel>(parent.checkpoint);
+  Session session(model, session_options(job));
   Evaluation evaluation(job.eval, Evaluation::Mode::kExact);
   DropJudge judge(job.data.schema);
   LocalGroup alone;
   const WorkerContext worker{alone, {}, session.pool(), log, job.train.batch_size};
-  score_dataset(worker, sample_rows(data, kRowsToScoreParent).data, [&](const Batch& batch) -> const Outputs& {
-    const Outputs& outputs = session.score(batch);
-    evaluation.add(&batch, outputs);
-    judge.add(batch, outputs);
-    return outputs;
-  });
+  score_dataset(worker, with_past(sample_rows(data, kRowsToScoreParent).data, model->past()),
+                [&](const Batch& batch) -> const Outputs& {
+                  const Outputs& outputs = session.score(batch);
+                  evaluation.add(&batch, outputs);
+                  judge.add(batch, outputs);
+                  return outputs;
+                });
   if (const std::optional<std::string> drop = judge.find_drop(reference, evaluation.report()))
     log.warn("parent_drop", "{}; check how the labels and columns of the new data were made", *drop);
 }

@@ -1,15 +1,16 @@
 #include "cli/job/recipe.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
-
-#include <fmt/ranges.h>
 #include <bit>
 #include <map>
 #include <set>
+
 #include "cli/job/continuation.h"
+#include "core/model/presets/sequence_presets.h"
 
 namespace rectool {
 namespace {
@@ -84,7 +85,7 @@ Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sampl
   const auto choose = [&](const char* key, const Node& value) { set_if_open(config, key, value, chosen); };
   const Node* given = config.find_dotted("model.type");
   const std::string type = given != nullptr ? given->text : "";
-  if (type == "graph" || type == "lr" || type == "fm") return chosen;
+  if (type == "graph" || type == "lr" || type == "fm" || type == "ffm") return chosen;
   const Schema& schema = data.schema;
   const bool has_quantiles = std::ranges::count(schema.dense, true, &DenseSlot::by_quantiles) > 0;
   if (rows >= kManyRows && has_quantiles && schema.sparse.size() >= 2) choose("model.embed_quantiles", false);
@@ -92,7 +93,9 @@ Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sampl
 
   const bool is_small = rows < kFewRows;
   const bool has_one_output = schema.labels.size() == 1 && schema.labels.front().kind != LabelKind::kClass;
-  choose("model.members", choose_members(schema, rows));
+  // One member of these costs as much as several of the others.
+  const bool is_heavy = type == "xdeepfm" || type == "autoint" || ranks_with_history(type);
+  choose("model.members", std::min(choose_members(schema, rows), is_heavy ? size_t{2} : SIZE_MAX));
   if (const Names slots = choose_pair_slots(schema, sample, rows); has_one_output && !slots.empty())
     choose("model.pair_slots", slots);
   choose("model.field_dropout", is_small ? 0.1 : 0.03);
@@ -113,6 +116,10 @@ Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events
   Names chosen;
   set_if_open(config, "train.batch_size",
               std::bit_floor(static_cast<size_t>(std::clamp(events / kStepsPerEpoch, 32.0, 4096.0))), chosen);
+  // A model of the next event is judged on each user's next event.
+  const Node* type = config.find_dotted("model.type");
+  if (type != nullptr && type->text == "sasrec" && data.holdout > 0 && config.find_dotted("data.time") != nullptr)
+    set_if_open(config, "data.holdout_by", "last", chosen);
   const bool is_validated = data.holdout > 0 || !data.valid.empty();
   if (is_validated && config.find_dotted("train.epochs") == nullptr &&
       config.find_dotted("train.schedule") == nullptr) {
@@ -124,7 +131,8 @@ Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events
 
 void inherit_recipe(Node& config, const Node& saved) {
   if (describes_retrieval(saved))
-    inherit_if_absent(config, saved, {"train.batch_size", "train.schedule", "eval.seen", "model.temperature"});
+    inherit_if_absent(config, saved,
+                      {"train.batch_size", "train.schedule", "eval.seen", "model.temperature", "data.holdout_by"});
   inherit_if_absent(config, saved, {"model.embed_quantiles"});
   if (saved.find_dotted("model.members") == nullptr) return;
   for (const char* key : kChosenKeys) inherit_if_absent(config, saved, {key});

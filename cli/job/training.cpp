@@ -7,7 +7,9 @@
 #include "cli/job/parent_guard.h"
 #include "cli/job/shuffling.h"
 #include "core/checkpoint/checkpointer.h"
+#include "core/data/history/past_reader.h"
 #include "core/data/order/order_check.h"
+#include "core/scoring/frozen_model.h"
 #include "core/train/data_share.h"
 #include "core/train/graph_learner.h"
 #include "core/word2vec/word_learner.h"
@@ -87,10 +89,16 @@ TrainResult Training::train_graph(const JobData& opened) {
     const bool is_sampled = is_new && !is_piped_in(opened.train->files);
     const std::optional<std::string> ordered_by = is_sampled ? inspect_sample(*opened.train) : std::nullopt;
 
-    const JobData data = hold_out({with_block_index(opened.train, context_), with_block_index(opened.valid, context_)},
-                                  job_, state, rows_->parent(), context_);
+    JobData data = hold_out({with_block_index(opened.train, context_), with_block_index(opened.valid, context_)}, job_,
+                            state, rows_->parent(), context_);
     if (data.valid) context_.log.info("validation is on {}", data.valid->split_name().description);
     if (is_new) rows_->add_files(data.train->files, data.train->holdout.get());
+    const std::shared_ptr<const PastRows> past = share_past_rows(data.train);
+    if (past) {
+      // Held-out rows are in no history, just as the rows of new data will be in none.
+      const auto trained = std::make_shared<const PastRows>(past->without_held_out());
+      data = {with_past(data.train, trained), with_past(data.valid, trained)};
+    }
     if (plan_.parent) guard_parent(data, state);
 
     Admission train = admit_common_keys(context_, data.train);
@@ -101,7 +109,7 @@ TrainResult Training::train_graph(const JobData& opened) {
     TrainResult result = run_learner(learner, state, job_.data.schema, train, evaluator ? &*evaluator : nullptr);
     if (is_refit_due(job_.train, result.state)) {
       run_refit(result, data.train.get(), [&](const TrainConfig& config) {
-        const DatasetPtr held_out = admit_common_keys(context_, held_out_side(*data.train)).data;
+        const DatasetPtr held_out = admit_common_keys(context_, with_past(held_out_side(*data.train), past)).data;
         return std::make_unique<GraphLearner>(context_, runtime_.model(), config,
                                               shuffle_if_ordered(held_out, job_, std::nullopt, result.state, context_),
                                               job_.data.shuffle != Shuffle::kNone);
@@ -110,6 +118,23 @@ TrainResult Training::train_graph(const JobData& opened) {
     if (context_.group.is_leader()) result.tables = growth_of(result.state, context_.store);
     return result;
   });
+}
+
+// It is null unless the job builds histories. Rank 0 reads the rows, and keeps them for the checkpoints.
+std::shared_ptr<const PastRows> Training::share_past_rows(const DatasetPtr& train) {
+  const Schema& schema = job_.data.schema;
+  if (!schema.builds_histories()) return nullptr;
+  events_ = &stored_past_;
+  if (context_.group.is_leader() && plan_.resumed) {
+    stored_past_.bytes = plan_.resumed->load_events();
+  } else if (context_.group.is_leader()) {
+    const PastRows own = read_past_rows(train, context_.pool);
+    stored_past_.bytes = plan_.parent ? own.after(*load_past_rows(*plan_.parent, schema)).to_bytes() : own.to_bytes();
+  }
+  auto past = std::make_shared<const PastRows>(
+      PastRows::from_bytes(context_.group.broadcast_in_pieces(stored_past_.bytes), schema));
+  context_.log.info("the histories have {} of {}", count_of(past->size(), "row"), count_of(past->users(), "user"));
+  return past;
 }
 
 // Rank 0 reads it, since only rank 0 need see a resumed run's directory.

@@ -29,6 +29,7 @@ class Training {
   TrainState restore_state();
   TrainState start_writing();
   RowHistory restore_history() const;
+  std::shared_ptr<const PastRows> share_past_rows(const DatasetPtr& train);
   std::optional<std::string> inspect_sample(const Dataset& data) const;
   void guard_parent(const JobData& data, TrainState& state);
   // `train` is the data whose rows are recorded, if they are.
@@ -50,7 +51,8 @@ class Training {
   RunDirectory run_{""};
   HealthChecks health_;
   std::optional<RowRecorder> rows_;  // Only a model of labels has one.
-  StoredEvents* events_ = nullptr;   // Only one that retrieves items has them.
+  StoredEvents stored_past_;
+  StoredEvents* events_ = nullptr;  // Only one that retrieves items or builds histories has them.
 };
 
 }  // namespace rectool

@@ -26,7 +26,8 @@ void erase_retired_keys(Node& config);
 using JobFiles = std::map<std::string, DataFiles>;
 using JobDigests = std::map<std::string, std::vector<FileDigest>>;
 
-// The EventLog of a model that retrieves items. It is the same in all the checkpoints of a run, so they share one file.
+// The EventLog of a model that retrieves items, or the PastRows of one that builds histories. It is the same in all the
+// checkpoints of a run, so they share one file.
 struct StoredEvents {
   std::string bytes;
   std::optional<Path> saved_in;  // a checkpoint that has them already

@@ -7,7 +7,8 @@ namespace {
 
 // A refused key's entries stay, as the first key's with a factor of 0. So they count in a mean, as they will when the
 // key is unseen in serving.
-void filter_keys(const KeyFilter& filter, size_t table, std::span<const size_t> slots, BatchContents& batch) {
+void filter_keys(const KeyFilter& filter, const Schema& schema, size_t table, std::span<const size_t> slots,
+                 BatchContents& batch) {
   std::vector<Key>& keys = batch.keys[table];
   const std::vector<bool> admitted = filter.admits(table, keys);
   std::vector<uint32_t> numbers(keys.size());
@@ -20,9 +21,12 @@ void filter_keys(const KeyFilter& filter, size_t table, std::span<const size_t> 
   }
   if (count == keys.size()) return;
   keys.resize(count);
+  // A sequence's entries must keep their places, so they need some key to stand on.
+  if (count == 0 && std::ranges::any_of(slots, [&](size_t slot) { return schema.sparse[slot].sequence.has_value(); }))
+    keys = {missing_key()};
   for (const size_t slot : slots) {
     SlotEntries& entries = batch.sparse[slot];
-    if (count == 0) entries = {.offsets = std::vector<uint32_t>(batch.rows + 1)};
+    if (keys.empty()) entries = {.offsets = std::vector<uint32_t>(batch.rows + 1)};
     entries.values.resize(entries.indices.size(), 1);
     for (size_t entry = 0; entry < entries.indices.size(); ++entry) {
       if (!admitted[entries.indices[entry]]) entries.values[entry] = 0;
@@ -51,7 +55,7 @@ void index_keys(const RowSpec& spec, const std::vector<std::vector<Key>>& by_slo
       numbering.number(by_slot[slot], batch.sparse[slot].indices);
     }
     batch.keys[table].assign(numbering.keys().begin(), numbering.keys().end());
-    if (spec.filter) filter_keys(*spec.filter, table, slots_of[table], batch);
+    if (spec.filter) filter_keys(*spec.filter, schema, table, slots_of[table], batch);
   }
 }
 

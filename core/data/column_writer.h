@@ -61,6 +61,7 @@ class ColumnWriter {
   [[nodiscard]] bool add_key(size_t slot, Key key) {
     const SparseSlot& options = schema_.sparse[slot];
     writer_.keys_[slot].push_back(key);
+    if (options.stands_for_missing(key)) return true;
     return key <= options.last_key() && (!options.vocab_file || std::ranges::binary_search(options.vocab, key));
   }
   [[nodiscard]] bool add_key_weight(size_t slot, float weight) {

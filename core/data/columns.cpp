@@ -9,22 +9,27 @@ namespace rectool {
 
 Columns::Columns(const Schema& schema, bool labelled, const Names& kept)
     : by_name_(
-          std::bit_ceil(8 * (schema.labels.size() + schema.sparse.size() + schema.dense.size() + kept.size() + 3))),
+          std::bit_ceil(8 * (schema.labels.size() + 2 * schema.sparse.size() + schema.dense.size() + kept.size() + 3))),
       shift_(std::countl_zero(by_name_.size() - 1)) {
+  const auto assign = [&](const std::string& name, Role role, size_t index) {
+    Column& column = add(name);
+    column.role = role;
+    column.index = index;
+  };
   const auto add_all = [&](Role role, const Names& names) {
-    for (size_t i = 0; i < names.size(); ++i) {
-      Column& column = add(names[i]);
-      column.role = role;
-      column.index = i;
-    }
+    for (size_t i = 0; i < names.size(); ++i) assign(names[i], role, i);
   };
   if (labelled) {
     add_all(Role::kLabel, names_of(schema.labels));
     if (schema.weight) add(*schema.weight).role = Role::kWeight;
-    if (schema.time) add(*schema.time).role = Role::kTime;
     if (schema.group) add(*schema.group).groups = true;
   }
-  add_all(Role::kSparse, names_of(schema.sparse));
+  if (schema.time && (labelled || schema.builds_histories())) add(*schema.time).role = Role::kTime;
+  for (size_t slot = 0; slot < schema.sparse.size(); ++slot) {
+    const SparseSlot& options = schema.sparse[slot];
+    if (!options.history_of) assign(options.name, Role::kSparse, slot);
+    if (options.weight_column) assign(*options.weight_column, Role::kKeyWeights, slot);
+  }
   add_all(Role::kDense, names_of(schema.dense));
   for (const std::string& name : kept) {
     Column& column = add(name);
@@ -56,6 +61,7 @@ std::string describe(const Column& column) {
     case Role::kLabel: return "label " + quote(column.name);
     case Role::kWeight: return "weight " + quote(column.name);
     case Role::kTime: return "time " + quote(column.name);
+    case Role::kKeyWeights:
     case Role::kNone: return quote(column.name);
     default: return "slot " + quote(column.name);
   }

@@ -10,7 +10,7 @@
 
 namespace rectool {
 
-enum class Role { kNone, kSparse, kDense, kLabel, kWeight, kTime };
+enum class Role { kNone, kSparse, kDense, kLabel, kWeight, kTime, kKeyWeights };
 
 // What to do with the fields of one name.
 struct Column {
@@ -26,7 +26,7 @@ class Columns {
  public:
   static constexpr uint32_t kNoColumn = UINT32_MAX;
 
-  // Without `labelled`, the labels, weight, time and group are not looked for.
+  // Without `labelled`, the labels, weight and group are not looked for, and the time only for histories.
   Columns(const Schema& schema, bool labelled, const Names& kept);
 
   const std::vector<Column>& all() const { return columns_; }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/data/history/sequence_config.h"
 #include "core/data/reading/added_columns.h"
 #include "core/data/reading/read_options.h"
 
@@ -72,7 +73,7 @@ HoldoutRule read_holdout_rule(Section& data, const DataConfig& config) {
   if (kind != Kind::kRandom) data.require("time", "this holdout goes by time, so name that column with --time");
   if (kind == Kind::kLast)
     data.require("user", "this holdout takes each user's last rows, so name that column with --user");
-  return {kind, kind == Kind::kLast ? *config.user : ""};
+  return {kind, kind == Kind::kLast ? *config.schema.user : ""};
 }
 
 Shuffle read_shuffle(Section& data) {
@@ -90,7 +91,9 @@ ExpectedNames expected_names(const DataConfig& config) {
     if (label.kind == LabelKind::kNumber || label.positive_from) expected.numbers.push_back(label.name);
   }
   for (const SparseSlot& slot : schema.sparse) {
+    if (slot.history_of) continue;
     expected.all.push_back(slot.name);
+    if (slot.weight_column) expected.all.push_back(*slot.weight_column);
     if (slot.separator.find(',') != std::string::npos) expected.comma_lists.push_back(slot.name);
   }
   for (const DenseSlot& slot : schema.dense) {
@@ -101,7 +104,7 @@ ExpectedNames expected_names(const DataConfig& config) {
     expected.all.push_back(*schema.weight);
     expected.numbers.push_back(*schema.weight);
   }
-  for (const std::optional<std::string>& name : {schema.time, config.user, config.item}) {
+  for (const std::optional<std::string>& name : {schema.time, config.schema.user, config.schema.item}) {
     if (name) expected.all.push_back(*name);
   }
   for (const SparseSlot& slot : schema.sparse) {
@@ -136,9 +139,9 @@ Side read_side(Section& options, const Schema& schema) {
 
 void add_id_slots(Section& data, DataConfig& config) {
   data.require("user", "name the column of the users with --user, or give a label with --label");
-  if (config.user == config.item) data.fail("item", "{} is also data.user", quote(*config.item));
+  if (config.schema.user == config.schema.item) data.fail("item", "{} is also data.user", quote(*config.schema.item));
   for (const Side side : kSides) {
-    const std::string& name = side == Side::kUser ? *config.user : *config.item;
+    const std::string& name = side == Side::kUser ? *config.schema.user : *config.schema.item;
     config.schema.sparse.push_back({.name = name, .table = id_slot(side), .side = side});
     config.schema.tables.push_back(name);
   }
@@ -180,7 +183,8 @@ Label read_label(Section options) {
   return label;
 }
 
-void read_sparse(std::vector<Section> slots, Schema& schema) {
+// While slots are still to be inferred, one may name another that is not there yet.
+void read_sparse(std::vector<Section> slots, Schema& schema, bool is_incomplete) {
   std::vector<std::optional<std::string>> owners(schema.sparse.size());
   const size_t ids = owners.size();
   for (Section& options : slots) {
@@ -192,7 +196,8 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.buckets = options.count("hash", kAnyKeyCount);
     slot.vocab_file = options.path("vocab");
     slot.separator = options.text("separator").value_or("");
-    slot.weighted = optional_flag(options, "weighted");
+    slot.weight_column = options.text("weights");
+    slot.weighted = optional_flag(options, "weighted") || slot.weight_column;
     slot.splits_words = options.has("tokens") && options.choose("tokens", {"words"}) == 0;
     slot.is_boolean = optional_flag(options, "boolean");
     slot.time_feature = read_time_feature(options);
@@ -200,7 +205,8 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.side = read_side(options, schema);
     slot.expire_after = options.count("expire_after", {1});
     slot.min_count = options.count("min_count", {1, UINT32_MAX}).value_or(1);
-    owners.push_back(options.text("table"));
+    read_sequence_options(options, slot);
+    owners.push_back(slot.history_of ? slot.history_of : options.text("table"));
     options.finish();
     for (const char* key : {"expire_after", "min_count"}) {
       if (owners.back() && options.has(key))
@@ -218,10 +224,13 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
   }
   for (size_t i = ids; i < owners.size(); ++i) {
     if (!owners[i]) continue;
-    const std::optional<size_t> found = find_named(schema.sparse, *owners[i]);
+    const bool is_history = schema.sparse[i].history_of.has_value();
+    std::optional<size_t> found = find_named(schema.sparse, *owners[i]);
+    if (!found && is_incomplete) continue;
+    if (is_history && found && owners[*found]) found = find_named(schema.sparse, *owners[*found]);
     if (!found || owners[*found]) {
-      slots[i - ids].fail("table", "{} is not a sparse slot with a table of its own{}", quote(*owners[i]),
-                          suggestion(*owners[i], schema.tables));
+      slots[i - ids].fail(is_history ? "history_of" : "table", "{} is not a sparse slot with a table of its own{}",
+                          quote(*owners[i]), suggestion(*owners[i], schema.tables));
     }
     // Slots that share a table must agree on what its keys are.
     const SparseSlot& owner = schema.sparse[*found];
@@ -231,6 +240,7 @@ void read_sparse(std::vector<Section> slots, Schema& schema) {
     slot.buckets = owner.buckets;
     slot.vocab_file = owner.vocab_file;
   }
+  if (!is_incomplete) link_sequences(slots, schema);
 }
 
 std::vector<float> read_edges(Section& options) {
@@ -300,6 +310,11 @@ void check_one_role_each(const Section& data, const DataConfig& config) {
   claim("label", names_of(schema.labels));
   claim("sparse", names_of(schema.sparse));
   claim("dense", names_of(schema.dense));
+  for (const SparseSlot& slot : schema.sparse) {
+    if (slot.weight_column && !roles.emplace(*slot.weight_column, "sparse").second)
+      data.fail("sparse", "{} has the weights of {}, so it can have no other role", quote(*slot.weight_column),
+                quote(slot.name));
+  }
   claim("weight", schema.weight ? Names{*schema.weight} : Names{});
   claim("time", schema.time ? Names{*schema.time} : Names{});
   claim("ignore", config.ignore);
@@ -379,8 +394,8 @@ DataConfig read_data_config(Section data, bool stops_early) {
   if (schema.labels.empty() && !schema.is_retrieval) schema.labels.push_back({.name = "label"});
   schema.weight = data.text("weight");
   schema.time = data.text("time");
-  config.user = data.text("user");
-  config.item = data.text("item");
+  config.schema.user = data.text("user");
+  config.schema.item = data.text("item");
   if (schema.is_retrieval) add_id_slots(data, config);
   config.holdout_by = read_holdout_rule(data, config);
   const bool normalizes = data.choose("keys", {"normalized", "verbatim"}, "normalized") == 0;
@@ -390,7 +405,7 @@ DataConfig read_data_config(Section data, bool stops_early) {
   schema.negative_sample_rate = read_negative_sample_rate(data, schema.labels);
   config.ignore = data.names("ignore");
   config.infer = data.flag("infer", data.peek("sparse") == nullptr && data.peek("dense") == nullptr);
-  read_sparse(data.entries("sparse"), schema);
+  read_sparse(data.entries("sparse"), schema, config.infer);
   for (Section& slot : data.entries("dense")) schema.dense.push_back(read_dense(std::move(slot), schema));
 
   config.bad_rows.skip = data.choose("on_bad_row", {"fail", "skip"}, "fail") == 1;
@@ -408,6 +423,8 @@ DataConfig read_data_config(Section data, bool stops_early) {
   add_columns(config);
   if (piped_in && config.holdout > 0)
     data.fail("holdout", "standard input is read once, so none of it can be held out; give data.valid");
+  if (piped_in && schema.builds_histories())
+    data.fail("sparse", "histories take a pass of their own, and standard input is read once");
   if (piped_in && config.cache) data.fail("cache", "does not apply to standard input, which is read once");
   for (const SparseSlot& slot : schema.sparse) {
     if (piped_in && slot.min_count > 1)

@@ -32,8 +32,6 @@ struct DataConfig {
   double holdout = 0;
   HoldoutRule holdout_by;
   Shuffle shuffle = Shuffle::kAll;
-  std::optional<std::string> user;
-  std::optional<std::string> item;
   std::vector<Join> joins;
   ReadOptions reading;
   Schema schema;

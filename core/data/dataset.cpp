@@ -112,6 +112,8 @@ void Dataset::name_wanted_columns() {
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config, const DatasetOptions& options) {
   auto dataset = std::make_shared<Dataset>(config.schema, options.labelled, options.kept);
   dataset->keep_raw_values = options.keep_raw_values;
+  dataset->is_training_data = options.is_training_data;
+  dataset->past = options.past;
   dataset->negative_weight = static_cast<float>(1 / options.negative_sample_rate);
   dataset->files = list_data_files(patterns);
   dataset->reading = config.reading;
@@ -125,6 +127,15 @@ DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& con
   dataset->name_wanted_columns();
   FirstRowsScan(*dataset).run();
   return dataset;
+}
+
+DatasetPtr with_time_if_present(const DatasetPtr& data, const std::string& time, const Names& kept) {
+  if (std::ranges::count(data->names_seen, time) == 0) return data;
+  auto timed = std::make_shared<Dataset>(*data);
+  timed->schema.time = time;
+  timed->columns = Columns(timed->schema, timed->labelled, kept);
+  timed->name_wanted_columns();
+  return timed;
 }
 
 DatasetPtr split_of(const Dataset& whole, Split split, std::shared_ptr<const Holdout> holdout) {

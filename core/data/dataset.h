@@ -60,12 +60,16 @@ struct DatasetOptions {
   bool keep_raw_values = false;     // whether batches have their `raw_values`
   double negative_sample_rate = 1;  // of these files; their negatives are weighted to undo it
   std::shared_ptr<CacheDirectory> cache;
+  bool is_training_data = false;
+  std::shared_ptr<const PastRows> past;
 };
 
 // Lists the files and reads until every name has been met and every label's spelling is known: usually a few rows.
 DatasetPtr open_dataset(const std::vector<Path>& patterns, const DataConfig& config,
                         const DatasetOptions& options = {});
 
+// The dataset must have been opened without a time, and with the same `kept` columns.
+DatasetPtr with_time_if_present(const DatasetPtr& data, const std::string& time, const Names& kept);
 DatasetPtr split_of(const Dataset& whole, Split split, std::shared_ptr<const Holdout> holdout);
 DatasetPtr every_nth_file(const Dataset& whole, size_t first, size_t stride);
 

@@ -24,7 +24,7 @@ void hash_rows(const Schema& schema, const std::vector<std::vector<Key>>& keys_b
   uint64_t* const hashes = batch.row_hashes.data();
   std::vector<std::pair<uint64_t, const Key*>> single_keys;  // Each is a slot's seed, and its key in every row.
   for (size_t slot = 0; slot < schema.sparse.size(); ++slot) {
-    if (schema.sparse[slot].is_added) continue;
+    if (schema.sparse[slot].is_added || schema.sparse[slot].history_of) continue;
     const uint64_t seed = hash_text(schema.sparse[slot].name);
     const SlotEntries& entries = batch.sparse[slot];
     const Key* const keys = keys_by_slot[slot].data();

@@ -4,6 +4,8 @@
 
 namespace rectool {
 
+class PastRows;
+
 // Says which keys may have a row. Any number of threads may call it.
 class KeyFilter {
  public:
@@ -29,6 +31,10 @@ struct RowSpec {
   bool hashes_rows = false;                 // whether batches have their `row_hashes`
   float negative_weight = 1;                // how many rows a negative row stands for, if negatives were down-sampled
   std::shared_ptr<const KeyFilter> filter;  // The keys that it refuses read as zeros.
+  std::shared_ptr<const PastRows> past;     // Without it, the slots that have `history_of` stay empty.
+  // For its history, a row without a time counts as the latest. In training it is the oldest, since it has no known
+  // past.
+  bool is_training_data = false;
 };
 
 }  // namespace rectool

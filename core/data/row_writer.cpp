@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/data/batch_keys.h"
+#include "core/data/history/past_rows.h"
 #include "core/data/row_hashes.h"
 #include "core/data/values/pieces.h"
 #include "core/data/values/quantiles.h"
@@ -41,13 +42,16 @@ RowWriter::RowWriter(const RowSpec& spec, Recycler<BatchContents>::Handle conten
   for (std::vector<float>& labels : batch_.labels) labels.resize(capacity_);
   batch_.weights.assign(capacity_, 1);
   batch_.groups.resize(capacity_);
-  if (schema_.time && spec.labelled) batch_.times.assign(capacity_, kNoTime);
+  if (schema_.time && (spec.labelled || schema_.builds_histories())) batch_.times.assign(capacity_, kNoTime);
   batch_.unmatched.resize(schema_.joins.size());
   batch_.kept.resize(batch_.records.size() * spec.columns.kept());
   for (const Column& column : spec.columns.all()) {
     if (column.role == Role::kDense || column.role == Role::kLabel || column.role == Role::kWeight)
       counted_.push_back(targets_.size());
     targets_.push_back(target_for(column));
+    if (column.role != Role::kSparse) continue;
+    const SparseSlot& slot = schema_.sparse[column.index];
+    if (slot.sequence || slot.weight_column) list_slots_.push_back(column.index);
   }
 }
 
@@ -84,6 +88,10 @@ void RowWriter::add_text(const Column& column, std::string_view text, float weig
   if (!canonical) {
     return reject(&column, quote(text) + " is not UTF-8",
                   "set data.encoding to the file's encoding, such as latin1, cp1252 or gbk");
+  }
+  if (canonical->empty() && slot.sequence && !slot.splits_words) {
+    keys_[column.index].push_back(missing_key());
+    if (slot.weighted && !slot.weight_column) batch_.sparse[column.index].values.push_back(weight);
   }
   if (canonical->empty()) return;
   if (!slot.splits_words) return add_key_of(column, *canonical, weight);
@@ -124,7 +132,7 @@ void RowWriter::add_key_of(const Column& column, std::string_view canonical, flo
         fmt::format("add it to {}, or set data.on_bad_row to skip", shown(*slot.vocab_file)));
   }
   keys_[column.index].push_back(key);
-  if (slot.weighted) batch_.sparse[column.index].values.push_back(to_float(column, weight, {}));
+  if (slot.weighted && !slot.weight_column) batch_.sparse[column.index].values.push_back(to_float(column, weight, {}));
   if (spec_.keep_raw_values) batch_.raw_values.push_back({column.index, key, std::string(canonical)});
 }
 
@@ -142,6 +150,8 @@ void RowWriter::add_number(const Column& column, double value, std::string_view 
   ++target.count;
   if (column.role == Role::kDense) {
     if (place < target.dim) target.numbers[row_start_ + place] = schema_.dense[column.index].transform(number);
+  } else if (column.role == Role::kKeyWeights) {
+    batch_.sparse[column.index].values.push_back(number);
   } else if (column.role == Role::kWeight) {
     if (number < 0) reject(&column, show_number(value, as_written) + " is negative");
     batch_.weights[batch_.rows] = number;
@@ -185,8 +195,10 @@ void RowWriter::note_missing(const Column& column, size_t first, size_t count) {
 
 void RowWriter::note_largest_id(size_t slot, std::span<const Key> ids) {
   std::optional<uint64_t>& largest = batch_.sparse[slot].largest_id;
-  if (spec_.profiled && schema_.sparse[slot].size && !ids.empty())
-    largest = std::max(std::ranges::max(ids), largest.value_or(0));
+  if (!spec_.profiled || !schema_.sparse[slot].size) return;
+  for (const Key id : ids) {
+    if (!schema_.sparse[slot].stands_for_missing(id)) largest = std::max(id, largest.value_or(0));
+  }
 }
 
 void RowWriter::reject(const Column* column, const std::string& message, std::string advice) {
@@ -220,7 +232,71 @@ bool RowWriter::check_row() {
       reject(&column, count == 0 ? "missing from the row" : "given more than once");
     }
   }
+  for (const auto step : {&RowWriter::check_key_weights, &RowWriter::check_alignment, &RowWriter::keep_latest}) {
+    for (const size_t slot : list_slots_) {
+      if (!rejected_) (this->*step)(slot);
+    }
+  }
   return !rejected_;
+}
+
+void RowWriter::check_key_weights(size_t slot) {
+  const SparseSlot& options = schema_.sparse[slot];
+  const size_t weights = batch_.sparse[slot].values.size() - batch_.sparse[slot].start(batch_.rows);
+  if (!options.weight_column || weights == open_keys(slot)) return;
+  reject(spec_.columns.find(options.name), fmt::format("{}, where {} has {}", count_of(open_keys(slot), "value"),
+                                                       quote(*options.weight_column), count_of(weights, "weight")));
+}
+
+// If the whole cell is missing, so is each of its entries.
+void RowWriter::check_alignment(size_t slot) {
+  const size_t leader = schema_.leader_of(slot);
+  const size_t wanted = open_keys(leader);
+  if (open_keys(slot) == 0) {
+    keys_[slot].insert(keys_[slot].end(), wanted, missing_key());
+    if (schema_.sparse[slot].weighted) batch_.sparse[slot].values.resize(keys_[slot].size(), 1);
+  }
+  if (open_keys(slot) == wanted) return;
+  reject(spec_.columns.find(schema_.sparse[slot].name),
+         fmt::format("{}, where {} has {}", count_of(open_keys(slot), "value"), quote(schema_.sparse[leader].name),
+                     wanted),
+         "aligned slots need a value for each entry; write a missing one as NA");
+}
+
+void RowWriter::keep_latest(size_t slot) {
+  const size_t longest = schema_.sparse[slot].sequence.value_or(SIZE_MAX);
+  if (open_keys(slot) <= longest) return;
+  const auto start = static_cast<ptrdiff_t>(batch_.sparse[slot].start(batch_.rows));
+  const auto drop_oldest = [&](auto& list) {
+    list.erase(list.begin() + start, list.end() - static_cast<ptrdiff_t>(longest));
+  };
+  drop_oldest(keys_[slot]);
+  if (schema_.sparse[slot].weighted) drop_oldest(batch_.sparse[slot].values);
+}
+
+void RowWriter::add_histories() {
+  const size_t user_slot = *find_named(schema_.sparse, *schema_.user);
+  const SlotEntries& users = batch_.sparse[user_slot];
+  const std::vector<size_t> slots = history_slots(schema_);
+  for (const size_t slot : slots) batch_.sparse[slot].offsets = {0};
+  for (size_t row = 0; row < batch_.rows; ++row) {
+    const Key user = users.start(row) < users.start(row + 1) ? keys_[user_slot][users.start(row)] : missing_key();
+    const bool is_timed = spec_.is_training_data || (!batch_.times.empty() && batch_.times[row] != kNoTime);
+    const std::span<const PastRows::Row> earlier =
+        spec_.past->before(user, is_timed ? batch_.times[row] : INFINITY, *schema_.sparse[slots.front()].sequence);
+    for (size_t i = 0; i < slots.size(); ++i) {
+      for (const PastRows::Row& each : earlier) keys_[slots[i]].push_back(spec_.past->values_of(each)[i]);
+      batch_.sparse[slots[i]].offsets.push_back(keys_[slots[i]].size());
+    }
+  }
+}
+
+// Rows that come a column at a time have not passed `check_row`.
+void RowWriter::require_aligned() const {
+  for (const size_t slot : list_slots_) {
+    if (keys_[slot].size() != keys_[schema_.leader_of(slot)].size())
+      throw IoError("the cache's copy of some rows does not fit the schema\n  empty the directory of data.cache");
+  }
 }
 
 // A slot gets offsets only when some row does not have exactly one key.
@@ -278,6 +354,8 @@ Batch RowWriter::finish(const KeySets& earlier) {
     for (size_t row = 0; row < batch_.rows; ++row) places[row] = places[batch_.positions[row]];
     places.resize(batch_.rows);
   }
+  require_aligned();
+  if (spec_.past) add_histories();
   if (spec_.hashes_rows) hash_rows(schema_, keys_, batch_);
   for (size_t slot = 0; slot < keys_.size(); ++slot) note_largest_id(slot, keys_[slot]);
   index_keys(spec_, keys_, earlier, batch_);

@@ -36,10 +36,11 @@ class RowWriter {
   Batch finish(const KeySets& earlier = {});
 
   // These two add a value to a sparse slot. An id gets the same key as its decimal text. A spelling of "missing"
-  // adds nothing.
+  // adds nothing, except to a sequence.
   void add_id(const Column& column, uint64_t id, float weight = 1);
   void add_text(const Column& column, std::string_view text, float weight = 1);
-  // Adds a number of a dense slot, a number label, or the row's weight. An error quotes `as_written`, if it is given.
+  // Adds a number of a dense slot, a number label, a key's weight, or the row's weight. An error quotes `as_written`,
+  // if it is given.
   void add_number(const Column& column, double value, std::string_view as_written = {});
   void add_missing_number(const Column& column);
   // For a binary label, the positive class is 1.
@@ -99,6 +100,12 @@ class RowWriter {
   size_t index_of(const Column& column) const { return &column - spec_.columns.all().data(); }
   void note_missing(const Column& column, size_t first, size_t count);
   void note_largest_id(size_t slot, std::span<const Key> ids);
+  void check_key_weights(size_t slot);
+  void check_alignment(size_t slot);
+  void keep_latest(size_t slot);
+  size_t open_keys(size_t slot) const { return keys_[slot].size() - batch_.sparse[slot].start(batch_.rows); }
+  void add_histories();
+  void require_aligned() const;
   void end_entries(size_t slot, size_t row);
   void count_row(size_t record);
   void count_unmatched(uint32_t joins);
@@ -113,6 +120,7 @@ class RowWriter {
   std::vector<Target> targets_;  // by column
   std::vector<size_t> counted_;  // the columns that must give a certain number of values
 
+  std::vector<size_t> list_slots_;  // those with a sequence or a column of weights
   std::string scratch_;
 
   // The rest is about the open row.

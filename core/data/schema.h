@@ -27,6 +27,14 @@ inline Key key_of(std::string_view text) {
   return id ? *id : hash_text(text);
 }
 
+// In a sequence, a missing value keeps its place. It has the key of the empty text, which is that of no other value.
+inline Key missing_key() {
+  static const Key kKey = hash_text("");
+  return kKey;
+}
+
+inline constexpr size_t kLongestSequence = 10'000;
+
 // A feature that is computed from a column of times.
 struct TimeFeature {
   std::string column;
@@ -59,7 +67,14 @@ struct SparseSlot {
   bool is_added = false;  // whether it joined a model that had been trained without it
   Side side = Side::kNone;
 
-  bool is_bag() const { return !separator.empty() || weighted || splits_words; }
+  std::optional<size_t> sequence;  // With it the values are ordered, the oldest first, and the last so many are kept.
+  std::optional<size_t> aligned_with;  // the slot whose entries its own belong to, one to one
+  std::optional<std::string>
+      history_of;  // With it the slot is not read, but has that slot's values in the user's earlier rows.
+  std::optional<std::string> weight_column;  // It has the weights of a weighted slot, if its values do not.
+
+  bool is_bag() const { return !separator.empty() || weighted || splits_words || sequence; }
+  bool stands_for_missing(Key key) const { return sequence && key == missing_key(); }
   // Gives the key of a text that is in its canonical form.
   Key key_for(std::string_view text) const { return buckets ? hash_text(text) % *buckets : key_of(text); }
   // Gives the largest key that the slot can have.
@@ -121,6 +136,8 @@ struct Schema {
   Names tables;  // each is named after the slot that owns it
   SpellingRules spelling;
   Names joins;  // the columns whose values are looked up in side files
+  std::optional<std::string> user;
+  std::optional<std::string> item;
   std::optional<std::string> time;
   std::optional<std::string> weight;
   double negative_sample_rate = 1;               // the share of the negative rows that the training data has kept
@@ -129,6 +146,10 @@ struct Schema {
   bool is_retrieval = false;  // whether rows are events between a user and an item, and have no label
 
   const std::string& id_column(Side side) const { return sparse[id_slot(side)].name; }
+  size_t leader_of(size_t slot) const { return sparse[slot].aligned_with.value_or(slot); }
+  bool builds_histories() const {
+    return std::ranges::any_of(sparse, [](const SparseSlot& slot) { return slot.history_of.has_value(); });
+  }
   size_t dense_width() const { return dense.empty() ? 0 : dense.back().column + dense.back().dim; }
 };
 

@@ -29,7 +29,7 @@ TextTable layer_table(const Graph& graph) {
     Names counts;
     if (layer.parameters > 0) counts.push_back(with_commas(layer.parameters));
     if (layer.per_key > 0) counts.push_back(fmt::format("{} per key", layer.per_key));
-    table.add({printable(layer.name), layer.type, shape, list_names(counts)});
+    table.add({printable(layer.name), layer.type, output.sequence ? shape + " per entry" : shape, list_names(counts)});
   }
   return table;
 }

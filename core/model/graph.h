@@ -16,6 +16,22 @@ struct Tensor {
   bool trainable = false;            // whether any parameter lies behind it, so that it needs a gradient
   std::optional<size_t> fixed_rows;  // otherwise it has a row for each of the batch's
   std::optional<size_t> parameter;   // its place in Layout::dense
+  std::optional<size_t> sequence;    // With one of Graph::sequences, it has a row for each of that one's entries.
+};
+
+// Gives each row of a batch an ordered list of entries. The lists lie back to back, without padding.
+struct Sequence {
+  enum class Kind {
+    kSlot,      // The entries are those of the slot `source`.
+    kFields,    // Every row has `source` entries.
+    kExtended,  // The entries are those of the sequence `source`, and one more.
+  };
+
+  Kind kind = Kind::kSlot;
+  size_t source = 0;
+  size_t longest = 0;
+
+  bool operator==(const Sequence&) const = default;
 };
 
 // One line of the summary that training starts with.
@@ -45,10 +61,10 @@ struct PairSet {
 
 // How two towers are trained. docs/config.md describes each.
 struct RetrievalOptions {
-  double temperature = 0;
-  size_t negatives = 0;
-  size_t history = 0;
-  size_t targets = 0;
+  double temperature = 0.1;
+  size_t negatives = 1024;
+  size_t history = 200;
+  size_t targets = 8;
 };
 
 // The end of a graph that retrieves items. Such a graph has two towers, each with rows of its own. An item's score for
@@ -58,10 +74,15 @@ struct RetrievalHead {
 
   size_t user_operators = 0;  // The user's tower has the first so many, and the item's has the rest.
   TensorId user = 0;          // It is divided by the temperature already.
+  // If the tower has a vector for each entry of the history, then `user` is the last of these, and all are trained.
+  std::optional<TensorId> user_entries;
   TensorId item = 0;
   std::optional<TensorId> item_bias;
   TensorId repeat_weights = 0;
   RetrievalOptions options;
+
+  // Gives the length of the histories, if training is at each of their entries.
+  std::optional<size_t> window() const { return user_entries ? std::optional(options.history) : std::nullopt; }
 };
 
 // A checked plan of a model: its operators in order, and the shape of everything. It owns no numbers.
@@ -72,6 +93,7 @@ struct Graph {
   TensorId dense_input = 0;
   std::vector<QuantileColumn> quantile_columns;
   std::vector<PairSet> pair_sets;
+  std::vector<Sequence> sequences;
   std::vector<HeadOutputs> heads;  // by label
   std::optional<RetrievalHead> retrieval;
   std::vector<LayerSummary> layers;

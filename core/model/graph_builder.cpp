@@ -1,8 +1,8 @@
 #include "core/model/graph_builder.h"
 
 #include <cmath>
-
 #include <set>
+
 #include "core/base/error.h"
 
 namespace rectool {
@@ -38,9 +38,14 @@ TensorId GraphBuilder::add(Tensor tensor) {
   return graph_.tensors.size() - 1;
 }
 
+TensorId GraphBuilder::add_beside(TensorId input, Tensor tensor) {
+  tensor.sequence = graph_.tensors[input].sequence;
+  return add(std::move(tensor));
+}
+
 TensorId GraphBuilder::shaped_like(const std::string& name, TensorId input) {
   const Tensor model = tensor(input);
-  return add({name, model.width, model.field_dim, model.trainable});
+  return add_beside(input, {name, model.width, model.field_dim, model.trainable});
 }
 
 TensorId GraphBuilder::parameter(const std::string& name, size_t rows, size_t cols, ParameterRole role,
@@ -88,6 +93,7 @@ TensorId GraphBuilder::embed(const std::string& name, std::span<const size_t> sl
                           embedding.sum_slots ? 0 : op.lookups.size() * op.dim});
   }
   op.output = add({name, op.lookups.back().output_column + op.dim, op.dim, true});
+  graph_.tensors[op.output].sequence = embedding.sequence;
   return append(std::move(op));
 }
 
@@ -130,7 +136,7 @@ TensorId GraphBuilder::linear(const std::string& name, TensorId input, size_t un
   LinearOp op{.input = input, .relu = relu};
   op.weight = parameter(name + ".weight", width(input), units, ParameterRole::kWeight, initializer.value_or(spread));
   if (bias) op.bias = parameter(name + ".bias", 1, units, ParameterRole::kBias);
-  op.output = add({name, units, units, true});
+  op.output = add_beside(input, {name, units, units, true});
   return append(op);
 }
 
@@ -138,7 +144,18 @@ TensorId GraphBuilder::combine(const std::string& name, std::vector<Term> terms,
   const bool trainable = std::ranges::any_of(terms, [&](const Term& term) {
     return tensor(term.a.tensor).trainable || (term.b && tensor(term.b->tensor).trainable);
   });
-  const TensorId output = add({name, terms.back().column + terms.back().width, field_dim, trainable});
+  const TensorId first = terms.front().a.tensor;
+  const auto has_other_rows = [&](TensorId id) {
+    return !graph_.tensors[id].fixed_rows && graph_.tensors[id].sequence != graph_.tensors[first].sequence;
+  };
+  for (const Term& term : terms) {
+    if (has_other_rows(term.a.tensor) || (term.b && has_other_rows(term.b->tensor))) {
+      throw ConfigError(
+          "model: the inputs of {} belong to different sequences\n  pool one of them, or give its slot `aligned_with`",
+          quote(name));
+    }
+  }
+  const TensorId output = add_beside(first, {name, terms.back().column + terms.back().width, field_dim, trainable});
   return append(CombineOp{std::move(terms), output});
 }
 
@@ -161,11 +178,13 @@ TensorId GraphBuilder::activate(const std::string& name, TensorId input, Activat
 
 TensorId GraphBuilder::dropout(const std::string& name, TensorId input, double rate, bool whole_fields) {
   const size_t fields = width(input) / tensor(input).field_dim;
-  const auto factors = whole_fields ? std::optional(add({name + ".factors", fields, 1})) : std::nullopt;
+  const auto factors = whole_fields ? std::optional(add_beside(input, {name + ".factors", fields, 1})) : std::nullopt;
   return append(DropoutOp{static_cast<float>(rate), hash_text(name), factors, input, shaped_like(name, input)});
 }
 
 TensorId GraphBuilder::batch_norm(const std::string& name, TensorId input) {
+  if (tensor(input).sequence)
+    throw ConfigError("model: {}: batch_norm does not apply to a sequence\n  use layer_norm", quote(name));
   const size_t units = width(input);
   return append(BatchNormOp{
       .input = input,
@@ -181,7 +200,67 @@ TensorId GraphBuilder::interact(const std::string& name, TensorId input, bool su
   const Tensor x = tensor(input);
   const size_t fields = x.width / x.field_dim;
   const size_t units = summed ? 1 : fields * (fields - 1) / 2;
-  return append(InteractOp{summed, x.field_dim, input, add({name, units, units, x.trainable})});
+  return append(InteractOp{summed, x.field_dim, input, add_beside(input, {name, units, units, x.trainable})});
+}
+
+TensorId GraphBuilder::layer_norm(const std::string& name, TensorId input) {
+  const size_t units = width(input);
+  return append(LayerNormOp{input, parameter(name + ".gain", 1, units, ParameterRole::kBias, {.center = 1}),
+                            parameter(name + ".shift", 1, units, ParameterRole::kBias),
+                            add_beside(input, {name, units, tensor(input).field_dim, true})});
+}
+
+TensorId GraphBuilder::transpose(const std::string& name, TensorId input, size_t block) {
+  const Tensor x = tensor(input);
+  const FieldTranspose grid{x.width / x.field_dim, x.field_dim, block};
+  return append(TransposeOp{grid, input, add_beside(input, {name, x.width, grid.inverse().dim, x.trainable})});
+}
+
+size_t GraphBuilder::find_sequence(const Sequence& sequence) {
+  const size_t place = std::ranges::find(graph_.sequences, sequence) - graph_.sequences.begin();
+  if (place == graph_.sequences.size()) graph_.sequences.push_back(sequence);
+  return place;
+}
+
+TensorId GraphBuilder::move_rows(const std::string& name, TensorId input, MoveRowsOp::Kind kind, size_t sequence) {
+  using enum MoveRowsOp::Kind;
+  const TensorId output = shaped_like(name, input);
+  const bool pools = kind == kSum || kind == kMean || kind == kLast;
+  graph_.tensors[output].sequence = pools ? std::nullopt : std::optional(sequence);
+  return append(MoveRowsOp{kind, sequence, input, output});
+}
+
+TensorId GraphBuilder::split_fields(const std::string& name, TensorId input) {
+  const Tensor x = tensor(input);
+  const size_t fields = x.width / x.field_dim;
+  const TensorId output = add({name, x.field_dim, x.field_dim, x.trainable});
+  graph_.tensors[output].sequence = find_sequence({Sequence::Kind::kFields, fields, fields});
+  return append(ReshapeOp{fields, true, input, output});
+}
+
+TensorId GraphBuilder::flatten(const std::string& name, TensorId input) {
+  const Tensor x = tensor(input);
+  const size_t fields = graph_.sequences[*x.sequence].source;
+  return append(ReshapeOp{fields, false, input, add({name, fields * x.width, x.width, x.trainable})});
+}
+
+TensorId GraphBuilder::positions(const std::string& name, size_t sequence, size_t dim, bool from_end,
+                                 Initializer initializer) {
+  const TensorId vectors =
+      parameter(name + ".weight", graph_.sequences[sequence].longest, dim, ParameterRole::kWeight, initializer);
+  const TensorId output = add({.name = name, .width = dim, .field_dim = dim, .trainable = true, .sequence = sequence});
+  return append(PositionsOp{sequence, from_end, vectors, output});
+}
+
+TensorId GraphBuilder::segment_softmax(const std::string& name, TensorId input) {
+  return append(SegmentSoftmaxOp{*tensor(input).sequence, input, shaped_like(name, input)});
+}
+
+TensorId GraphBuilder::attention(const std::string& name, AttentionOp op) {
+  const size_t units = width(op.input) / 3;
+  op.sequence = *tensor(op.input).sequence;
+  op.output = add_beside(op.input, {name, units, units, true});
+  return append(op);
 }
 
 TensorId GraphBuilder::rescale(const std::string& name, TensorId input, double scale, double shift) {

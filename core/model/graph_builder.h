@@ -18,6 +18,7 @@ class GraphBuilder {
     bool mean = false;
     bool sum_slots = false;  // one vector for all the slots, not one each
     Initializer initializer;
+    std::optional<size_t> sequence;  // With the slots' sequence, each entry keeps its own vector.
   };
 
   explicit GraphBuilder(const Schema& schema);
@@ -51,12 +52,29 @@ class GraphBuilder {
   TensorId dropout(const std::string& name, TensorId input, double rate, bool whole_fields = false);
   TensorId batch_norm(const std::string& name, TensorId input);
   TensorId interact(const std::string& name, TensorId input, bool summed);
+  TensorId layer_norm(const std::string& name, TensorId input);
+  // Each of the result's fields has one block from each of the input's.
+  TensorId transpose(const std::string& name, TensorId input, size_t block);
+
+  // Gives the sequence's place among the graph's, where it is new or not.
+  size_t find_sequence(const Sequence& sequence);
+  TensorId move_rows(const std::string& name, TensorId input, MoveRowsOp::Kind kind, size_t sequence);
+  TensorId split_fields(const std::string& name, TensorId input);
+  // The input's sequence must be one of fields.
+  TensorId flatten(const std::string& name, TensorId input);
+  TensorId positions(const std::string& name, size_t sequence, size_t dim, bool from_end, Initializer initializer);
+  TensorId segment_softmax(const std::string& name, TensorId input);
+  // It sets the operator's sequence and output.
+  TensorId attention(const std::string& name, AttentionOp op);
+
   // With several `members`, each learns by itself, and the label's prediction is made from their mean.
   // One that is listed several times counts that often.
   TensorId head(const std::string& name, std::span<const TensorId> members, size_t label, LossKind loss, double weight);
 
  private:
   TensorId add(Tensor tensor);
+  // The new tensor has the same rows as `input`.
+  TensorId add_beside(TensorId input, Tensor tensor);
   TensorId shaped_like(const std::string& name, TensorId input);
   HeadOutputs add_head(const std::string& name, TensorId input, HeadOp op);
   size_t claim_segment(const std::string& name, size_t slot, const Embedding& embedding);

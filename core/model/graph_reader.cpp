@@ -3,7 +3,7 @@
 #include "core/data/events/tower_inputs.h"
 #include "core/model/layers/layers.h"
 #include "core/model/presets/presets.h"
-#include "core/model/presets/two_tower.h"
+#include "core/model/presets/retrieval_presets.h"
 
 namespace rectool {
 namespace {
@@ -29,6 +29,10 @@ class GraphReader {
       const auto& type = options.choice("type", layer_types());
       layers_.push_back({options.name(), std::move(options), &type});
     }
+    for (Layer& layer : layers_) {
+      if (schema.is_retrieval && layer.type->name == "retrieval")
+        schema_ = with_history_slots(schema, read_retrieval_options(layer.options).history);
+    }
     if (layers_.size() > kMaxLayers) model.fail("layers", "more than the limit of {}", count_of(kMaxLayers, "layer"));
   }
 
@@ -41,8 +45,7 @@ class GraphReader {
       model_.fail("layers", "label {} has no layer of type head", quote(label.name));
     }
     if (schema_.is_retrieval && !builder_.graph().retrieval) model_.fail("layers", "no layer has the type retrieval");
-    // A tower may do without the id.
-    for (size_t id = 0; id < kSides.size() && schema_.is_retrieval; ++id) used_columns_.insert(schema_.sparse[id].name);
+    if (schema_.is_retrieval) accept_unused_ids();
     for (const Layer& layer : layers_) {
       if (!layer.output) layer.options.fail("", "no head depends on this layer\n  use it as an input, or remove it");
     }
@@ -66,6 +69,15 @@ class GraphReader {
     bool is_head() const { return type->name == "head" || type->name == "retrieval"; }
   };
 
+  // A tower may do without the id. Its keys are still pulled and saved, and a row cannot be empty, so it gets one zero.
+  void accept_unused_ids() {
+    for (const Side side : kSides) {
+      used_columns_.insert(schema_.id_column(side));
+      TableLayout& table = builder_.graph().layout.tables[id_slot(side)];
+      if (table.segments.empty()) table.segments.push_back({"unused", 0, 1});
+    }
+  }
+
   TensorId build(Layer& layer) {
     const bool builds_item_tower = builder_.graph().retrieval.has_value();
     if (layer.output && layer.is_in_item_tower != builds_item_tower)
@@ -86,7 +98,8 @@ class GraphReader {
     Graph& graph = builder_.graph();
     const size_t parameters = graph.layout.dense_size() - counted_parameters_ - parameters_before;
     counted_parameters_ += parameters;
-    const bool is_table = layer.type->name == "embedding" || layer.type->name == "pair_embedding";
+    const bool is_table =
+        layer.type->name == "embedding" || layer.type->name == "sequence" || layer.type->name == "pair_embedding";
     const size_t per_key = is_table ? builder_.tensor(output).field_dim : 0;
     graph.layers.push_back({layer.name, std::string(layer.type->name), output, parameters, per_key});
     return output;
@@ -131,18 +144,18 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
     throw ConfigError("data: there are no features\n  name some under data.sparse or data.dense, or ignore fewer");
   }
   Names types = preset_names();
-  types.insert(types.end(),
-               {"two_tower", "graph", "word2vec"});  // the last never comes here, but belongs in the list of choices
+  types.insert(types.end(), {"two_tower", "sasrec", "graph",
+                             "word2vec"});  // the last never comes here, but belongs in the list of choices
   if (const Node* type = model.peek("type"); type != nullptr && is_model_elsewhere(type->text))
     model.fail("type", "rectool does not have {}\n  it has {}", quote(type->text), list_names(types));
   ModelConfig config{.type = types[model.choose("type", types, schema.is_retrieval ? "two_tower" : "deepfm")]};
-  if (schema.is_retrieval && config.type != "two_tower" && config.type != "graph")
-    model.fail("type", "{} predicts a label\n  name one with --label, or use two_tower", config.type);
+  if (schema.is_retrieval && !is_retrieval_preset(config.type) && config.type != "graph")
+    model.fail("type", "{} predicts a label\n  name one with --label, or use two_tower or sasrec", config.type);
   if (config.type == "graph") {
     config.graph = std::make_shared<const Graph>(GraphReader(model, schema).read());
     config.as_graph = Node::map({{"type", "graph"}, {"layers", *model.peek("layers")}});
   } else {
-    const Node layers = schema.is_retrieval ? expand_two_tower(model, schema)
+    const Node layers = schema.is_retrieval ? expand_retrieval_preset(config.type, model, schema)
                                             : expand_preset(config.type, model, without_added_slots(schema));
     config.as_graph = Node::map({{"type", "graph"}, {"layers", layers}});
     Node resolved;

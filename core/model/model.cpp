@@ -126,7 +126,7 @@ std::string Model::locate_overflow(const Batch& batch, const Schema& schema) {
       const size_t column = (found - values.begin()) % tensor.width;
       if (id == graph_->dense_input && column >= slot.column) name = "dense slot " + quote(slot.name);
     }
-    if (tensor.fixed_rows)
+    if (tensor.fixed_rows || tensor.sequence)
       return fmt::format("{} is {}, in the batch with {}", name, *found, batch->record_of(0).place());
     return fmt::format("{} is {} for {}", name, *found, lines_of(batch, values, tensor.width));
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/model/sequence_operators.h"
 #include "core/model/workspace.h"
 #include "kernels/random.h"
 
@@ -14,6 +15,7 @@ std::vector<Bag> bags_of(const EmbedOp& op, Workspace& work) {
   for (const EmbedOp::Lookup& lookup : op.lookups) {
     Bag& bag = bags.emplace_back(work.bag(lookup.slot, lookup.table));
     bag.mean = op.mean;
+    if (work.sequence_of(op.output) != nullptr) bag.offsets = nullptr;
     bag.rows = bag.rows.columns(lookup.table_column, op.dim);
     bag.gradients = bag.gradients.columns(lookup.table_column, op.dim);
     bag.column = lookup.output_column;
@@ -21,10 +23,13 @@ std::vector<Bag> bags_of(const EmbedOp& op, Workspace& work) {
   return bags;
 }
 
-void forward(const EmbedOp& op, Workspace& work) { work.backend().embed(bags_of(op, work), work.value(op.output)); }
+void forward(const EmbedOp& op, Workspace& work) {
+  if (work.lacks_entries(op.output)) return work.backend().zero(work.value(op.output));
+  work.backend().embed(bags_of(op, work), work.value(op.output));
+}
 
 void backward(const EmbedOp& op, Workspace& work) {
-  work.backend().embed_backward(bags_of(op, work), work.gradient(op.output));
+  if (!work.lacks_entries(op.output)) work.backend().embed_backward(bags_of(op, work), work.gradient(op.output));
 }
 
 std::vector<Bag> bags_of(const EmbedNumbersOp& op, Workspace& work) {
@@ -180,12 +185,12 @@ void forward(const ActivateOp& op, Workspace& work) {
 
 void backward(const ActivateOp& op, Workspace& work) {
   if (!work.trainable(op.input)) return;
-  work.backend().activate_backward(op.function, work.value(op.output), work.gradient(op.output),
-                                   work.gradient_target(op.input));
+  work.backend().activate_backward(op.function, work.value(gradient_needs_input(op.function) ? op.input : op.output),
+                                   work.gradient(op.output), work.gradient_target(op.input));
 }
 
 DropoutMask mask_of(const DropoutOp& op, Workspace& work) {
-  return {op.rate, substream(work.dropout_seed(), op.stream), work.positions()};
+  return {op.rate, substream(work.dropout_seed(), op.stream), work.positions(op.output)};
 }
 
 void apply_dropout(const DropoutOp& op, Workspace& work, ConstMatrix x, Target y) {
@@ -242,6 +247,30 @@ void backward(const BatchNormOp& op, Workspace& work) {
   };
   pull_towards(op.running_mean, 0, 1);
   pull_towards(op.running_variance, 1, rows / std::max(rows - 1, 1.0F));
+}
+
+LayerNorm layer_norm_of(const LayerNormOp& op, Workspace& work) {
+  return {work.value(op.input), work.value(op.gain).data, work.value(op.shift).data};
+}
+
+void forward(const LayerNormOp& op, Workspace& work) {
+  work.backend().layer_norm(layer_norm_of(op, work), work.value(op.output));
+}
+
+void backward(const LayerNormOp& op, Workspace& work) {
+  const Matrix dy = work.gradient(op.output);
+  const Target dx = work.trainable(op.input) ? work.gradient_target(op.input) : assign(work.scratch(dy.rows, dy.cols));
+  work.backend().layer_norm_backward(layer_norm_of(op, work), dy, dx, work.gradient(op.gain).data,
+                                     work.gradient(op.shift).data);
+}
+
+void forward(const TransposeOp& op, Workspace& work) {
+  work.backend().transpose_fields(op.transpose, work.value(op.input), assign(work.value(op.output)));
+}
+
+void backward(const TransposeOp& op, Workspace& work) {
+  if (!work.trainable(op.input)) return;
+  work.backend().transpose_fields(op.transpose.inverse(), work.gradient(op.output), work.gradient_target(op.input));
 }
 
 void forward(const InteractOp& op, Workspace& work) {

@@ -23,7 +23,7 @@ struct EmbedOp {
   std::vector<Lookup> lookups;
   size_t dim = 0;
   bool mean = false;
-  TensorId output = 0;
+  TensorId output = 0;  // If it belongs to a sequence, the entries are not pooled.
 };
 
 // Turns numbers into vectors. Each edge of a slot has a vector, and a number's lies on the line between those of the
@@ -114,6 +114,68 @@ struct InteractOp {
   TensorId output = 0;
 };
 
+struct LayerNormOp {
+  TensorId input = 0;
+  TensorId gain = 0;
+  TensorId shift = 0;
+  TensorId output = 0;
+};
+
+struct TransposeOp {
+  FieldTranspose transpose;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+// Moves values between the rows of a batch and the entries of a sequence. A row without entries pools to zeros.
+struct MoveRowsOp {
+  enum class Kind {
+    kRepeat,  // Each entry gets its row's value.
+    kToLast,  // Only the last entry does.
+    kSum,
+    kMean,
+    kLast,
+    kExtend,  // The input belongs to the sequence that `sequence` extends. The added entries get zeros.
+  };
+
+  Kind kind = Kind::kRepeat;
+  size_t sequence = 0;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+// Makes an entry of each field of a row, or a field of each entry.
+struct ReshapeOp {
+  size_t fields = 0;
+  bool to_entries = true;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+// Gives each entry the vector of its place.
+struct PositionsOp {
+  size_t sequence = 0;
+  bool from_end = false;
+  TensorId vectors = 0;
+  TensorId output = 0;
+};
+
+// The softmax over the entries of each row, of a tensor that is one wide.
+struct SegmentSoftmaxOp {
+  size_t sequence = 0;
+  TensorId input = 0;
+  TensorId output = 0;
+};
+
+struct AttentionOp {
+  size_t sequence = 0;
+  size_t heads = 1;
+  bool causal = false;
+  float scale = 1;
+  TensorId input = 0;  // It has the queries, keys and values, and no other operator reads it.
+  TensorId output = 0;
+};
+
 struct HeadOutputs {
   TensorId predictions = 0;
   TensorId losses = 0;
@@ -133,7 +195,8 @@ struct HeadOp {
 };
 
 using Operator = std::variant<EmbedOp, EmbedNumbersOp, BagPairsOp, RescaleOp, LinearOp, CombineOp, ActivateOp,
-                              DropoutOp, BatchNormOp, InteractOp, HeadOp>;
+                              DropoutOp, BatchNormOp, InteractOp, LayerNormOp, TransposeOp, MoveRowsOp, ReshapeOp,
+                              PositionsOp, SegmentSoftmaxOp, AttentionOp, HeadOp>;
 
 // Each is written once, in Backend operations.
 void run_forward(const Operator& op, Workspace& work);

@@ -14,7 +14,9 @@ Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows, Pass
       values_(graph.tensors.size()),
       gradients_(graph.tensors.size()),
       numbers_(graph),
-      pairs_(graph) {
+      pairs_(graph),
+      sequences_(graph.sequences.size()),
+      max_rows_(max_rows) {
   constexpr float kOne = 1;
   backend.upload(&kOne, one_.reserve(backend, 1), sizeof kOne);
   for (const Operator& op : graph.operators) {
@@ -25,20 +27,31 @@ Workspace::Workspace(const Graph& graph, Backend& backend, size_t max_rows, Pass
       squared_factors_[lookup.slot].is_wanted = true;
     }
   }
+  make_room();
+}
 
+size_t Workspace::rows_of(TensorId id, size_t batch_rows) const {
+  return sequence_of(id) != nullptr ? sequence_of(id)->entries() : graph_.tensors[id].fixed_rows.value_or(batch_rows);
+}
+
+void Workspace::make_room() {
   const auto floats = [&](TensorId id) {
-    const Tensor& tensor = graph.tensors[id];
-    const bool lies_elsewhere = tensor.parameter || id == graph.dense_input || plan_[id].within;
-    return lies_elsewhere ? 0 : tensor.fixed_rows.value_or(max_rows) * stride(id);
+    const bool lies_elsewhere = graph_.tensors[id].parameter || id == graph_.dense_input || plan_[id].within;
+    return lies_elsewhere ? 0 : rows_of(id, max_rows_) * stride(id);
   };
   double bytes = 0;
   for (TensorId id = 0; id < values_.size(); ++id)
     bytes += (forward_only_ ? 1.0 : 2.0) * sizeof(float) * static_cast<double>(floats(id));
-  require_memory(bytes, fmt::format("a batch of {}", count_of(max_rows, "row")),
-                 "lower train.batch_size, or make the layers narrower", backend.free_memory());
+  if (bytes > reserved_bytes_) {
+    const std::optional<double> free = backend_.free_memory();
+    require_memory(bytes, fmt::format("a batch of {}", count_of(max_rows_, "row")),
+                   "lower train.batch_size, or make the layers narrower",
+                   free ? std::optional(*free + reserved_bytes_) : std::nullopt);
+    reserved_bytes_ = bytes;
+  }
   for (TensorId id = 0; id < values_.size(); ++id) {
-    values_[id].reserve(backend, floats(id));
-    if (trainable(id) && !forward_only_) gradients_[id].reserve(backend, floats(id));
+    values_[id].reserve(backend_, floats(id));
+    if (trainable(id) && !forward_only_) gradients_[id].reserve(backend_, floats(id));
   }
 }
 
@@ -51,7 +64,7 @@ size_t Workspace::stride(TensorId id) const {
 
 Matrix Workspace::view(TensorId id, float* dense, float* own) const {
   const Tensor& tensor = graph_.tensors[id];
-  const size_t rows = tensor.fixed_rows.value_or(rows_);
+  const size_t rows = rows_of(id, rows_);
   if (tensor.parameter) return packed(dense + graph_.layout.dense[*tensor.parameter].offset, rows, tensor.width);
   return {own, rows, tensor.width, stride(id)};
 }
@@ -74,6 +87,7 @@ void Workspace::begin(const Batch& batch, Parameters& parameters, std::optional<
   rows_ = batch->rows;
   total_weight_ = std::accumulate(batch->weights.begin(), batch->weights.end(), 0.0);
   backend_.stage_together([&] { stage(batch); });
+  if (!sequences_.empty()) make_room();
 }
 
 void Workspace::stage(const Batch& batch) {
@@ -101,7 +115,10 @@ void Workspace::stage(const Batch& batch) {
                     .values = backend_.stage(numbers_.factors()),
                     .entries = 2 * rows_};
   weights_ = backend_.stage(std::span(batch->weights));
-  positions_ = backend_.stage(std::span(batch->step_places.empty() ? batch->positions : batch->step_places));
+  const std::span<const uint32_t> positions = batch->step_places.empty() ? batch->positions : batch->step_places;
+  positions_ = backend_.stage(positions);
+  for (size_t i = 0; i < sequences_.size(); ++i)
+    sequences_[i].build(graph_.sequences[i], batch, positions, sequences_, backend_);
 }
 
 void Workspace::begin_backward() { gradient_written_.assign(graph_.tensors.size(), false); }

@@ -3,6 +3,7 @@
 #include "core/data/batch.h"
 #include "core/model/number_encoder.h"
 #include "core/model/pair_encoder.h"
+#include "core/model/sequence_index.h"
 #include "core/model/tensor_storage.h"
 #include "core/params/store.h"
 #include "kernels/backend.h"
@@ -17,7 +18,7 @@ enum class Passes {
 // The matrices of one pass over one batch, in the backend's memory. Operators see the world through it.
 class Workspace {
  public:
-  // Refuses a size that does not fit in memory.
+  // Refuses a size that does not fit in memory. The room for sequences grows with the batches.
   Workspace(const Graph& graph, Backend& backend, size_t max_rows, Passes passes);
 
   const KeySets& keys_of(const Batch& batch) { return pairs_.encode(batch); }
@@ -50,7 +51,16 @@ class Workspace {
 
   const float* labels(size_t label) const { return labels_[label]; }
   const float* weights() const { return weights_; }
-  const uint32_t* positions() const { return positions_; }
+  // For dropout, it numbers the tensor's rows in a way that does not depend on how workers share the batch.
+  const uint32_t* positions(TensorId id) const {
+    return sequence_of(id) != nullptr ? sequence_of(id)->positions : positions_;
+  }
+  const SequenceIndex& sequence(size_t index) const { return sequences_[index]; }
+  // It is null for a tensor that belongs to no sequence.
+  const SequenceIndex* sequence_of(TensorId id) const {
+    return graph_.tensors[id].sequence ? &sequences_[*graph_.tensors[id].sequence] : nullptr;
+  }
+  bool lacks_entries(TensorId id) const { return sequence_of(id) != nullptr && sequence_of(id)->is_empty(); }
   // A slot's entries, over whole rows of its table.
   Bag bag(size_t slot, size_t table) const;
   // Gives the entries of one of the graph's quantile columns, without rows.
@@ -69,6 +79,8 @@ class Workspace {
   };
 
   void stage(const Batch& batch);
+  void make_room();
+  size_t rows_of(TensorId id, size_t batch_rows) const;
   Matrix view(TensorId id, float* dense, float* own) const;
   size_t stride(TensorId id) const;
 
@@ -83,6 +95,9 @@ class Workspace {
   Buffer<float> scratch_;
   NumberEncoder numbers_;
   PairEncoder pairs_;
+  std::vector<SequenceIndex> sequences_;
+  size_t max_rows_;
+  double reserved_bytes_ = 0;
 
   Parameters* parameters_ = nullptr;
   std::optional<uint64_t> dropout_seed_;

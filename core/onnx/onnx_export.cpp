@@ -9,6 +9,7 @@
 #include "core/model/operators.h"
 #include "core/model/pair_encoder.h"
 #include "core/onnx/onnx_table.h"
+#include "core/onnx/padded_sequence.h"
 
 namespace rectool {
 namespace {
@@ -53,7 +54,9 @@ class OnnxExporter {
     std::vector<std::pair<size_t, Value>> parts;
     for (const EmbedOp::Lookup& lookup : op.lookups) {
       const Pooled& slot = slots_[lookup.slot];
-      Value vector = columns(slot.sums, lookup.table_column, op.dim, graph_.layout.tables[lookup.table].width());
+      const size_t width = graph_.layout.tables[lookup.table].width();
+      const Value rows = graph_.tensors[op.output].sequence ? with_width(slot.entries, width) : slot.sums;
+      Value vector = columns(rows, lookup.table_column, op.dim, width);
       if (op.mean) vector = g_.node("Div", {vector, g_.node("Max", {to_float(slot.counts), g_.scalar(1)})});
       parts.emplace_back(lookup.output_column, vector);
     }
@@ -99,21 +102,13 @@ class OnnxExporter {
       const size_t width = std::max(term.a.width, b.width);
       if (width > term.width) product = sum_along_row(product, 1);
       if (width < term.width || (graph_.tensors[term.a.tensor].fixed_rows && graph_.tensors[b.tensor].fixed_rows))
-        product = for_each_row(product, term.width);
+        product = for_each_row(product, term.width, graph_.tensors[op.output].sequence);
       parts.emplace_back(term.column, product);
     }
     values_[op.output] = join(parts);
   }
 
-  void operator()(const ActivateOp& op) {
-    if (op.function == Activation::kInverseRoot) {
-      values_[op.output] =
-          g_.node("Reciprocal", {g_.node("Sqrt", {g_.node("Add", {values_[op.input], g_.scalar(kRootEpsilon)})})});
-      return;
-    }
-    constexpr std::array kFunctions{"Relu", "Sigmoid", "Tanh", "Softmax"};
-    values_[op.output] = g_.node(kFunctions.at(static_cast<size_t>(op.function)), {values_[op.input]});
-  }
+  void operator()(const ActivateOp& op) { values_[op.output] = activate(op.function, values_[op.input]); }
 
   void operator()(const DropoutOp& op) { values_[op.output] = values_[op.input]; }
 
@@ -123,6 +118,43 @@ class OnnxExporter {
     const Value centered = g_.node("Sub", {values_[op.input], values_[op.running_mean]});
     values_[op.output] =
         g_.node("Add", {g_.node("Mul", {centered, g_.node("Div", {values_[op.gain], deviation})}), values_[op.shift]});
+  }
+
+  void operator()(const LayerNormOp& op) {
+    const Value share = g_.scalar(1 / static_cast<float>(graph_.tensors[op.input].width));
+    const auto mean = [&](const Value& x) { return g_.node("Mul", {sum_along_row(x, 1), share}); };
+    const Value centered = g_.node("Sub", {values_[op.input], mean(values_[op.input])});
+    const Value variance = mean(g_.node("Mul", {centered, centered}));
+    const Value standard =
+        g_.node("Div", {centered, g_.node("Sqrt", {g_.node("Add", {variance, g_.scalar(Normalization::kEpsilon)})})});
+    values_[op.output] = g_.node("Add", {g_.node("Mul", {standard, values_[op.gain]}), values_[op.shift]});
+  }
+
+  void operator()(const TransposeOp& op) {
+    OnnxGraph::Shape sources;
+    for (size_t column = 0; column < graph_.tensors[op.output].width; ++column)
+      sources.push_back(static_cast<int64_t>(op.transpose.source(column)));
+    values_[op.output] = g_.node("Gather", {values_[op.input], g_.integers(sources)}, {{"axis", 1}});
+  }
+
+  void operator()(const MoveRowsOp& op) {
+    const size_t index = op.kind == MoveRowsOp::Kind::kExtend ? graph_.sequences[op.sequence].source : op.sequence;
+    values_[op.output] = sequence(index).move(op.kind, values_[op.input], graph_.tensors[op.input].width);
+  }
+
+  void operator()(const ReshapeOp& op) {
+    values_[op.output] = with_width(values_[op.input], graph_.tensors[op.output].width);
+  }
+
+  void operator()(const PositionsOp& op) {
+    const Value places = sequence(op.sequence).places(op.from_end, graph_.sequences[op.sequence].longest);
+    values_[op.output] = g_.node("Gather", {values_[op.vectors], places});
+  }
+
+  void operator()(const SegmentSoftmaxOp& op) { values_[op.output] = sequence(op.sequence).softmax(values_[op.input]); }
+
+  void operator()(const AttentionOp& op) {
+    values_[op.output] = sequence(op.sequence).attend(op, values_[op.input], graph_.tensors[op.output].width);
   }
 
   void operator()(const InteractOp& op) {
@@ -166,8 +198,43 @@ class OnnxExporter {
 
   static OnnxGraph::Shape shape(std::initializer_list<size_t> lengths) { return {lengths.begin(), lengths.end()}; }
 
-  Value for_each_row(const Value& x, size_t width) {
-    const Value rows = g_.node("Gather", {g_.node("Shape", {any_input_}), g_.integers({0})});
+  const PaddedSequence& sequence(size_t index) {
+    if (const auto found = sequences_.find(index); found != sequences_.end()) return found->second;
+    const size_t source = graph_.sequences[index].source;
+    const auto make = [&]() -> PaddedSequence {
+      if (graph_.sequences[index].kind == Sequence::Kind::kExtended) return sequence(source).extended();
+      if (graph_.sequences[index].kind == Sequence::Kind::kFields)
+        return {g_, for_each_row(g_.integer(static_cast<int64_t>(source)), 1), g_.integers(shape({source}))};
+      // A layer may use an aligned slot without the one that it is aligned with.
+      size_t slot = 0;
+      while (slots_[slot].keys.empty() || schema_.leader_of(slot) != source) ++slot;
+      return {g_, slots_[slot].counts, g_.node("Gather", {g_.node("Shape", {slots_[slot].keys}), g_.integers({1})})};
+    };
+    return sequences_.emplace(index, make()).first->second;
+  }
+
+  Value with_width(const Value& x, size_t width) {
+    return g_.node("Reshape", {x, g_.integers({-1, static_cast<int64_t>(width)})});
+  }
+
+  Value activate(Activation function, const Value& x) {
+    switch (function) {
+      case Activation::kRelu: return g_.node("Relu", {x});
+      case Activation::kSigmoid: return g_.node("Sigmoid", {x});
+      case Activation::kTanh: return g_.node("Tanh", {x});
+      case Activation::kSoftmax: return g_.node("Softmax", {x});
+      case Activation::kSilu: return g_.node("Mul", {x, g_.node("Sigmoid", {x})});
+      case Activation::kInverseRoot:
+        return g_.node("Reciprocal", {g_.node("Sqrt", {g_.node("Add", {x, g_.scalar(kRootEpsilon)})})});
+      case Activation::kGelu: break;
+    }
+    const Value error_function = g_.node("Erf", {g_.node("Mul", {x, g_.scalar(kInverseRootOfTwo)})});
+    return g_.node("Mul", {g_.node("Mul", {x, g_.scalar(0.5F)}), g_.node("Add", {error_function, g_.scalar(1)})});
+  }
+
+  Value for_each_row(const Value& x, size_t width, std::optional<size_t> of_sequence = {}) {
+    const Value rows = of_sequence ? sequence(*of_sequence).all_entries()
+                                   : g_.node("Gather", {g_.node("Shape", {any_input_}), g_.integers({0})});
     return g_.node("Expand", {x, g_.node("Concat", {rows, g_.integers(shape({width}))}, {{"axis", 0}})});
   }
 
@@ -232,7 +299,8 @@ class OnnxExporter {
   }
 
   Pooled add_slot(const SparseSlot& slot, const OnnxTable& table) {
-    const std::vector<OnnxGraph::Dimension> padded{kRows, "longest/" + slot.name};
+    const std::vector<OnnxGraph::Dimension> padded{
+        kRows, "longest/" + (slot.aligned_with ? schema_.sparse[*slot.aligned_with] : slot).name};
     const Value keys = any_input_ = g_.input("keys/" + slot.name, OnnxGraph::kInt64, padded);
     const Value counts =
         g_.node("Unsqueeze", {g_.input("counts/" + slot.name, OnnxGraph::kInt64, {kRows}), g_.integers({1})});
@@ -288,12 +356,14 @@ class OnnxExporter {
   OnnxGraph& g_;
   std::vector<Value> values_;  // by tensor
   std::vector<Pooled> slots_;
+  std::map<size_t, PaddedSequence> sequences_;
   std::vector<Value> edge_factors_;  // by quantile column: [rows, edges + 1]
   Value any_input_;                  // to count the rows of
 };
 
 // What a server needs to turn a row into the inputs.
 Json describe_inputs(Schema schema, const std::set<std::string>& inputs) {
+  const Names all_slots = names_of(schema.sparse);
   std::erase_if(schema.sparse, [&](const SparseSlot& slot) { return !inputs.contains(slot.name); });
   std::erase_if(schema.dense, [&](const DenseSlot& slot) { return !inputs.contains(slot.name); });
   Json json{{"sparse", Json::object()},
@@ -308,6 +378,10 @@ Json describe_inputs(Schema schema, const std::set<std::string>& inputs) {
                                  {"weighted", slot.weighted},
                                  {"boolean", slot.is_boolean},
                                  {"words", slot.splits_words}};
+    if (slot.sequence) json["sparse"][slot.name]["sequence"] = *slot.sequence;
+    if (slot.aligned_with) json["sparse"][slot.name]["aligned_with"] = all_slots[*slot.aligned_with];
+    if (slot.weight_column) json["sparse"][slot.name]["weights"] = *slot.weight_column;
+    if (slot.history_of) json["sparse"][slot.name].update({{"history_of", *slot.history_of}, {"separator", "|"}});
     if (const std::optional<TimeFeature>& feature = slot.time_feature)
       json["sparse"][slot.name][feature->part == TimePart::kHour ? "hour_of" : "weekday_of"] = feature->column;
   }
@@ -339,7 +413,8 @@ std::set<std::string> input_slots(const Schema& schema, std::span<const Operator
 }  // namespace
 
 void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema& data_schema, OnnxGraph& onnx) {
-  const Schema schema = graph.retrieval ? with_history_slots(data_schema) : data_schema;
+  const Schema schema =
+      graph.retrieval ? with_history_slots(data_schema, graph.retrieval->options.history) : data_schema;
   const std::span<const Operator> operators =
       std::span(graph.operators).first(graph.retrieval ? graph.retrieval->user_operators : graph.operators.size());
   const std::set<std::string> inputs = input_slots(schema, operators);

@@ -21,6 +21,8 @@ constexpr Optimizer kForLinearModels{.kind = OptimizerKind::kAdagrad, .lr = 0.1,
 constexpr Optimizer kForRetrieval{
     .kind = OptimizerKind::kAdam, .lr = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-8};
 
+constexpr double kTransformerRate = 0.002;
+
 // Smaller would be a denormal float, and then a division by zero.
 constexpr Interval kEpsilonRange{.low = 1e-30};
 
@@ -81,7 +83,8 @@ Optimizers read_optimizers(Section& train, ModelFamily family) {
   const Optimizer& adagrad = kOptimizers[*find_named(kOptimizers, "adagrad")].value;
   Optimizers optimizers;
   const bool is_network = family == ModelFamily::kNetwork;
-  const Optimizer& usual = is_network ? adam : family == ModelFamily::kLinear ? kForLinearModels : kForRetrieval;
+  Optimizer usual = is_network ? adam : family == ModelFamily::kLinear ? kForLinearModels : kForRetrieval;
+  if (family == ModelFamily::kTransformer) usual.lr = kTransformerRate;
   optimizers.dense = read_optimizer(train.typed_section("optimizer"), usual, false);
   const Optimizer& base = !is_network || train.has("optimizer") ? optimizers.dense : adagrad;
   optimizers.sparse = read_optimizer(train.typed_section("sparse_optimizer"), base, true);

@@ -54,7 +54,7 @@ struct Optimizers {
 };
 
 // The defaults of training differ between these.
-enum class ModelFamily { kNetwork, kLinear, kRetrieval };
+enum class ModelFamily { kNetwork, kLinear, kRetrieval, kTransformer };
 
 // Reads `optimizer`, `sparse_optimizer` and `clip_norm` from the `train` section.
 Optimizers read_optimizers(Section& train, ModelFamily family);

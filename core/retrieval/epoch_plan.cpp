@@ -8,6 +8,9 @@ constexpr size_t kLeastExamplesPerUser = 4;
 // A batch's examples come from about this share of the log.
 constexpr double kBatchSpread = 0.05;
 
+// Where only the latest events are targets, their windows would fill the memory long before they fill a batch.
+constexpr size_t kMaxEntriesPerEvent = 8;
+
 // std::shuffle differs between standard libraries.
 template <class T>
 void shuffle_items(std::span<T> items, Random& random) {
@@ -20,8 +23,8 @@ EpochPlan::EpochPlan(const Histories& histories, const Options& options) : histo
   Random random(options.seed);
   if (!histories.is_ordered()) shuffle_histories(options.role, random);
   for (uint32_t user = 0; user < histories.users(); ++user) add_examples(user, options, random);
-  order_examples(random);
-  cut_into_steps(options.batch_size);
+  order_examples(options, random);
+  cut_into_steps(options);
   shuffle_items(std::span(steps_), random);
 }
 
@@ -45,9 +48,11 @@ void EpochPlan::shuffle_histories(EventRole role, Random& random) {
 
 void EpochPlan::add_examples(uint32_t user, const Options& options, Random& random) {
   const std::span<const Visit> visits = visits_of(user);
-  const size_t size = std::clamp<size_t>(visits.size() / kLeastExamplesPerUser, 1, options.targets);
+  const size_t size = options.window ? std::min(options.targets, *options.window)
+                                     : std::clamp<size_t>(visits.size() / kLeastExamplesPerUser, 1, options.targets);
+  const bool is_one_window = options.window && visits.size() <= size;
   // In an ordered log, the first example's size varies so that each epoch cuts a history in other places.
-  size_t wanted = histories_.is_ordered() ? 1 + random.below(size) : size;
+  size_t wanted = histories_.is_ordered() && !is_one_window ? 1 + random.below(size) : size;
   for (uint32_t first = 0; first < visits.size();) {
     const auto joins = [&](uint32_t next) {
       const bool shares_time = histories_.is_ordered() && next > first && visits[next].time == visits[next - 1].time;
@@ -63,8 +68,8 @@ void EpochPlan::add_examples(uint32_t user, const Options& options, Random& rand
   }
 }
 
-void EpochPlan::order_examples(Random& random) {
-  if (!histories_.is_ordered()) return shuffle_items(std::span(examples_), random);
+void EpochPlan::order_examples(const Options& options, Random& random) {
+  if (!histories_.is_ordered() || options.window) return shuffle_items(std::span(examples_), random);
   std::vector<std::pair<double, Example>> by_time;
   by_time.reserve(examples_.size());
   for (const Example& example : examples_)
@@ -74,10 +79,12 @@ void EpochPlan::order_examples(Random& random) {
   std::ranges::transform(by_time, examples_.begin(), &std::pair<double, Example>::second);
 }
 
-void EpochPlan::cut_into_steps(size_t batch_size) {
+void EpochPlan::cut_into_steps(const Options& options) {
   for (size_t first = 0, end = 0; first < examples_.size(); first = end) {
     Step& step = steps_.emplace_back(Step{.moment = histories_.end()});
-    for (; end < examples_.size() && step.events < batch_size; ++end) {
+    size_t entries = 0;
+    for (; end < examples_.size() && std::max(step.events, entries / kMaxEntriesPerEvent) < options.batch_size; ++end) {
+      entries += std::min<size_t>(examples_[end].first + examples_[end].count, options.window.value_or(0));
       step.events += examples_[end].count;
       if (histories_.is_ordered()) step.moment = std::min(step.moment, targets_of(examples_[end]).front().moment);
     }

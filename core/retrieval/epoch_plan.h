@@ -24,6 +24,8 @@ class EpochPlan {
     size_t targets = 1;     // of an example, unless more share one time
     size_t batch_size = 1;  // in events; a batch's last example may pass it
     uint64_t seed = 0;
+    // With it, an example is a stretch of a history, in which each time is predicted from up to so many events before.
+    std::optional<size_t> window;
   };
   struct Step {
     std::span<const Example> examples;
@@ -46,8 +48,8 @@ class EpochPlan {
   std::span<const Visit> visits_of(uint32_t user) const;
   void shuffle_histories(EventRole role, Random& random);
   void add_examples(uint32_t user, const Options& options, Random& random);
-  void order_examples(Random& random);
-  void cut_into_steps(size_t batch_size);
+  void order_examples(const Options& options, Random& random);
+  void cut_into_steps(const Options& options);
 
   const Histories& histories_;
   // These two hold all histories, if the log has no order.

@@ -9,6 +9,8 @@ namespace rectool {
 namespace {
 
 constexpr size_t kRowsPerPass = 2048;
+// A tower with sequences holds several vectors for each entry of each history.
+constexpr size_t kEntriesPerPass = 8192;
 
 void append_values(Workspace& work, TensorId tensor, std::vector<float>& out) {
   const Matrix values = work.value(tensor);
@@ -65,11 +67,13 @@ Recommender::Recommender(Towers& towers, const TowerInputs& inputs, const Histor
 }
 
 std::vector<float> Recommender::user_vectors(std::span<const UserState> users) {
-  // Without an order, no part of a history is the latest, so all of it counts.
-  const size_t longest = histories_.is_ordered() ? towers_.head().options.history : SIZE_MAX;
+  // Without an order, no part of a history is the latest, so all of it counts if it is only pooled.
+  const bool has_sequences = !towers_.graph().sequences.empty();
+  const size_t longest = histories_.is_ordered() || has_sequences ? towers_.head().options.history : SIZE_MAX;
+  const size_t at_once = has_sequences ? ceil_div(kEntriesPerPass, longest) : kRowsPerPass;
   std::vector<float> vectors;
-  for (size_t first = 0; first < users.size(); first += kRowsPerPass) {
-    const Batch batch = inputs_.of_users(users.subspan(first, std::min(kRowsPerPass, users.size() - first)), longest);
+  for (size_t first = 0; first < users.size(); first += at_once) {
+    const Batch batch = inputs_.of_users(users.subspan(first, std::min(at_once, users.size() - first)), longest);
     append_values(towers_.of(Side::kUser).forward(batch, pull_(batch->keys)), towers_.head().user, vectors);
   }
   return vectors;

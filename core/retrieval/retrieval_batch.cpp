@@ -1,5 +1,6 @@
 #include "core/retrieval/retrieval_batch.h"
 
+#include <deque>
 #include "core/retrieval/repeats.h"
 
 namespace rectool {
@@ -92,35 +93,115 @@ class CandidateWriter {
 
 thread_local std::vector<CandidateWriter::Mark> CandidateWriter::marks_;
 
+// Collects what is to be predicted in one step.
+class ExampleWriter {
+ public:
+  ExampleWriter(const EpochPlan& plan, const Histories& histories, size_t longest, bool drops_seen, Negatives negatives)
+      : candidates(histories.items(), std::move(negatives)),
+        plan_(plan),
+        histories_(histories),
+        longest_(longest),
+        drops_seen_(drops_seen) {}
+
+  void add_example(const Example& example, uint32_t place) {
+    if (std::optional<UserState> user = add_targets(example)) {
+      user->place = place;
+      users.push_back(*user);
+    }
+  }
+
+  // Each time of the example is predicted at the last entry before it. Usually one row has all those entries.
+  void add_window(const Example& example, uint32_t place) {
+    const std::span<const Visit> targets = plan_.targets_of(example);
+    std::vector<UserState> states;
+    for (uint32_t first = 0, end = 0; first < example.count; first = end) {
+      while (end < example.count && targets[end].time == targets[first].time) ++end;
+      const std::optional<UserState> user = add_targets({example.user, example.first + first, end - first});
+      if (!user) continue;
+      if (!states.empty() && !reaches_back(*user, states.front())) add_row(std::exchange(states, {}), place);
+      states.push_back(*user);
+    }
+    if (!states.empty()) add_row(states, place);
+  }
+
+  CandidateWriter candidates;
+  std::vector<UserState> users;
+  std::vector<uint32_t> entries_of_users;
+  std::vector<uint32_t> users_of_entries;
+  double weight = 0;
+
+ private:
+  // Says whether the later state's window has the last entry of the earlier one, or else all that there is.
+  bool reaches_back(const UserState& later, const UserState& earlier) const {
+    const size_t distance =
+        later.history.data() + later.history.size() - (earlier.history.data() + earlier.history.size());
+    return distance + (earlier.history.empty() ? 0 : 1) <= longest_;
+  }
+
+  // The states are one user's, the latest last.
+  void add_row(const std::vector<UserState>& states, uint32_t place) {
+    UserState& row = users.emplace_back(states.back());
+    row.history = row.history.last(std::min(row.history.size(), longest_));
+    row.place = place;
+    const size_t start = users_of_entries.size();
+    users_of_entries.resize(start + row.history.size(), kNoRow);
+    for (const UserState& state : states) {
+      if (state.history.empty()) {
+        entries_of_users.push_back(kNoRow);
+        continue;
+      }
+      const size_t entry = start + (&state.history.back() - row.history.data());
+      users_of_entries[entry] = entries_of_users.size();
+      entries_of_users.push_back(entry);
+    }
+  }
+
+  // Gives the user as they were before the targets, unless there is nothing to predict.
+  std::optional<UserState> add_targets(const Example& example) {
+    const UserState user =
+        plan_.state_before(example, std::max(longest_, kLongestRepeatHistory), scratch_.emplace_back());
+    const auto add_all = [&] {
+      for (const Visit& target : plan_.targets_of(example)) weight += candidates.add_target(target);
+    };
+    if (!drops_seen_) {
+      for (const Repeat& repeat : find_repeats(user, histories_)) candidates.add_repeat(repeat);
+    }
+    // Without an order, no copy of an event is the first, and all would be lost if a copy in the history excluded it.
+    if (!histories_.is_ordered()) add_all();
+    for (const Visit& visit : drops_seen_ ? user.history : std::span<const Visit>()) candidates.exclude(visit.item);
+    if (histories_.is_ordered()) add_all();
+    return candidates.end_user() ? std::optional(user) : std::nullopt;
+  }
+
+  const EpochPlan& plan_;
+  const Histories& histories_;
+  size_t longest_;
+  bool drops_seen_;
+  std::deque<std::vector<Visit>> scratch_;  // The users' histories may lie here.
+};
+
 }  // namespace
 
 RetrievalBatch RetrievalBatchBuilder::build(const EpochPlan& plan, const EpochPlan::Step& step, size_t first,
                                             size_t count, uint64_t seed) const {
-  CandidateWriter writer(histories_.items(), count > 0 ? sampler_.draw(seed) : Negatives());
-  std::vector<UserState> users;
-  std::vector<std::vector<Visit>> scratch(count);
+  const size_t longest = head_.options.history;
+  ExampleWriter writer(plan, histories_, longest, drops_seen_, count > 0 ? sampler_.draw(seed) : Negatives());
   uint64_t events = 0;
-  double weight = 0;
   for (size_t place = first; place < first + count; ++place) {
     const Example& example = step.examples[place];
-    UserState user =
-        plan.state_before(example, std::max(options_.history, kLongestRepeatHistory), scratch[place - first]);
-    user.place = place;
-    const auto add_targets = [&] {
-      for (const Visit& target : plan.targets_of(example)) weight += writer.add_target(target);
-    };
-    if (!drops_seen_) {
-      for (const Repeat& repeat : find_repeats(user, histories_)) writer.add_repeat(repeat);
-    }
-    // Without an order, no copy of an event is the first, and all would be lost if a copy in the history excluded it.
-    if (!histories_.is_ordered()) add_targets();
-    for (const Visit& visit : drops_seen_ ? user.history : std::span<const Visit>()) writer.exclude(visit.item);
-    if (histories_.is_ordered()) add_targets();
+    head_.user_entries ? writer.add_window(example, place) : writer.add_example(example, place);
     events += example.count;
-    if (writer.end_user()) users.push_back(user);
   }
-  const Batch items = inputs_.of_items(writer.items, histories_, step.moment);
-  return {items, inputs_.of_users(users, options_.history, items->keys), std::move(writer.candidates), events, weight};
+  // A sequence has an entry even if no row does.
+  if (writer.users_of_entries.empty()) writer.users_of_entries = {kNoRow};
+  const Batch items = inputs_.of_items(writer.candidates.items, histories_, step.moment);
+  return {items,
+          inputs_.of_users(writer.users, longest, items->keys),
+          std::move(writer.candidates.candidates),
+          events,
+          writer.weight,
+          std::move(writer.entries_of_users),
+          std::move(writer.users_of_entries)};
 }
 
 }  // namespace rectool

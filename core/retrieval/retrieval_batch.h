@@ -30,19 +30,23 @@ struct RetrievalBatch {
   Candidates candidates;
   uint64_t events = 0;
   double weight = 0;
+  // If training is at each entry of the histories, the candidates' users are some of those entries. These two lists
+  // say which, and are each other's inverse.
+  std::vector<uint32_t> entries_of_users;
+  std::vector<uint32_t> users_of_entries;
 };
 
 // Builds the batches of one epoch. Any number of threads may call it. The arguments must outlive the object.
 class RetrievalBatchBuilder {
  public:
   // If it `drops_seen` items, then a user's history is neither a target nor a negative.
-  RetrievalBatchBuilder(const TowerInputs& inputs, const Histories& histories, const RetrievalOptions& options,
+  RetrievalBatchBuilder(const TowerInputs& inputs, const Histories& histories, const RetrievalHead& head,
                         bool drops_seen)
       : inputs_(inputs),
         histories_(histories),
-        options_(options),
+        head_(head),
         drops_seen_(drops_seen),
-        sampler_(histories, options.negatives) {}
+        sampler_(histories, head.options.negatives) {}
 
   // Takes `count` of the step's examples, from `first` on. The negatives depend on the seed alone, so every worker has
   // the same.
@@ -52,7 +56,7 @@ class RetrievalBatchBuilder {
  private:
   const TowerInputs& inputs_;
   const Histories& histories_;
-  RetrievalOptions options_;
+  RetrievalHead head_;
   bool drops_seen_;
   NegativeSampler sampler_;
 };

@@ -15,10 +15,16 @@ RetrievalLearner::RetrievalLearner(const RunContext& context, Towers& towers, co
     : context_(context),
       towers_(towers),
       data_(data),
-      builder_(data.inputs, data.histories, towers.head().options, data.drops_seen),
-      options_{data.role, towers.head().options.targets, config.batch_size, config.seed},
+      builder_(data.inputs, data.histories, towers.head(), data.drops_seen),
+      options_{data.role, towers.head().options.targets, config.batch_size, config.seed, towers.head().window()},
       seed_(config.seed),
-      schedule_(config.schedule_for([&] { return EpochPlan(data.histories, options_).steps().size(); })) {}
+      schedule_(config.schedule_for([&] { return EpochPlan(data.histories, options_).steps().size(); })) {
+  if (options_.window && !data.histories.is_ordered()) {
+    throw DataError(
+        "{}: all the events to train on have the same time, and this model learns from their order\n  use two_tower",
+        shown(data.files.front()));
+  }
+}
 
 std::string RetrievalLearner::describe_step() const {
   return fmt::format("they share each batch of {} events", options_.batch_size);

@@ -58,10 +58,24 @@ Matrix Towers::negative_biases(bool gradient) const {
   return packed(column.data, 1, softmax_.negative_scores.cols);
 }
 
+ConstMatrix Towers::user_vectors(size_t rows) {
+  if (!head().user_entries) return users_->value(head().user);
+  const Matrix vectors = packed(chosen_entries_.reserve(backend_, rows * dim()), rows, dim());
+  backend_.gather(backend_.stage(std::span(batch_->entries_of_users)), users_->value(*head().user_entries),
+                  assign(vectors));
+  return vectors;
+}
+
+Matrix Towers::user_gradients() {
+  const size_t rows = softmax_.users.rows;
+  if (!head().user_entries) return users_->gradient(head().user);
+  return packed(chosen_gradients_.reserve(backend_, rows * dim()), rows, dim());
+}
+
 void Towers::forward(const RetrievalBatch& batch, Parameters& parameters, uint64_t dropout_seed) {
   batch_ = &batch;
   parameters_ = &parameters;
-  const size_t rows = batch.users->rows;
+  const size_t rows = batch.candidates.own.offsets.size() - 1;
   losses_.resize(rows);
   if (rows == 0) return;
   users_ = &user_.forward(batch.users, parameters, dropout_seed);
@@ -72,7 +86,7 @@ void Towers::forward(const RetrievalBatch& batch, Parameters& parameters, uint64
   const size_t owned = candidates.own.values.size();
   // With a stride that is a power of two, a column would fall into few cache sets.
   const size_t stride = round_up(negatives, 32) + 16;
-  softmax_ = {.users = users_->value(head().user),
+  softmax_ = {.users = user_vectors(rows),
               .items = items_->value(head().item),
               .negative_scores = {negative_scores_.reserve(backend_, rows * stride), rows, negatives, stride},
               .masked = stage(candidates.masked),
@@ -107,7 +121,7 @@ void Towers::backward() {
   if (head().item_bias) backend_.copy(d_negatives, assign(negative_biases(true)));
   backend_.embed_backward(terms, packed(softmax_.own_scores, owned, 1));
 
-  const Matrix d_users = users_->gradient(head().user);
+  const Matrix d_users = user_gradients();
   const Matrix d_items = items_->gradient(head().item);
   const std::array own_items{Bag{.offsets = softmax_.own.offsets,
                                  .indices = softmax_.own.values,
@@ -123,6 +137,10 @@ void Towers::backward() {
                  .b = softmax_.users,
                  .out = add_to(d_items.row_range(0, d_negatives.cols)),
                  .transpose_a = true});
+  if (const std::optional<TensorId> entries = head().user_entries) {
+    backend_.gather(backend_.stage(std::span(batch_->users_of_entries)), d_users, users_->gradient_target(*entries));
+    backend_.zero(users_->gradient(head().user));
+  }
   user_.backward();
   item_.backward();
 }

@@ -42,6 +42,9 @@ class Towers {
 
  private:
   RowLists stage(const Lists& lists) const;
+  // These two have a row for each user of the softmax.
+  ConstMatrix user_vectors(size_t rows);
+  Matrix user_gradients();
   std::vector<Bag> own_terms() const;
   Matrix negative_biases(bool gradient) const;
 
@@ -57,6 +60,8 @@ class Towers {
   Workspace* items_ = nullptr;
   SampledSoftmax softmax_;
   RowLists repeats_;
+  Buffer<float> chosen_entries_;
+  Buffer<float> chosen_gradients_;
   Buffer<float> negative_scores_;
   Buffer<float> negative_offsets_;
   Buffer<float> own_scores_;

@@ -5,6 +5,11 @@
 
 namespace rectool {
 
+std::shared_ptr<const PastRows> load_past_rows(const Checkpoint& checkpoint, const Schema& schema) {
+  if (!schema.builds_histories()) return nullptr;
+  return std::make_shared<const PastRows>(PastRows::from_bytes(checkpoint.load_events(), schema));
+}
+
 FrozenModel::FrozenModel(const Checkpoint& checkpoint) : tensors_(checkpoint.open_model()) {
   const Node config = checkpoint.config();
   const Node layers = checkpoint.graph_config();
@@ -14,6 +19,7 @@ FrozenModel::FrozenModel(const Checkpoint& checkpoint) : tensors_(checkpoint.ope
   schema_ = read_data_config(Section(config, resolved).section("data"), false).schema;
   read_vocabularies(tensors_.rest, schema_);
   graph_ = read_model_config(Section(layers, resolved.child("model"), "model"), schema_).graph;
+  past_ = load_past_rows(checkpoint, schema_);
 
   for (const DenseParameter& parameter : graph_->layout.dense) {
     const std::vector<float> weights = read_dense_weights(tensors_.rest, parameter);

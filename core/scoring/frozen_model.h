@@ -2,10 +2,14 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/tensors.h"
+#include "core/data/history/past_rows.h"
 #include "core/data/key_index.h"
 #include "core/model/graph.h"
 
 namespace rectool {
+
+// It is null unless the schema builds histories.
+std::shared_ptr<const PastRows> load_past_rows(const Checkpoint& checkpoint, const Schema& schema);
 
 // A trained model that never changes, so any number of threads can share it, each through a Session. It needs only its
 // checkpoint, and stays usable if that is removed. The tables are mapped from the file and not copied.
@@ -16,6 +20,7 @@ class FrozenModel {
 
   const Schema& schema() const { return schema_; }
   const std::shared_ptr<const Graph>& graph() const { return graph_; }
+  const std::shared_ptr<const PastRows>& past() const { return past_; }
   // The dense weights are laid out as in the graph's Layout.
   std::span<const float> dense() const { return dense_; }
   uint64_t table_rows() const;
@@ -34,6 +39,7 @@ class FrozenModel {
   ModelFiles tensors_;
   Schema schema_;
   std::shared_ptr<const Graph> graph_;
+  std::shared_ptr<const PastRows> past_;
   std::vector<float> dense_;
   std::vector<Parts> tables_;
 };

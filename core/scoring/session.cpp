@@ -11,7 +11,9 @@ Session::Session(std::shared_ptr<const FrozenModel> model, const SessionOptions&
       backend_(options.open_backend(pool_)),
       network_(model_->graph(), *backend_, max_rows_, Passes::kForwardOnly),
       parameters_(*model_, *backend_, pool_),
-      spec_(model_->schema(), false, {}) {}
+      spec_(model_->schema(), false, {}) {
+  spec_.past = model_->past();
+}
 
 RowWriter& Session::start_batch(size_t rows) {
   Recycler<BatchContents>::Handle contents = batches_.take();

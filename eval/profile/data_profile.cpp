@@ -54,7 +54,7 @@ DataProfile::DataProfile(const Schema& schema)
       largest_ids_(schema.tables.size()) {
   const Columns named(schema, true, {});
   for (const Column& column : named.all()) {
-    if (column.role == Role::kNone || column.role == Role::kTime) continue;
+    if (column.role == Role::kNone || column.role == Role::kTime || column.role == Role::kKeyWeights) continue;
     ColumnProfile& profile = columns.emplace_back(ColumnProfile{column});
     const bool has_classes = column.role == Role::kLabel && schema.labels[column.index].kind != LabelKind::kNumber;
     if (has_classes) profile.classes.resize(std::max<size_t>(schema.labels[column.index].outputs(), 2));

@@ -67,7 +67,7 @@ void warn_of_group_leaks(const RowSample& sample, const DataConfig& config, Log&
     const std::string& name = slots[slot].name;
     // A file that is sorted by user looks the same, but its users do come again.
     const NameHints hints(name);
-    if (hints.lasting || name == config.user || slots[slot].time_feature ||
+    if (hints.lasting || name == config.schema.user || slots[slot].time_feature ||
         !leaks(groups_of(sample, slot), sample.runs(), hints))
       continue;
     log.warn("group_leak",

@@ -24,7 +24,7 @@ def is_id(text: str) -> bool:
 def key(text: str, buckets: int | None) -> int:
     if is_id(text) and not buckets:
         return int(text)
-    return int(xxhash.xxh3_64_intdigest(text.encode())) % (buckets or 2**64)
+    return int(xxhash.xxh3_64_intdigest(text.encode())) % (buckets if text and buckets else 2**64)
 
 
 def list_items(text: str) -> list[str]:
@@ -62,7 +62,7 @@ class InputMaker:
     def inputs(self, rows: list[Row]) -> dict[str, Any]:
         inputs = {}
         for name, slot in self.schema["sparse"].items():
-            bags = [self.bag(self.cell(row, name, slot), slot) for row in rows]
+            bags = [self.entries(row, name) for row in rows]
             keys = np.zeros((len(rows), max([1, *map(len, bags)])), np.uint64)
             weights = np.zeros(keys.shape, np.float32)
             for row, bag in enumerate(bags):
@@ -75,6 +75,17 @@ class InputMaker:
         for name, slot in self.schema["dense"].items():
             inputs[f"dense/{name}"] = np.array([self.vector(row[name].strip(), slot) for row in rows], np.float32)
         return inputs
+
+    def entries(self, row: Row, name: str) -> list[tuple[str, float]]:
+        slot = self.schema["sparse"][name]
+        bag = self.bag(self.cell(row, name, slot), slot)
+        if "weights" in slot and bag:
+            cell = row[slot["weights"]]
+            weights = filter(None, self.pieces(cell, slot["separator"]) if slot["separator"] else [cell])
+            bag = [(text, float(weight)) for (text, _), weight in zip(bag, weights, strict=True)]
+        if "aligned_with" in slot and not bag:
+            return [("", 1.0)] * len(self.entries(row, slot["aligned_with"]))
+        return bag[-slot.get("sequence", 0) :]
 
     def cell(self, row: Row, name: str, slot: Slot) -> str:
         text = row[slot.get("hour_of") or slot.get("weekday_of") or name].strip(" \t")
@@ -102,11 +113,16 @@ class InputMaker:
     def bag(self, cell: str, slot: Slot) -> list[tuple[str, float]]:
         if not self.canonical(cell, slot):
             return []
+        keeps_places = "sequence" in slot and not slot["words"]
         bag = []
-        for piece in filter(None, self.pieces(cell, slot["separator"]) if slot["separator"] else [cell]):
-            value, weight = piece.rsplit(":", 1) if slot["weighted"] else (piece, "1")
+        for piece in self.pieces(cell, slot["separator"]) if slot["separator"] else [cell]:
+            if not piece and not (keeps_places and slot["separator"].strip()):
+                continue
+            has_weight = slot["weighted"] and "weights" not in slot and ":" in piece
+            value, weight = piece.rsplit(":", 1) if has_weight else (piece, "1")
             text = self.canonical(value, slot)
-            bag += [(each, float(weight)) for each in (words(text) if slot["words"] else [text]) if each]
+            texts = words(text) if slot["words"] else [text]
+            bag += [(each, float(weight)) for each in texts if each or keeps_places]
         return bag
 
     def vector(self, cell: str, slot: Slot) -> list[float]:

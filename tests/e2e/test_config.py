@@ -129,7 +129,8 @@ def test_every_shipped_config_trains(config):
         assert result(*job(config=config), "--data", write("day_0", "\n".join(lines)))["steps"] == 1
         return
     if "item" in data:
-        events = write("events.csv", as_csv({"user": row["user"], "item": row["shop"]} for row in clicks(100)))
+        rows = ({"user": row["user"], "item": row["shop"], "at": row["price"]} | row for row in clicks(100))
+        events = write("events.csv", as_csv(rows))
         assert result(*job("train.max_steps=1", config=config), "--data", events)["steps"] == 1
         return
     labels = [data["label"]] if isinstance(data["label"], str) else data["label"]

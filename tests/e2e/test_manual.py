@@ -15,6 +15,8 @@ NAMES = {"data.label": "click", "data.sparse": "user", "data.dense": "price"}
 STAND_INS = {"COMMAND": "cat", "DIR": "cache", "N": "2"}
 CLICKS = "data: {train: train.csv, label: {click: {}}, sparse: [user, shop], dense: [price]}"
 EVENTS = "data: {train: train.csv, user: user, item: shop}"
+HISTORY = "data.sparse={user: {}, shop: {}, buy: {table: shop, sequence: 2}}"
+TIMED = "data: {train: train.csv, user: user, item: shop, time: price}\nmodel: {type: sasrec}"
 WORDS = "data: {train: text.txt}\nmodel: {type: word2vec}"
 
 
@@ -50,7 +52,7 @@ def code(text):
 
 def entries():
     for heading, row in tables("config.md"):
-        config = {"word2vec": WORDS, "two_tower": EVENTS}.get(heading, CLICKS)
+        config = {"word2vec": WORDS, "two_tower": EVENTS, "sasrec": TIMED}.get(heading, CLICKS)
         section = heading.strip("`") if "`" in heading else ""
         if section.endswith(".NAME"):
             section = section.replace("NAME", NAMES[section.removesuffix(".NAME")])
@@ -75,6 +77,8 @@ def prepare(config, settings):
     write("job.yaml", config)
     needs = {
         "model.type=esmm": "data.label=[click, buy]",
+        "model.type=din": HISTORY,
+        "model.type=bst": HISTORY,
         "data.label.click.type=class": "data.label.click.classes=2",
         "train.schedule.type=linear": "train.max_steps=9",
     }
@@ -151,7 +155,7 @@ def test_the_documented_keys_are_exactly_those_that_are_read():
         "train.schedule.type",
         "cluster.mode",
     ):
-        values = set(choices_of(key)) - {"graph", "word2vec", "two_tower"}
+        values = set(choices_of(key)) - {"graph", "word2vec", "two_tower", "sasrec"}
         contexts |= {(CLICKS, (f"{key}={value}",), key.rpartition(".")[0]) for value in values}
     read = {
         (section, key)
@@ -165,9 +169,11 @@ def test_the_documented_keys_are_exactly_those_that_are_read():
 def test_every_layer_and_option_is_documented():
     rows = [row for _, row in tables("models.md") if "Output" in row]
     options = {kind: code(row["Options"]) for row in rows for kind in code(row["Type"])}
-    slots = "sparse: {user: {separator: '|'}, shop: {}, buy: {}}, dense: {price: {transform: quantile}}"
+    slots = "sparse: {user: {separator: '|'}, shop: {}, buy: {}, seen: {sequence: 2}}, dense: {price: {transform: quantile}}"
+    write("train.csv", as_csv(row | {"buy": 1, "seen": 1} for row in clicks(200)))
     write("job.yaml", f"data: {{train: train.csv, label: click, {slots}}}")
-    layers = "e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}"
+    layers = "e: {type: embedding, dim: 2}, one: {type: linear, input: e, units: 1}, s: {type: split, input: e}"
+    layers += ", two: {type: embedding, dim: 2, slots: [shop, buy]}, last: {type: pool, input: s}"
     graph = "model={type: graph, layers: {" + layers + ", it: %s, out: {type: head, input: it}}}"
     assert set(options) == set(error(*job(graph % "{type: zzz}"), code=2).split("one of ")[1].split(", "))
     needs = {
@@ -182,6 +188,11 @@ def test_every_layer_and_option_is_documented():
         "cross": "input: e, form: matrix",
         "mixture": "input: [e, e], gate: e",
         "head": "input: one",
+        "ffm": "input: two",
+        "cin": "input: e, units: 2",
+        "sequence": "dim: 2",
+        **dict.fromkeys(["flatten", "positions", "self_attention", "pool"], "input: s"),
+        **dict.fromkeys(["append", "target_attention"], "input: s, target: last"),
     }
     del options["retrieval"]  # Its options are those of the preset, and it takes no data with a label.
     for kind, documented in options.items():

@@ -61,7 +61,7 @@ class ArrowPacker {
     if (column.role != Role::kSparse) return values != nullptr;
 
     const SparseSlot& slot = schema_.sparse[column.index];
-    if (!slot.separator.empty() || slot.weighted || slot.splits_words) return false;
+    if (slot.is_bag()) return false;
     if (values != nullptr) return true;
     if (column.groups) return false;
     return slot.time_feature

@@ -44,9 +44,12 @@ uint64_t hash_schema(const Dataset& dataset) {
     put_names(classes);
   }
   for (const auto& [name, table, size, buckets, vocab_file, vocab, separator, weighted, expire_after, min_count,
-                    splits_words, is_boolean, time_feature, is_added, described] : schema.sparse) {
+                    splits_words, is_boolean, time_feature, is_added, described, sequence, aligned_with, history_of,
+                    weight_column] : schema.sparse) {
     out.put('S').put_array(name).put(size.value_or(0)).put(buckets.value_or(0)).put_array(vocab).put_array(separator);
     out.put<int>(weighted ? 1 : 0).put<int>(splits_words ? 1 : 0).put<int>(is_boolean ? 1 : 0);
+    out.put(sequence.value_or(0)).put(aligned_with.value_or(SIZE_MAX));
+    put_names({history_of.value_or(""), weight_column.value_or("")});
     if (time_feature) out.put_array(time_feature->column).put(static_cast<int>(time_feature->part));
   }
   for (const auto& [name, dim, column, log1p, separator, is_added, by_quantiles, edges, described] : schema.dense)

@@ -41,7 +41,7 @@ struct PackedLayout {
         dense(unmatched + (schema.joins.empty() ? 0 : sizeof(uint32_t))),
         key_counts(dense + sizeof(float) * schema.dense_width()) {
     for (const SparseSlot& slot : schema.sparse) {
-      slots.push_back({key_counts, slot.last_key() > UINT32_MAX});
+      slots.push_back({key_counts, slot.last_key() > UINT32_MAX || slot.sequence});
       key_counts += slots.back().is_wide ? sizeof(Key) : sizeof(uint32_t);
     }
     missing = key_counts + schema.sparse.size();

@@ -24,7 +24,7 @@ class IdParser final : public Parser {
 
 // A model that retrieves items knows nothing of an event beyond its user and its item.
 void require_joins_of_ids(const DataConfig& config) {
-  Names reached{*config.user, *config.item};
+  Names reached{*config.schema.user, *config.schema.item};
   for (const AddedColumns::Joined& joined : config.reading.added->joined()) {
     if (std::ranges::count(reached, joined.column) == 0) {
       throw ConfigError("data.join: {} is not the user, the item or a column of an earlier side file{}",

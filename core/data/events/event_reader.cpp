@@ -98,13 +98,8 @@ DatasetPtr open_events(const std::vector<Path>& patterns, const DataConfig& conf
 DatasetPtr open_other_events(const std::vector<Path>& patterns, DataConfig config) {
   config.schema.weight.reset();
   const std::optional<std::string> time = std::exchange(config.schema.time, std::nullopt);
-  DatasetPtr data = open_events(patterns, config);
-  if (!time || std::ranges::count(data->names_seen, *time) == 0) return data;
-  auto timed = std::make_shared<Dataset>(*data);
-  timed->schema.time = time;
-  timed->columns = Columns(timed->schema, true, timed->schema.tables);
-  timed->name_wanted_columns();
-  return timed;
+  const DatasetPtr data = open_events(patterns, config);
+  return time ? with_time_if_present(data, *time, data->schema.tables) : data;
 }
 
 EventLog read_events(const DatasetPtr& data, const Holdout* holdout, ThreadPool& pool, Log& log) {

@@ -86,14 +86,18 @@ HistorySlots::HistorySlots(const Schema& schema)
       latest(schema.id_column(Side::kItem) + "_latest"),
       popularity(schema.id_column(Side::kItem) + "_counts") {}
 
-Schema with_history_slots(Schema schema) {
+Schema with_history_slots(Schema schema, size_t longest) {
   const HistorySlots names(schema);
   for (const std::string& name : {names.history, names.latest, names.popularity}) {
     if (find_named(schema.sparse, name) || find_named(schema.dense, name))
       throw ConfigError("the model has a slot {} of its own\n  rename that column, or ignore it", quote(name));
   }
   for (const std::string& name : {names.history, names.latest})
-    schema.sparse.push_back({.name = name, .table = id_slot(Side::kItem), .separator = "|", .side = Side::kUser});
+    schema.sparse.push_back({.name = name,
+                             .table = id_slot(Side::kItem),
+                             .separator = "|",
+                             .side = Side::kUser,
+                             .sequence = name == names.history ? longest : kLatestEvents});
   schema.dense.push_back({.name = names.popularity,
                           .dim = Histories::Popularity().size(),
                           .column = schema.dense_width(),

@@ -15,8 +15,8 @@ struct HistorySlots {
   std::string popularity;  // the item's Histories::Popularity
 };
 
-// Gives the schema with those slots at its end.
-Schema with_history_slots(Schema schema);
+// Gives the schema with those slots at its end. The history has up to `longest` items.
+Schema with_history_slots(Schema schema, size_t longest = kLongestSequence);
 
 // A user at some moment.
 struct UserState {

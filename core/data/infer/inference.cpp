@@ -71,7 +71,7 @@ class Inference {
 
   ColumnChoice choose(const ColumnSample& column) const {
     const std::string& name = column.name;
-    if (name == config_.user || name == config_.item || name == config_.holdout_by.column ||
+    if (name == config_.schema.user || name == config_.schema.item || name == config_.holdout_by.column ||
         std::ranges::count(config_.schema.joins, name) > 0)
       return {name, ColumnKind::kId, "the config names things by it"};
     ColumnChoice choice = choose_kind(column, sample_, config_.schema.spelling, log_);

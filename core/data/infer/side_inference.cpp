@@ -49,7 +49,8 @@ std::vector<ColumnChoice> infer_side_slots(const DataConfig& config, Node& data,
     const DataSample sample = sample_columns(records, config.schema);
     for (const ColumnSample& column : sample.columns) {
       const std::string& name = column.name;
-      if (name == config.user || name == config.item || std::ranges::count(config.ignore, name) > 0) continue;
+      if (name == config.schema.user || name == config.schema.item || std::ranges::count(config.ignore, name) > 0)
+        continue;
       bool is_dense = find_named(config.schema.dense, name).has_value();
       if (!is_dense && !find_named(config.schema.sparse, name)) {
         if (!config.infer) continue;

@@ -14,10 +14,23 @@
 
 namespace rectool {
 
-enum class Format { kAuto, kCsv, kTsv, kCriteo, kSlot, kFeasign, kLibsvm, kLibffm, kMultislot, kJsonLines, kParquet };
+enum class Format {
+  kAuto,
+  kCsv,
+  kTsv,
+  kCriteo,
+  kSlot,
+  kFeasign,
+  kLibsvm,
+  kLibffm,
+  kAliCcp,
+  kMultislot,
+  kJsonLines,
+  kParquet
+};
 
-inline constexpr std::array<std::string_view, 11> kFormatNames{
-    "auto", "csv", "tsv", "criteo", "slot", "feasign", "libsvm", "libffm", "multislot", "jsonl", "parquet"};
+inline constexpr std::array<std::string_view, 12> kFormatNames{
+    "auto", "csv", "tsv", "criteo", "slot", "feasign", "libsvm", "libffm", "ali_ccp", "multislot", "jsonl", "parquet"};
 
 // Says whether the format's records are tokens with blanks between them, and not the rows of a table.
 constexpr bool has_tokens(Format format) { return format >= Format::kSlot && format <= Format::kMultislot; }

@@ -77,6 +77,7 @@ void TextDecoder::add_field(const Column& column, const Field& field) {
     case Role::kLabel: return add_label(column, field.text);
     case Role::kWeight: return writer_.add_number(column, read_number(column, field.text), field.text);
     case Role::kTime: return add_time(column, field.text);
+    case Role::kKeyWeights: return add_key_weights(column, field);
   }
 }
 
@@ -103,27 +104,45 @@ bool TextDecoder::count_piece() {
 void TextDecoder::add_bag(const Column& column, const Field& field) {
   const std::string_view text = field.text;
   const bool is_token = names_its_fields_ && has_tokens(format_) && field.form == Field::Form::kCell;
-  if (text.empty()) {
-    if (is_token)
-      writer_.reject(&column, at_column(text) + "no value after the colon", "leave the token out to mean 'missing'");
-    return;
-  }
   const SparseSlot& slot = schema_.sparse[column.index];
+  if (text.empty() && is_token)
+    return writer_.reject(&column, at_column(text) + "no value after the colon",
+                          "leave the token out to mean 'missing'");
+  // In a sequence, a missing entry keeps its place, but a missing cell has no entries.
+  const bool is_entry = field.form == Field::Form::kItem || is_token;
+  if (text.empty() && !(slot.sequence && is_entry)) return;
+  if (slot.sequence && !is_entry && schema_.spelling.normalizes() &&
+      std::ranges::count(schema_.spelling.missing(), text) > 0)
+    return;
   if (slot.time_feature && field.form == Field::Form::kAdded && !parse_canonical(text))
     return reject_time(column, text, "2026-01-31 09:30:00, or as seconds since 1970");
   if (slot.separator.empty() || field.form == Field::Form::kItem) return add_value(column, text, is_token);
   // The separator may be a part of "N/A".
   if (schema_.spelling.normalizes() && std::ranges::count(schema_.spelling.missing(), text) > 0) return;
   for_each_value(text, slot.separator, [&](std::string_view piece) {
-    if (!trim(piece).empty()) add_value(column, trim(piece), is_token);
+    if (!trim(piece).empty() || (slot.sequence && !trim(slot.separator).empty()))
+      add_value(column, trim(piece), is_token);
   });
+}
+
+// They are cut as their slot's values are.
+void TextDecoder::add_key_weights(const Column& column, const Field& field) {
+  const std::string& separator = schema_.sparse[column.index].separator;
+  const auto add = [&](std::string_view text) {
+    if (!text.empty()) writer_.add_number(column, read_number(column, text), text);
+  };
+  if (field.form != Field::Form::kItem && schema_.spelling.is_missing_number(field.text)) return;
+  if (separator.empty() || field.form == Field::Form::kItem) return add(field.text);
+  for_each_value(field.text, separator, [&](std::string_view piece) { add(trim(piece)); });
 }
 
 void TextDecoder::add_value(const Column& column, std::string_view text, bool is_token) {
   float weight = 1;
-  if (schema_.sparse[column.index].weighted) {
+  const SparseSlot& slot = schema_.sparse[column.index];
+  if (slot.weighted && !slot.weight_column) {
     const size_t colon = text.rfind(':');
-    if (colon == std::string_view::npos && !is_token && schema_.spelling.is_missing_number(text)) return;
+    if (colon == std::string_view::npos && !is_token && schema_.spelling.is_missing_number(text))
+      return writer_.add_text(column, "");
     if (colon == 0 || colon == std::string_view::npos)
       return writer_.reject(&column, quote(text) + " is not id:weight");
     const std::string_view number = text.substr(colon + 1);

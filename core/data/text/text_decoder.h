@@ -26,6 +26,7 @@ class TextDecoder {
   void for_each_value(std::string_view text, const std::string& separator, const Add& add);
   void add_bag(const Column& column, const Field& field);
   void add_value(const Column& column, std::string_view text, bool is_token);
+  void add_key_weights(const Column& column, const Field& field);
   void add_vector(const Column& column, const Field& field);
   void add_time(const Column& column, std::string_view text);
   void reject_time(const Column& column, std::string_view text, std::string_view forms);

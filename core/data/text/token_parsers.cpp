@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "core/data/record.h"
 #include "kernels/cpu/byte_marks.h"
 
@@ -110,6 +111,27 @@ class LibsvmParser final : public Parser {
   bool with_fields_;
 };
 
+// Commas separate a sample's id, its click, its conversion, and then any number of field:id.
+class AliCcpParser final : public Parser {
+ public:
+  void split(const Record& record, Fields& fields) const override {
+    constexpr std::array<std::string_view, 3> kFirst{"sample_id", "click", "conversion"};
+    size_t place = 0;
+    for_each_piece(trim(record.text), ",", [&](std::string_view cell) {
+      const size_t colon = cell.find(':');
+      if (place < kFirst.size()) {
+        fields.add(kFirst.at(place), trim(cell));
+      } else if (colon != std::string_view::npos) {
+        fields.add(trim(cell.substr(0, colon)), trim(cell.substr(colon + 1)));
+      } else if (place > kFirst.size() && !trim(cell).empty()) {
+        // The fourth cell may be the number of the user's features, which some copies of the data keep.
+        fields.malformed = quote(cell) + " is not of the form field:id";
+      }
+      ++place;
+    });
+  }
+};
+
 // Each column is written as a count, followed by that many values.
 class MultislotParser final : public Parser {
  public:
@@ -144,6 +166,7 @@ std::unique_ptr<Parser> make_token_parser(Format format, const Names& columns) {
   if (format == Format::kFeasign) return std::make_unique<FeasignParser>();
   if (format == Format::kLibsvm || format == Format::kLibffm)
     return std::make_unique<LibsvmParser>(format == Format::kLibffm);
+  if (format == Format::kAliCcp) return std::make_unique<AliCcpParser>();
   if (format == Format::kMultislot) return std::make_unique<MultislotParser>(columns);
   return std::make_unique<SlotParser>();
 }

@@ -1,6 +1,7 @@
 // The layers in which a graph ends.
 #include <array>
 
+#include "core/data/events/tower_inputs.h"
 #include "core/model/layers/layer_inputs.h"
 
 namespace rectool {
@@ -50,6 +51,7 @@ TensorId head(LayerContext& c) {
   const std::vector<TensorId> members = c.options.flag("ensemble", false) ? inputs(c) : std::vector{joined_input(c)};
   if (members.size() > 1) common_shape(c, members, false);
   const TensorId x = members.front();
+  require_rows(c, "input", x);
   const Names labels = names_of(c.schema.labels);
   const size_t index = c.options.choose("label", labels, labels.size() == 1 ? labels.front() : "");
   const Label& label = c.schema.labels[index];
@@ -87,8 +89,43 @@ TensorId tower_output(LayerContext& c, const char* key, Side side, double scale)
       c.options.fail(key, "slot {} does not describe the {}, so this tower cannot use it", quote(slot), name_of(side));
   }
   c.used_columns.merge(used_before);
+  if (side == Side::kItem) require_rows(c, key, x);
   if (!c.builder.tensor(x).trainable) c.options.fail(key, "has no parameters to train");
   return c.builder.scaled_copy(fmt::format("{}.{}", c.options.name(), key), x, scale);
+}
+
+// Says whether the operator lets an entry of the history depend on later ones, which are its targets.
+bool looks_ahead(const Operator& op, const Graph& graph, size_t history_slot) {
+  const auto is_history = [&](size_t sequence) {
+    return graph.sequences[sequence].kind == Sequence::Kind::kSlot && graph.sequences[sequence].source >= history_slot;
+  };
+  if (const auto* embed = std::get_if<EmbedOp>(&op)) {
+    return std::ranges::any_of(embed->lookups, [&](const EmbedOp::Lookup& lookup) {
+      return lookup.slot > history_slot || (lookup.slot == history_slot && !graph.tensors[embed->output].sequence);
+    });
+  }
+  if (const auto* attention = std::get_if<AttentionOp>(&op))
+    return is_history(attention->sequence) && !attention->causal;
+  const auto* move = std::get_if<MoveRowsOp>(&op);
+  return move != nullptr && graph.tensors[move->input].sequence && is_history(*graph.tensors[move->input].sequence);
+}
+
+// A tower that ends in a vector for each entry of the history is trained at all of them, and used at the last.
+TensorId last_of_history(LayerContext& c, TensorId entries) {
+  const Graph& graph = c.builder.graph();
+  const std::string history = HistorySlots(c.schema).history;
+  const size_t slot = *find_named(c.schema.sparse, history);
+  const size_t sequence = *c.builder.tensor(entries).sequence;
+  if (graph.sequences[sequence].kind != Sequence::Kind::kSlot || graph.sequences[sequence].source != slot)
+    c.options.fail("user", "is a sequence, but not that of {}\n  pass it through a layer of type pool", quote(history));
+  if (!c.schema.time)
+    c.options.fail("user", "is a sequence, so the events need an order\n  name their time with --time");
+  if (std::ranges::any_of(graph.operators, [&](const Operator& op) { return looks_ahead(op, graph, slot); })) {
+    c.options.fail("user",
+                   "each entry would see the later ones, which it is to predict\n  make attention causal and pool "
+                   "nothing, or end the tower with a layer of type pool");
+  }
+  return c.builder.move_rows(c.options.name() + ".last", entries, MoveRowsOp::Kind::kLast, sequence);
 }
 
 TensorId retrieval(LayerContext& c) {
@@ -96,8 +133,10 @@ TensorId retrieval(LayerContext& c) {
   if (!c.schema.is_retrieval) c.options.fail("type", "retrieval is for events: give --user and --item, and no label");
   if (graph.retrieval) c.options.fail("type", "a model has only one layer of type retrieval");
   const RetrievalOptions options = read_retrieval_options(c.options);
-  const TensorId user = tower_output(c, "user", Side::kUser, 1 / options.temperature);
+  const TensorId output = tower_output(c, "user", Side::kUser, 1 / options.temperature);
+  const TensorId user = c.builder.tensor(output).sequence ? last_of_history(c, output) : output;
   RetrievalHead& head = graph.retrieval.emplace(RetrievalHead{graph.operators.size(), user});
+  if (user != output) head.user_entries = output;
   head.options = options;
   head.item = tower_output(c, "item", Side::kItem, 1);
   if (c.builder.width(head.item) != c.builder.width(user))
@@ -119,11 +158,11 @@ TensorId retrieval(LayerContext& c) {
 
 LayerTypes head_layers() { return {{"head", head}, {"retrieval", retrieval}}; }
 
-RetrievalOptions read_retrieval_options(Section& options) {
-  return {.temperature = options.number("temperature", 0.1, {.low = 1e-3, .high = 1e3}),
-          .negatives = options.count("negatives", 1024, {1, 1 << 16}),
-          .history = options.count("history", 200, {1, 10'000}),
-          .targets = options.count("targets", 8, {1, 10'000})};
+RetrievalOptions read_retrieval_options(Section& options, const RetrievalOptions& usual) {
+  return {.temperature = options.number("temperature", usual.temperature, {.low = 1e-3, .high = 1e3}),
+          .negatives = options.count("negatives", usual.negatives, {1, 1 << 16}),
+          .history = options.count("history", usual.history, {1, kLongestSequence}),
+          .targets = options.count("targets", usual.targets, {1, kLongestSequence})};
 }
 
 }  // namespace rectool

@@ -8,8 +8,10 @@ namespace {
 
 constexpr double kEmbeddingStd = 0.01;
 
-constexpr std::array<Choice<std::optional<Activation>>, 5> kActivations{{{"none", std::nullopt},
+constexpr std::array<Choice<std::optional<Activation>>, 7> kActivations{{{"none", std::nullopt},
                                                                          {"relu", Activation::kRelu},
+                                                                         {"gelu", Activation::kGelu},
+                                                                         {"silu", Activation::kSilu},
                                                                          {"sigmoid", Activation::kSigmoid},
                                                                          {"tanh", Activation::kTanh},
                                                                          {"softmax", Activation::kSoftmax}}};
@@ -32,6 +34,12 @@ std::vector<TensorId> inputs(LayerContext& c, size_t at_least) {
   std::vector<TensorId> ids;
   for (const std::string& name : c.options.names("input")) ids.push_back(c.resolve("input", name));
   if (ids.size() < at_least) c.options.fail("input", "expected at least {}", count_of(at_least, "input"));
+  const auto sequence_of = [&](TensorId id) { return c.builder.tensor(id).sequence; };
+  const std::optional<size_t> sequence = sequence_of(std::ranges::max(ids, {}, sequence_of));
+  for (TensorId& id : ids) {
+    if (sequence && !sequence_of(id))
+      id = c.builder.move_rows(c.builder.tensor(id).name + ".repeated", id, MoveRowsOp::Kind::kRepeat, *sequence);
+  }
   return ids;
 }
 
@@ -47,6 +55,17 @@ Tensor common_shape(LayerContext& c, const std::vector<TensorId>& ids, bool broa
                    quote(names[widest - ids.begin()]), c.builder.width(*widest));
   }
   return c.builder.tensor(*widest);
+}
+
+void require_rows(LayerContext& c, const char* key, TensorId x) {
+  if (c.builder.tensor(x).sequence) c.options.fail(key, "is a sequence\n  pass it through a layer of type pool");
+}
+
+TensorId row_input(LayerContext& c, const char* key, std::string_view advice) {
+  c.options.require(key, advice);
+  const TensorId x = c.resolve(key, *c.options.text(key));
+  require_rows(c, key, x);
+  return x;
 }
 
 size_t read_dim(Section& options) {

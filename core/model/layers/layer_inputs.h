@@ -13,6 +13,7 @@ using Term = GraphBuilder::Term;
 using LayerTypes = std::vector<Choice<LayerType>>;
 
 LayerTypes interaction_layers();
+LayerTypes sequence_layers();
 LayerTypes head_layers();
 
 // What any layer may do to its output, in this order.
@@ -31,11 +32,15 @@ TensorId finished(LayerContext& c) {
   return Finish(c.options).apply(c.builder, c.options.name(), x);
 }
 
+// If some belong to a sequence, the others are repeated for each of its entries.
 std::vector<TensorId> inputs(LayerContext& c, size_t at_least = 1);
 // A layer that takes one input sees several side by side.
 TensorId joined_input(LayerContext& c);
 // Gives the input that sets the shape. The others must be as wide or, if `broadcast`, one wide.
 Tensor common_shape(LayerContext& c, const std::vector<TensorId>& ids, bool broadcast);
+// Gives the layer that the option `key` names, which must have one row for each of the batch's.
+TensorId row_input(LayerContext& c, const char* key, std::string_view advice);
+void require_rows(LayerContext& c, const char* key, TensorId x);
 
 size_t read_dim(Section& options);
 Initializer read_spread(Section& options);

@@ -46,7 +46,7 @@ TensorId bag_pairs(LayerContext& c) {
   const TensorId x = joined_input(c);
   for (const Operator& op : c.builder.graph().operators) {
     const auto* embed = std::get_if<EmbedOp>(&op);
-    if (embed == nullptr || embed->output != x || embed->mean) continue;
+    if (embed == nullptr || embed->output != x || embed->mean || c.builder.tensor(x).sequence) continue;
     EmbedOp bags = *embed;
     std::erase_if(bags.lookups, [&](const EmbedOp::Lookup& each) { return !c.schema.sparse[each.slot].is_bag(); });
     if (!bags.lookups.empty()) return c.builder.bag_pairs(c.options.name(), std::move(bags));
@@ -99,6 +99,8 @@ TensorId dropout(LayerContext& c) {
 
 TensorId batch_norm(LayerContext& c) { return c.builder.batch_norm(c.options.name(), joined_input(c)); }
 
+TensorId layer_norm(LayerContext& c) { return c.builder.layer_norm(c.options.name(), joined_input(c)); }
+
 TensorId normalize(LayerContext& c) {
   const TensorId unit = c.builder.unit_length(c.options.name(), joined_input(c));
   return c.builder.rescale(c.options.name() + ".scaled", unit, c.options.number("length", 1, kPositive), 0);
@@ -124,7 +126,7 @@ TensorId multiply(LayerContext& c) {
     x = c.builder.combine(c.options.name(), {{c.builder.whole(x), c.builder.whole(id), 0, shape.width}},
                           shape.field_dim);
   }
-  return x;
+  return c.builder.rescale(c.options.name() + ".scaled", x, c.options.number("scale", kPositive).value_or(1), 0);
 }
 
 // The inputs weighted by softmax(gate W) (Ma et al. 2018).
@@ -153,18 +155,21 @@ std::span<const Choice<LayerType>> layer_types() {
                    {"pair_embedding", finished<pair_embedding>},
                    {"linear", linear},
                    {"relu", activation<Activation::kRelu>},
+                   {"gelu", activation<Activation::kGelu>},
+                   {"silu", activation<Activation::kSilu>},
                    {"sigmoid", activation<Activation::kSigmoid>},
                    {"tanh", activation<Activation::kTanh>},
                    {"softmax", activation<Activation::kSoftmax>},
                    {"dropout", dropout},
                    {"batch_norm", batch_norm},
+                   {"layer_norm", finished<layer_norm>},
                    {"normalize", normalize},
                    {"concat", finished<joined_input>},
                    {"add", finished<add>},
                    {"multiply", finished<multiply>},
                    {"bag_pairs", bag_pairs},
                    {"mixture", finished<mixture>}};
-    for (const LayerTypes& more : {interaction_layers(), head_layers()})
+    for (const LayerTypes& more : {interaction_layers(), sequence_layers(), head_layers()})
       all.insert(all.end(), more.begin(), more.end());
     return all;
   }();

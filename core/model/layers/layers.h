@@ -26,6 +26,6 @@ using LayerType = TensorId (*)(LayerContext&);
 
 std::span<const Choice<LayerType>> layer_types();
 
-RetrievalOptions read_retrieval_options(Section& options);
+RetrievalOptions read_retrieval_options(Section& options, const RetrievalOptions& usual = {});
 
 }  // namespace rectool

@@ -13,7 +13,7 @@ std::string name_in_member(const std::string& layer, size_t member) {
 
 Node layer_in_member(Node layer, size_t member) {
   for (Node& option : layer.items) {
-    if (option.key != "input" && option.key != "gate") continue;
+    if (option.key != "input" && option.key != "gate" && option.key != "target") continue;
     if (option.kind == Node::Kind::kScalar) option.text = name_in_member(option.text, member);
     for (Node& item : option.items) item.text = name_in_member(item.text, member);
   }

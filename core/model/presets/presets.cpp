@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/model/presets/ensemble.h"
+#include "core/model/presets/sequence_presets.h"
 #include "core/model/presets/sketch.h"
 
 namespace rectool {
@@ -29,28 +30,47 @@ Names linear_terms(Sketch& s) {
   return terms;
 }
 
+void require_one_output(Sketch& s) {
+  if (s.only_label().kind == LabelKind::kClass)
+    s.options.fail("type", "this model gives one number, and the label has classes\n  use dnn, wide_deep or dcn_v2");
+}
+
+// Makes a field of each slot and, with `embed_dense`, of each number.
+class AllFields {
+ public:
+  explicit AllFields(Sketch& s, bool usually_embeds_dense = false)
+      : s_(s), embeds_dense_(s.options.flag("embed_dense", usually_embeds_dense) && !s.schema().dense.empty()) {}
+
+  size_t count() const { return s_.fields() + (embeds_dense_ ? s_.schema().dense_width() : 0); }
+  void require_two(std::string_view model) const {
+    if (count() < 2) s_.options.fail("type", "{} needs two slots to pair\n  use dnn, or set model.embed_dense", model);
+  }
+  Names vectors(size_t dim) const {
+    const Names slots = s_.embeddings(dim);
+    return embeds_dense_ ? slots + Names{s_.add("number_embeddings", "dense_embedding", s_.numbers(), {{"dim", dim}})}
+                         : slots;
+  }
+  Names other_numbers() const { return embeds_dense_ ? Names() : s_.numbers(); }
+
+ private:
+  Sketch& s_;
+  bool embeds_dense_;
+};
+
 struct FmInputs {
-  Names vectors;  // what the factorization machine pairs up
-  Names all;      // what the network sees
-  Names pairs;    // the machine's logits: between the fields, and within the bags
+  Names all;    // what the network sees
+  Names pairs;  // the machine's logits: between the fields, and within the bags
 };
 
 FmInputs factorization_machine(Sketch& s) {
-  if (s.only_label().kind == LabelKind::kClass) {
-    s.options.fail(
-        "type", "a factorization machine gives one number, and the label has classes\n  use dnn, wide_deep or dcn_v2");
-  }
-  const bool embed_dense = s.options.flag("embed_dense", false) && !s.schema().dense.empty();
-  FmInputs fields{.vectors = s.embeddings()};
-  if (embed_dense)
-    fields.vectors.push_back(s.add("number_embeddings", "dense_embedding", s.numbers(), {{"dim", s.dim()}}));
-  fields.all = embed_dense ? fields.vectors : fields.vectors + s.numbers();
-  if (s.fields() + (embed_dense ? s.schema().dense_width() : 0) >= 2) {
-    fields.pairs = {s.add("pairs", "fm", fields.vectors)};
-  }
+  require_one_output(s);
+  const AllFields fields(s);
+  const Names vectors = fields.vectors(s.dim());
+  FmInputs inputs{.all = vectors + fields.other_numbers()};
+  if (fields.count() >= 2) inputs.pairs = {s.add("pairs", "fm", vectors)};
   if (std::ranges::any_of(s.schema().sparse, &SparseSlot::is_bag))
-    fields.pairs.push_back(s.add("pairs_in_bags", "bag_pairs", {"embeddings"}));
-  return fields;
+    inputs.pairs.push_back(s.add("pairs_in_bags", "bag_pairs", {"embeddings"}));
+  return inputs;
 }
 
 Names deep_logit(Sketch& s, const Names& input) {
@@ -80,6 +100,88 @@ void deepfm(Sketch& s) {
   const Names terms = linear_terms(s);
   const FmInputs fields = factorization_machine(s);
   s.add_up(terms + fields.pairs + deep_logit(s, fields.all));
+}
+
+// Juan et al. (2016).
+void field_aware_fm(Sketch& s) {
+  const Names terms = linear_terms(s);
+  require_one_output(s);
+  const AllFields fields(s);
+  fields.require_two("ffm");
+  const size_t dim = s.options.count("embedding_dim", 4, kUnits);
+  s.add_up(terms + Names{s.add("pairs", "ffm", fields.vectors(dim * fields.count()))});
+}
+
+// Lian et al. (2018).
+void xdeepfm(Sketch& s) {
+  const Names terms = linear_terms(s);
+  const AllFields fields(s);
+  fields.require_two("xdeepfm");
+  const Names vectors = fields.vectors(s.dim());
+  const std::string cin = s.add("cin", "cin", vectors, {{"units", s.options.counts("cin", {16, 16}, kUnits)}});
+  s.add_up(terms + Names{s.logit("cin_logit", {cin}, s.only_label(), false)} +
+           deep_logit(s, vectors + fields.other_numbers()));
+}
+
+// Song et al. (2019). With `hidden` layers beside the attention, it is the paper's AutoInt+.
+void autoint(Sketch& s) {
+  const AllFields fields(s, s.fields() < s.schema().sparse.size() + s.schema().dense.size());
+  fields.require_two("autoint");
+  const Names vectors = fields.vectors(s.dim());
+  const size_t heads = s.options.count("heads", 2, kUnits);
+  const bool is_scaled = s.options.flag("scaled", false);
+  std::string x = s.add("entries", "split", vectors);
+  size_t level = 0;
+  for (const size_t units : s.options.counts("attention", {32, 32}, kUnits)) {
+    if (units % heads != 0)
+      s.options.fail("heads", "must divide the width of each attention layer, and {} is one", units);
+    const std::string name = fmt::format("attention_{}", ++level);
+    const Names parts{s.add(name, "self_attention", {x}, {{"units", units}, {"heads", heads}, {"scaled", is_scaled}}),
+                      s.add(name + "_residual", "linear", {x}, {{"units", units}, {"bias", false}})};
+    x = s.add(name + "_sum", "add", parts, {{"activation", "relu"}});
+  }
+  const std::string deep = s.mlp("deep", vectors + fields.other_numbers(), s.options.counts("hidden", {}, kUnits));
+  s.add("output", "head", {s.logit("logit", {s.add("interactions", "flatten", {x}), deep}, s.only_label())});
+}
+
+// Mao et al. (2023). A stream's gate is computed from the user or the item, or from all features if there is none.
+void final_mlp(Sketch& s) {
+  require_one_output(s);
+  const std::string features = s.features();
+  const size_t width = s.fields() * s.dim() + s.schema().dense_width();
+  const std::array hidden{s.hidden(), s.options.counts("second_hidden", {64}, kUnits)};
+  const size_t heads = s.options.count("heads", 4, kFew);
+  Names streams;
+  for (const std::optional<std::string>& slot : {s.schema().user, s.schema().item}) {
+    const Sizes& units = hidden.at(streams.size());
+    if (units.empty() || units.back() % heads != 0)
+      s.options.fail("heads", "must divide the last width of each stream");
+    const std::string name = fmt::format("stream_{}", streams.size() + 1);
+    const std::string context = slot && find_named(s.schema().sparse, *slot)
+                                    ? s.add(name + "_context", "embedding", {}, {{"slots", *slot}, {"dim", s.dim()}})
+                                    : features;
+    const std::string inner = s.add(name + "_gate_hidden", "linear", {context},
+                                    {{"units", s.options.count("gate_hidden", 64, kUnits)}, {"activation", "relu"}});
+    const std::string gate = s.add(name + "_gate", "linear", {inner}, {{"units", width}, {"activation", "sigmoid"}});
+    streams.push_back(s.mlp(name, {s.add(name + "_input", "multiply", {features, gate}, {{"scale", 2.0}})}, units));
+  }
+  s.add_up({s.logit("streams_logit", streams, s.only_label(), false),
+            s.add("fusion", "bilinear", streams, {{"heads", heads}})});
+}
+
+// He et al. (2017), the model that they call NeuMF. Any other features go to its network.
+void ncf(Sketch& s) {
+  const Schema& schema = s.schema();
+  Names ids = names_of(schema.sparse);
+  if (schema.user && schema.item) ids = {*schema.user, *schema.item};
+  if (ids.size() != 2 || !find_named(schema.sparse, ids[0]) || !find_named(schema.sparse, ids[1]))
+    s.options.fail("type",
+                   "ncf needs a sparse slot for the user and one for the item\n  name them with --user and --item");
+  const size_t factors = s.options.count("factors", 16, kUnits);
+  const std::string product = s.add("product", "multiply",
+                                    {s.add("user_factors", "embedding", {}, {{"slots", ids[0]}, {"dim", factors}}),
+                                     s.add("item_factors", "embedding", {}, {{"slots", ids[1]}, {"dim", factors}})});
+  s.add("output", "head", {s.logit("logit", {product, s.mlp("deep", {s.features()}, s.hidden())}, s.only_label())});
 }
 
 // Version 2's mixture of low-rank experts, which are not linear within their subspace.
@@ -235,14 +337,21 @@ void add_pair_member(Node& layers, Section& model, const Schema& schema, size_t 
   add_member(layers, s.layers, logit, std::max<size_t>(3 * members / 4, 1));
 }
 
-constexpr std::array<Choice<void (*)(Sketch&)>, 12> kPresets{{{"lr", lr},
+constexpr std::array<Choice<void (*)(Sketch&)>, 19> kPresets{{{"lr", lr},
                                                               {"fm", fm},
+                                                              {"ffm", field_aware_fm},
                                                               {"dnn", dnn},
                                                               {"wide_deep", wide_deep},
                                                               {"deepfm", deepfm},
+                                                              {"xdeepfm", xdeepfm},
                                                               {"dcn", dcn<1>},
                                                               {"dcn_v2", dcn<2>},
                                                               {"dlrm", dlrm},
+                                                              {"autoint", autoint},
+                                                              {"final_mlp", final_mlp},
+                                                              {"ncf", ncf},
+                                                              {"din", din},
+                                                              {"bst", bst},
                                                               {"shared_bottom", shared_bottom},
                                                               {"mmoe", mmoe},
                                                               {"ple", ple},
@@ -264,10 +373,9 @@ Node expand_preset(std::string_view name, Section& model, const Schema& schema) 
 }
 
 bool is_model_elsewhere(std::string_view name) {
-  constexpr std::array kNames{"afm",  "aitm",  "autoint", "bert4rec", "bst",  "deepfefm", "deepffm",
-                              "dien", "difm",  "din",     "dmr",      "dsin", "dssm",     "escm2",
-                              "ffm",  "fgcnn", "fibinet", "flen",     "fnn",  "fwfm",     "gru4rec",
-                              "mind", "mlr",   "ncf",     "nfm",      "pnn",  "sasrec",   "xdeepfm"};
+  constexpr std::array kNames{"afm", "aitm", "bert4rec", "deepfefm", "deepffm", "dien",    "difm",
+                              "dmr", "dsin", "dssm",     "escm2",    "fgcnn",   "fibinet", "flen",
+                              "fnn", "fwfm", "gru4rec",  "mind",     "mlr",     "nfm",     "pnn"};
   return std::ranges::count(kNames, lower_case(name)) > 0;
 }
 

@@ -1,6 +1,8 @@
-#include "core/model/presets/two_tower.h"
+#include "core/model/presets/retrieval_presets.h"
 
+#include <cmath>
 #include "core/data/events/tower_inputs.h"
+#include "core/model/presets/sequence_presets.h"
 #include "core/model/presets/sketch.h"
 
 namespace rectool {
@@ -47,37 +49,72 @@ std::string pooled_items(Sketch& s, const std::string& name, const std::string& 
                {s.add(name + "_mean", "embedding", {}, {{"slots", slot}, {"dim", dim}, {"pooling", "mean"}})});
 }
 
-}  // namespace
+std::string item_vector(Sketch& s, size_t dim, double id_dropout) {
+  const Names features = feature_vectors(s, Side::kItem, dim);
+  const Names item = Names{id_vector(s, Side::kItem, dim, features.empty() ? 0 : id_dropout)} + features;
+  return item.size() > 1 ? s.add("item_sum", "add", item) : item.front();
+}
 
-Node expand_two_tower(Section& model, const Schema& schema) {
-  Sketch s(model, schema);
-  const HistorySlots slots(schema);
+Node& add_retrieval_layer(Sketch& s, const std::string& item, const RetrievalOptions& options) {
+  return s.layers.child(s.add("output", "retrieval", {},
+                              {{"user", "user_vector"},
+                               {"item", item},
+                               {"temperature", options.temperature},
+                               {"negatives", options.negatives},
+                               {"history", options.history},
+                               {"targets", options.targets}}));
+}
+
+void two_tower(Sketch& s) {
+  Section& model = s.options;
+  const HistorySlots slots(s.schema());
   const size_t dim = model.count("embedding_dim", 64, kUnits);
   const double id_dropout = model.number("id_dropout", 0.3, kFraction);
 
   Names user{id_vector(s, Side::kUser, dim, id_dropout), pooled_items(s, "history", slots.history, dim)};
-  if (const double weight = model.number("latest_weight", schema.time ? 0.3 : 0, kNonNegative); weight > 0) {
+  if (const double weight = model.number("latest_weight", s.schema().time ? 0.3 : 0, kNonNegative); weight > 0) {
     user.push_back(pooled_items(s, "latest", slots.latest, dim));
     s.layers.child(user.back()).set("length", weight);
   }
   s.add("user_vector", "normalize", {s.add("user_sum", "add", user + feature_vectors(s, Side::kUser, dim))});
-
-  const Names features = feature_vectors(s, Side::kItem, dim);
-  const Names item = Names{id_vector(s, Side::kItem, dim, features.empty() ? 0 : id_dropout)} + features;
-  s.add("item_vector", "normalize", {item.size() > 1 ? s.add("item_sum", "add", item) : item.front()});
+  const std::string item = s.add("item_vector", "normalize", {item_vector(s, dim, id_dropout)});
 
   const bool has_popularity = model.flag("popularity", true);
   if (has_popularity) {
     s.add("popularity", "linear", {s.add("counts", "dense", {}, {{"slots", slots.popularity}})},
           {{"units", size_t{1}}, {"bias", false}, {"init_std", 0.0}});
   }
-  Node& head = s.layers.child(s.add("output", "retrieval", {}, {{"user", "user_vector"}, {"item", "item_vector"}}));
+  Node& head = add_retrieval_layer(s, item, read_retrieval_options(model));
   if (has_popularity) head.set("item_bias", "popularity");
-  const RetrievalOptions options = read_retrieval_options(model);
-  head.set("temperature", options.temperature);
-  head.set("negatives", options.negatives);
-  head.set("history", options.history);
-  head.set("targets", options.targets);
+}
+
+// Kang and McAuley (2018), with a softmax as the loss (Klenitskiy and Vasilev 2023). The history and the item's tower
+// share the items' vectors.
+void sasrec(Sketch& s) {
+  Section& model = s.options;
+  if (!s.schema().time) model.fail("type", "sasrec learns from the order of events\n  name their time with --time");
+  const size_t dim = model.count("embedding_dim", 64, kUnits);
+  const Transformer transformer =
+      read_transformer(model, {.width = dim, .blocks = 2, .feed_forward = dim, .dropout = 0.2, .causal = true});
+
+  Names entries{s.add("history", "sequence", {}, {{"slots", HistorySlots(s.schema()).history}, {"dim", dim}})};
+  if (const Names features = feature_vectors(s, Side::kUser, dim); !features.empty())
+    entries = {s.add("described", "add", entries + features)};
+  const std::string placed =
+      s.add("placed", "positions", entries,
+            {{"from", "start"}, {"scale", std::sqrt(static_cast<double>(dim))}, {"dropout", transformer.dropout}});
+  s.add("user_vector", "layer_norm", {add_transformer(s, "", placed, transformer)});
+
+  const size_t history = model.count("history", RetrievalOptions().history, {1, kLongestSequence});
+  const std::string item = item_vector(s, dim, model.number("id_dropout", 0.3, kFraction));
+  add_retrieval_layer(s, item, read_retrieval_options(model, {.temperature = 1, .negatives = 512, .targets = history}));
+}
+
+}  // namespace
+
+Node expand_retrieval_preset(std::string_view name, Section& model, const Schema& schema) {
+  Sketch s(model, schema);
+  name == "sasrec" ? sasrec(s) : two_tower(s);
   return std::move(s.layers);
 }
 

@@ -5,7 +5,9 @@
 
 namespace rectool {
 
-// Reads the options of the model `two_tower`, and returns its layers. The schema is that of the data.
-Node expand_two_tower(Section& model, const Schema& schema);
+inline bool is_retrieval_preset(std::string_view name) { return name == "two_tower" || name == "sasrec"; }
+
+// Reads the options of such a model and returns its `layers`, just as a user could have written them.
+Node expand_retrieval_preset(std::string_view name, Section& model, const Schema& schema);
 
 }  // namespace rectool

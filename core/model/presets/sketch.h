@@ -20,6 +20,7 @@ class Sketch {
 
   Section& options;
   Node layers = Node::map();
+  std::set<std::string> embedded_slots;  // The preset has its own layers for these, so `embeddings` leaves them out.
 
   std::string add(const std::string& name, const char* type, const Names& input, Options more = {}) {
     Node& layer = layers.set(name, Node::map({{"type", type}}));
@@ -35,7 +36,7 @@ class Sketch {
   // Counts the vectors that `embeddings` gives.
   size_t fields() {
     const bool embeds = !options.has("embed_quantiles") || options.flag("embed_quantiles", true);
-    return schema_.sparse.size() + (embeds ? quantile_slots() : 0);
+    return schema_.sparse.size() - embedded_slots.size() + (embeds ? quantile_slots() : 0);
   }
 
   const Label& only_label() {
@@ -47,11 +48,14 @@ class Sketch {
   }
 
   // Each of these is a list of one layer, or of none if the data has no such slots.
-  Names embeddings() {
-    const Node size = dim();
+  Names embeddings() { return embeddings(dim()); }
+  Names embeddings(size_t size) {
+    Names slots = names_of(schema_.sparse);
+    std::erase_if(slots, [&](const std::string& slot) { return embedded_slots.contains(slot); });
     Names vectors;
-    if (!schema_.sparse.empty()) vectors.push_back(add("embeddings", "embedding", {}, {{"dim", size}}));
-    if (fields() > schema_.sparse.size())
+    if (!slots.empty()) vectors.push_back(add("embeddings", "embedding", {}, {{"dim", size}}));
+    if (!slots.empty() && !embedded_slots.empty()) layers.child("embeddings").set("slots", slots);
+    if (fields() > slots.size())
       vectors.push_back(add("quantile_embeddings", "quantile_embedding", {}, {{"dim", size}}));
     const double rate = options.number("field_dropout", kFraction).value_or(0);
     if (vectors.size() == 1 && rate == 0) return vectors;

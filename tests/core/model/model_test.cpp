@@ -1,6 +1,8 @@
 #include "core/model/model.h"
 
+#include "core/data/batch_builder.h"
 #include "core/model/graph_reader.h"
+#include "core/model/host_backend.h"
 #include "core/model/presets/presets.h"
 #include "core/params/local_store.h"
 #include "kernels/reference/reference_backend.h"
@@ -13,6 +15,9 @@ namespace {
 constexpr const char* kFeatures =
     "sparse: {a: {}, b: {}, again: {table: a}, bag: {weighted: true}}, "
     "dense: {x: {transform: quantile, edges: [-0.5, 0, 0.25]}, v: {dim: 3}}, weight: w";
+constexpr const char* kSequences =
+    "sparse: {a: {}, b: {}, seen: {table: a, sequence: 3}, how: {sequence: 3, aligned_with: seen}}, dense: [x], "
+    "user: b, item: a";
 
 std::string random_rows() {
   Random random(3);
@@ -23,6 +28,7 @@ std::string random_rows() {
     for (const char* slot : {"a", "b", "b", "again"}) text += fmt::format("{}:{} ", slot, random.below(4));
     for (const char* slot : {"x", "v", "v", "v"}) text += fmt::format("{}:{} ", slot, random.symmetric(1));
     for (int i = 0; i < row % 3; ++i) text += fmt::format("bag:{}:{} ", random.below(4), random.uniform());
+    for (int i = 0; i < row % 5; ++i) text += fmt::format("seen:{} how:{} ", (row + i * i) % 4, (row / 2 + i) % 2);
     text += '\n';
   }
   return text;
@@ -33,9 +39,9 @@ ModelConfig read_model(const std::string& yaml, const Schema& schema) {
 }
 
 // Compares the gradient of every parameter with central differences.
-void check_gradients(const std::string& labels, const std::string& yaml) {
+void check_gradients(const std::string& labels, const std::string& yaml, const char* features = kFeatures) {
   CAPTURE(yaml);
-  const Data data(fmt::format("label: {}, {}", labels, kFeatures), random_rows());
+  const Data data(fmt::format("label: {}, {}", labels, features), random_rows());
   const Batch batch = data.all();
   REQUIRE(batch->rows == 12);
   const auto graph = read_model(yaml, data.schema()).graph;
@@ -97,13 +103,17 @@ TEST_CASE("every preset's gradient matches finite differences") {
     const bool towers = preset == "shared_bottom" || preset == "mmoe" || preset == "ple";
     std::string yaml = "type: " + preset;
     if (preset != "lr") yaml += "\nembedding_dim: 3";
-    if (preset != "lr" && preset != "fm") yaml += "\nhidden: [6]";
+    if (preset == "xdeepfm") yaml += "\ncin: [3, 2]";
+    if (preset == "autoint") yaml += "\nattention: [4, 2]";
+    if (preset == "final_mlp") yaml += "\nsecond_hidden: [4]\ngate_hidden: 3\nheads: 2";
+    if (preset == "din") yaml += "\nattention_hidden: [4]";
+    if (preset != "lr" && preset != "fm" && preset != "ffm") yaml += "\nhidden: [6]";
     if (preset == "dlrm") yaml += "\nbottom_hidden: [4]";
     if (towers) yaml += "\ntower_hidden: [5]\ntask_weights: {click: 2}";
     check_gradients(towers             ? "{click: {}, grade: {classes: 3}, price: {type: number}}"
                     : preset == "esmm" ? "[click, buy]"
                                        : "click",
-                    yaml);
+                    yaml, preset == "din" || preset == "bst" || preset == "ncf" ? kSequences : kFeatures);
   }
 }
 
@@ -125,7 +135,9 @@ TEST_CASE("every layer's gradient matches finite differences") {
       "{type: cross, input: e, depth: 2}", "{type: cross, input: [e, x], form: matrix}",
       "{type: mixture, input: [m, v, m], gate: e}", "{type: dense_embedding, input: [one, v], dim: 2}",
       "{type: linear, input: e, units: [4, 3], activation: sigmoid, batch_norm: true, dropout: 0.1}",
-      "{type: dense, slots: [v, x], activation: tanh}", "{type: quantile_embedding, dim: 2}",
+      "{type: dense, slots: [v, x], activation: tanh}", "{type: quantile_embedding, dim: 2}", "{type: gelu, input: e}",
+      "{type: silu, input: e}", "{type: layer_norm, input: e}", "{type: layer_norm, input: v}",
+      "{type: bilinear, input: [e, e], heads: 2}", "{type: cin, input: e, units: [2, 2]}",
       "{type: pair_embedding, dim: 2, scale: 3}", "{type: dropout, input: e, rate: 0.4, fields: true}");
   check_gradients("click", fmt::format(R"(
 type: graph
@@ -138,6 +150,60 @@ layers:
   one: {{type: linear, input: e, units: 1}}
 )",
                                        layer));
+}
+
+std::string graph_around_sequence(const std::string& layer) {
+  return fmt::format(R"(
+type: graph
+layers:
+  out: {{type: head, input: top}}
+  top: {{type: linear, input: [sum, mean, last, e, x], units: 1}}
+  sum: {{type: pool, input: tested, pooling: sum}}
+  mean: {{type: pool, input: tested, pooling: mean}}
+  last: {{type: pool, input: tested, pooling: last}}
+  tested: {}
+  s: {{type: sequence, dim: 2, init_std: 0.5}}
+  e: {{type: embedding, slots: [a, b], dim: 2, init_std: 0.5}}
+  attended: {{type: target_attention, input: s, target: e, hidden: [3], softmax: true}}
+  weighed: {{type: target_attention, input: s, target: e, hidden: []}}
+  mixed: {{type: add, input: [s, attended, weighed], activation: tanh}}
+)",
+                     layer);
+}
+
+TEST_CASE("the gradient of every layer on sequences matches finite differences") {
+  const std::string layer = GENERATE(
+      "{type: concat, input: [mixed, x], dropout: 0.3}", "{type: layer_norm, input: mixed}",
+      "{type: positions, input: mixed, from: start, scale: 2}", "{type: positions, input: mixed}",
+      "{type: append, input: mixed, target: e, activation: silu}", "{type: self_attention, input: mixed, heads: 2}",
+      "{type: self_attention, input: mixed, causal: true, units: 3}",
+      "{type: dropout, input: mixed, rate: 0.3, fields: true}");
+  check_gradients("click", graph_around_sequence(layer), kSequences);
+}
+
+TEST_CASE("a row scores the same alone as in a batch, and an empty history gives its layers no gradient") {
+  const std::string yaml = GENERATE("{type: din, softmax: true}", "{type: bst}", "{type: autoint}", "{type: xdeepfm}");
+  const std::string config = fmt::format("label: click, {}", kSequences);
+  const Data data(config, random_rows());
+  const auto graph = read_model(yaml, data.schema()).graph;
+  ThreadPool pool(2);
+  const std::unique_ptr<Backend> backend = make_backend(pool);
+  LocalStore store(graph->layout, {}, 1, *backend, pool);
+  Model model(graph, *backend, 12);
+  const Batch all = data.all();
+  const std::vector<float> together =
+      model.forward(all, store.pull(model.keys_of(all), Access::kTrain), 1).predictions[0];
+  model.backward();
+  for (size_t row = 0; row < all->rows; ++row) {
+    const Batch one = build_batch(*data.dataset, std::vector{all->record_of(row)});
+    Parameters& parameters = store.pull(model.keys_of(one), Access::kTrain);
+    CHECK(model.forward(one, parameters, 1).predictions[0][0] == Approx(together[row]).epsilon(1e-6));
+    model.backward();
+    for (const DenseParameter& parameter : graph->layout.dense) {
+      if (row % 5 != 0 || !parameter.name.starts_with("seen_interest")) continue;
+      CHECK(backend->sum_squares(packed(parameters.dense_gradient + parameter.offset, 1, parameter.size())) == 0);
+    }
+  }
 }
 
 TEST_CASE("a layer that is written into its concatenation keeps the gradient right") {

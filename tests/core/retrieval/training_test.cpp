@@ -54,6 +54,34 @@ TEST_CASE("an epoch has each event as a target once, and no history has its targ
   CHECK(std::ranges::adjacent_find(targets) == targets.end());
 }
 
+TEST_CASE("each target of a sequence model is predicted at the last entry before its time") {
+  const DataConfig config = read_data_config(Yaml("{train: x.csv, user: u, item: i, time: t}").section(), false);
+  const EventLog log = random_events(120, 30, true);
+  const Histories histories(log, Histories::Rows::kAll);
+  const TowerInputs inputs(config, log);
+  const auto graph = read_model_config(Yaml("{type: sasrec, history: 5}").section(), config.schema).graph;
+  const EpochPlan plan(histories, {EventRole::kTrained, 5, 16, 1, graph->retrieval->window()});
+  const RetrievalBatchBuilder builder(inputs, histories, *graph->retrieval, false);
+  for (const EpochPlan::Step& step : plan.steps()) {
+    const RetrievalBatch batch = builder.build(plan, step, 0, step.examples.size(), 3);
+    const SlotEntries& entries = batch.users->sparse[kSides.size()];
+    auto entry = batch.entries_of_users.begin();
+    for (const Example& example : step.examples) {
+      std::set<double> times;
+      for (const Visit& target : plan.targets_of(example)) times.insert(target.time);
+      const std::span<const Visit> visits = histories.of(example.user);
+      for (const double time : times) {
+        const auto next = std::ranges::lower_bound(visits, time, {}, &Visit::time);
+        REQUIRE((*entry == kNoRow) == (next == visits.begin()));
+        if (*entry != kNoRow)
+          CHECK(batch.users->keys[id_slot(Side::kItem)][entries.indices[*entry]] == log.items.key(next[-1].item));
+        ++entry;
+      }
+    }
+    CHECK(entry == batch.entries_of_users.end());
+  }
+}
+
 TEST_CASE("weighted negatives stand for each item once") {
   const EventLog log = random_events(600, 40, false);
   const Histories histories(log, Histories::Rows::kAll);
@@ -74,11 +102,12 @@ TEST_CASE("the towers' gradient agrees with central differences") {
   const EventLog log = random_events(40, 14, true);
   const Histories histories(log, Histories::Rows::kAll);
   const TowerInputs inputs(config, log);
-  const auto graph =
-      read_model_config(Yaml("{embedding_dim: 3, temperature: 0.5, negatives: 5}").section(), config.schema).graph;
-  const EpochPlan plan(histories, {EventRole::kTrained, 2, 12, 1});
+  const std::string yaml = GENERATE("{embedding_dim: 3, temperature: 0.5, negatives: 5}",
+                                    "{type: sasrec, embedding_dim: 4, heads: 2, blocks: 1, history: 3, negatives: 5}");
+  const auto graph = read_model_config(Yaml(yaml).section(), config.schema).graph;
+  const EpochPlan plan(histories, {EventRole::kTrained, 2, 12, 1, graph->retrieval->window()});
   const EpochPlan::Step& step = *std::ranges::max_element(plan.steps(), {}, &EpochPlan::Step::moment);
-  const RetrievalBatch batch = RetrievalBatchBuilder(inputs, histories, graph->retrieval->options, drops_seen)
+  const RetrievalBatch batch = RetrievalBatchBuilder(inputs, histories, *graph->retrieval, drops_seen)
                                    .build(plan, step, 0, step.examples.size(), 3);
   REQUIRE(batch.candidates.repeat_weights.values.empty() == drops_seen);
 
