@@ -18,8 +18,9 @@ constexpr std::string_view kSizeKey = "hyper_parameters.sparse_feature_number";
 constexpr std::string_view kDenseKey = "hyper_parameters.dense_input_dim";
 constexpr uint64_t kMaxSlots = 10'000;
 constexpr uint64_t kRowsCheckedFirst = 10'000;
-constexpr std::array<std::string_view, 6> kStockReaders{"criteo_reader",    "reader",        "queuedataset_reader",
-                                                        "benchmark_reader", "census_reader", "word2vec_reader"};
+constexpr std::array<std::string_view, 11> kStockReaders{
+    "criteo_reader",    "reader",      "queuedataset_reader", "benchmark_reader", "census_reader",   "word2vec_reader",
+    "criteo_lr_reader", "esmm_reader", "dinReader",           "amazon_reader",    "movielens_reader"};
 constexpr std::array<std::string_view, 5> kRowIdNames{"uid", "ins_id", "log_id", "logid", "sample_id"};
 
 bool is_stock(const Path& reader) { return std::ranges::count(kStockReaders, reader.stem().string()) > 0; }
@@ -31,11 +32,6 @@ void warn_of_own_reader(PaddleRecFile& file, Log& log) {
              quote(reader));
 }
 
-std::vector<Path> patterns_in(const Node& data) {
-  Node resolved;
-  return Section(data, resolved).paths("train");
-}
-
 // The names in a list, a map or a single value.
 Names names_in(const Node* node) {
   if (node == nullptr) return {};
@@ -43,14 +39,6 @@ Names names_in(const Node* node) {
   Names names;
   for (const Node& item : node->items) names.push_back(node->kind == Node::Kind::kMap ? item.key : item.text);
   return names;
-}
-
-// All slots share one table, and the first owns it.
-void set_shared_table(const Names& slots, const Node& size, Node& data) {
-  for (const std::string& slot : slots) {
-    data.child("sparse").set(
-        slot, slot == slots.front() ? Node::map({{"size", size}}) : Node::map({{"table", slots.front()}}));
-  }
 }
 
 Node dense_slot(size_t dim, bool logarithms) {
@@ -209,6 +197,18 @@ void translate_command(PaddleRecFile& file, const Node& command, Node& data) {
 }
 
 }  // namespace
+
+std::vector<Path> patterns_in(const Node& data) {
+  Node resolved;
+  return Section(data, resolved).paths("train");
+}
+
+void set_shared_table(const Names& slots, const Node& size, Node& data) {
+  for (const std::string& slot : slots) {
+    data.child("sparse").set(
+        slot, slot == slots.front() ? Node::map({{"size", size}}) : Node::map({{"table", slots.front()}}));
+  }
+}
 
 std::optional<Node> custom_command(PaddleRecFile& file) {
   // Paddle's default depends on the trainer, and only the files for its parameter server have a command.

@@ -17,6 +17,11 @@ struct ClickOptions {
 void translate_click_slots(PaddleRecFile& file, const Node& typed, const ClickOptions& options, Node& data, Log& log);
 void translate_census_columns(PaddleRecFile& file, std::string_view tasks_key, Node& data, Log& log);
 
+std::vector<Path> patterns_in(const Node& data);
+
+// All slots share one table, and the first owns it.
+void set_shared_table(const Names& slots, const Node& size, Node& data);
+
 // The pipe_command, if the file uses one and it is not a stock reader.
 std::optional<Node> custom_command(PaddleRecFile& file);
 // Refuses such a command, and warns of a reader that is not a stock one.

@@ -6,6 +6,7 @@
 #include "core/base/machine.h"
 #include "core/config/section.h"
 #include "core/model/presets/presets.h"
+#include "core/paddlerec/fixed_readers.h"
 #include "core/paddlerec/slots.h"
 
 namespace rectool {
@@ -47,7 +48,9 @@ class Translator {
   Node translate(const std::optional<std::string>& given_model) {
     const auto& [name, describe] = choose_model(given_model);
     refuse_unsupported();
-    config_.set_dotted("model.type", std::string(name == "share_bottom" ? "shared_bottom" : name));
+    config_.set_dotted("model.type", std::string(name == "share_bottom"          ? "shared_bottom"
+                                                 : name == "logistic_regression" ? "lr"
+                                                                                 : name));
     const Node* data = typed_.find_dotted("data.train");
     config_.set_dotted("data.train", data != nullptr ? *data : file_.data_path("runner.train_data_dir"));
     translate_run(name == "word2vec");
@@ -65,10 +68,18 @@ class Translator {
 
   // No key names the model, because PaddleRec imports the code that lies beside the file.
   const Model& choose_model(const std::optional<std::string>& given) const {
-    static constexpr std::array<Model, 11> kModels{{{"deepfm", &Translator::deepfm},
+    static constexpr std::array<Model, 19> kModels{{{"deepfm", &Translator::deepfm},
                                                     {"dnn", &Translator::network},
                                                     {"wide_deep", &Translator::network},
                                                     {"fm", &Translator::fm},
+                                                    {"ffm", &Translator::fm},
+                                                    {"xdeepfm", &Translator::xdeepfm},
+                                                    {"logistic_regression", &Translator::logistic_regression},
+                                                    {"autoint", &Translator::autoint},
+                                                    {"din", &Translator::din},
+                                                    {"bst", &Translator::bst},
+                                                    {"ncf", &Translator::ncf},
+                                                    {"esmm", &Translator::esmm},
                                                     {"dcn", &Translator::dcn},
                                                     {"dcn_v2", &Translator::dcn_v2},
                                                     {"dlrm", &Translator::dlrm},
@@ -80,11 +91,16 @@ class Translator {
     const std::string folder = (directory.filename() == "benchmark" ? directory.parent_path() : directory).filename();
     std::string name = given.value_or(folder);
     // Another model's file has the same keys, so it would be read without complaint, and as another network.
-    const bool has_cin = file_.find("hyper_parameters.layer_sizes_cin") != nullptr;
-    for (const std::string& each : {has_cin ? "xdeepfm" : name, folder}) {
-      if (is_model_elsewhere(each)) throw ConfigError("rectool does not have PaddleRec's model {}", quote(each));
+    if (name != "xdeepfm" && file_.find("hyper_parameters.layer_sizes_cin") != nullptr)
+      file_.refuse("hyper_parameters.layer_sizes_cin", "belongs to xdeepfm\n  give --model xdeepfm, or remove it");
+    for (const std::string& each : {name, folder}) {
+      if (is_model_elsewhere(each))
+        throw ConfigError(
+            "rectool does not have PaddleRec's model {}\n  docs/paddlerec.md names the nearest that it has",
+            quote(each));
     }
     if (name == "shared_bottom") name = "share_bottom";
+    if (name == "lr") name = "logistic_regression";
     if (const std::optional<size_t> found = find_named(kModels, name)) return kModels.at(*found);
     throw ConfigError(
         "{} {} is not a model of PaddleRec's that rectool has{}\n  if the file is for one of these, name it with "
@@ -170,6 +186,79 @@ class Translator {
   void deepfm() {
     fm();
     copy_size("fc_sizes", "hidden");
+  }
+
+  void xdeepfm() {
+    fm();
+    copy_size("layer_sizes_dnn", "hidden");
+    copy_size("layer_sizes_cin", "cin");
+  }
+
+  void fixed_reader_model(void (*translate_data)(PaddleRecFile&, Node&)) {
+    translate_batches();
+    require_stock_reader(file_, log_);
+    translate_data(file_, config_.child("data"));
+  }
+  // rectool has one key where Paddle has these two.
+  void require_equal(std::string_view name, std::string_view other) {
+    const auto texts = [&](std::string_view key) {
+      const Node& node = file_.require(fmt::format("hyper_parameters.{}", key));
+      Names all{node.text};
+      for (const Node& item : node.items) all.push_back(item.text);
+      return all;
+    };
+    if (texts(name) != texts(other))
+      file_.refuse(fmt::format("hyper_parameters.{}", name), "must equal {} here", other);
+  }
+
+  void logistic_regression() { fixed_reader_model(translate_logistic_regression_data); }
+  void esmm() {
+    fixed_reader_model(translate_esmm_data);
+    require_equal("cvr_fc_sizes", "ctr_fc_sizes");
+    copy_size("sparse_feature_dim", "embedding_dim");
+    copy_size("ctr_fc_sizes", "hidden");
+  }
+  void autoint() {
+    fixed_reader_model(translate_autoint_data);
+    copy_size("embedding_dim", "embedding_dim");
+    copy_size("attn_layer_sizes", "attention");
+    copy_size("head_num", "heads");
+    copy_size("fc_sizes", "hidden");
+    config_.set_dotted("model.scaled", file_.flag("hyper_parameters.scaling"));
+  }
+  void din() {
+    fixed_reader_model(translate_din_data);
+    require_equal("cat_emb_size", "item_emb_size");
+    copy_size("item_emb_size", "embedding_dim");
+    copy_if_given("hyper_parameters.optimizer.learning_rate_base_lr", "train.optimizer.lr");
+    for (const char* key : {"model.attention_hidden", "model.hidden"}) config_.set_dotted(key, Names{"80", "40"});
+    config_.set_dotted("model.softmax", true);
+  }
+  // Its file names SGD at a rate that learns nothing, and its code runs Adagrad.
+  void bst() {
+    fixed_reader_model(translate_bst_data);
+    for (const char* key : {"cat_emb_size", "position_emb_size"}) require_equal(key, "item_emb_size");
+    copy_size("item_emb_size", "embedding_dim");
+    copy_size("n_encoder_layers", "blocks");
+    copy_size("n_head", "heads");
+    copy_size("d_inner_hid", "feed_forward");
+    copy_size("dropout_rate", "dropout");
+    copy_size("fc_sizes", "hidden");
+    config_.set_dotted("train.optimizer", Node::map({{"type", "adagrad"}}));
+  }
+  // The first of its layers is the input: a user's vector and an item's.
+  void ncf() {
+    constexpr std::string_view kLayersKey = "hyper_parameters.fc_layers";
+    fixed_reader_model(translate_ncf_data);
+    if (file_.text("hyper_parameters.mode", "NCF_NeuMF") != "NCF_NeuMF")
+      file_.refuse("hyper_parameters.mode", "only NCF_NeuMF runs here; fm and dnn are nearest to the other two");
+    Node layers = file_.require(kLayersKey);
+    const uint64_t input = layers.items.empty() ? 0 : parse_canonical(layers.items.front().text).value_or(0);
+    if (input < 2) file_.refuse(kLayersKey, "expected a list that starts with the width of the two embeddings");
+    layers.items = NodeList(std::next(layers.items.begin()), layers.items.end());
+    config_.set_dotted("model.embedding_dim", input / 2);
+    config_.set_dotted("model.hidden", layers);
+    copy_size("mf_dim", "factors");
   }
 
   void cross_network() {

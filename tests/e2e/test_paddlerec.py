@@ -25,6 +25,7 @@ RUNNER = {
 }
 CLICK = {"sparse_inputs_slots": 4, "sparse_feature_number": 50, "sparse_feature_dim": 4, "dense_input_dim": 2}
 CENSUS = {"feature_size": 3, "tower_size": 2}
+HISTORY = {"item_emb_size": 4, "cat_emb_size": 4, "item_count": 64, "cat_count": 3}
 MODELS = {
     "deepfm": (CLICK | {"fc_sizes": [8, 4]}, {"hidden": [8, 4], "embed_dense": True, "embedding_dim": 4}),
     "dnn": (CLICK | {"fc_sizes": [8]}, {"hidden": [8]}),
@@ -53,6 +54,39 @@ MODELS = {
         {"task_experts": 3, "experts": 1, "levels": 1},
     ),
     "share_bottom": (CENSUS | {"task_num": 2, "bottom_size": 7}, {"type": "shared_bottom", "hidden": [7]}),
+    "ffm": (CLICK, {"embedding_dim": 4, "embed_dense": True}),
+    "xdeepfm": (CLICK | {"layer_sizes_dnn": [8], "layer_sizes_cin": [3, 2]}, {"hidden": [8], "cin": [3, 2]}),
+    "logistic_regression": ({"sparse_feature_number": 63, "num_field": 2}, {"type": "lr"}),
+    "esmm": (
+        {"sparse_feature_number": 64, "sparse_feature_dim": 3, "ctr_fc_sizes": [5], "cvr_fc_sizes": [5]},
+        {"embedding_dim": 3, "hidden": [5]},
+    ),
+    "autoint": (
+        {"feature_number": 64, "num_field": 2, "embedding_dim": 4, "attn_layer_sizes": [6], "head_num": 3}
+        | {"fc_sizes": [], "scaling": True},
+        {"attention": [6], "heads": 3, "scaled": True},
+    ),
+    "din": (HISTORY, {"embedding_dim": 4, "softmax": True}),
+    "bst": (
+        HISTORY
+        | {"user_count": 2, "position_count": 3, "position_emb_size": 4, "n_encoder_layers": 1, "n_head": 3}
+        | {"d_inner_hid": 5, "dropout_rate": 0.1, "fc_sizes": [6]},
+        {"heads": 3, "feed_forward": 5, "hidden": [6]},
+    ),
+    "ncf": (
+        {"num_users": 64, "num_items": 2, "mf_dim": 3, "fc_layers": [8, 5]},
+        {"factors": 3, "embedding_dim": 4, "hidden": [5]},
+    ),
+}
+# The lines of the readers that take neither slot text nor the census.
+LINES = {
+    "logistic_regression": "feat_idx:{i} feat_idx:0 feat_value:0.{i} feat_value:0.0 label:{y}",
+    "esmm": "{i},{y},{y},7,210:{i},210:3,109_14:4,999:1",
+    "autoint": "{y} 1 {i} 0.{i} 1.0",
+    "din": "3 {i};1 2;{i};1;{y}",
+    "bst": "userid:{y} history:3 history:{i} cate:1 cate:2 position:2 position:1 target:5 target_cate:1 "
+    "target_position:0 label:{y} ",
+    "ncf": "{i},{y},{y}",
 }
 
 
@@ -66,6 +100,7 @@ def slot_lines(form="click:{y} dense_feature:0.{i} dense_feature:1.0 {ids}", slo
 
 def directory(model="deepfm", sizes=None, runner=None, text=None):
     sizes = MODELS.get(model, MODELS["deepfm"])[0] | (sizes or {})
+    text = text or (model in LINES and slot_lines(LINES[model]))
     rows = text or (
         "".join(f"{i % 2},{i // 2 % 2},{i},0,1700.5\n" for i in range(64)) if "feature_size" in sizes else slot_lines()
     )
@@ -87,7 +122,7 @@ def test_each_model_trains_and_evaluates_from_its_file(model):
     trained = result("train", "-m", directory(model), "-o", "runner.epochs=2")
     assert (trained["rows_trained"], trained["steps"]) == (128, 8)
     assert saved()["model"] == saved()["model"] | {"type": model} | MODELS[model][1]
-    assert saved()["train"]["optimizer"]["lr"] == 0.01
+    assert saved()["train"]["optimizer"]["lr"] == (0.02 if model == "bst" else 0.01)
     assert result("eval", "-m", f"{model}/config.yaml")["metrics"] == trained["metrics"]
     assert result("eval", "-m", f"{model}/config.yaml", "-o", "runner.test_data_dir=data/train")["rows"] == 64
 
@@ -154,7 +189,9 @@ def test_a_table_that_is_too_small_gives_the_size_needed():
         ("deepfm", "runner.use_gpu=maybe", "expected True or False"),
         ("deepfm", "runner.train_batch_size=0", "train.batch_size"),
         ("dlrm", "hyper_parameters.bot_layer_sizes=[8,5]", "expected a list that ends with 4"),
-        ("xdeepfm", "runner.epochs=1", "does not have PaddleRec's model 'xdeepfm'"),
+        ("dien", "runner.epochs=1", "does not have PaddleRec's model 'dien'"),
+        ("din", "hyper_parameters.cat_emb_size=2", "must equal item_emb_size here"),
+        ("ncf", "hyper_parameters.mode=NCF_GMF", "only NCF_NeuMF runs here"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(model, option, message):
@@ -251,8 +288,8 @@ def test_values_are_read_as_pyyaml_reads_them():
     assert resolved["data"]["sparse"][1]["size"] == read["hyper_parameters"]["sparse_feature_number"]
 
 
-@pytest.mark.parametrize("folder", ["xdeepfm", "mine"])
 @pytest.mark.parametrize("model", [[], ["--model", "deepfm"]])
-def test_another_models_file_is_not_read_as_one_that_rectool_has(folder, model):
-    message = error("train", "-m", directory(folder, {"layer_sizes_cin": [8]}), *model, code=2)
-    assert message == "rectool does not have PaddleRec's model 'xdeepfm'"
+def test_another_models_file_is_not_read_as_one_that_rectool_has(model):
+    message = error("train", "-m", directory("mine", {"layer_sizes_cin": [8]}), *model, code=2)
+    assert "layer_sizes_cin: belongs to xdeepfm" in message
+    assert "does not have PaddleRec's model 'dien'" in error("train", "-m", directory("dien"), *model, code=2)
