@@ -11,6 +11,7 @@ import growth
 import parquet
 import retrieval
 import scale
+import sequences
 import speed
 import summary
 import torch
@@ -25,6 +26,7 @@ BENCHMARKS = {
         *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
         *(cluster.sync_cost, cluster.parts, cluster.many_workers),
         *(retrieval.two_tower, retrieval.two_tower_quality, retrieval.two_tower_memory),
+        *(sequences.sasrec, sequences.din, sequences.sequence_agreement, sequences.sasrec_quality),
         *(words.word2vec_cluster, growth.growth, parquet.parquet, defaults.defaults),
     )
 }

@@ -1,0 +1,261 @@
+"""The models that attend over a history, against PyTorch. The models here are written from their papers.
+
+SEQUENCES names a directory with train.csv and test.csv, whose columns are `user`, `item` and `position`. By default
+they are generated.
+"""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from common import ROOT, THREADS, Figure, in_turn, medians, predict, ratios_of, rectool, verdict
+from safetensors.torch import load_file
+from torch.nn import functional
+
+SEQUENCES = Path(os.environ["SEQUENCES"]).resolve() if "SEQUENCES" in os.environ else None
+SASREC = ["train", "--data", "train.csv", "--user", "user", "--item", "item", "--time", "position"]
+SASREC += ["--model", "sasrec", "--output", "run", "--overwrite"]
+DIN = """data:
+  train: train.csv
+  label: click
+  sparse:
+    item:
+    category:
+    items: {table: item, separator: "|", sequence: 50}
+    categories: {table: category, separator: "|", sequence: 50, aligned_with: items}
+model: {type: din}
+"""
+RANKER = ["train", "-c", "job.yaml", "--output", "run", "--overwrite"]
+HISTORY, NEGATIVES, EVENTS_PER_STEP, ROWS_PER_STEP, TIMED_STEPS = 200, 512, 4096, 512, 60
+
+
+class Network:
+    """A checkpoint's weights, under the names of rectool's layers."""
+
+    def __init__(self, step, precision=torch.float64, dropout=0.0, sparse=False):
+        tensors = load_file(f"run/checkpoints/step-{step:09}/model.safetensors")
+        self.weights = {name: t.to(precision).requires_grad_() for name, t in tensors.items() if t.is_floating_point()}
+        self.keys = {name.split("/")[1]: t.numpy() for name, t in tensors.items() if name.endswith("/keys")}
+        self.dropout, self.sparse = dropout, sparse
+
+    def rows_of(self, table, ids):
+        return torch.tensor(np.searchsorted(self.keys[table], np.asarray(ids, np.uint64)))
+
+    def embed(self, table, rows):
+        return functional.embedding(rows, self.weights[f"table/{table}/weights"], sparse=self.sparse)
+
+    def linear(self, name, x):
+        weight, bias = self.weights[f"dense/{name}.weight"], self.weights.get(f"dense/{name}.bias")
+        return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+    def mlp(self, x):
+        return self.linear("deep.1", self.linear("deep.0", x).relu()).relu()
+
+    def norm(self, name, x):
+        gain, shift = (self.weights[f"dense/{name}.{part}"][0] for part in ("gain", "shift"))
+        return functional.layer_norm(x, gain.shape, gain, shift)
+
+    def sasrec(self, items, mask):
+        """Gives a vector for each of the `items`, which are the true places of the mask. Only attention is padded."""
+        rows, places = mask.nonzero(as_tuple=True)
+        x = self.embed("item", items)
+        x = x * x.shape[1] ** 0.5 + functional.embedding(places, self.weights["dense/placed.weight"])
+        x = functional.dropout(x, self.dropout)
+        flat = rows * mask.shape[1] + places
+        for block in (1, 2):
+            name = f"attention_{block}"
+            parts = self.linear(f"{name}.projection", self.norm(f"{name}_norm", x))
+            padded = parts.new_zeros(mask.numel(), parts.shape[1]).index_copy(0, flat, parts)
+            parts = padded.view(len(mask), 1, mask.shape[1], -1).chunk(3, -1)
+            mixed = functional.scaled_dot_product_attention(*parts, is_causal=True).flatten(0, 2).index_select(0, flat)
+            x = x + functional.dropout(self.linear(f"{name}_output", mixed), self.dropout)
+            name = f"feed_forward_{block}"
+            inner = functional.gelu(self.linear(name, self.norm(f"{name}_norm", x)))
+            x = x + functional.dropout(self.linear(f"{name}_output", inner), self.dropout)
+        return self.norm("user_vector", x)
+
+    def din(self, item, category, items, categories, owners):
+        """The entries are not padded, and `owners` has the row of each."""
+        target = torch.cat([self.embed("item", item), self.embed("category", category)], 1)
+        entries = torch.cat([self.embed("item", items), self.embed("category", categories)], 1)
+        repeated = target.index_select(0, owners)
+        hidden = self.linear("items_interest.0", torch.cat([entries, repeated, entries * repeated], 1)).relu()
+        interest = torch.zeros_like(target).index_add(0, owners, entries * self.linear("items_interest.score", hidden))
+        return self.linear("logit", self.mlp(torch.cat([interest, target, interest * target], 1)))[:, 0]
+
+    def xdeepfm(self, *columns):
+        found = torch.stack([self.embed(*each) for each in zip(("item", "category"), columns, strict=True)], 1)
+        x = fields = found[:, :, 1:]
+        sums = []
+        for level in range(2):
+            weight = self.weights[f"dense/cin.{level}.weight"].view(fields.shape[1], x.shape[1], -1)
+            x = torch.einsum("bid,bjd,ijh->bhd", fields, x, weight)
+            sums.append(x.sum(2))
+        logit = self.linear("cin_logit", torch.cat(sums, 1)) + self.linear("deep_logit", self.mlp(fields.flatten(1)))
+        return logit[:, 0] + found[:, :, 0].sum(1) + self.weights["dense/logit.bias"][0]
+
+    def ranker_inputs(self, rows):
+        histories = [[int(each) for each in cell.split("|") if each] for cell in rows["items"]]
+        items = np.concatenate(histories).astype(int)
+        owners = torch.tensor(np.repeat(np.arange(len(rows)), list(map(len, histories))))
+        columns = zip(("item", "category") * 2, (rows["item"], rows["category"], items, items % 97), strict=True)
+        return *(self.rows_of(*each) for each in columns), owners
+
+
+def write_impressions(count, catalogue):
+    draw = np.random.default_rng(0)
+    histories = [draw.zipf(1.15, length) % catalogue for length in draw.integers(0, 51, count)]
+    item = draw.zipf(1.15, count) % catalogue
+    rows = pd.DataFrame({"click": draw.integers(0, 2, count), "item": item, "category": item % 97})
+    rows["items"] = ["|".join(map(str, each)) for each in histories]
+    rows["categories"] = ["|".join(map(str, each % 97)) for each in histories]
+    rows.to_csv("train.csv", index=False)
+    Path("job.yaml").write_text(DIN)
+    return rows
+
+
+def write_events(histories):
+    rows = [(user, item, place) for user, items in enumerate(histories) for place, item in enumerate(items)]
+    pd.DataFrame(rows, columns=["user", "item", "position"]).to_csv("train.csv", index=False)
+
+
+def mask_of(histories):
+    lengths = torch.tensor(list(map(len, histories)))
+    return torch.arange(lengths.max()) < lengths[:, None]
+
+
+def agreement_line(model, ours, theirs, network, loss):
+    loss.backward()
+    torch.optim.SGD(network.weights.values(), lr=0.1).step()
+    weights = max((network.weights[name] - w).abs().max().item() for name, w in Network(11).weights.items())
+    scores = np.abs(theirs.detach().numpy() - ours).max()
+    gaps = f"predictions differ by {scores:.1e}, weights after a step by {weights:.1e}"
+    return f"{model} against PyTorch: {gaps}: {verdict(max(scores, weights) < 1e-5)}"
+
+
+def sequence_agreement():
+    """An epoch is one batch, so the eleventh step is known to have all the rows."""
+    steps = ["--set", "train.epochs=11", "train.batch_size=4096", "train.optimizer={type: sgd, lr: 0.1}"]
+    rows = write_impressions(300, 200)
+    for model, more in (
+        ("din", []),
+        ("xdeepfm", ["model.type=xdeepfm", "data.sparse.items=", "data.sparse.categories="]),
+    ):
+        rectool(*RANKER, *steps, *more)
+        ours = pd.read_csv(predict("run", "train.csv", "--checkpoint", 10)).click_score.to_numpy()
+        network = Network(10)
+        inputs = network.ranker_inputs(rows)
+        logits = network.din(*inputs) if model == "din" else network.xdeepfm(*inputs[:2])
+        loss = functional.binary_cross_entropy_with_logits(logits, torch.tensor(rows.click.to_numpy(float)))
+        yield agreement_line(model, ours, logits.sigmoid(), network, loss)
+
+    draw = np.random.default_rng(0)
+    histories = [draw.permutation(60)[:length] for length in draw.integers(1, 50, 40)]
+    write_events(histories)
+    rectool(*SASREC, *steps, "model.dropout=0")
+    rectool("export", "--run", "run", "--checkpoint", 10, "--table", "user", "--format", "tsv", "--output", "users.tsv")
+    ours = pd.read_csv("users.tsv", sep="\t", header=None, index_col=0).sort_index().to_numpy()
+    network = Network(10)
+    items, mask = network.rows_of("item", np.concatenate(histories)), mask_of(histories)
+    vectors = network.sasrec(items, mask)
+    # Each item is predicted at the entry before it, among the items that the user has not had. A first has no entry.
+    places = mask.nonzero()[:, 1]
+    logits = (vectors.roll(1, 0) * (places > 0)[:, None]) @ network.weights["table/item/weights"].T
+    for entry, place in enumerate(places.tolist()):
+        logits[entry, items[entry - place : entry]] = -torch.inf
+    loss = functional.cross_entropy(logits, items)
+    yield agreement_line("sasrec", ours, vectors[mask.sum(1).cumsum(0) - 1], network, loss)
+
+
+def torch_speed(batches, loss_of, **options):
+    """Gives the better speed of sparse and of dense gradients for the tables. A batch starts with its targets."""
+    step = max(int(path.name.removeprefix("step-")) for path in Path("run/checkpoints").glob("step-*"))
+    speeds = []
+    for sparse in (True, False):
+        network = Network(step, torch.float32, sparse=sparse, **options)
+        apart = [w for name, w in network.weights.items() if sparse and name.startswith("table/")]
+        rest = [w for name, w in network.weights.items() if not (sparse and name.startswith("table/"))]
+        optimizers = [torch.optim.Adam(rest, fused=True), *([torch.optim.SparseAdam(apart)] if sparse else [])]
+        prepared = batches(network)
+        start = time.perf_counter()
+        for batch in prepared:
+            loss_of(network, *batch).backward()
+            for optimizer in optimizers:
+                optimizer.step()
+                optimizer.zero_grad()
+        speeds.append(sum(len(batch[0]) for batch in prepared) / (time.perf_counter() - start))
+    return max(speeds)
+
+
+def against_pytorch(name, unit, job, *peer, **options):
+    job = [*job, "train.epochs=1", f"train.threads={THREADS}"]
+    rounds = in_turn(lambda: rectool(*job)["rows_per_second"], lambda: torch_speed(*peer, **options))
+    ours, theirs = medians(rounds)
+    return Figure(f"{name} against PyTorch", ratios_of(rounds), 2.5, f"{ours:,.0f} {unit}/s against {theirs:,.0f}")
+
+
+def din():
+    rows = write_impressions(200_000, 100_000)
+
+    def batches(network):
+        parts = (rows[step * ROWS_PER_STEP : (step + 1) * ROWS_PER_STEP] for step in range(4 * TIMED_STEPS))
+        return [(torch.tensor(part.click.to_numpy(np.float32)), *network.ranker_inputs(part)) for part in parts]
+
+    def loss_of(network, clicks, *inputs):
+        return functional.binary_cross_entropy_with_logits(network.din(*inputs), clicks)
+
+    yield against_pytorch("DIN", "rows", [*RANKER, "--set", f"train.batch_size={ROWS_PER_STEP}"], batches, loss_of)
+
+
+def load_histories():
+    if SEQUENCES:
+        events = pd.read_csv(SEQUENCES / "train.csv").sort_values(["user", "position"])
+        histories = [items.to_numpy() for _, items in events.groupby("user").item]
+    else:
+        draw = np.random.default_rng(0)
+        histories = [draw.zipf(1.05, 20 + int(length)) % 3400 for length in draw.exponential(140, 3000)]
+    write_events(histories)
+    return histories
+
+
+def sasrec():
+    draw = np.random.default_rng(0)
+    windows = [
+        items[first:][: HISTORY + 1] for items in load_histories() for first in range(0, len(items) - 1, HISTORY)
+    ]
+
+    def batches(network):
+        order = iter(draw.permutation(len(windows)))
+        prepared = []
+        for _ in range(TIMED_STEPS):
+            taken = []
+            while sum(map(len, taken)) < EVENTS_PER_STEP:
+                taken.append(windows[next(order)])
+            inputs, targets = [each[:-1] for each in taken], [each[1:] for each in taken]
+            ids = (network.rows_of("item", np.concatenate(each)) for each in (targets, inputs))
+            prepared.append((*ids, mask_of(inputs), torch.randint(len(network.keys["item"]), (NEGATIVES,))))
+        return prepared
+
+    def loss_of(network, targets, items, mask, negatives):
+        vectors = network.sasrec(items, mask)
+        own = (vectors * network.embed("item", targets)).sum(1)
+        sampled = (vectors @ network.embed("item", negatives).T).logsumexp(1)
+        return (torch.logaddexp(sampled, own) - own).mean()
+
+    job = [*SASREC, "--set", f"train.batch_size={EVENTS_PER_STEP}", f"model.negatives={NEGATIVES}", "eval.seen=drop"]
+    yield against_pytorch("SASRec", "events", job, batches, loss_of, dropout=0.2)
+
+
+def sasrec_quality():
+    if SEQUENCES is None:
+        yield "sasrec_quality needs SEQUENCES"
+        return
+    shutil.copy(SEQUENCES / "train.csv", "train.csv")
+    for name, config in (("its defaults", []), ("configs/sasrec.yaml", ["-c", ROOT / "configs/sasrec.yaml"])):
+        seconds = rectool(*SASREC, *config, "--set", "eval.seen=drop")["wall_seconds"]
+        found = rectool("eval", "--run", "run", "--data", SEQUENCES / "test.csv")["metrics"]["item"]
+        yield f"SASRec with {name}: NDCG@10 {found['ndcg@10']:.4f}, recall {found['recall@10']:.4f}, in {seconds:.0f} s"
