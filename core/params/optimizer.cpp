@@ -21,7 +21,7 @@ constexpr Optimizer kForLinearModels{.kind = OptimizerKind::kAdagrad, .lr = 0.1,
 constexpr Optimizer kForRetrieval{
     .kind = OptimizerKind::kAdam, .lr = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-8};
 
-constexpr double kTransformerRate = 0.002;
+constexpr double kTransformerRate = 0.005;
 
 // Smaller would be a denormal float, and then a division by zero.
 constexpr Interval kEpsilonRange{.low = 1e-30};

@@ -247,7 +247,7 @@ def sasrec():
         return (torch.logaddexp(sampled, own) - own).mean()
 
     job = [*SASREC, "--set", f"train.batch_size={EVENTS_PER_STEP}", f"model.negatives={NEGATIVES}", "eval.seen=drop"]
-    yield against_pytorch("SASRec", "events", job, batches, loss_of, dropout=0.2)
+    yield against_pytorch("SASRec", "events", job, batches, loss_of, dropout=0.1)
 
 
 def sasrec_quality():

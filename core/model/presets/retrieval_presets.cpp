@@ -95,7 +95,7 @@ void sasrec(Sketch& s) {
   if (!s.schema().time) model.fail("type", "sasrec learns from the order of events\n  name their time with --time");
   const size_t dim = model.count("embedding_dim", 64, kUnits);
   const Transformer transformer =
-      read_transformer(model, {.width = dim, .blocks = 2, .feed_forward = dim, .dropout = 0.2, .causal = true});
+      read_transformer(model, {.width = dim, .blocks = 2, .feed_forward = dim, .dropout = 0.1, .causal = true});
 
   Names entries{s.add("history", "sequence", {}, {{"slots", HistorySlots(s.schema()).history}, {"dim", dim}})};
   if (const Names features = feature_vectors(s, Side::kUser, dim); !features.empty())
