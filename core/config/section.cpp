@@ -239,11 +239,13 @@ std::optional<Path> Section::path(std::string_view key) {
 }
 
 size_t Section::choose(std::string_view key, const Names& choices, std::string_view fallback) {
-  if (fallback.empty()) require(key, "one of " + list_names(choices));
+  constexpr size_t kChoicesShown = 64;
+  if (fallback.empty()) require(key, "one of " + list_names(choices, kChoicesShown));
   const std::string name = text(key, std::string(fallback));
   const auto found = std::ranges::find(choices, name);
   if (found == choices.end()) {
-    fail(key, "unknown value {}{}\n  one of {}", quote(name), suggestion(name, choices), list_names(choices));
+    fail(key, "unknown value {}{}\n  one of {}", quote(name), suggestion(name, choices),
+         list_names(choices, kChoicesShown));
   }
   return found - choices.begin();
 }

@@ -255,7 +255,6 @@ def sasrec_quality():
         yield "sasrec_quality needs SEQUENCES"
         return
     shutil.copy(SEQUENCES / "train.csv", "train.csv")
-    for name, config in (("its defaults", []), ("configs/sasrec.yaml", ["-c", ROOT / "configs/sasrec.yaml"])):
-        seconds = rectool(*SASREC, *config, "--set", "eval.seen=drop")["wall_seconds"]
-        found = rectool("eval", "--run", "run", "--data", SEQUENCES / "test.csv")["metrics"]["item"]
-        yield f"SASRec with {name}: NDCG@10 {found['ndcg@10']:.4f}, recall {found['recall@10']:.4f}, in {seconds:.0f} s"
+    seconds = rectool(*SASREC, "--set", "eval.seen=drop")["wall_seconds"]
+    found = rectool("eval", "--run", "run", "--data", SEQUENCES / "test.csv")["metrics"]["item"]
+    yield f"SASRec with its defaults: NDCG@10 {found['ndcg@10']:.4f}, recall {found['recall@10']:.4f}, in {seconds:.0f} s"
