@@ -14,6 +14,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # The Python extension has the same objects as the executable.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -21,7 +22,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 option(CMAKE_UNITY_BUILD "Compile several sources as one" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
-set(cxx_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+set(cxx_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND cxx_options -Wno-restrict)  # GCC 12 raises it on plain string concatenation
 endif()
@@ -36,6 +37,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
@@ -101,29 +103,40 @@ rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_jso
 # It is apart from the rest of core, so that a program which only scores does not need Protobuf.
 rectool_library(core/onnx PUBLIC rectool_core PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
 rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)
-rectool_library(net PUBLIC rectool_core PRIVATE PkgConfig::sodium PkgConfig::zmq)
+rectool_library(net PUBLIC rectool_core PRIVATE Boost::headers PkgConfig::sodium PkgConfig::zmq)
 
 # For GCC: the loops that add up rows are worth vectorizing, and a unity build makes private types look public.
 target_compile_options(rectool_net PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -Wno-subobject-linkage>)
 
 include(cmake/gpu.cmake)
 
+# Python loads models through this part of cli too.
+find_sources(job_sources cli/job cli/launch)
+add_library(rectool_job OBJECT ${job_sources})
+set_target_properties(rectool_job PROPERTIES UNITY_BUILD_MODE GROUP)
+target_link_libraries(rectool_job PUBLIC rectool_eval rectool_net)
+
 find_sources(cli_sources cli)
-list(FILTER cli_sources EXCLUDE REGEX "/cli/main.cpp$")
+list(FILTER cli_sources EXCLUDE REGEX "/cli/(main.cpp|(job|launch)/.*)$")
 add_library(rectool_cli OBJECT ${cli_sources})
 set_target_properties(rectool_cli PROPERTIES UNITY_BUILD_MODE GROUP)
-target_link_libraries(rectool_cli PUBLIC rectool_eval rectool_net rectool_onnx PRIVATE CLI11::CLI11)
-target_compile_options(rectool_cli PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
-target_compile_definitions(rectool_cli PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rectool_cli PUBLIC rectool_job rectool_onnx PRIVATE CLI11::CLI11)
+foreach(target rectool_job rectool_cli)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)  # nothing here is hot, and it builds much faster
+  target_compile_definitions(${target} PRIVATE RECTOOL_VERSION="${PROJECT_VERSION}")
+endforeach()
 
 add_library(rectool_main OBJECT cli/main.cpp)
 target_link_libraries(rectool_main PRIVATE rectool_core)
 
 add_executable(rectool)
-target_link_libraries(rectool PRIVATE rectool_main rectool_cli rectool_gpu)
+target_link_libraries(rectool PRIVATE rectool_main rectool_cli rectool_job rectool_gpu)
 
 include(cmake/parquet.cmake)
 include(cmake/install.cmake)
+if(SKBUILD OR (RECTOOL_TESTS AND NOT RECTOOL_SANITIZE))
+  include(cmake/python.cmake)
+endif()
 
 if(RECTOOL_TESTS)
   enable_testing()

@@ -13,6 +13,7 @@ dependencies:
   - eigen
   - fmt
   - libarrow
+  - libboost-headers
   - libhwy
   - libiconv
   - libonnx

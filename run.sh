@@ -5,19 +5,21 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 
 readonly BUILD_PACKAGES=(
   g++ cmake ninja-build pkg-config ccache
-  libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libsimdjson-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
+  libboost-dev libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libsimdjson-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
   cppzmq-dev libonnx-dev libprotobuf-dev libpugixml-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
 readonly ARROW=pyarrow==25.0.1
 readonly PACKAGING=(dpkg-dev file)
 readonly TEST_PACKAGES=(
-  catch2 chromium-driver openmpi-bin python3-pytest python3-selenium python3-yaml python3-zmq time zstd "${PACKAGING[@]}"
+  catch2 chromium-driver curl openmpi-bin python3-dev python3-jsonschema python3-prometheus-client python3-pytest
+  python3-selenium python3-yaml python3-zmq time zstd "${PACKAGING[@]}"
 )
 readonly LINT_PACKAGES=(clang-format clang-tidy git python3-venv shellcheck)
-readonly TEST_TOOLS=("$ARROW" duckdb numpy onnxruntime pandas polars safetensors xxhash)
-readonly LINT_TOOLS=(mypy==1.13.0 ruff==0.8.4)
-readonly PEERS=("$ARROW" catboost faiss-cpu gensim implicit lightgbm matplotlib numpy pandas safetensors scikit-learn
-  torch vowpalwabbit)
+readonly TEST_TOOLS=("$ARROW" duckdb numpy onnxruntime pandas polars pybind11==2.13.6 pytest safetensors xxhash)
+readonly TEST_PYTHON=-DPython_EXECUTABLE=$PWD/build/venv-tests/bin/python
+readonly LINT_TOOLS=(mypy==1.13.0 numpy==2.1.3 ruff==0.8.4)
+readonly PEERS=("$ARROW" catboost faiss-cpu fastapi gensim implicit lightgbm matplotlib numpy onnxruntime optuna orjson
+  pandas safetensors scikit-learn torch 'uvicorn[standard]' vowpalwabbit xxhash)
 readonly PADDLE=(paddlepaddle pyyaml requests setuptools six)
 
 usage() {
@@ -111,7 +113,7 @@ package() {
 test_build() {
   need "${TEST_PACKAGES[@]}"
   venv tests "${TEST_TOOLS[@]}"
-  configure "$@" -DRECTOOL_TESTS=ON
+  configure "$@" -DRECTOOL_TESTS=ON "$TEST_PYTHON"
   compile "$1" all
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure
 }
@@ -160,8 +162,9 @@ lint() {
   sources '*.sh' '*.bash' .ci/run | xargs shellcheck
   build/venv-lint/bin/ruff format --check
   build/venv-lint/bin/ruff check
-  sources '*.py' ':!tests' | xargs build/venv-lint/bin/mypy --strict --ignore-missing-imports --cache-dir=build/mypy
-  configure build/lint -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF
+  sources '*.py' '*.pyi' ':!tests' | xargs build/venv-lint/bin/mypy --strict --ignore-missing-imports --cache-dir=build/mypy
+  venv tests "${TEST_TOOLS[@]}"
+  configure build/lint -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF "$TEST_PYTHON"
   python3 .ci/tidy.py build/lint
 }
 
@@ -174,8 +177,10 @@ format() {
 
 bench() {
   need "${TEST_PACKAGES[@]}"
-  configure build -DRECTOOL_TESTS=ON
-  compile build rectool rectool_emulated
+  need wrk
+  venv tests "${TEST_TOOLS[@]}"
+  configure build -DRECTOOL_TESTS=ON "$TEST_PYTHON"
+  compile build rectool rectool_emulated rectool_python
   venv bench "${PEERS[@]}" ${PADDLEREC:+"${PADDLE[@]}"}
   build/venv-bench/bin/python tests/bench/main.py "$@"
 }

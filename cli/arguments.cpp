@@ -34,9 +34,17 @@ Command parse_arguments(const Names& arguments) {
       "options.");
   root.set_version_flag("--version", "", "Show the version and what was built in");
   root.require_subcommand(0, 1);
-  const std::vector<Subcommand> subcommands{
-      add_train(root, arguments), add_eval(root, arguments), add_predict(root), add_recommend(root), add_export(root),
-      add_check_data(root),       add_serve_ps(root),        add_bench(root),   add_diagnose(root),  add_synth(root)};
+  const std::vector<Subcommand> subcommands{add_train(root, arguments),
+                                            add_eval(root, arguments),
+                                            add_predict(root),
+                                            add_recommend(root),
+                                            add_serve(root),
+                                            add_export(root),
+                                            add_check_data(root),
+                                            add_serve_ps(root),
+                                            add_bench(root),
+                                            add_diagnose(root),
+                                            add_synth(root)};
 
   Names names;
   for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());

@@ -19,7 +19,7 @@ target_link_libraries(cpu_tests PUBLIC PkgConfig::highway)
 test_sources(gpu_tests gpu/*.cpp)
 
 add_executable(rectool_tests)
-target_link_libraries(rectool_tests PRIVATE test_main any_backend_tests cpu_tests rectool_cli rectool_gpu)
+target_link_libraries(rectool_tests PRIVATE test_main any_backend_tests cpu_tests rectool_cli rectool_job rectool_gpu)
 add_test(NAME unit COMMAND rectool_tests)
 
 # That this links at all shows that scoring needs nothing of net, cli, eval or ONNX.
@@ -54,7 +54,7 @@ target_compile_definitions(emulated_gpu PRIVATE RECTOOL_CUDA_ARCHITECTURES="90")
 target_compile_options(emulated_gpu PRIVATE -Wno-unknown-pragmas $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 add_executable(rectool_emulated)
-target_link_libraries(rectool_emulated PRIVATE rectool_main rectool_cli emulated_gpu)
+target_link_libraries(rectool_emulated PRIVATE rectool_main rectool_cli rectool_job emulated_gpu)
 if(TARGET rectool_parquet)
   add_dependencies(rectool_emulated rectool_parquet)
 endif()
@@ -71,3 +71,8 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
                        ENVIRONMENT "RECTOOL=$<TARGET_FILE:rectool>;RECTOOL_SANITIZE=${RECTOOL_SANITIZE}")
 endforeach()
+
+if(TARGET rectool_python)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python PROPERTIES ENVIRONMENT "RECTOOL=$<TARGET_FILE:rectool>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()

@@ -5,6 +5,7 @@
 #include "cli/output/tables/destination.h"
 #include "cli/output/tables/score_lines.h"
 #include "cli/output/tables/score_parquet.h"
+#include "core/scoring/score_table.h"
 #include "eval/metrics/health.h"
 
 namespace rectool {
@@ -36,16 +37,10 @@ std::unique_ptr<ScoreWriter> writer_for(const PredictFlags& flags, const Names& 
 
 // Gives the names of the columns that follow the kept ones: a layer's values if there is a `layer`, or else the scores.
 Names value_names(const FrozenModel& model, const LayerSummary* layer) {
+  if (layer == nullptr) return score_names(model.schema());
   Names names;
-  if (layer != nullptr) {
-    for (size_t i = 0; i < model.graph()->tensors[layer->output].width; ++i)
-      names.push_back(fmt::format("{}_{}", layer->name, i));
-    return names;
-  }
-  for (const Label& label : model.schema().labels) {
-    for (size_t i = label.first_score(); i < label.outputs(); ++i)
-      names.push_back(label.name + "_score" + (label.outputs() > 2 ? "_" + label.classes[i] : ""));
-  }
+  for (size_t i = 0; i < model.graph()->tensors[layer->output].width; ++i)
+    names.push_back(fmt::format("{}_{}", layer->name, i));
   return names;
 }
 

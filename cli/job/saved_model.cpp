@@ -7,13 +7,6 @@
 namespace rectool {
 namespace {
 
-RunDirectory find_run(const ModelRequest& request) {
-  if (request.run) return RunDirectory(std::filesystem::absolute(*request.run).lexically_normal());
-  const std::optional<Path> output = output_of(request.config.merged());
-  if (!output) throw ConfigError("name the run with --run DIR, or give a config that has `output`");
-  return RunDirectory(*output);
-}
-
 // A run of format 1 has no state, and must open as it did. Its last checkpoint tells whether training came to an end.
 bool has_stopped_short(const RunDirectory& run, const Checkpoint& chosen) {
   const StopReason reason = chosen.state().stop_reason;
@@ -85,6 +78,13 @@ Checkpoint checkpoint_for(const ModelRequest& request, Purpose purpose, Log& log
 
 }  // namespace
 
+RunDirectory find_run(const ModelRequest& request) {
+  if (request.run) return RunDirectory(std::filesystem::absolute(*request.run).lexically_normal());
+  const std::optional<Path> output = output_of(request.config.merged());
+  if (!output) throw ConfigError("name the run with --run DIR, or give a config that has `output`");
+  return RunDirectory(*output);
+}
+
 Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::string>& which, Purpose purpose,
                              Log& log) {
   if (which || run.is_checkpoint()) return run.checkpoint(which);
@@ -99,7 +99,7 @@ Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::s
                     : state == RunState::kTraining ? "is still training"
                     : state == RunState::kFailed   ? "failed"
                                                    : "was interrupted";
-  if (has_ended || state == RunState::kTraining || purpose == Purpose::kMeasure) {
+  if (purpose != Purpose::kServe && (has_ended || state == RunState::kTraining || purpose == Purpose::kMeasure)) {
     log.warn("run_unfinished", "the run in {} {}; this is its checkpoint of step {}{}", shown(run.path()), how,
              with_commas(chosen.state().step), run.describe_overwritten());
     return chosen;

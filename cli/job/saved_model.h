@@ -8,8 +8,8 @@
 
 namespace rectool {
 
-// What a model is wanted for. Only measuring is harmless if its run has not finished.
-enum class Purpose { kMeasure, kUse, kContinue };
+// What a model is wanted for. Only measuring is harmless if its run has not finished, and serving takes no other.
+enum class Purpose { kMeasure, kUse, kServe, kContinue };
 
 // The checkpoint that was named, or else the one that stands for the run, as far as the run's state allows.
 Checkpoint choose_checkpoint(const RunDirectory& run, const std::optional<std::string>& which, Purpose purpose,
@@ -22,6 +22,8 @@ struct ModelRequest {
   GivenConfig config;
   std::vector<Path> data;  // If it is empty, the run's own data may be used.
 };
+
+RunDirectory find_run(const ModelRequest& request);
 
 // A checkpoint, and its job as the request has adjusted it.
 struct SavedModel {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <algorithm>
 #include "core/base/digits.h"
 
 namespace rectool {
@@ -45,6 +46,13 @@ constexpr std::string_view trim(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
+}
+
+// Unlike `trim`, it also takes line breaks away.
+constexpr std::string_view trim_space(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
 template <class Visitor>

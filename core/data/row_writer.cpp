@@ -175,6 +175,33 @@ void RowWriter::add_class(const Column& column, size_t index) {
   batch_.labels[column.index][batch_.rows] = value;
 }
 
+void RowWriter::add_context(const Batch& context) {
+  constexpr const char* kInBoth = "the context has it too";
+  for (const Column& column : spec_.columns.all()) {
+    if (column.role == Role::kSparse && !context->sparse[column.index].indices.empty()) {
+      const SlotEntries& entries = context->sparse[column.index];
+      const std::vector<Key>& keys = context->keys[schema_.sparse[column.index].table];
+      if (open_keys(column.index) > 0) reject(&column, kInBoth);
+      for (const uint32_t index : entries.indices) keys_[column.index].push_back(keys[index]);
+      std::ranges::copy(entries.values, std::back_inserter(batch_.sparse[column.index].values));
+    } else if (column.role == Role::kDense) {
+      const DenseSlot& slot = schema_.dense[column.index];
+      const std::span<const float> numbers = std::span(context->dense).subspan(slot.column, slot.dim);
+      const auto missing = static_cast<uint8_t>(context->dense_missing[column.index]);
+      // A vector may lack only some of its numbers.
+      if (missing != 0 && std::ranges::count(numbers, 0.0F) == std::ssize(numbers)) continue;
+      Target& target = targets_[index_of(column)];
+      if (target.count > 0 && missing_[column.index] == 0) reject(&column, kInBoth);
+      std::ranges::copy(numbers, target.numbers + row_start_);
+      target.count = target.dim;
+      missing_[column.index] = missing;
+    } else if (column.role == Role::kTime && context->times.front() != kNoTime) {
+      if (batch_.times[batch_.rows] != kNoTime) reject(&column, kInBoth);
+      set_time(context->times.front());
+    }
+  }
+}
+
 void RowWriter::keep(const Column& column, std::string_view text) {
   std::string& kept = batch_.kept[record_ * spec_.columns.kept() + *column.kept];
   kept.append(kept.empty() ? "" : " ").append(text);

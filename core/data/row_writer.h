@@ -45,6 +45,8 @@ class RowWriter {
   void add_missing_number(const Column& column);
   // For a binary label, the positive class is 1.
   void add_class(const Column& column, size_t index);
+  // Gives the row the values of a batch of one row, made from the same spec. A slot that both have is a problem.
+  void add_context(const Batch& context);
   void set_group(std::string_view text);
   void set_time(double time) { batch_.times[batch_.rows] = time; }
   // Each bit stands for a join whose side file lacks the row's value.

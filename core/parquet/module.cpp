@@ -145,12 +145,24 @@ class Module final : public ParquetModule {
   std::unique_ptr<ParquetEncoder> make_encoder(const std::vector<std::string>& names) const override {
     return std::make_unique<Encoder>(names);
   }
+  void write(ArrowArrayStream* table, const std::string& path) const override {
+    const auto batches = checked(arrow::ImportRecordBatchReader(table));
+    const auto file = checked(arrow::io::FileOutputStream::Open(path));
+    // A sample of the rows can start only at a row group.
+    constexpr int64_t kGroupRows = 65'536;
+    const auto options = parquet::WriterProperties::Builder().max_row_group_length(kGroupRows)->build();
+    const auto writer =
+        checked(parquet::arrow::FileWriter::Open(*batches->schema(), arrow::default_memory_pool(), file, options));
+    for (const auto& batch : *batches) check(writer->WriteRecordBatch(*checked(batch)));
+    check(writer->Close());
+    check(file->Close());
+  }
 };
 
 }  // namespace
 }  // namespace rectool
 
-const rectool::ParquetModule* rectool_parquet_module_1() {
+const rectool::ParquetModule* rectool_parquet_module_2() {
   static const rectool::Module module;
   return &module;
 }

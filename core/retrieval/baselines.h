@@ -14,15 +14,11 @@ class Baselines {
   };
   static constexpr std::array<std::string_view, 3> kNames{"popular", "recent", "repeat"};
 
-  // The options must outlive the object.
-  Baselines(const Histories& histories, const ListOptions& options);
+  explicit Baselines(const Histories& histories);
 
-  Hits list(Kind kind, std::span<const Visit> history) const;
+  Hits list(Kind kind, std::span<const Visit> history, const ListOptions& options) const;
 
  private:
-  Hits own_items(std::span<const Visit> history) const;
-
-  const ListOptions& options_;
   Hits popular_;
   Hits recent_;
 };

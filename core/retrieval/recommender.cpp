@@ -50,20 +50,29 @@ std::vector<UserState> users_with_history(const Histories& histories) {
 }
 
 Recommender::Recommender(Towers& towers, const TowerInputs& inputs, const Histories& histories, Pull pull,
-                         ThreadPool& pool)
-    : towers_(towers), inputs_(inputs), histories_(histories), pull_(std::move(pull)), pool_(pool) {
-  const RetrievalHead& head = towers.head();
-  item_vectors_.reserve(histories.items() * towers.dim());
+                         ThreadPool& pool, std::shared_ptr<const ItemScores> items)
+    : towers_(towers),
+      inputs_(inputs),
+      histories_(histories),
+      pull_(std::move(pull)),
+      pool_(pool),
+      items_(items ? std::move(items) : score_items()) {}
+
+std::shared_ptr<const ItemScores> Recommender::score_items() {
+  const RetrievalHead& head = towers_.head();
+  auto scores = std::make_shared<ItemScores>();
+  scores->vectors.reserve(histories_.items() * towers_.dim());
   std::vector<uint32_t> items;
-  for (size_t first = 0; first < histories.items(); first += kRowsPerPass) {
-    items.resize(std::min(kRowsPerPass, histories.items() - first));
+  for (size_t first = 0; first < histories_.items(); first += kRowsPerPass) {
+    items.resize(std::min(kRowsPerPass, histories_.items() - first));
     std::iota(items.begin(), items.end(), first);
-    const Batch batch = inputs.of_items(items, histories, histories.end());
-    Workspace& work = towers.of(Side::kItem).forward(batch, pull_(batch->keys));
-    append_values(work, head.item, item_vectors_);
-    if (head.item_bias) append_values(work, *head.item_bias, item_biases_);
-    if (first == 0) append_values(work, head.repeat_weights, repeat_weights_);
+    const Batch batch = inputs_.of_items(items, histories_, histories_.end());
+    Workspace& work = towers_.of(Side::kItem).forward(batch, pull_(batch->keys));
+    append_values(work, head.item, scores->vectors);
+    if (head.item_bias) append_values(work, *head.item_bias, scores->biases);
+    if (first == 0) append_values(work, head.repeat_weights, scores->repeat_weights);
   }
+  return scores;
 }
 
 std::vector<float> Recommender::user_vectors(std::span<const UserState> users) {
@@ -87,22 +96,22 @@ std::vector<Adjustment> Recommender::adjustments_for(const UserState& user, bool
   }
   for (const Repeat& repeat : find_repeats(user, histories_)) {
     Adjustment& adjustment = adjustments.emplace_back(Adjustment{repeat.item});
-    for (const uint32_t weight : repeat.weights) adjustment.bonus += repeat_weights_[weight];
+    for (const uint32_t weight : repeat.weights) adjustment.bonus += items_->repeat_weights[weight];
   }
   return adjustments;
 }
 
 std::vector<Hits> Recommender::recommend(std::span<const UserState> users, const ListOptions& options) {
   const std::vector<float> queries = user_vectors(users);
-  const std::vector<float> biases = biases_of_eligible(item_biases_, options.is_eligible);
+  const std::vector<float> biases = biases_of_eligible(item_biases(), options.is_eligible);
   return find_top_k({packed(queries.data(), users.size(), towers_.dim()), item_vectors(), options.top, biases.data(),
                      [&](size_t query) { return adjustments_for(users[query], options.drops_seen); }},
                     pool_);
 }
 
 std::vector<Hits> Recommender::similar(std::span<const uint32_t> items, const ListOptions& options) {
-  if (unit_vectors_.empty()) unit_vectors_ = unit_rows(item_vectors());
-  const ConstMatrix units = packed(unit_vectors_.data(), histories_.items(), towers_.dim());
+  std::call_once(items_->has_unit_vectors, [&] { items_->unit_vectors = unit_rows(item_vectors()); });
+  const ConstMatrix units = packed(items_->unit_vectors.data(), histories_.items(), towers_.dim());
   std::vector<float> queries;
   for (const uint32_t item : items) queries.insert(queries.end(), units.row(item), units.row(item + 1));
   const std::vector<float> biases = biases_of_eligible({}, options.is_eligible);

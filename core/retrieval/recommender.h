@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include "core/retrieval/top_k.h"
 #include "core/retrieval/towers.h"
 
@@ -18,17 +19,30 @@ std::vector<bool> catalogue_of(const Entities& items, const Histories& histories
 // Gives each of them as they are at the end.
 std::vector<UserState> users_with_history(const Histories& histories);
 
+// What a model says of all items. Any number of Recommenders may share it.
+struct ItemScores {
+  std::vector<float> vectors;
+  std::vector<float> biases;
+  std::vector<float> repeat_weights;
+  // They are computed when they are first needed.
+  mutable std::vector<float> unit_vectors;
+  mutable std::once_flag has_unit_vectors;
+};
+
 // Ranks all items with a model's weights, which must not change while the object is in use.
 class Recommender {
  public:
   // Gives the weights for a batch's keys.
   using Pull = std::function<Parameters&(const KeySets&)>;
 
-  // Computes the vectors of all items, as they are at the end of the histories. The arguments must outlive the object.
-  Recommender(Towers& towers, const TowerInputs& inputs, const Histories& histories, Pull pull, ThreadPool& pool);
+  // Computes the vectors of all items, as they are at the end of the histories, unless it is given another
+  // Recommender's. The arguments must outlive the object.
+  Recommender(Towers& towers, const TowerInputs& inputs, const Histories& histories, Pull pull, ThreadPool& pool,
+              std::shared_ptr<const ItemScores> items = nullptr);
 
-  ConstMatrix item_vectors() const { return packed(item_vectors_.data(), histories_.items(), towers_.dim()); }
-  std::span<const float> item_biases() const { return item_biases_; }
+  const std::shared_ptr<const ItemScores>& items() const { return items_; }
+  ConstMatrix item_vectors() const { return packed(items_->vectors.data(), histories_.items(), towers_.dim()); }
+  std::span<const float> item_biases() const { return items_->biases; }
   // The vectors lie back to back.
   std::vector<float> user_vectors(std::span<const UserState> users);
 
@@ -37,6 +51,7 @@ class Recommender {
   std::vector<Hits> similar(std::span<const uint32_t> items, const ListOptions& options);
 
  private:
+  std::shared_ptr<const ItemScores> score_items();
   std::vector<Adjustment> adjustments_for(const UserState& user, bool drops_seen) const;
 
   Towers& towers_;
@@ -44,10 +59,7 @@ class Recommender {
   const Histories& histories_;
   Pull pull_;
   ThreadPool& pool_;
-  std::vector<float> item_vectors_;
-  std::vector<float> item_biases_;
-  std::vector<float> repeat_weights_;
-  std::vector<float> unit_vectors_;  // of the items, once they have been needed
+  std::shared_ptr<const ItemScores> items_;
 };
 
 }  // namespace rectool

@@ -49,13 +49,9 @@ uint64_t FrozenModel::table_rows() const {
 
 // It makes three passes, so that the cache misses of different keys overlap.
 size_t FrozenModel::look_up(size_t table, std::span<const Key> keys, Matrix out) const {
-  const std::span<const IndexedPart> parts = tables_[table];
-  const auto part_of = [&](Key key) -> const IndexedPart& {
-    return parts[parts.size() > 1 ? range_of(key, parts.size()) : 0];
-  };
-  for (const Key key : keys) part_of(key).index.prefetch(key);
+  for (const Key key : keys) part_of(table, key).index.prefetch(key);
   for (const Key key : keys) {
-    const IndexedPart& stored = part_of(key);
+    const IndexedPart& stored = part_of(table, key);
     const uint32_t likely = stored.index.find(key, [](uint32_t) { return true; });
     if (likely == KeyIndex::kAbsent) continue;
     prefetch(&stored.keys[likely]);
@@ -63,8 +59,8 @@ size_t FrozenModel::look_up(size_t table, std::span<const Key> keys, Matrix out)
   }
   size_t unseen = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
-    const IndexedPart& stored = part_of(keys[i]);
-    const uint32_t row = stored.index.find(keys[i], [&](uint32_t each) { return stored.keys[each] == keys[i]; });
+    const IndexedPart& stored = part_of(table, keys[i]);
+    const uint32_t row = stored.find(keys[i]);
     if (row == KeyIndex::kAbsent) {
       std::fill_n(out.row(i), out.cols, 0.0F);
       ++unseen;

@@ -5,6 +5,7 @@
 #include "core/data/history/past_rows.h"
 #include "core/data/key_index.h"
 #include "core/model/graph.h"
+#include "core/params/key_ranges.h"
 
 namespace rectool {
 
@@ -25,16 +26,25 @@ class FrozenModel {
   std::span<const float> dense() const { return dense_; }
   uint64_t table_rows() const;
 
+  bool has_key(size_t table, Key key) const { return part_of(table, key).find(key) != KeyIndex::kAbsent; }
   // Copies the weights of each key to its row of `out`. A key without a row gets zeros. Returns how many did.
   size_t look_up(size_t table, std::span<const Key> keys, Matrix out) const;
 
  private:
   struct IndexedPart : MappedTable {
     explicit IndexedPart(const MappedTable& rows);
+    uint32_t find(Key key) const {
+      return index.find(key, [&](uint32_t row) { return keys[row] == key; });
+    }
 
     KeyIndex index;
   };
   using Parts = std::vector<IndexedPart>;
+
+  const IndexedPart& part_of(size_t table, Key key) const {
+    const Parts& parts = tables_[table];
+    return parts[parts.size() > 1 ? range_of(key, parts.size()) : 0];
+  }
 
   ModelFiles tensors_;
   Schema schema_;

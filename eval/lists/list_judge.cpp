@@ -69,16 +69,16 @@ MetricValues ListJudge::measure(Recommender& recommender, Collective& group) con
 }
 
 ListContext ListJudge::context() const {
-  const Baselines baselines(histories_, options_);
+  const Baselines baselines(histories_);
   ListContext context{.drops_seen = options_.drops_seen, .users = known_.size(), .new_users = new_.size()};
   for (size_t kind = 0; kind < context.baselines.size(); ++kind) {
     ListMetrics metrics(config_, options_.is_eligible);
     for (const Case& each : known_)
-      metrics.add(baselines.list(static_cast<Baselines::Kind>(kind), histories_.of(each.user)), each.targets);
+      metrics.add(baselines.list(static_cast<Baselines::Kind>(kind), histories_.of(each.user), options_), each.targets);
     context.baselines[kind] = metrics.report(kNoKnownUser);
   }
   ListMetrics metrics(config_, options_.is_eligible);
-  const Hits bestsellers = baselines.list(Baselines::Kind::kRecent, {});
+  const Hits bestsellers = baselines.list(Baselines::Kind::kRecent, {}, options_);
   for (const Case& each : new_) metrics.add(bestsellers, each.targets);
   context.new_user_metrics = metrics.report("every user has a history");
   return context;

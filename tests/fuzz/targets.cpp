@@ -5,10 +5,13 @@
 #include "core/config/yaml.h"
 #include "core/data/arrow/parquet_module.h"
 #include "core/data/batch_builder.h"
+#include "core/data/events/list_query.h"
 #include "core/data/files/listing.h"
 #include "core/data/infer/column_kind.h"
 #include "core/data/infer/column_sample.h"
 #include "core/data/reading/record_reader.h"
+#include "core/data/text/json_parser.h"
+#include "core/data/text/json_request.h"
 #include "core/data/values/pieces.h"
 #include "core/data/values/time.h"
 #include "core/diagnosis/log_scan.h"
@@ -54,6 +57,34 @@ void require_valid(const Batch& batch, const Schema& schema) {
   require(entries.values.size() == (schema.sparse[0].weighted ? entries.indices.size() : 0) && finite(entries.values),
           "weights fit");
   for (const Problem& problem : batch->problems) require(is_utf8(problem.describe()), "a problem is printable");
+}
+
+bool check_score_request(std::string_view input) {
+  try {
+    RequestRows request = split_request(input);
+    if (!request.context.empty()) request.rows.push_back(request.context);
+    const Source source{.parser = make_json_parser()};
+    Fields fields;
+    for (const std::string_view row : request.rows) {
+      require(row.data() >= input.data() && row.data() + row.size() <= input.data() + input.size(),
+              "a row lies in the body");
+      Record{row, &source}.split(fields);
+      if (!fields.malformed.empty()) return false;
+    }
+    return true;
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
+bool check_list_request(std::string_view input) {
+  try {
+    const ListQuery query = parse_list_query(input);
+    require(query.users.size() + query.similar.size() == 1 && query.top > 0, "a request is for one list");
+    return true;
+  } catch (const DataError&) {
+    return false;
+  }
 }
 
 bool check_rows(std::string_view input, const std::string& settings, const char* slot, const char* options) {
@@ -193,6 +224,15 @@ std::vector<FuzzTarget> fuzz_targets() {
        R"({"label": 0, "a": "4|5", "n": [[1]]})"
        "\n",
        [](std::string_view in) { return check_rows(in, "format: jsonl, time: t, dense: {x: {dim: 2}}", "a", kBag); }},
+      {"ali_ccp", "1,1,0,7,a:2,a:3,x:0.5\n2,0,0,a:4\n",
+       [](std::string_view in) {
+         return check_rows(in, "format: ali_ccp, label: click, dense: [x]", "a", "sequence: 2");
+       }},
+      {"score_request", R"({"context": {"u": "7", "o": {"p": 1}}, "rows": [{"a": [2, null]}, {"x": 0.5}, {}]})",
+       check_score_request},
+      {"list_request",
+       R"({"user": 7, "history": [{"item": "a", "time": "2026-01-31"}], "top": 3, "among": ["b", 2.0]})",
+       check_list_request},
       {"time", "2024-02-29T23:59:59.25+01:00\n1999/12/31 08:00 UTC", check_dates},
       {"pieces", "['a b', \"c\\\"\", 52.0, \u4f60\u597d, E\u0301]", check_pieces},
       {"yaml",

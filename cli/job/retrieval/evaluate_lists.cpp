@@ -22,7 +22,8 @@ ModelEvaluation evaluate_lists(const SavedModel& model, const ListFilters& filte
   const ListJudge judge(histories, validation_events(events, data, pool, log), config,
                         filters.eligible_items(job, events.items, histories, log),
                         is_validation ? config.validation_users : SIZE_MAX);
-  SavedRecommender recommender(model.checkpoint, job, events, histories, session_options(job));
+  const FrozenTowers towers(model.checkpoint, job, events, histories);
+  SavedRecommender recommender(towers, session_options(job));
   LocalGroup alone;
   ModelEvaluation result{.checkpoint = model.checkpoint.directory(),
                          .split = data ? data->split_name() : events.holdout,

@@ -4,7 +4,6 @@
 #include "core/data/events/event_reader.h"
 #include "core/data/events/id_list.h"
 #include "core/data/files/listing.h"
-#include "core/retrieval/baselines.h"
 
 namespace rectool {
 namespace {
@@ -41,22 +40,17 @@ ListMaker::ListMaker(const SavedModel& model, const ListRequest& request, Log& l
   }
 }
 
-// They lengthen their users' histories, and change nobody else's list. One that the run has already is not added again.
 void ListMaker::add_new_events() {
   const DatasetPtr data = open_other_events(model_.request.data, model_.job.data);
   inputs_ = data->files;
   ThreadPool pool(thread_count(model_.job));
-  std::vector<Event> events = events_.adopt(read_events(data, nullptr, pool, log_));
+  added_ = events_.adopt(read_events(data, nullptr, pool, log_));
   if (model_.job.data.schema.time && !data->schema.time) {
     log_.info("the new events have no {}, so they count as the latest", quote(*model_.job.data.schema.time));
-    for (Event& event : events) event.time = std::numeric_limits<double>::infinity();
+    for (Event& event : added_) event.time = std::numeric_limits<double>::infinity();
   }
-  const std::vector<std::optional<size_t>> known = events_.match(events);
-  for (size_t i = 0; i < events.size(); ++i) {
-    owners_.push_back(events[i].user);
-    if (!known[i]) added_.push_back(events[i]);
-  }
-  std::ranges::stable_sort(added_, {}, [](const Event& event) { return std::pair(event.user, event.time); });
+  for (const Event& event : added_) owners_.push_back(event.user);
+  std::ranges::stable_sort(added_, {}, &Event::user);
 }
 
 void ListMaker::choose_listed_users() {
@@ -84,45 +78,26 @@ void ListMaker::choose_items() {
   }
 }
 
-std::vector<Visit> ListMaker::history_of(uint32_t user) const {
-  const std::span<const Visit> known = histories_->of(user);
-  std::vector<Visit> history(known.begin(), known.end());
-  for (auto event = std::ranges::lower_bound(added_, user, {}, &Event::user);
-       event != added_.end() && event->user == user; ++event)
-    history.push_back({event->time, event->item, histories_->moment_of(event->time)});
-  std::ranges::inplace_merge(history, history.begin() + std::ssize(known), {}, &Visit::time);
-  return history;
+std::vector<ListOwner> ListMaker::with_added_events(std::span<const uint32_t> users) const {
+  std::vector<ListOwner> owners;
+  for (const uint32_t user : users) {
+    owners.push_back({user,
+                      {std::ranges::lower_bound(added_, user, {}, &Event::user),
+                       std::ranges::upper_bound(added_, user, {}, &Event::user)}});
+  }
+  return owners;
 }
 
 void ListMaker::make(const std::function<void(std::span<const ItemList>)>& take) {
-  SavedRecommender recommender(model_.checkpoint, model_.job, events_, *histories_, session_options(model_.job));
-  const Baselines baselines(*histories_, options_);
-  const auto has_events = [&](const Visit& visit) { return histories_->count(visit.item) > 0; };
+  const FrozenTowers model(model_.checkpoint, model_.job, events_, *histories_);
+  SavedRecommender recommender(model, session_options(model_.job));
+  const Baselines baselines(*histories_);
   const size_t at_once = std::clamp<size_t>(kMaxHitsAtOnce / options_.top, 1, kMaxListsAtOnce);
   for (size_t first = 0; first < size(); first += at_once) {
     const std::span<const uint32_t> owners = std::span(owners_).subspan(first, std::min(at_once, size() - first));
-    std::vector<ItemList> lists;
-    std::vector<std::vector<Visit>> histories;
-    std::vector<UserState> users;
-    for (const uint32_t owner : owners) {
-      ItemList& list = lists.emplace_back(ItemList{owner});
-      if (request_.is_for_items()) continue;
-      // A history of items that the model has never learned from tells it no more than an empty one.
-      const std::vector<Visit>& history = histories.emplace_back(history_of(owner));
-      list.is_from_model = std::ranges::any_of(history, has_events);
-      if (list.is_from_model) {
-        users.push_back({owner, history, histories_->end()});
-      } else {
-        list.hits = baselines.list(Baselines::Kind::kRecent, history);
-      }
-    }
-    std::vector<Hits> ranked =
-        request_.is_for_items() ? recommender->similar(owners, options_) : recommender->recommend(users, options_);
-    auto next = ranked.begin();
-    for (ItemList& list : lists) {
-      if (list.is_from_model) list.hits = std::move(*next++);
-    }
-    take(lists);
+    take(request_.is_for_items()
+             ? lists_for_items(owners, options_, *recommender)
+             : lists_for_users(with_added_events(owners), options_, *recommender, *histories_, baselines));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/job/retrieval/saved_recommender.h"
+#include "core/retrieval/user_lists.h"
 
 namespace rectool {
 
@@ -13,12 +14,6 @@ struct ListRequest {
   ListFilters filters;
 
   bool is_for_items() const { return similar_to_all || !similar.empty(); }
-};
-
-struct ItemList {
-  uint32_t owner = 0;  // a user, or the item that the others are similar to
-  Hits hits;
-  bool is_from_model = true;  // Otherwise it has the recent bestsellers.
 };
 
 // Makes the lists of one request.
@@ -40,14 +35,14 @@ class ListMaker {
   void add_new_events();
   void choose_listed_users();
   void choose_items();
-  std::vector<Visit> history_of(uint32_t user) const;
+  std::vector<ListOwner> with_added_events(std::span<const uint32_t> users) const;
 
   const SavedModel& model_;
   const ListRequest& request_;
   Log& log_;
   EventLog events_;
   DataFiles inputs_;
-  std::vector<Event> added_;  // by user, and then by time
+  std::vector<Event> added_;  // by user
   std::vector<uint32_t> owners_;
   std::optional<Histories> histories_;
   ListOptions options_;

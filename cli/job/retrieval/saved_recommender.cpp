@@ -71,22 +71,21 @@ std::vector<bool> ListFilters::eligible_items(const Job& job, const Entities& it
                   quote(job.data.schema.id_column(Side::kItem)));
 }
 
-SavedRecommender::SavedRecommender(const Checkpoint& checkpoint, const Job& job, const EventLog& events,
-                                   const Histories& histories, const SessionOptions& options)
-    : model_(checkpoint),
-      pool_(options.threads),
+SavedRecommender::SavedRecommender(const FrozenTowers& model, const SessionOptions& options,
+                                   std::shared_ptr<const ItemScores> items)
+    : pool_(options.threads),
       backend_(options.open_backend(pool_)),
-      parameters_(model_, *backend_, pool_),
-      towers_(model_.graph(), *backend_, Passes::kForwardOnly),
-      inputs_(job.data, events),
+      parameters_(model.weights, *backend_, pool_),
+      towers_(model.weights.graph(), *backend_, Passes::kForwardOnly),
       recommender_(
-          towers_, inputs_, histories, [this](const KeySets& keys) -> Parameters& { return parameters_.pull(keys); },
-          pool_) {}
+          towers_, model.inputs, model.histories,
+          [this](const KeySets& keys) -> Parameters& { return parameters_.pull(keys); }, pool_, std::move(items)) {}
 
 NamedVectors load_tower_vectors(const SavedModel& model, Side side, Log& log) {
   const EventLog events = load_saved_events(model, log);
   const Histories histories(events, Histories::Rows::kAll);
-  SavedRecommender recommender(model.checkpoint, model.job, events, histories, session_options(model.job));
+  const FrozenTowers towers(model.checkpoint, model.job, events, histories);
+  SavedRecommender recommender(towers, session_options(model.job));
   const ConstMatrix items = recommender->item_vectors();
   const std::span<const float> biases = recommender->item_biases();
   NamedVectors vectors{.dim = items.cols + (biases.empty() ? 0 : 1)};

@@ -21,22 +21,31 @@ struct ListFilters {
   std::vector<bool> eligible_items(const Job& job, const Entities& items, const Histories& histories, Log& log) const;
 };
 
-// A Recommender over a checkpoint, and the owner of all that it runs on. The log and the histories must outlive it.
+// A checkpoint's towers, and all that they read. Any number of threads may share it. The log and the histories must
+// outlive it.
+struct FrozenTowers {
+  FrozenTowers(const Checkpoint& checkpoint, const Job& job, const EventLog& events, const Histories& all)
+      : weights(checkpoint), inputs(job.data, events), histories(all) {}
+
+  FrozenModel weights;
+  TowerInputs inputs;
+  const Histories& histories;
+};
+
+// A Recommender for one thread, and the owner of all that it runs on. The model must outlive it.
 class SavedRecommender {
  public:
-  SavedRecommender(const Checkpoint& checkpoint, const Job& job, const EventLog& events, const Histories& histories,
-                   const SessionOptions& options);
+  SavedRecommender(const FrozenTowers& model, const SessionOptions& options,
+                   std::shared_ptr<const ItemScores> items = nullptr);
 
   Recommender& operator*() { return recommender_; }
   Recommender* operator->() { return &recommender_; }
 
  private:
-  FrozenModel model_;
   ThreadPool pool_;
   std::unique_ptr<Backend> backend_;
   FrozenParameters parameters_;
   Towers towers_;
-  TowerInputs inputs_;
   Recommender recommender_;
 };
 

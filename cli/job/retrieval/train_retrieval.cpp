@@ -22,7 +22,8 @@ std::vector<SampleList> sample_lists(const Job& job, const Checkpoint& checkpoin
   std::ranges::sort(users, {},
                     [](const UserState& user) { return std::pair(user.history.size() < 3, mix(user.user + 1)); });
   users.resize(std::min(users.size(), kUsers));
-  SavedRecommender recommender(checkpoint, job, events, histories, {});
+  const FrozenTowers towers(checkpoint, job, events, histories);
+  SavedRecommender recommender(towers, {});
   const std::vector<Hits> lists =
       recommender->recommend(users, {kShown, *job.eval.ranking->drops_seen, catalogue_of(events.items, histories)});
 

@@ -3,8 +3,6 @@
 namespace rectool {
 namespace {
 
-std::string source_of(const ItemList& list) { return list.is_from_model ? "model" : "recent"; }
-
 bool has_only_numbers(const Entities& entities) {
   return std::ranges::all_of(
       entities.ids(), [](const std::string& id) { return parse_canonical(id).value_or(UINT64_MAX) <= INT64_MAX; });
@@ -57,7 +55,7 @@ std::string ListWriter::as_lines(std::span<const ItemList> lists) {
   std::string text = lines_->take_header();
   for (const ItemList& list : lists) {
     const std::string owner = lines_->text_value(owners_.id(list.owner));
-    const std::string source = lines_->text_value(source_of(list));
+    const std::string source = lines_->text_value(std::string(list.source()));
     for (size_t rank = 0; rank < list.hits.size(); ++rank) {
       const Hit& hit = list.hits[rank];
       size_t column = 0;
@@ -86,7 +84,7 @@ std::string ListWriter::as_parquet(std::span<const ItemList> lists) {
       ranks.emplace_back(rank + 1);
       items.push_back(list.hits[rank].item);
       scores.emplace_back(list.hits[rank].score);
-      sources.emplace_back(source_of(list));
+      sources.emplace_back(list.source());
     }
   }
   std::vector<ParquetEncoder::Column> columns{id_column(owners_, owners, has_numbered_owners_), std::move(ranks),

@@ -1,5 +1,6 @@
 #include "core/data/arrow/arrow_rows.h"
 
+#include <set>
 #include "core/base/error.h"
 #include "core/data/record.h"
 #include "core/data/text/json_parser.h"
@@ -53,6 +54,29 @@ class ArrowParser final : public Parser {
 };
 
 }  // namespace
+
+ArrowLayout choose_arrow_columns(const std::vector<ArrowColumn>& columns, ReadOptions& options,
+                                 const std::string& place) {
+  ArrowLayout layout{.names = names_of(columns)};
+  options.expected.adopt(layout.names);
+  const Names wanted_names = options.wanted.value_or(layout.names);
+  const std::set<std::string_view> wanted(wanted_names.begin(), wanted_names.end());
+  std::set<std::string_view> seen;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const std::string& name = layout.names[i];
+    if (!wanted.contains(name)) continue;
+    if (!seen.insert(name).second) throw DataError("{}: two columns are called {}", place, quote(name));
+    if (columns[i].unsupported.empty()) {
+      layout.columns.emplace_back(columns[i]).name = name;
+    } else if (options.wanted) {
+      throw DataError(
+          "{}: column {} has the type {}, which rectool does not read\n  leave it out with --ignore, or write it as "
+          "plain values or a list of them",
+          place, quote(name), columns[i].unsupported);
+    }
+  }
+  return layout;
+}
 
 std::unique_ptr<Parser> make_arrow_parser(std::shared_ptr<const ArrowLayout> layout,
                                           std::shared_ptr<const ArrowRows> rows) {

@@ -2,6 +2,7 @@
 
 #include "core/data/arrow/arrow_value.h"
 #include "core/data/reading/parser.h"
+#include "core/data/text/format.h"
 
 namespace rectool {
 
@@ -10,6 +11,10 @@ struct ArrowLayout {
   Names names;                       // of all its columns, including those that are not read
   std::vector<ArrowColumn> columns;  // with paths into the arrays that are read
 };
+
+// Takes the columns that the options want. `place` names their file or table.
+ArrowLayout choose_arrow_columns(const std::vector<ArrowColumn>& columns, ReadOptions& options,
+                                 const std::string& place);
 
 // One batch of an Arrow stream. Any number of threads may read it.
 class ArrowRows {

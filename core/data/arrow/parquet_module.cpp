@@ -1,6 +1,7 @@
 #include "core/data/arrow/parquet_module.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "core/base/error.h"
 #include "core/base/file.h"
@@ -8,15 +9,24 @@
 namespace rectool {
 namespace {
 
-// The module lies in lib/rectool, which is beside the executable in a build, and beside its folder once installed.
+// Gives the executable, or the Python extension, that this code is a part of.
+Path own_file() {
+  Dl_info symbol;
+  link_map* loaded = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&loaded), RTLD_DL_LINKMAP);
+  return loaded != nullptr && *loaded->l_name != '\0' ? Path(loaded->l_name)
+                                                      : std::filesystem::read_symlink("/proc/self/exe");
+}
+
+// The module lies in lib/rectool, which is beside that file, or beside its folder.
 const ParquetModule* open_parquet_module(const std::string& needed_by) {
-  const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const Path folder = own_file().parent_path();
   for (const Path& prefix : {folder, folder.parent_path()}) {
     const Path file = prefix / "lib/rectool/librectool_parquet.so";
     if (!std::filesystem::exists(file)) continue;
     void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* const entry = library != nullptr ? dlsym(library, "rectool_parquet_module_1") : nullptr;
-    if (entry != nullptr) return reinterpret_cast<decltype(&rectool_parquet_module_1)>(entry)();
+    void* const entry = library != nullptr ? dlsym(library, "rectool_parquet_module_2") : nullptr;
+    if (entry != nullptr) return reinterpret_cast<decltype(&rectool_parquet_module_2)>(entry)();
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps this message for each thread.
     throw IoError("{}: cannot load the Parquet module: {}\n  install rectool again", needed_by, dlerror());
   }

@@ -48,6 +48,8 @@ class ParquetModule {
   // It reads through a descriptor of its own.
   virtual std::unique_ptr<ParquetFile> open(int descriptor) const = 0;
   virtual std::unique_ptr<ParquetEncoder> make_encoder(const std::vector<std::string>& names) const = 0;
+  // It takes the stream over.
+  virtual void write(ArrowArrayStream* table, const std::string& path) const = 0;
 };
 
 // Opens the module on the first call. If that fails, the error starts with `needed_by`.
@@ -56,4 +58,4 @@ const ParquetModule& parquet_module(const std::string& needed_by);
 }  // namespace rectool
 
 // This is the module's one entry. Its number rises whenever the classes above change.
-extern "C" const rectool::ParquetModule* rectool_parquet_module_1();
+extern "C" const rectool::ParquetModule* rectool_parquet_module_2();

@@ -1,7 +1,5 @@
 #include "core/data/arrow/parquet_reader.h"
 
-#include <set>
-
 #include "core/base/error.h"
 #include "core/data/reading/added_columns.h"
 
@@ -55,30 +53,16 @@ ParquetReader::ParquetReader(const DataFile& file, ReadOptions& options)
   choose_columns(list_arrow_columns(schema), options);
 }
 
-void ParquetReader::choose_columns(std::vector<ArrowColumn> columns, ReadOptions& options) {
-  ArrowLayout layout{.names = names_of(columns)};
-  options.expected.adopt(layout.names);
-  const Names wanted_names = options.wanted.value_or(layout.names);
-  const std::set<std::string_view> wanted(wanted_names.begin(), wanted_names.end());
-  std::set<std::string_view> seen;
+void ParquetReader::choose_columns(const std::vector<ArrowColumn>& columns, ReadOptions& options) {
+  ArrowLayout layout = choose_arrow_columns(columns, options, shown(data_));
   std::map<std::string, std::string> unreadable;
   for (size_t i = 0; i < columns.size(); ++i) {
-    ArrowColumn& column = columns[i];
-    column.name = layout.names[i];
-    if (!column.unsupported.empty()) unreadable[column.name] = column.unsupported;
-    if (!wanted.contains(column.name)) continue;
-    if (!seen.insert(layout.names[i]).second)
-      throw DataError("{}: two columns are called {}", shown(data_), quote(column.name));
-    if (!column.unsupported.empty() && options.wanted) {
-      throw DataError(
-          "{}: column {} has the type {}, which rectool does not read\n  leave it out with --ignore, or write it as "
-          "plain values or a list of them",
-          shown(data_), quote(column.name), column.unsupported);
-    }
-    if (!column.unsupported.empty()) continue;
+    if (!columns[i].unsupported.empty()) unreadable[layout.names[i]] = columns[i].unsupported;
+  }
+  // Only the chosen fields are read, so their places change.
+  for (ArrowColumn& column : layout.columns) {
     if (fields_.empty() || fields_.back() != column.path.front()) fields_.push_back(column.path.front());
     column.path.front() = static_cast<int>(fields_.size() - 1);
-    layout.columns.push_back(std::move(column));
   }
   layout_ = std::make_shared<const ArrowLayout>(std::move(layout));
   source_ = make_source(nullptr);

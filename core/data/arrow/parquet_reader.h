@@ -19,7 +19,7 @@ class ParquetReader final : public FileReader {
   bool jump_to(double share) override;
 
  private:
-  void choose_columns(std::vector<ArrowColumn> columns, ReadOptions& options);
+  void choose_columns(const std::vector<ArrowColumn>& columns, ReadOptions& options);
   std::shared_ptr<Source> make_source(const std::shared_ptr<const ArrowRows>& rows) const;
   std::shared_ptr<const ArrowRows> read_batch();
   // Calls Arrow, and turns its failures into DataErrors.

@@ -16,7 +16,7 @@ struct MalformedJson : std::runtime_error {
 
 // Python writes NaN and Infinity, although JSON does not have them. They are left for their column to judge.
 std::string_view scalar_text(std::string_view token) {
-  token = trim(token);
+  token = trim_space(token);
   if (token == "null") return "";
   const bool is_number = !token.empty() && token.find_first_not_of("+-.0123456789eE") == std::string_view::npos;
   if (is_number || token == "true" || token == "false" || token == "NaN" || token.ends_with("Infinity")) return token;

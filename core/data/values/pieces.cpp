@@ -9,14 +9,6 @@
 namespace rectool {
 namespace {
 
-bool is_space(char c) { return is_blank(c) || c == '\n'; }
-
-std::string_view trim_space(std::string_view text) {
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
 bool starts_with_quote(std::string_view text) { return text.starts_with('\'') || text.starts_with('"'); }
 
 // Moves the quoted item at the start of `rest` to `item`.

@@ -1,0 +1,103 @@
+"""The commands that run in a process of their own, so that signals, clusters and crashes behave as in a shell."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn, cast
+
+from . import _core
+from ._arguments import Data, File, Settings, Table, assignments, files_in
+from ._errors import error_for
+
+EXECUTABLE = Path(__file__).parent / "bin" / "rectool"
+Result = dict[str, Any]
+Columns = str | Sequence[str]
+
+
+def main() -> NoReturn:
+    os.execv(EXECUTABLE, ["rectool", *sys.argv[1:]])
+
+
+def as_flags(options: dict[str, Any]) -> list[str]:
+    flags = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            flags.append(flag)
+        elif value is not None and value is not False:
+            flags += [f"{flag}={each}" for each in (value if isinstance(value, list | tuple) else [value])]
+    return flags
+
+
+def finish(process: "subprocess.Popen[bytes]") -> bytes:
+    """A first Ctrl-C lets rectool save and stop, and a second ends it at once."""
+    try:
+        return process.communicate()[0]
+    except BaseException:
+        process.send_signal(signal.SIGINT)
+        try:
+            process.communicate()
+        finally:
+            process.kill()
+        raise
+
+
+def run_command(words: list[str], tables: dict[str, Data | None], settings: Settings | None, **options: Any) -> Result:
+    with tempfile.TemporaryDirectory(prefix="rectool-") as directory:
+        for name, data in tables.items():
+            options[name] = None if data is None else files_in(data)
+            if data is not None and options[name] is None:
+                options[name] = os.path.join(directory, f"{name}.parquet")
+                _core.write_parquet(cast(Table, data).__arrow_c_stream__(), os.fsencode(options[name]))
+        command = [str(EXECUTABLE), *words, *as_flags(options | {"set": assignments(settings), "json": True})]
+        # In a session of its own it gets a Ctrl-C only from here. With the terminal's as well, it would not save.
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
+        ) as process:
+            output = finish(process)
+    result: Result = json.loads(output or "{}")
+    if process.returncode != 0:
+        raise error_for(process.returncode, result.get("error", f"rectool ended with status {process.returncode}"))
+    return result
+
+
+def train(
+    data: Data | None = None,
+    *,
+    label: Columns | None = None,
+    user: str | None = None,
+    item: str | None = None,
+    time: str | None = None,
+    ignore: Columns | None = None,
+    valid: Data | None = None,
+    model: str | None = None,
+    config: File | None = None,
+    settings: Settings | None = None,
+    output: File | None = None,
+    init_from: File | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+) -> Result:
+    """Runs `rectool train`, and gives its JSON. The arguments are its flags, and `settings` is its --set."""
+    columns = {"label": label, "user": user, "item": item, "time": time, "ignore": ignore}
+    run = {"output": output, "init_from": init_from, "overwrite": overwrite, "resume": resume}
+    return run_command(
+        ["train"], {"data": data, "valid": valid}, settings, model=model, config=config, **columns, **run
+    )
+
+
+def evaluate(
+    run: File,
+    data: Data | None = None,
+    *,
+    by: str | None = None,
+    checkpoint: str | int | None = None,
+    settings: Settings | None = None,
+) -> Result:
+    """Runs `rectool eval`, and gives its JSON."""
+    return run_command(["eval"], {"data": data}, settings, run=run, by=by, checkpoint=checkpoint)
