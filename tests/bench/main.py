@@ -12,6 +12,7 @@ import parquet
 import retrieval
 import scale
 import sequences
+import serving
 import speed
 import summary
 import torch
@@ -27,6 +28,7 @@ BENCHMARKS = {
         *(cluster.sync_cost, cluster.parts, cluster.many_workers),
         *(retrieval.two_tower, retrieval.two_tower_quality, retrieval.two_tower_memory),
         *(sequences.sasrec, sequences.din, sequences.sequence_agreement, sequences.sasrec_quality),
+        *(serving.serve, serving.serve_large, serving.soak),
         *(words.word2vec_cluster, growth.growth, parquet.parquet, defaults.defaults),
     )
 }

@@ -61,6 +61,13 @@ def test_word2vec():
     assert result("eval", "--run", "runs/words", "--questions", "words/questions.txt")["analogies"]["accuracy"] > 0.3
 
 
+def test_serve():
+    before, after = (json.loads(line) for line in example("serve.sh").stdout.splitlines() if line.startswith("{"))
+    assert (before["checkpoint"], after["checkpoint"]) == (saved("day-1")["checkpoint"], saved("day-2")["checkpoint"])
+    assert 0 < after["scores"]["click_score"][0] != before["scores"]["click_score"][0]
+    assert after["errors"][0]["slot"] == "price"
+
+
 def test_cluster():
     example("cluster/local.sh")
     assert saved("cluster")["rows_trained"] == 20000 and saved("cluster")["cluster"]["workers"] == 2

@@ -14,17 +14,18 @@ LEVELS = [
     [f"core/{name}" for name in ("scoring", "onnx", "parquet", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
     ["core/retrieval"],
     ["eval/metrics", "eval/vectors", "net/transport"],
-    ["eval/watch", "eval/lists", "eval/html", "net/params"],
+    ["eval/watch", "eval/lists", "eval/html", "net/params", "net/http"],
     ["eval/profile", "net/rendezvous"],
     ["cli/launch"],
     ["cli/job"],
-    ["cli/output"],
+    ["cli/output", "cli/serve"],
     ["cli"],
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 LIBRARIES = {
     "CLI/": "cli/",
     "zmq|sodium": "net/transport/",
+    "boost/": "net/http/",
     "yaml-cpp/": "core/config/",
     "spdlog/": "core/base/",
     "onnx/|google/protobuf/": "core/onnx/",
