@@ -17,6 +17,8 @@ from click_log import MODELS, PART_ROWS, write_log
 from common import RECTOOL, ROUNDS, corpus_files, in_turn, medians, ratios_of, rectool, verdict
 
 SINGLE_TASK = ["lr", "fm", "dnn", "wide_deep", "deepfm", "dcn", "dcn_v2", "dlrm"]
+SINGLE_TASK += ["ffm", "xdeepfm", "autoint", "final_mlp", "ncf", "din", "bst"]
+RETRIEVAL = ["two_tower", "sasrec"]
 MULTI_TASK = ["shared_bottom", "mmoe", "ple", "esmm"]
 ROWS = int(os.environ.get("ROWS", "40000"))
 TIMED_PARTS = 32
@@ -25,12 +27,12 @@ GPU = "train.device=cuda"
 
 def write_clicks(path, rows):
     draw = random.Random(rows)
-    lines = ["click,buy,user,shop,price\n"]
-    for _ in range(rows):
+    lines = ["click,buy,user,shop,price,at\n"]
+    for row in range(rows):
         user, shop, price = draw.randrange(100), draw.randrange(20), draw.random()
         click = draw.random() < 1 / (1 + math.exp(price - 2 * math.sin(user) - math.cos(shop)))
         buy = click and draw.random() < 0.2 + 0.6 * (shop % 2)
-        lines.append(f"{int(click)},{int(buy)},{user},{shop},{price:.3f}\n")
+        lines.append(f"{int(click)},{int(buy)},{user},{shop},{price:.3f},{row}\n")
     Path(path).write_text("".join(lines))
 
 
@@ -38,28 +40,31 @@ def train(*arguments, output="run"):
     return rectool("train", "--output", output, "--overwrite", *arguments)
 
 
-def compare_auc(name, cpu, gpu):
-    gap = max(abs(cpu[label]["auc"] - gpu[label]["auc"]) for label in cpu)
-    return f"{name}: AUC {gpu['click']['auc']:.4f}, {gap:.1e} from the CPU's, within 0.002: {verdict(gap <= 0.002)}"
+def compare_metric(name, cpu, gpu, metric="auc"):
+    gap = max(abs(cpu[label][metric] - gpu[label][metric]) for label in cpu)
+    first = next(iter(gpu.values()))[metric]
+    return f"{name}: {metric.upper()} {first:.4f}, {gap:.1e} from the CPU's, within 0.002: {verdict(gap <= 0.002)}"
 
 
 def compare_preset(preset):
-    labels = ["click", "buy"] if preset in MULTI_TASK else ["click", "--ignore", "buy"]
-    job = ["--data", "train.csv", "--valid", "valid.csv", "--model", preset, "--label", *labels, "--set"]
-    job += ["train.epochs=1", "train.threads=1"]
-    job += [] if preset in ("lr", "fm") else ["model.hidden=[16,8]", "model.dropout=0.1"]
+    job = ["--data", "train.csv", "--valid", "valid.csv", "--model", preset, "--user", "user", "--item", "shop"]
+    if preset not in RETRIEVAL:
+        job += ["--label", "click", "buy"] if preset in MULTI_TASK else ["--label", "click", "--ignore", "buy"]
+    job += ["--time", "at", "--set", "train.epochs=1", "train.threads=1"]
+    job += [] if preset in ("lr", "fm", "ffm", *RETRIEVAL) else ["model.hidden=[16,8]", "model.dropout=0.1"]
+    job += ["model.embedding_dim=8"] if preset in RETRIEVAL else []
     try:
         cpu, gpu = (train(*job, *more, output=preset)["metrics"] for more in ([], [GPU, "train.table_memory_gib=0.01"]))
     except AssertionError as error:
         return f"{preset}: {error}: {verdict(False)}"
-    return compare_auc(preset, cpu, gpu)
+    return compare_metric(preset, cpu, gpu, "ndcg@10" if preset in RETRIEVAL else "auc")
 
 
 def agreement():
     write_clicks("train.csv", ROWS)
     write_clicks("valid.csv", ROWS // 4)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        yield from pool.map(compare_preset, SINGLE_TASK + MULTI_TASK)
+        yield from pool.map(compare_preset, SINGLE_TASK + MULTI_TASK + RETRIEVAL)
 
 
 def criteo_job(settings):
@@ -75,7 +80,7 @@ def precisions():
         cpu = train(*job)["metrics"]
         for precision in ("fp32", "tf32", "bf16"):
             gpu = train(*job, GPU, f"train.precision={precision}", "train.table_memory_gib=2")["metrics"]
-            yield compare_auc(f"{name} in {precision}", cpu, gpu)
+            yield compare_metric(f"{name} in {precision}", cpu, gpu)
 
 
 def kernels():

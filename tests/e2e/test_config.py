@@ -215,8 +215,8 @@ def test_a_slip_is_an_error_even_under_another_model():
 
 def test_a_model_that_rectool_lacks_is_not_taken_for_a_slip():
     write("job.yaml", DATA)
-    message = error(*job(), "--model", "din", code=2)
-    assert "does not have 'din'" in message and "did you mean" not in message
+    message = error(*job(), "--model", "dien", code=2)
+    assert "does not have 'dien'" in message and "did you mean" not in message
 
 
 def test_esmm_notices_its_labels_in_the_wrong_order():

@@ -68,7 +68,7 @@ def test_every_preset_reaches_the_cpus_auc_by_the_bundles_script_which_goes_on_a
     assert code == 1 and "the failing operation" in report and "FAILED: backend tests" in report
     presets = error("train", "--data", write("a.csv", "label,a\n1,1\n"), "--set", "model.type=zzz", code=2)
     presets = set(presets.split("one of ")[1].split(", ")) - {"graph", "word2vec"}
-    assert set(re.findall(r"^(\w+): AUC .* within 0.002: ok$", report, re.MULTILINE)) == presets, report
+    assert set(re.findall(r"^(\w+): (?:AUC|NDCG@10) .* within 0.002: ok$", report, re.MULTILINE)) == presets, report
 
 
 def test_quantiles_bags_members_and_a_scaled_label_train_as_on_the_cpu():

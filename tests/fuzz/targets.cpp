@@ -231,7 +231,8 @@ std::vector<FuzzTarget> fuzz_targets() {
       {"score_request", R"({"context": {"u": "7", "o": {"p": 1}}, "rows": [{"a": [2, null]}, {"x": 0.5}, {}]})",
        check_score_request},
       {"list_request",
-       R"({"user": 7, "history": [{"item": "a", "time": "2026-01-31"}], "top": 3, "among": ["b", 2.0]})",
+       R"({"user": "the customer who has the long name", "history": [{"item": "what they took last week", "time": 5}],)"
+       R"( "top": 3, "among": ["what the shop has in stock today", "what it will have tomorrow", 2.0]})",
        check_list_request},
       {"time", "2024-02-29T23:59:59.25+01:00\n1999/12/31 08:00 UTC", check_dates},
       {"pieces", "['a b', \"c\\\"\", 52.0, \u4f60\u597d, E\u0301]", check_pieces},
