@@ -102,7 +102,7 @@ rectool_library(core PUBLIC rectool_kernels fmt::fmt nlohmann_json::nlohmann_jso
                         PkgConfig::yaml PkgConfig::zstd ${CMAKE_DL_LIBS})
 # It is apart from the rest of core, so that a program which only scores does not need Protobuf.
 rectool_library(core/onnx PUBLIC rectool_core PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
-rectool_library(eval PUBLIC rectool_core PRIVATE PkgConfig::pugixml)
+rectool_library(eval PUBLIC rectool_core PRIVATE Boost::headers PkgConfig::pugixml)
 rectool_library(net PUBLIC rectool_core PRIVATE Boost::headers PkgConfig::sodium PkgConfig::zmq)
 
 # For GCC: the loops that add up rows are worth vectorizing, and a unity build makes private types look public.

@@ -40,6 +40,8 @@ Command parse_arguments(const Names& arguments) {
                                             add_recommend(root),
                                             add_serve(root),
                                             add_export(root),
+                                            add_compare(root),
+                                            add_tune(root),
                                             add_check_data(root),
                                             add_serve_ps(root),
                                             add_bench(root),

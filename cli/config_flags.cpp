@@ -49,10 +49,13 @@ std::vector<Assignment> typed_assignments(const ConfigFlags& flags, bool paddler
 
 }  // namespace
 
+void add_overrides(CLI::App& app, Names& overrides) {
+  add_text(app, "-o,--set,--opt", overrides, "KEY=VALUE", "Set config keys, such as train.epochs=3; later ones win");
+}
+
 void add_config(CLI::App& app, ConfigFlags& flags) {
   add_text(app, "-c,-m,--config,--config_yaml", flags.file, "FILE", "A YAML config: rectool's or PaddleRec's");
-  add_text(app, "-o,--set,--opt", flags.overrides, "KEY=VALUE",
-           "Set config keys, such as train.epochs=3; later ones win");
+  add_overrides(app, flags.overrides);
 }
 
 void add_shorthands(CLI::App& app, ConfigFlags& flags) {

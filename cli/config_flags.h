@@ -22,6 +22,8 @@ struct ConfigFlags {
   std::optional<std::string> output;
 };
 
+// Adds --set.
+void add_overrides(CLI::App& app, Names& overrides);
 // Adds -c and --set.
 void add_config(CLI::App& app, ConfigFlags& flags);
 // Adds those two, and the shorthands that describe data and a model.

@@ -21,6 +21,10 @@ CLI::App& add_subcommand(CLI::App& root, const char* name, const char* summary, 
 
 void add_json(CLI::App& app) { app.add_flag("--json")->description("Print the result as one JSON object"); }
 
+void add_report(CLI::App& app, std::optional<std::string>& file) {
+  add_text(app, "--report", file, "FILE", "Also write the result as an HTML page");
+}
+
 void add_table(CLI::App& app, TableChoice& choice) {
   add_text(app, "--table", choice.table, "NAME",
            "Whose vectors: a slot's table; for word2vec, input (default) or output");

@@ -27,6 +27,7 @@ CLI::Option* add_text(CLI::App& app, const char* name, T& value, const char* typ
 
 CLI::App& add_subcommand(CLI::App& root, const char* name, const char* summary, const std::string& examples);
 void add_json(CLI::App& app);
+void add_report(CLI::App& app, std::optional<std::string>& file);
 void add_table(CLI::App& app, TableChoice& choice);
 void add_access(CLI::App& app, AccessOptions& access);
 void add_cluster(CLI::App& app, LaunchOptions& launch, const Names& command_line);

@@ -112,7 +112,7 @@ Subcommand add_check_data(CLI::App& root) {
       add_text(app, "--run", flags->run, "DIR", "Say how --data differs from what that run was trained on");
   add_text(app, "--checkpoint", flags->checkpoint, "WHICH", "best, last or a step")->needs(run);
   add_text(app, "--write-config", flags->write_config, "FILE", "Write a commented config for this data")->excludes(run);
-  add_text(app, "--report", flags->report, "FILE", "Show the slots' profile as an HTML page");
+  add_report(app, flags->report);
   app.add_flag("--strict", flags->strict, "Exit 3 on warnings too");
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { check_data_command(*flags, log, report); }};

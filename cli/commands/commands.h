@@ -18,6 +18,8 @@ Subcommand add_eval(CLI::App& root, const Names& command_line);
 Subcommand add_predict(CLI::App& root);
 Subcommand add_recommend(CLI::App& root);
 Subcommand add_serve(CLI::App& root);
+Subcommand add_compare(CLI::App& root);
+Subcommand add_tune(CLI::App& root);
 Subcommand add_export(CLI::App& root);
 Subcommand add_check_data(CLI::App& root);
 Subcommand add_serve_ps(CLI::App& root);

@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include "cli/job/job_data.h"
-#include "cli/job/runtime.h"
-#include "cli/job/settings.h"
 #include "core/data/history/past_reader.h"
 #include "core/scoring/frozen_model.h"
 #include "core/train/data_share.h"
@@ -43,21 +41,18 @@ void require_validation_data(const SavedModel& model) {
   }
 }
 
-ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std::string>& by, const Launch& launch,
-                               Log& log) {
+void with_model_and_data(const SavedModel& model, const Names& kept, const Settings& settings, const Launch& launch,
+                         Log& log, const std::function<void(Runtime&, const DatasetPtr&)>& work) {
   const Job& job = model.job;
-  const bool by_file = by == "file";
-  const Names kept = by && !by_file ? Names{*by} : Names();
   DatasetPtr data = model.request.data.empty() ? open_validation_data(model, kept, log)
                                                : open_other_data(model.request.data, job, {.kept = kept}, log);
   require_own_input({data->files.front().path()}, launch.placement);
 
-  Settings settings = settings_of(job);
-  settings["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
-  settings["--by"] = by.value_or("nothing");
-  if (launch.placement.kind != Placement::Kind::kAlone) add_files(settings, job, {{"--data", data->files}});
+  Settings all = settings_of(job);
+  all.insert(settings.begin(), settings.end());
+  all["the checkpoint's step"] = std::to_string(model.checkpoint.state().step);
+  if (launch.placement.kind != Placement::Kind::kAlone) add_files(all, job, {{"--data", data->files}});
 
-  ModelEvaluation result{.checkpoint = model.checkpoint.directory(), .workers = launch.placement.workers, .by = by};
   // Evaluating leaves the run as it is. Its other processes log little, and their errors come through this one.
   std::optional<ScratchDirectory> logs;
   if (launch.placement.kind != Placement::Kind::kAlone) logs.emplace();
@@ -65,7 +60,7 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
   const JobDirectories directories{.logs = logs ? logs->path() : Path(),
                                    .meeting = access(run.c_str(), W_OK) == 0 ? run : std::filesystem::current_path(),
                                    .checkpoint_roots = {model.checkpoint.directory()}};
-  Cluster cluster(launch, job.cluster, std::move(settings), directories, log);
+  Cluster cluster(launch, job.cluster, std::move(all), directories, log);
   cluster.run_worker([&] {
     Runtime runtime(job, job.cluster, Access::kRead, cluster, log);
     model.load_into(runtime.context());
@@ -76,16 +71,27 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
                  .valid;
       if (past) past = std::make_shared<const PastRows>(past->without_held_out());
     }
-    data = with_past(data, past);
-    result.split = data->split_name();
-    HealthChecks health(log);
-    Breakdown breakdown(job.eval, by_file);
-    result.overall = evaluate(runtime.context(), runtime.model(), data, job.eval, health, "evaluated",
-                              [&](const Batch& batch, const Outputs& outputs) {
-                                if (by) breakdown.add(batch, outputs);
-                              });
-    if (by) result.segments = breakdown.finish(runtime.context().group);
+    work(runtime, with_past(data, past));
   });
+}
+
+ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std::string>& by, const Launch& launch,
+                               Log& log) {
+  const Job& job = model.job;
+  const bool by_file = by == "file";
+  const Names kept = by && !by_file ? Names{*by} : Names();
+  ModelEvaluation result{.checkpoint = model.checkpoint.directory(), .workers = launch.placement.workers, .by = by};
+  with_model_and_data(model, kept, {{"--by", by.value_or("nothing")}}, launch, log,
+                      [&](Runtime& runtime, const DatasetPtr& data) {
+                        result.split = data->split_name();
+                        HealthChecks health(log);
+                        Breakdown breakdown(job.eval, by_file);
+                        result.overall = evaluate(runtime.context(), runtime.model(), data, job.eval, health,
+                                                  "evaluated", [&](const Batch& batch, const Outputs& outputs) {
+                                                    if (by) breakdown.add(batch, outputs);
+                                                  });
+                        if (by) result.segments = breakdown.finish(runtime.context().group);
+                      });
   return result;
 }
 

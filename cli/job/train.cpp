@@ -40,11 +40,12 @@ Cluster join_cluster(const Job& job, const JobFiles& files, const Launch& launch
 }  // namespace
 
 TrainResult train(const GivenConfig& config, IfRunExists if_run_exists, const Launch& launch, TrainDisplay& display,
-                  Log& log) {
+                  Log& log, Part part) {
   const Stopwatch wall_clock;
   const bool is_leader = launch.placement.rank == 0;
   TrainPlan plan = plan_training(config, if_run_exists, is_leader, log);
   Job& job = plan.job;
+  job.eval.measure_only(part);
 
   require_own_input(inputs_of(job).at("data.train"), launch.placement);
   load_vocabularies(job.data.schema);

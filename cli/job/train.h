@@ -6,7 +6,8 @@
 namespace rectool {
 
 // Runs this worker's part of a job, from its config to its finished directory. Only rank 0's result is complete.
+// The run sees only that `part` of its validation data.
 TrainResult train(const GivenConfig& config, IfRunExists if_run_exists, const Launch& launch, TrainDisplay& display,
-                  Log& log);
+                  Log& log, Part part = Part::kAll);
 
 }  // namespace rectool

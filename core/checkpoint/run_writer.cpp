@@ -21,6 +21,8 @@ std::vector<Path> make_directories(const Path& path) {
   return missing;
 }
 
+}  // namespace
+
 Path make_new_directory(const Path& runs, std::string_view model) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
@@ -29,8 +31,6 @@ Path make_new_directory(const Path& runs, std::string_view model) {
   for (int copy = 2; !fs::create_directory(path); ++copy) path = runs / fmt::format("{}-{}", name, copy);
   return path;
 }
-
-}  // namespace
 
 RunWriter::RunWriter(const Path& directory, Log& log)
     : created_(make_directories(directory)), run_(directory), log_(log) {

@@ -5,6 +5,9 @@
 
 namespace rectool {
 
+// Creates a directory in `runs`, named for the time and the model.
+Path make_new_directory(const Path& runs, std::string_view model);
+
 // The one process that may change a run's directory, and the run's state from start to end. If it goes before the run
 // has started, it leaves nothing behind; if before the run has ended, the run has failed.
 class RunWriter {

@@ -1,6 +1,7 @@
 #include "core/train/train_config.h"
 
 #include <cmath>
+#include "core/config/duration.h"
 
 namespace rectool {
 namespace {
@@ -8,12 +9,9 @@ namespace {
 Period read_period(Section& train, std::string_view key, const std::optional<std::string>& text) {
   if (!text) return {};
   if (const std::optional<uint64_t> steps = parse_canonical(*text); steps > 0U) return {.steps = *steps};
-  const size_t unit = std::string_view("smh").find(text->back());
-  const double count = parse_number(std::string_view(*text).substr(0, text->size() - 1)).value_or(0);
-  if (unit == std::string_view::npos || !std::isfinite(count) || count <= 0) {
-    train.fail(key, "expected a number of steps, or a time such as 30s, 10m or 2h, found {}", quote(*text));
-  }
-  return {.seconds = count * std::pow(60, unit)};
+  const std::optional<double> seconds = parse_duration(*text);
+  if (!seconds) train.fail(key, "expected a number of steps, or a time such as 30s, 10m or 2h, found {}", quote(*text));
+  return {.seconds = *seconds};
 }
 
 std::optional<GpuConfig> read_device(Section& train) {

@@ -98,23 +98,24 @@ void draw_axes(const Chart& chart, const Scale& x, const Scale& y, Element svg) 
 }
 
 std::string style_of(const Chart::Series& series) {
-  constexpr std::array kStrokes{"solid", "faint", "dashed"};
+  constexpr std::array kStrokes{"solid", "faint", "dashed", "dots"};
   return fmt::format("colour{} {}", series.colour, kStrokes.at(static_cast<size_t>(series.stroke)));
 }
 
 void draw_series(const Chart::Series& series, const Scale& x, const Scale& y, Element svg) {
   Element group = svg.add("g", {{"class", style_of(series)}});
+  const bool has_line = series.stroke != Chart::Series::Stroke::kNone;
   std::string path;
   for (const Chart::Point point : series.points) {
     if (!is_drawable(point)) continue;
     const std::string left = coordinate(x.place(point.x));
     const std::string top = coordinate(y.place(point.y));
     path += fmt::format("{},{} ", left, top);
-    if (series.points.size() > (series.stroke == Chart::Series::Stroke::kFaint ? 1 : kMaxDots)) continue;
+    if (has_line && series.points.size() > (series.stroke == Chart::Series::Stroke::kFaint ? 1 : kMaxDots)) continue;
     group.add("circle", {{"cx", left}, {"cy", top}, {"r", "3"}})
         .add("title", {}, fmt::format("{}: {:.6g} at {:.6g}", series.name, point.y, point.x));
   }
-  group.add("polyline", {{"points", path}});
+  if (has_line) group.add("polyline", {{"points", path}});
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ struct Chart {
   };
 
   struct Series {
-    enum class Stroke { kSolid, kFaint, kDashed };
+    enum class Stroke { kSolid, kFaint, kDashed, kNone };
 
     std::string name;
     std::vector<Point> points;

@@ -76,6 +76,29 @@ void Page::add_bars(std::string_view title, std::span<const Bar> bars) {
   }
 }
 
+void Page::add_estimates(std::string_view title, std::span<const Estimate> estimates) {
+  if (estimates.empty()) return;
+  const double left = std::min(0.0, std::ranges::min(estimates, {}, &Estimate::low).low);
+  const double right = std::max(0.0, std::ranges::max(estimates, {}, &Estimate::high).high);
+  const double scale = right > left ? 100 / (right - left) : 0;
+  Element figure = tree_->section.add("figure", {{"class", "wide"}});
+  figure.add("figcaption", {}, title);
+  Element rows = figure.add("div", {{"class", "bars"}});
+  for (const Estimate& estimate : estimates) {
+    rows.add("span", {}, estimate.name);
+    Element track = rows.add("div", {{"class", "track"}});
+    const auto span = [&](const char* style, double from, double to) {
+      track.add("div", {{"class", style},
+                        {"style", fmt::format("left: {:.1f}%; width: {:.1f}%", (std::min(from, to) - left) * scale,
+                                              std::abs(to - from) * scale)}});
+    };
+    span("bar", 0, estimate.value);
+    span("zero", 0, 0);
+    span("range", estimate.low, estimate.high);
+    rows.add("span", {{"class", "number"}}, estimate.text);
+  }
+}
+
 void Page::add_chart(const Chart& chart) {
   if (chart.empty()) return;
   Element figure = tree_->section.add("figure");

@@ -30,6 +30,15 @@ struct Bar {
   std::string text;
 };
 
+// A value that may be negative, and the ends of its interval.
+struct Estimate {
+  std::string name;
+  double value = 0;
+  double low = 0;
+  double high = 0;
+  std::string text;
+};
+
 // One HTML file that needs no other, and has no script. Whatever it is given is shown as text.
 class Page {
  public:
@@ -48,6 +57,8 @@ class Page {
   // Its first row is the heading.
   void add_table(const TextTable& table);
   void add_bars(std::string_view title, std::span<const Bar> bars);
+  // Draws each as a bar from zero, on one scale.
+  void add_estimates(std::string_view title, std::span<const Estimate> estimates);
   // Unless it has no points.
   void add_chart(const Chart& chart);
   void add_code(std::string_view text);

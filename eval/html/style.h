@@ -38,6 +38,12 @@ th { font-weight: 500 }
 figcaption { font-weight: 600 }
 .bars { display: grid; grid-template-columns: fit-content(40%) 1fr auto; gap: .15rem .75rem; align-items: center; margin-top: .4rem }
 .bar { height: .8rem; background: var(--first) }
+.track { position: relative; height: 1.1rem }
+.track div { position: absolute }
+.track .bar { top: .15rem; opacity: .55 }
+.zero { height: 100%; border-left: 1px solid var(--soft) }
+.range { top: .3rem; height: .5rem; border: solid var(--ink); border-width: 0 1px;
+  background: linear-gradient(var(--ink), var(--ink)) center / 100% 1px no-repeat }
 svg { display: block; width: 100%; height: auto }
 text { fill: var(--soft); font-size: 12px }
 .grid { stroke: var(--rule) }
@@ -51,6 +57,7 @@ circle { fill: var(--line) }
 .dashed polyline { stroke-dasharray: 5 4 }
 .legend { display: flex; flex-wrap: wrap; justify-content: center; gap: 0 1rem; font-size: 13px }
 .legend span::before { content: ''; display: inline-block; width: 1.2rem; margin-right: .35rem; border-top: 2px solid var(--line); vertical-align: middle }
+.legend .dots::before { width: 6px; height: 6px; border: 0; border-radius: 50%; background: var(--line) }
 .legend .faint::before { opacity: .45 }
 .legend .dashed::before { border-top-style: dashed }
 )";

@@ -15,6 +15,10 @@ std::vector<uint32_t> numbers_within(const Entities& known, const Entities& othe
   return numbers;
 }
 
+void add_keys(const Entities& users, std::vector<Key>& keys) {
+  for (uint32_t number = 0; number < users.size(); ++number) keys.push_back(users.key(number));
+}
+
 std::optional<double> value_by_key(const MetricValues& metrics, const std::string& key) {
   const auto found = std::ranges::find(metrics, key, &MetricValue::key);
   return found != metrics.end() ? found->value : std::nullopt;
@@ -27,19 +31,21 @@ ListJudge::ListJudge(const Histories& histories, LaterEvents later, const Rankin
     : histories_(histories),
       config_(config),
       options_{std::ranges::max(config.lengths), *config.drops_seen, std::move(is_eligible)},
-      rows_(later.events.size()),
       skipped_(later.skipped) {
   const std::span<Event> events = later.events;
   std::ranges::sort(events, {}, [](const Event& event) { return std::pair(mix(event.user), event.item); });
   for (size_t first = 0, end = 0; first < events.size(); first = end) {
     while (end < events.size() && events[end].user == events[first].user) ++end;
-    add_case(events.subspan(first, end - first));
+    const Key key = later.user_keys[events[first].user];
+    if (is_in(config.part, key)) add_case(events.subspan(first, end - first), key);
   }
   known_.resize(std::min(known_.size(), most_users));
 }
 
-void ListJudge::add_case(std::span<const Event> events) {
-  Case added{events.front().user};
+void ListJudge::add_case(std::span<const Event> events, Key key) {
+  rows_ += events.size();
+  digest_ += substream(key, events.size());
+  Case added{events.front().user, key};
   const std::span<const Visit> history =
       added.user < histories_.users() ? histories_.of(added.user) : std::span<const Visit>();
   std::vector<uint32_t> dropped;
@@ -52,20 +58,41 @@ void ListJudge::add_case(std::span<const Event> events) {
   if (!added.targets.empty()) (history.empty() ? new_ : known_).push_back(std::move(added));
 }
 
+void ListJudge::rank(std::span<const Case> cases, Recommender& recommender,
+                     const std::function<void(const Case&, const Hits&)>& take) const {
+  for (size_t first = 0; first < cases.size() && stop_signal() == 0; first += kUsersAtOnce) {
+    std::vector<UserState> users;
+    for (const Case& each : cases.subspan(first, std::min(kUsersAtOnce, cases.size() - first)))
+      users.push_back({each.user, histories_.of(each.user), histories_.end()});
+    const std::vector<Hits> lists = recommender.recommend(users, options_);
+    for (size_t i = 0; i < lists.size(); ++i) take(cases[first + i], lists[i]);
+  }
+}
+
 MetricValues ListJudge::measure(Recommender& recommender, Collective& group) const {
   ListMetrics metrics(config_, options_.is_eligible);
+  const size_t first = known_.size() * group.rank() / group.size();
   const size_t end = known_.size() * (group.rank() + 1) / group.size();
-  for (size_t first = known_.size() * group.rank() / group.size(); first < end && stop_signal() == 0;
-       first += kUsersAtOnce) {
-    const std::span<const Case> cases = std::span(known_).subspan(first, std::min(kUsersAtOnce, end - first));
-    std::vector<UserState> users;
-    for (const Case& each : cases) users.push_back({each.user, histories_.of(each.user), histories_.end()});
-    const std::vector<Hits> lists = recommender.recommend(users, options_);
-    for (size_t i = 0; i < cases.size(); ++i) metrics.add(lists[i], cases[i].targets);
-  }
+  rank(std::span(known_).subspan(first, end - first), recommender,
+       [&](const Case& each, const Hits& list) { metrics.add(list, each.targets); });
   if (const int signal = std::ranges::max(group.gather_values(stop_signal())); signal != 0) throw Interrupted(signal);
   metrics.gather(group);
   return metrics.report(kNoKnownUser);
+}
+
+FoldedMetrics ListJudge::measure_folds(Recommender& recommender, Users users) const {
+  Folds folds(ListMetrics(config_, options_.is_eligible));
+  const auto add = [&](const Case& each, const Hits& list) { folds.of(each.key).add(list, each.targets); };
+  rank(known_, recommender, add);
+  if (stop_signal() != 0) throw Interrupted(stop_signal());
+  if (users == Users::kAll) {
+    const Hits bestsellers = Baselines(histories_).list(Baselines::Kind::kRecent, {}, options_);
+    for (const Case& each : new_) add(each, bestsellers);
+  }
+  FoldedMetrics metrics = folds.measure([](const ListMetrics& sums) { return sums.report(kNoKnownUser); });
+  metrics.rows = rows_;
+  metrics.digest = digest_;
+  return metrics;
 }
 
 ListContext ListJudge::context() const {
@@ -84,6 +111,14 @@ ListContext ListJudge::context() const {
   return context;
 }
 
+LaterEvents held_out_events(const EventLog& log) {
+  LaterEvents held_out;
+  std::ranges::copy_if(log.events, std::back_inserter(held_out.events),
+                       [](const Event& event) { return event.role == EventRole::kHeldOut; });
+  add_keys(log.users, held_out.user_keys);
+  return held_out;
+}
+
 LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messages) {
   const std::vector<uint32_t> users = numbers_within(log.users, other.users);
   const std::vector<uint32_t> items = numbers_within(log.items, other.items);
@@ -100,7 +135,10 @@ LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messag
                   "{} of the {} evaluated are in the training data too, so the metrics say little of new events",
                   with_commas(known), count_of(events.size(), "event"));
   }
-  return {std::move(events), other.skipped};
+  LaterEvents later{.events = std::move(events), .skipped = other.skipped};
+  add_keys(log.users, later.user_keys);
+  add_keys(other.users, later.user_keys);
+  return later;
 }
 
 void warn_if_baseline_wins(const MetricValues& metrics, const ListContext& context, const std::string& key, Log& log) {

@@ -3,6 +3,7 @@
 #include "core/base/log.h"
 #include "core/retrieval/baselines.h"
 #include "eval/lists/list_metrics.h"
+#include "eval/uncertainty/folds.h"
 
 namespace rectool {
 
@@ -18,6 +19,7 @@ struct ListContext {
 // Events in the numbers of a log that does not have them. A user or an item that it lacks has a number beyond its last.
 struct LaterEvents {
   std::vector<Event> events;
+  std::vector<Key> user_keys;  // by number
   uint64_t skipped = 0;
 };
 
@@ -32,24 +34,35 @@ class ListJudge {
   uint64_t skipped() const { return skipped_; }
   // All workers call it together, and each ranks for some of the users.
   MetricValues measure(Recommender& recommender, Collective& group) const;
+  // Two models may know different users. To compare those, the new users count too, with the list that they get.
+  enum class Users { kKnown, kAll };
+  FoldedMetrics measure_folds(Recommender& recommender, Users users) const;
   ListContext context() const;
 
  private:
   struct Case {
     uint32_t user;
+    Key key;
     std::vector<uint32_t> targets;
   };
 
-  void add_case(std::span<const Event> events);
+  void add_case(std::span<const Event> events, Key key);
+  // It ends early if the user has asked to stop.
+  void rank(std::span<const Case> cases, Recommender& recommender,
+            const std::function<void(const Case&, const Hits&)>& take) const;
 
   const Histories& histories_;
   const RankingConfig& config_;
   ListOptions options_;
-  uint64_t rows_;
+  uint64_t rows_ = 0;
   uint64_t skipped_;
+  uint64_t digest_ = 0;
   std::vector<Case> known_;
   std::vector<Case> new_;
 };
+
+// Gives the log's held-out events as a ListJudge takes them.
+LaterEvents held_out_events(const EventLog& log);
 
 // Gives the events of another log as a ListJudge takes them. It warns if `log` has many of them already.
 LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messages);

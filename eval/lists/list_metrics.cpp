@@ -32,6 +32,13 @@ void ListMetrics::add(const Hits& list, std::span<const uint32_t> targets) {
   }
 }
 
+void ListMetrics::merge(const ListMetrics& other) {
+  users_ += other.users_;
+  for (size_t i = 0; i < sums_.size(); ++i)
+    std::ranges::transform(sums_[i], other.sums_[i], sums_[i].begin(), std::plus());
+  std::ranges::transform(best_ranks_, other.best_ranks_, best_ranks_.begin(), std::ranges::min);
+}
+
 void ListMetrics::gather(Collective& group) {
   if (group.size() == 1) return;
   using Listed = std::array<uint32_t, 2>;  // an item and its best rank

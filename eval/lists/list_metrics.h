@@ -14,6 +14,8 @@ class ListMetrics {
 
   // The targets are different and sorted, and there is at least one.
   void add(const Hits& list, std::span<const uint32_t> targets);
+  // `other` must have been made with the same arguments.
+  void merge(const ListMetrics& other);
   // All workers call it together, and then each has the lists of all.
   void gather(Collective& group);
 

@@ -3,6 +3,7 @@
 #include "core/config/scope.h"
 #include "core/config/section.h"
 #include "eval/metrics/metric.h"
+#include "eval/metrics/part.h"
 
 namespace rectool {
 
@@ -27,6 +28,7 @@ struct RankingConfig {
   std::vector<size_t> lengths;
   std::optional<bool> drops_seen;  // It is absent until the training data has decided it.
   size_t validation_users = 0;
+  Part part = Part::kAll;  // of the users
 
   // Gives each metric at each length, without values.
   MetricValues metrics() const;
@@ -39,6 +41,11 @@ struct EvalConfig {
   std::optional<std::string> group_by;
   double negative_sample_rate = 1;       // of the data that is evaluated, other than a holdout
   std::optional<RankingConfig> ranking;  // With it, there are no tasks.
+  Part part = Part::kAll;                // of the rows; only a local run may take less than all
+
+  void measure_only(Part wanted) { (ranking ? ranking->part : part) = wanted; }
+  // A group stays whole. `place` counts the rows before this one.
+  bool measures(uint64_t place, Key group) const { return is_in(part, group_by ? group : place); }
 };
 
 // Each metric goes to the labels that it fits. One that fits none is refused.

@@ -90,10 +90,14 @@ EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& d
                     HealthChecks& health, std::string_view rows,
                     const std::function<void(const Batch&, const Outputs&)>& watch) {
   Evaluation evaluation(config, Evaluation::Mode::kExact);
+  uint64_t place = 0;
   const ScoreTotals totals = score_dataset(context, data, [&](const Batch& batch) -> const Outputs& {
     const Outputs& outputs =
         model.predict(batch, context.store.pull(model.keys_of(batch), Access::kRead), data->schema);
-    evaluation.add(&batch, outputs);
+    evaluation.add(config.part == Part::kAll ? &batch : nullptr, outputs);
+    for (size_t row = 0; config.part != Part::kAll && row < batch->rows; ++row) {
+      if (config.measures(place++, batch->groups[row])) evaluation.add_rows(batch, outputs, row, 1);
+    }
     if (watch) watch(batch, outputs);
     return outputs;
   });

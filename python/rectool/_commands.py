@@ -96,8 +96,51 @@ def evaluate(
     data: Data | None = None,
     *,
     by: str | None = None,
+    importance: bool = False,
+    groups: Sequence[Sequence[str]] = (),
+    report: File | None = None,
     checkpoint: str | int | None = None,
     settings: Settings | None = None,
 ) -> Result:
-    """Runs `rectool eval`, and gives its JSON."""
-    return run_command(["eval"], {"data": data}, settings, run=run, by=by, checkpoint=checkpoint)
+    """Runs `rectool eval`, and gives its JSON. Each of the `groups` has columns that are permuted together."""
+    permuting = {"importance": importance, "group": [",".join(group) for group in groups], "report": report}
+    return run_command(["eval"], {"data": data}, settings, run=run, by=by, checkpoint=checkpoint, **permuting)
+
+
+def compare(
+    a: File,
+    b: File,
+    data: Data | None = None,
+    *,
+    seeds: int | None = None,
+    report: File | None = None,
+    settings: Settings | None = None,
+) -> Result:
+    """Runs `rectool compare` on two configs or two runs, and gives its JSON."""
+    return run_command(["compare", *map(os.path.abspath, (a, b))], {"data": data}, settings, seeds=seeds, report=report)
+
+
+def tune(
+    data: Data | None = None,
+    *,
+    label: Columns | None = None,
+    user: str | None = None,
+    item: str | None = None,
+    time: str | None = None,
+    ignore: Columns | None = None,
+    valid: Data | None = None,
+    model: str | None = None,
+    config: File | None = None,
+    settings: Settings | None = None,
+    trials: int | None = None,
+    budget: str | None = None,
+    space: Settings | None = None,
+    output: File | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+) -> Result:
+    """Runs `rectool tune`, and gives its JSON. `space` has a list of values for each key."""
+    job = {"label": label, "user": user, "item": item, "time": time, "ignore": ignore, "model": model, "config": config}
+    search = {"trials": trials, "budget": budget, "space": assignments(space)}
+    place = {"output": output, "overwrite": overwrite, "resume": resume}
+    return run_command(["tune"], {"data": data, "valid": valid}, settings, **job, **search, **place)

@@ -14,6 +14,7 @@ LEVELS = [
     [f"core/{name}" for name in ("scoring", "onnx", "parquet", "word2vec", "gpu", "paddlerec", "diagnosis", "synth")],
     ["core/retrieval"],
     ["eval/metrics", "eval/vectors", "net/transport"],
+    ["eval/uncertainty"],
     ["eval/watch", "eval/lists", "eval/html", "net/params", "net/http"],
     ["eval/profile", "net/rendezvous"],
     ["cli/launch"],
@@ -25,7 +26,8 @@ LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in 
 LIBRARIES = {
     "CLI/": "cli/",
     "zmq|sodium": "net/transport/",
-    "boost/": "net/http/",
+    "boost/(?!math/)": "net/http/",
+    "boost/math/": "eval/uncertainty/",
     "yaml-cpp/": "core/config/",
     "spdlog/": "core/base/",
     "onnx/|google/protobuf/": "core/onnx/",

@@ -5,32 +5,51 @@
 #include "core/data/events/event_reader.h"
 
 namespace rectool {
+namespace {
 
-ModelEvaluation evaluate_lists(const SavedModel& model, const ListFilters& filters, Log& log) {
+DatasetPtr open_later_events(const SavedModel& model) {
   const Job& job = model.job;
   const bool is_validation = model.request.data.empty();
   if (is_validation) require_validation_data(model);
   if (is_validation && !job.data.valid.empty()) model.require_readable_data();
   const std::vector<Path>& files = is_validation ? job.data.valid : model.request.data;
-  const DatasetPtr data = files.empty() ? nullptr : open_other_events(files, job.data);
+  return files.empty() ? nullptr : open_other_events(files, job.data);
+}
 
-  const EventLog events = load_saved_events(model, log);
-  const Histories histories(events, data ? Histories::Rows::kAll : Histories::Rows::kNotHeldOut);
+RankingConfig ranking_with(const ListFilters& filters, const Job& job) {
   RankingConfig config = *job.eval.ranking;
   config.drops_seen = filters.drops_seen(job);
+  return config;
+}
+
+LaterEvents read_later_events(const Job& job, const EventLog& events, const DatasetPtr& data, Log& log) {
   ThreadPool pool(thread_count(job));
-  const ListJudge judge(histories, validation_events(events, data, pool, log), config,
-                        filters.eligible_items(job, events.items, histories, log),
-                        is_validation ? config.validation_users : SIZE_MAX);
-  const FrozenTowers towers(model.checkpoint, job, events, histories);
-  SavedRecommender recommender(towers, session_options(job));
+  return validation_events(events, data, pool, log);
+}
+
+}  // namespace
+
+ListTest::ListTest(const SavedModel& model, const ListFilters& filters, Log& log)
+    : data_(open_later_events(model)),
+      events_(load_saved_events(model, log)),
+      histories_(events_, data_ ? Histories::Rows::kAll : Histories::Rows::kNotHeldOut),
+      config_(ranking_with(filters, model.job)),
+      judge_(histories_, read_later_events(model.job, events_, data_, log), config_,
+             filters.eligible_items(model.job, events_.items, histories_, log),
+             model.request.data.empty() ? config_.validation_users : SIZE_MAX),
+      towers_(model.checkpoint, model.job, events_, histories_) {}
+
+ModelEvaluation evaluate_lists(const SavedModel& model, const ListFilters& filters, Log& log) {
+  ListTest test(model, filters, log);
+  const ListJudge& judge = test.judge();
+  SavedRecommender recommender(test.towers(), session_options(model.job));
   LocalGroup alone;
   ModelEvaluation result{.checkpoint = model.checkpoint.directory(),
-                         .split = data ? data->split_name() : events.holdout,
+                         .split = test.split(),
                          .overall = {.totals = {.rows = judge.rows(), .skipped = judge.skipped()},
                                      .metrics = judge.measure(*recommender, alone)},
                          .lists = judge.context()};
-  warn_if_baseline_wins(result.overall.metrics, *result.lists, job.monitor.key, log);
+  warn_if_baseline_wins(result.overall.metrics, *result.lists, model.job.monitor.key, log);
   return result;
 }
 

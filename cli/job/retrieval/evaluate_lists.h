@@ -5,7 +5,24 @@
 
 namespace rectool {
 
-// Measures the lists of a model that retrieves items, on the request's data or else on its run's validation data.
+// A saved model's towers, and a judge of their lists, for the request's data or else the run's validation data.
+class ListTest {
+ public:
+  ListTest(const SavedModel& model, const ListFilters& filters, Log& log);
+
+  SplitName split() const { return data_ ? data_->split_name() : events_.holdout; }
+  const ListJudge& judge() const { return judge_; }
+  FrozenTowers& towers() { return towers_; }
+
+ private:
+  DatasetPtr data_;  // It is null for held-out events.
+  EventLog events_;
+  Histories histories_;
+  RankingConfig config_;
+  ListJudge judge_;
+  FrozenTowers towers_;
+};
+
 ModelEvaluation evaluate_lists(const SavedModel& model, const ListFilters& filters, Log& log);
 
 }  // namespace rectool

@@ -103,11 +103,7 @@ TrainingEvents share_training_events(TrainPlan& plan, const DatasetPtr& data, Co
 }
 
 LaterEvents validation_events(const EventLog& events, const DatasetPtr& valid, ThreadPool& pool, Log& log) {
-  if (valid) return later_events(events, read_events(valid, nullptr, pool, log), log);
-  LaterEvents held_out;
-  std::ranges::copy_if(events.events, std::back_inserter(held_out.events),
-                       [](const Event& event) { return event.role == EventRole::kHeldOut; });
-  return held_out;
+  return valid ? later_events(events, read_events(valid, nullptr, pool, log), log) : held_out_events(events);
 }
 
 std::string describe(const EventLog& events) {

@@ -1,8 +1,8 @@
 #include "core/data/events/tower_inputs.h"
 
 #include "core/data/batch_builder.h"
-#include "core/data/column_writer.h"
 #include "core/data/events/descriptions.h"
+#include "core/data/row_copier.h"
 
 namespace rectool {
 namespace {
@@ -10,74 +10,22 @@ namespace {
 constexpr size_t kLatestEvents = 5;
 constexpr size_t kHistorySlots = 2;
 
-// Writes a batch from rows that have been decoded already, and from what the log adds to them.
-class TowerBatchWriter {
- public:
-  // The batch's rows are those of `decoded` with these numbers.
-  TowerBatchWriter(const RowSpec& spec, const Source& source, const Batch& decoded, std::span<const uint32_t> numbers,
-                   std::vector<uint32_t> places)
-      : schema_(spec.schema),
-        decoded_(decoded),
-        numbers_(numbers),
-        writer_(spec, empty_contents(source, numbers.size(), std::move(places)), keys_),
-        columns_(writer_, 0, numbers.size()) {}
+// Copies the first slots of the decoded users or items that have these numbers.
+void copy_slots(size_t count, const Batch& decoded, std::span<const uint32_t> numbers,
+                const SlotPermutation& permutation, RowCopier& copier) {
+  for (size_t slot = 0; slot < count; ++slot)
+    copier.copy_slot(slot, [&](size_t row) { return RowOf{&*decoded, permutation.row_for_slot(slot, numbers[row])}; });
+}
 
-  // Gives each row the keys that list_keys(row, add) names.
-  template <class ListKeys>
-  void write_slot(size_t slot, const ListKeys& list_keys) {
-    for (size_t row = 0; row < numbers_.size(); ++row) {
-      list_keys(row, [&](Key key) { require(columns_.add_key(slot, key)); });
-      columns_.end_keys(row, slot);
-    }
-  }
-
-  void copy_slots(size_t count) {
-    for (size_t slot = 0; slot < count; ++slot) {
-      const SlotEntries& entries = decoded_->sparse[slot];
-      const std::vector<Key>& keys = decoded_->keys[schema_.sparse[slot].table];
-      write_slot(slot, [&](size_t row, const auto& add) {
-        for (size_t entry = entries.start(numbers_[row]); entry < entries.start(numbers_[row] + 1); ++entry) {
-          add(keys[entries.indices[entry]]);
-          if (!entries.values.empty()) require(columns_.add_key_weight(slot, entries.values[entry]));
-        }
-      });
-    }
-  }
-
-  // The popularity is the last dense slot.
-  void write_numbers(size_t row, const Histories::Popularity& popularity) {
-    const float* const own = &decoded_->dense[numbers_[row] * schema_.dense_width()];
-    const DenseSlot& last = schema_.dense.back();
-    require(columns_.set_numbers(row, [&](size_t column) {
-      return column < last.column ? own[column] : last.transform(static_cast<float>(popularity[column - last.column]));
-    }));
-  }
-
-  Batch finish(const KeySets& earlier) {
-    columns_.finish();
-    return writer_.finish(earlier);
-  }
-
- private:
-  static Recycler<BatchContents>::Handle empty_contents(const Source& source, size_t rows,
-                                                        std::vector<uint32_t> places) {
-    Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
-    contents->records.assign(rows, {.source = &source});
-    contents->step_places = std::move(places);
-    return contents;
-  }
-
-  static void require(bool is_valid) {
-    if (!is_valid) throw std::logic_error("a value that was valid has been refused");
-  }
-
-  const Schema& schema_;
-  const Batch& decoded_;
-  std::span<const uint32_t> numbers_;
-  RowWriter::KeyLists keys_;
-  RowWriter writer_;
-  ColumnWriter columns_;
-};
+// The popularity is the last dense slot.
+void write_numbers(size_t row, const Schema& schema, const Batch& decoded, uint32_t number,
+                   const SlotPermutation& permutation, const Histories::Popularity& popularity, RowCopier& copier) {
+  const DenseSlot& last = schema.dense.back();
+  copier.write_numbers(row, [&](size_t column) {
+    return column < last.column ? RowOf{&*decoded, permutation.row_for_number(column, number)}.number(column, schema)
+                                : last.transform(static_cast<float>(popularity[column - last.column]));
+  });
+}
 
 }  // namespace
 
@@ -128,10 +76,13 @@ Batch TowerInputs::decode(Side side, const DataConfig& config) const {
 
 // An item's place is its number, so that every worker drops the same parts of it.
 Batch TowerInputs::of_items(std::span<const uint32_t> items, const Histories& histories, uint32_t moment) const {
-  TowerBatchWriter writer(spec_, source_, items_, items, {items.begin(), items.end()});
-  writer.copy_slots(spec_.schema.sparse.size());
-  for (size_t row = 0; row < items.size(); ++row) writer.write_numbers(row, histories.popularity(items[row], moment));
-  return writer.finish({});
+  RowCopier copier(spec_, source_, items.size(), {items.begin(), items.end()});
+  copy_slots(schema().sparse.size(), items_, items, of_items_, copier);
+  for (size_t row = 0; row < items.size(); ++row) {
+    const uint32_t counted = of_items_.row_for_number(schema().dense.back().column, items[row]);
+    write_numbers(row, schema(), items_, items[row], of_items_, histories.popularity(counted, moment), copier);
+  }
+  return copier.finish();
 }
 
 Batch TowerInputs::of_users(std::span<const UserState> users, size_t longest, const KeySets& earlier) const {
@@ -141,17 +92,26 @@ Batch TowerInputs::of_users(std::span<const UserState> users, size_t longest, co
     numbers.push_back(state.user);
     places.push_back(state.place);
   }
-  TowerBatchWriter writer(spec_, source_, users_, numbers, std::move(places));
-  size_t slot = spec_.schema.sparse.size() - kHistorySlots;
-  writer.copy_slots(slot);
+  RowCopier copier(spec_, source_, users.size(), std::move(places));
+  size_t slot = schema().sparse.size() - kHistorySlots;
+  copy_slots(slot, users_, numbers, of_users_, copier);
   for (const size_t length : {longest, kLatestEvents}) {
-    writer.write_slot(slot++, [&](size_t row, const auto& add) {
-      const std::span<const Visit> history = users[row].history;
+    copier.write_slot(slot, [&](size_t row, const auto& add) {
+      const uint32_t donor = of_users_.row_for_slot(slot, numbers[row]);
+      const std::span<const Visit> history = donor == numbers[row] ? users[row].history : donors_->of(donor);
       for (const Visit& visit : history.last(std::min(length, history.size()))) add(item_keys_[visit.item]);
     });
+    ++slot;
   }
-  for (size_t row = 0; row < users.size(); ++row) writer.write_numbers(row, {});
-  return writer.finish(earlier);
+  for (size_t row = 0; row < users.size(); ++row)
+    write_numbers(row, schema(), users_, numbers[row], of_users_, {}, copier);
+  return copier.finish(earlier);
+}
+
+void TowerInputs::permute(const Names& slots, const Histories& histories, uint64_t seed) {
+  of_users_ = {schema(), slots, log_.users.size(), substream(seed, 0)};
+  of_items_ = {schema(), slots, log_.items.size(), substream(seed, 1)};
+  donors_ = &histories;
 }
 
 }  // namespace rectool

@@ -3,6 +3,7 @@
 #include "core/data/batch.h"
 #include "core/data/dataset.h"
 #include "core/data/events/histories.h"
+#include "core/data/order/permutation.h"
 
 namespace rectool {
 
@@ -37,6 +38,11 @@ class TowerInputs {
   // A history is cut to its last `longest` events. The batch's keys start with the `earlier` ones.
   Batch of_users(std::span<const UserState> users, size_t longest, const KeySets& earlier = {}) const;
 
+  const Schema& schema() const { return spec_.schema; }
+  // From now on each user and item has another's values in these slots. It undoes the last call, and must not overlap
+  // with any other. The histories must outlive the object.
+  void permute(const Names& slots, const Histories& histories, uint64_t seed);
+
  private:
   Batch decode(Side side, const DataConfig& config) const;
 
@@ -46,6 +52,9 @@ class TowerInputs {
   Source source_;
   Batch users_;
   Batch items_;
+  SlotPermutation of_users_;
+  SlotPermutation of_items_;
+  const Histories* donors_ = nullptr;
 };
 
 }  // namespace rectool
