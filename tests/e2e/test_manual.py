@@ -206,7 +206,7 @@ def test_every_layer_and_option_is_documented():
 def test_every_command_and_flag_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     commands = re.findall(r"^  ([a-z][-a-z0-9]+)  ", run("--help").stdout, re.MULTILINE)
-    assert len(commands) == 11
+    assert len(commands) == 13
     for command in commands:
         assert re.search(rf"^## .*\b{command}\b", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
         for spellings in re.findall(

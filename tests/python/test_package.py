@@ -120,3 +120,14 @@ def test_ctrl_c_saves_the_run():
         python.send_signal(signal.SIGINT)
     assert Path("log").read_text().endswith("KeyboardInterrupt\n")
     assert json.loads(Path("run/result.json").read_text())["stop_reason"] == "interrupted"
+
+
+def test_deciding():
+    click_job()
+    space = {"model.hidden": [[4], [8, 4]]}
+    search = rectool.tune(config="job.yaml", trials=2, space=space, output="search", settings={"train.epochs": 2})
+    assert search["space"]["model.hidden"] == ["[4]", "[8,4]"] and len(search["trials"]) == 2
+    found = rectool.evaluate("search/best", importance=True, groups=[["user", "shop"]])["importance"]
+    assert [each["column"] for each in found] == ["user,shop", "price"]
+    rectool.train(config="job.yaml", output="run", settings={"train.max_steps": 1})
+    assert rectool.compare("run", "search/best", "valid.csv")["verdict"] == "better"
