@@ -17,37 +17,45 @@ class CandidateWriter {
   CandidateWriter(const CandidateWriter&) = delete;
   CandidateWriter& operator=(const CandidateWriter&) = delete;
   ~CandidateWriter() {
+    exclude({});
     for (const uint32_t item : items) marks_[item] = {};
-    forget_user();
   }
 
-  void exclude(uint32_t item) {
-    if (marks_[item].own != kUnset) return;
-    mark(item, kSeen);
+  // The history's items are left out until the next call. Along a sequence each history is the last one and a little
+  // more, so only that is looked at.
+  void exclude(std::span<const Visit> history) {
+    if (history.data() != seen_.data() || history.size() < seen_.size()) {
+      for (const Visit& visit : std::exchange(seen_, {})) marks_[visit.item].is_seen = false;
+      seen_negatives_.clear();
+    }
+    for (const Visit& visit : history.subspan(seen_.size())) {
+      Mark& mark = marks_[visit.item];
+      if (!std::exchange(mark.is_seen, true) && is_negative(mark)) seen_negatives_.push_back(mark.row);
+    }
+    seen_ = history;
   }
+  bool is_excluded(uint32_t item) const { return marks_[item].is_seen; }
+
   void add_repeat(const Repeat& repeat) { add_own(repeat.item, repeat.weights); }
-  // Returns the weight that counts.
-  float add_target(const Visit& target) {
+  void add_target(const Visit& target) {
     if (marks_[target.item].own == kUnset) add_own(target.item, {});
-    const uint32_t own = marks_[target.item].own;
-    if (own == kSeen) return 0;
-    candidates.target_weights[own] += target.weight;
-    return target.weight;
+    candidates.target_weights[marks_[target.item].own] += target.weight;
   }
 
   // A user without an own item gets no row, and then it returns false.
   bool end_user() {
-    const bool has_row = candidates.own.values.size() > candidates.own.offsets.back();
-    if (has_row) {
-      for (const uint32_t item : marked_) {
-        if (marks_[item].row < candidates.negative_log_weights.size())
-          candidates.masked.values.push_back(marks_[item].row);
-      }
-      candidates.masked.end_row();
-      candidates.own.end_row();
+    if (own_items_.empty()) return false;
+    std::vector<uint32_t>& masked = candidates.masked.values;
+    masked.insert(masked.end(), seen_negatives_.begin(), seen_negatives_.end());
+    for (const uint32_t item : own_items_) {
+      Mark& mark = marks_[item];
+      if (is_negative(mark) && !mark.is_seen) masked.push_back(mark.row);
+      mark.own = kUnset;
     }
-    forget_user();
-    return has_row;
+    own_items_.clear();
+    candidates.masked.end_row();
+    candidates.own.end_row();
+    return true;
   }
 
   Candidates candidates;
@@ -55,12 +63,14 @@ class CandidateWriter {
 
  private:
   static constexpr uint32_t kUnset = UINT32_MAX;
-  static constexpr uint32_t kSeen = kUnset - 1;
 
   struct Mark {
     uint32_t row = kUnset;
     uint32_t own = kUnset;  // its place among the own items, if it is the current user's
+    bool is_seen = false;
   };
+
+  bool is_negative(const Mark& mark) const { return mark.row < candidates.negative_log_weights.size(); }
 
   uint32_t row_of(uint32_t item) {
     if (marks_[item].row == kUnset) {
@@ -69,26 +79,21 @@ class CandidateWriter {
     }
     return marks_[item].row;
   }
-  void mark(uint32_t item, uint32_t own) {
-    marked_.push_back(item);
-    marks_[item].own = own;
-  }
   void add_own(uint32_t item, std::span<const uint32_t> repeat_weights) {
-    mark(item, candidates.own.values.size());
+    own_items_.push_back(item);
+    marks_[item].own = candidates.own.values.size();
     candidates.own.values.push_back(row_of(item));
     candidates.target_weights.push_back(0);
     Lists& repeats = candidates.repeat_weights;
     repeats.values.insert(repeats.values.end(), repeat_weights.begin(), repeat_weights.end());
     repeats.end_row();
   }
-  void forget_user() {
-    for (const uint32_t item : marked_) marks_[item].own = kUnset;
-    marked_.clear();
-  }
 
   // It is by item, and is left unset for the thread's next batch, so that a batch does not pay for the whole catalogue.
   static thread_local std::vector<Mark> marks_;
-  std::vector<uint32_t> marked_;
+  std::vector<uint32_t> own_items_;
+  std::span<const Visit> seen_;
+  std::vector<uint32_t> seen_negatives_;  // rows
 };
 
 thread_local std::vector<CandidateWriter::Mark> CandidateWriter::marks_;
@@ -124,6 +129,8 @@ class ExampleWriter {
     if (!states.empty()) add_row(states, place);
   }
 
+  // The users' histories may lie here, so it must outlast the candidates.
+  std::deque<std::vector<Visit>> scratch;
   CandidateWriter candidates;
   std::vector<UserState> users;
   std::vector<uint32_t> entries_of_users;
@@ -159,17 +166,18 @@ class ExampleWriter {
   // Gives the user as they were before the targets, unless there is nothing to predict.
   std::optional<UserState> add_targets(const Example& example) {
     const UserState user =
-        plan_.state_before(example, std::max(longest_, kLongestRepeatHistory), scratch_.emplace_back());
-    const auto add_all = [&] {
-      for (const Visit& target : plan_.targets_of(example)) weight += candidates.add_target(target);
-    };
-    if (!drops_seen_) {
+        plan_.state_before(example, std::max(longest_, kLongestRepeatHistory), scratch.emplace_back());
+    if (drops_seen_) {
+      candidates.exclude(user.history);
+    } else {
       for (const Repeat& repeat : find_repeats(user, histories_)) candidates.add_repeat(repeat);
     }
-    // Without an order, no copy of an event is the first, and all would be lost if a copy in the history excluded it.
-    if (!histories_.is_ordered()) add_all();
-    for (const Visit& visit : drops_seen_ ? user.history : std::span<const Visit>()) candidates.exclude(visit.item);
-    if (histories_.is_ordered()) add_all();
+    for (const Visit& target : plan_.targets_of(example)) {
+      // Without an order, no copy of an event is the first, and all would be lost if a copy in the history excluded it.
+      if (histories_.is_ordered() && candidates.is_excluded(target.item)) continue;
+      candidates.add_target(target);
+      weight += target.weight;
+    }
     return candidates.end_user() ? std::optional(user) : std::nullopt;
   }
 
@@ -177,7 +185,6 @@ class ExampleWriter {
   const Histories& histories_;
   size_t longest_;
   bool drops_seen_;
-  std::deque<std::vector<Visit>> scratch_;  // The users' histories may lie here.
 };
 
 }  // namespace
