@@ -127,7 +127,7 @@ HttpResponse Routes::respond(const HttpRequest& request) {
   } catch (const LimitError& error) {
     return HttpResponse::failure(413, error.what());
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kIo) throw;
+    if (error.kind() != ErrorKind::kData && error.kind() != ErrorKind::kConfig) throw;
     return HttpResponse::failure(400, error.what());
   }
 }

@@ -176,7 +176,7 @@ void RowWriter::add_class(const Column& column, size_t index) {
 }
 
 void RowWriter::add_context(const Batch& context) {
-  constexpr const char* kInBoth = "the context has it too";
+  constexpr const char* kInBoth = "the context has it too, or has a column that it is joined by or aligned with";
   for (const Column& column : spec_.columns.all()) {
     if (column.role == Role::kSparse && !context->sparse[column.index].indices.empty()) {
       const SlotEntries& entries = context->sparse[column.index];

@@ -26,4 +26,9 @@ void ScoreTable::add(const Batch& batch, const Outputs& outputs, const Schema& s
   }
 }
 
+void ScoreTable::add_bad_row(std::string message) {
+  bad_rows.push_back({.row = columns.front().size(), .message = std::move(message)});
+  for (std::vector<float>& column : columns) column.push_back(NAN);
+}
+
 }  // namespace rectool

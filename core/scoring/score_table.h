@@ -19,6 +19,7 @@ struct ScoreTable {
 
   // Appends a batch's records. One that is no row gets NaN.
   void add(const Batch& batch, const Outputs& outputs, const Schema& schema);
+  void add_bad_row(std::string message);
 
   std::vector<std::vector<float>> columns;  // as `score_names` lists them
   std::vector<BadRow> bad_rows;

@@ -19,18 +19,34 @@ struct WorkerTotals {
 
 }  // namespace
 
+ScoreTotals ScoreTotals::for_schema(const Schema& schema) {
+  return {.filled = std::vector<uint64_t>(schema.sparse.size() + schema.dense.size()),
+          .keys = std::vector<uint64_t>(schema.tables.size()),
+          .unseen = std::vector<uint64_t>(schema.tables.size()),
+          .unmatched = std::vector<uint64_t>(schema.joins.size())};
+}
+
+void ScoreTotals::add(const Batch& batch, const Outputs& outputs) {
+  rows += outputs.rows;
+  skipped += batch->skipped();
+  const size_t sparse = batch->sparse.size();
+  for (size_t slot = 0; slot < filled.size(); ++slot)
+    filled[slot] +=
+        slot < sparse ? batch->sparse[slot].indices.size() : batch->rows - batch->dense_missing[slot - sparse];
+  for (size_t join = 0; join < batch->unmatched.size(); ++join) unmatched[join] += batch->unmatched[join];
+  for (size_t table = 0; table < keys.size(); ++table) {
+    keys[table] += batch->keys[table].size();
+    unseen[table] += outputs.unseen_keys[table];
+  }
+}
+
 ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
                           const std::function<const Outputs&(const Batch&)>& score) {
   // Where all workers see the same files, rows share the work more evenly than files would.
   const bool own_files = context.cluster.data_split == DataSplit::kNone;
   const DataShare share =
       share_for_reading(data, context.batch_size, own_files ? DataSplit::kNone : DataSplit::kRows, context.group);
-  const size_t tables = data->schema.tables.size();
-  const size_t sparse = data->schema.sparse.size();
-  ScoreTotals totals{.filled = std::vector<uint64_t>(sparse + data->schema.dense.size()),
-                     .keys = std::vector<uint64_t>(tables),
-                     .unseen = std::vector<uint64_t>(tables),
-                     .unmatched = std::vector<uint64_t>(data->schema.joins.size())};
+  ScoreTotals totals = ScoreTotals::for_schema(data->schema);
   WorkerTotals own;
   std::optional<BatchStream> batches;
   std::string failure;
@@ -42,18 +58,7 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
       const Batch batch = batches->next();
       own.position = batches->position();
       if (batch->records.empty()) continue;
-      const Outputs& outputs = score(batch);
-      own.rows += outputs.rows;
-      own.skipped += batch->skipped();
-      for (size_t slot = 0; slot < totals.filled.size(); ++slot) {
-        totals.filled[slot] +=
-            slot < sparse ? batch->sparse[slot].indices.size() : batch->rows - batch->dense_missing[slot - sparse];
-      }
-      for (size_t join = 0; join < batch->unmatched.size(); ++join) totals.unmatched[join] += batch->unmatched[join];
-      for (size_t table = 0; table < tables; ++table) {
-        totals.keys[table] += batch->keys[table].size();
-        totals.unseen[table] += outputs.unseen_keys[table];
-      }
+      totals.add(batch, score(batch));
     }
   } catch (const DataError& error) {
     failure = error.what();
@@ -62,6 +67,8 @@ ScoreTotals score_dataset(const WorkerContext& context, const DatasetPtr& data,
   failure = context.group.first_given(failure);
   if (!failure.empty()) throw DataError("{}", failure);
 
+  own.rows = std::exchange(totals.rows, 0);
+  own.skipped = std::exchange(totals.skipped, 0);
   uint64_t assigned = 0;
   for (const WorkerTotals& part : context.group.gather_values(own)) {
     if (part.signal != 0) throw Interrupted(static_cast<int>(part.signal));

@@ -7,6 +7,9 @@ namespace rectool {
 
 // The counts of a pass without training, over all workers.
 struct ScoreTotals {
+  static ScoreTotals for_schema(const Schema& schema);
+  void add(const Batch& batch, const Outputs& outputs);
+
   uint64_t rows = 0;
   uint64_t skipped = 0;
   std::vector<uint64_t> filled;     // by slot, sparse and then dense: how many values it had

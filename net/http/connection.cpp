@@ -71,6 +71,8 @@ void HttpConnection::start() {
 }
 
 void HttpConnection::close_if_idle() {
+  // A client does not expect a connection that it has just opened to close, and would not try again.
+  if (is_idle_ && is_new_) return set_deadline(kLingerSeconds);
   error_code ignored;
   if (is_idle_ && socket_.available(ignored) == 0) socket_.cancel(ignored);
 }
@@ -98,7 +100,7 @@ void HttpConnection::await_request() {
 }
 
 void HttpConnection::on_first_bytes(error_code error) {
-  is_idle_ = false;
+  is_idle_ = is_new_ = false;
   if (error || is_overdue()) return;
   since_request_ = {};
   set_deadline(server_.options.timeout_s);
@@ -125,6 +127,10 @@ std::optional<HttpResponse> HttpConnection::check_access() const {
     return HttpResponse::failure(
         403,
         "without a key, the Host must be localhost or 127.0.0.1; behind a proxy, give the server a key or --insecure");
+  // A browser names the page that a request comes from.
+  const std::string_view origin = view_of(parser_->get()[http::field::origin]);
+  if (options.requires_loopback_host && !names_loopback(origin.substr(origin.rfind('/') + 1)))
+    return HttpResponse::failure(403, "without a key, only pages of this machine may send requests");
   if (!options.key || path_ == options.path_without_key) return std::nullopt;
   constexpr std::string_view kScheme = "bearer ";
   const std::string_view given = view_of(parser_->get()[http::field::authorization]);
@@ -158,20 +164,20 @@ void HttpConnection::on_body(error_code error) {
   deadline_.cancel();
   HttpRequest request{std::string(parser_->get().method_string()), path_, std::move(parser_->get().body())};
   if (request.method != "POST") return send(respond_safely(server_.handler, request));
-  if (server_.waiting >= server_.options.max_waiting)
+  if (server_.in_hand >= server_.options.workers + server_.options.max_waiting)
     return send(HttpResponse::failure(503, "the server is overloaded"));
   hand_to_worker(std::move(request));
 }
 
 // The worker gives its reference back with the answer, so a connection always ends on the server's own thread.
 void HttpConnection::hand_to_worker(HttpRequest request) {
-  ++server_.waiting;
+  ++server_.in_hand;
   auto home = asio::prefer(socket_.get_executor(), asio::execution::outstanding_work.tracked);
   asio::post(server_.workers,
              [self = shared_from_this(), home = std::move(home), request = std::move(request)]() mutable {
-               --self->server_.waiting;
                HttpResponse response = respond_safely(self->server_.handler, request);
                asio::post(home, [self = std::move(self), response = std::move(response)]() mutable {
+                 --self->server_.in_hand;
                  self->send(std::move(response));
                });
              });

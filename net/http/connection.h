@@ -3,7 +3,6 @@
 // Boost 1.74 needs this first.
 #include <utility>
 
-#include <atomic>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -19,13 +18,13 @@ namespace rectool {
 
 class HttpConnection;
 
-// What the connections of one server share. The workers touch only `waiting` and the handler.
+// What the connections of one server share. The workers touch only the handler.
 struct HttpShared {
   HttpOptions options;
   HttpHandler& handler;
   std::set<HttpConnection*> connections;
   size_t admitted = 0;  // the connections that are not just being refused
-  std::atomic<size_t> waiting = 0;
+  size_t in_hand = 0;   // the requests that a worker has, or that wait for one
   bool is_stopping = false;
   boost::asio::thread_pool workers{options.workers};
 };
@@ -66,6 +65,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   boost::asio::steady_timer deadline_;
   HttpShared& server_;
   bool is_admitted_;
+  bool is_new_ = true;  // whether it has yet to start a request
   bool is_idle_ = false;
   bool is_sending_ = false;
   boost::beast::flat_buffer input_;

@@ -1,5 +1,7 @@
 """The commands that run in a process of their own, so that signals, clusters and crashes behave as in a shell."""
 
+import ctypes
+import functools
 import json
 import os
 import signal
@@ -15,6 +17,7 @@ from ._arguments import Data, File, Settings, Table, assignments, files_in
 from ._errors import error_for
 
 EXECUTABLE = Path(__file__).parent / "bin" / "rectool"
+PR_SET_PDEATHSIG = 1
 Result = dict[str, Any]
 Columns = str | Sequence[str]
 
@@ -32,6 +35,17 @@ def as_flags(options: dict[str, Any]) -> list[str]:
         elif value is not None and value is not False:
             flags += [f"{flag}={each}" for each in (value if isinstance(value, list | tuple) else [value])]
     return flags
+
+
+def start(command: list[str]) -> "subprocess.Popen[bytes]":
+    """In a session of its own, rectool gets a Ctrl-C only from here. With the terminal's as well, it would not save.
+
+    If Python is killed, rectool saves and stops too, so that it does not keep its run locked.
+    """
+    stop_with_parent = functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True, preexec_fn=stop_with_parent
+    )
 
 
 def finish(process: "subprocess.Popen[bytes]") -> bytes:
@@ -55,10 +69,7 @@ def run_command(words: list[str], tables: dict[str, Data | None], settings: Sett
                 options[name] = os.path.join(directory, f"{name}.parquet")
                 _core.write_parquet(cast(Table, data).__arrow_c_stream__(), os.fsencode(options[name]))
         command = [str(EXECUTABLE), *words, *as_flags(options | {"set": assignments(settings), "json": True})]
-        # In a session of its own it gets a Ctrl-C only from here. With the terminal's as well, it would not save.
-        with subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
-        ) as process:
+        with start(command) as process:
             output = finish(process)
     result: Result = json.loads(output or "{}")
     if process.returncode != 0:

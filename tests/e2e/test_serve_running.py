@@ -84,6 +84,25 @@ def test_a_run_that_cannot_be_served_leaves_the_old_one(processes):
     assert "model.safetensors" in server.stop()
 
 
+def test_a_named_checkpoint_of_an_unfinished_run_replaces_nothing(processes):
+    run(*job("train.epochs=1000000", "train.max_steps=1", output="other"))
+    write("other/state.json", json.dumps({"state": "interrupted"}))
+    point_to("run")
+    server = Server(processes, "--checkpoint", "last", directory="current")
+    before = server.call("/score", REQUEST)
+    point_to("other")
+    wait_until(lambda: server.call("/health")["reload_failing"])
+    assert server.call("/score", REQUEST) == before
+
+
+def test_a_row_that_overflows_spoils_no_other(processes):
+    write("job.yaml", "data: {train: train.csv, label: click, dense: {price: {transform: none}}}")
+    train("run", "model.type=dcn")
+    answer = Server(processes).call("/score", {"rows": [{"price": 1}, {"price": 3e38}, {"price": 1}]})
+    first, extreme, last = answer["scores"]["click_score"]
+    assert 0 < first == last < 1 and extreme is None and [each["row"] for each in answer["errors"]] == [1]
+
+
 def test_sigterm_finishes_the_requests_that_have_begun(processes):
     server = Server(processes)
     idle, begun = server.raw(), server.raw(HEAD + BODY[:9])
@@ -101,7 +120,9 @@ def test_access(processes):
     assert "at least 16" in run("serve", "--run", "run", "--key-file", write("key", "short"), code=2).stderr
     plain = Server(processes)
     plain.call("/schema", status=403, headers={"Host": "rebound.example:80"})
-    plain.call("/schema", headers={"Host": "LOCALHOST:80"})
+    plain.call("/schema", headers={"Host": "LOCALHOST:80", "Origin": "http://localhost:3000"})
+    for origin in ("https://site.example", "null"):
+        plain.call("/score", REQUEST, 403, {"Origin": origin})
     assert "cannot listen" in run("serve", "--run", "run", "--listen", plain.address, code=1).stderr
 
     key = "0123456789abcdef"

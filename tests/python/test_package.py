@@ -112,13 +112,15 @@ def test_other_threads_run_while_it_scores():
     assert was_running and finished
 
 
-def test_ctrl_c_saves_the_run():
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_the_run_is_saved_when_python_stops(stop):
     click_job()
     script = "import rectool; rectool.train(config='job.yaml', output='run', settings={'train.epochs': 10**6})"
     with open("log", "w") as log, subprocess.Popen([sys.executable, "-c", script], stderr=log) as python:
         wait_until(checkpoints)
-        python.send_signal(signal.SIGINT)
-    assert Path("log").read_text().endswith("KeyboardInterrupt\n")
+        python.send_signal(stop)
+    assert stop == signal.SIGKILL or Path("log").read_text().endswith("KeyboardInterrupt\n")
+    wait_until(Path("run/result.json").exists)
     assert json.loads(Path("run/result.json").read_text())["stop_reason"] == "interrupted"
 
 
@@ -131,3 +133,11 @@ def test_deciding():
     assert [each["column"] for each in found] == ["user,shop", "price"]
     rectool.train(config="job.yaml", output="run", settings={"train.max_steps": 1})
     assert rectool.compare("run", "search/best", "valid.csv")["verdict"] == "better"
+
+
+def test_a_table_of_unseen_ids_is_warned_of():
+    click_job()
+    rectool.train(config="job.yaml", output="run", settings={"train.epochs": 1})
+    table = pyarrow.table({"user": [f"new{i}" for i in range(200)], "shop": [1] * 200, "price": [1.0] * 200})
+    with pytest.warns(rectool.DataWarning, match="never seen"):
+        rectool.load("run").predict(table)

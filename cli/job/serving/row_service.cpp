@@ -14,10 +14,22 @@ constexpr size_t kMaxRequestRows = 10'000;
 // Each row gets a copy of the context's values, so a small request could otherwise fill the memory.
 constexpr size_t kMaxCopiedValues = 2'000'000;
 
-size_t count_values(const Batch& batch) {
-  size_t values = batch->dense.size();
-  for (const SlotEntries& slot : batch->sparse) values += slot.indices.size();
+// A row has room for all its numbers anyway, and builds its own history.
+size_t count_values(const Batch& context, const Schema& schema) {
+  size_t values = 0;
+  for (size_t slot = 0; slot < schema.sparse.size(); ++slot)
+    values += schema.sparse[slot].history_of ? 0 : context->sparse[slot].indices.size();
   return values;
+}
+
+// Gives false, and adds nothing, if some row's score is not finite.
+bool try_score(const Batch& batch, Session& session, const Schema& schema, ScoreTable& table) {
+  try {
+    table.add(batch, session.score(batch), schema);
+    return true;
+  } catch (const DivergenceError&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -43,15 +55,19 @@ ScoreTable RowService::score_request(const RequestRows& request) {
   if (rows.size() > kMaxRequestRows) throw LimitError("a request may have up to {}", count_of(kMaxRequestRows, "row"));
   std::optional<Batch> context;
   if (!request.context.empty()) context = decoder_.decode_context(request.context);
-  if (context && count_values(*context) * rows.size() > kMaxCopiedValues)
-    throw LimitError("the context's values times the rows may be up to {}", with_commas(kMaxCopiedValues));
+  if (context && count_values(*context, schema()) * rows.size() > kMaxCopiedValues)
+    throw LimitError("the context's ids times the rows may be up to {}", with_commas(kMaxCopiedValues));
 
   ScoreTable table(schema());
   const auto session = sessions_.borrow();
   for (size_t first = 0; first < rows.size(); first += kBatchRows) {
     const Batch batch = decoder_.decode(rows.subspan(first, std::min(kBatchRows, rows.size() - first)), first, context);
-    table.add(batch, session->score(batch), schema());
     counts_.add(batch);
+    if (try_score(batch, *session, schema(), table)) continue;
+    for (size_t row = first; row < first + batch->records.size(); ++row) {
+      if (!try_score(decoder_.decode(rows.subspan(row, 1), row, context), *session, schema(), table))
+        table.add_bad_row("its score is not finite; look for an extreme number in it");
+    }
   }
   return table;
 }
@@ -82,22 +98,25 @@ ScoreTable RowService::score_table(ArrowArrayStream& stream, const Poll& poll, L
 
   ScoreTable table(schema());
   const auto session = sessions_.borrow();
-  uint64_t skipped = 0;
+  ScoreTotals totals = ScoreTotals::for_schema(columns);
   std::string first_problem;
   source.read(data, kBatchRows, [&](std::vector<Record> records) {
     poll();
     const Batch batch = build_batch(data, std::move(records));
     if (first_problem.empty() && !batch->problems.empty()) first_problem = batch->problems.front().describe();
     if (!first_problem.empty() && !data.bad_rows.skip) throw DataError("{}", first_problem);
-    skipped += batch->skipped();
-    table.add(batch, session->score(batch), schema());
+    const Outputs& outputs = session->score(batch);
+    table.add(batch, outputs, schema());
+    totals.add(batch, outputs);
   });
-  const uint64_t rows = table.columns.front().size();
+  const uint64_t skipped = totals.skipped;
+  const uint64_t rows = totals.rows + skipped;
   if (too_many_skipped(data.bad_rows, skipped, rows, true)) {
     throw DataError("{}\n  {} of {} are bad, more than data.max_bad_fraction ({})", first_problem, with_commas(skipped),
                     count_of(rows, "row"), data.bad_rows.max_fraction);
   }
   warn_of_skipped(log, skipped, rows, first_problem);
+  HealthChecks(log).check_inputs(data, totals, "scored");
   return table;
 }
 

@@ -47,6 +47,11 @@ std::shared_ptr<LoadedModel> RunWatcher::load() const {
   return std::make_shared<LoadedModel>(saved, 1, log_);
 }
 
+// Naming a checkpoint lets an unfinished run be served at the start. It does not let one replace a good model.
+void RunWatcher::require_finished() const {
+  if (request_.checkpoint) choose_checkpoint(RunDirectory(directory_), std::nullopt, Purpose::kServe, log_);
+}
+
 void RunWatcher::report(const std::string& problem) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(status_.problem, problem) != problem && !problem.empty())
@@ -65,6 +70,7 @@ void RunWatcher::watch(const std::stop_token& stop, std::string served) {
       report("");
     } else if (seen != failed || since_failure.seconds() >= kSecondsBetweenRetries) {
       try {
+        require_finished();
         std::shared_ptr<LoadedModel> model = load();
         served = seen;
         const std::lock_guard lock(mutex_);

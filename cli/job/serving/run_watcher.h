@@ -27,6 +27,7 @@ class RunWatcher {
   std::string version() const;
   std::shared_ptr<LoadedModel> load() const;
   void watch(const std::stop_token& stop, std::string served);
+  void require_finished() const;
   void report(const std::string& problem);
 
   ModelRequest request_;
