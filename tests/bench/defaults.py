@@ -98,3 +98,16 @@ def defaults():
     yield Figure("Mean AUC with no config against the better tree's", [ours / max(trees)], 1, detail, "{:.4f} x")
     cost = max(own.cpu_seconds / cat.cpu_seconds for own, _, cat in rows)
     yield Figure("CPU time with no config against CatBoost's", [cost], 1, "the largest of all the sets", at_most=True)
+
+
+def presets():
+    folders = sorted(DATASETS.iterdir()) if DATASETS else [generated()]
+    yield "| Model | " + " | ".join(f"{folder.name}: AUC and CPU seconds" for folder in folders) + " |"
+    for preset in ("lr", "fm", "ffm", "dnn", "deepfm", "dcn_v2", "xdeepfm", "autoint", "final_mlp"):
+        cells = []
+        for folder in folders:
+            job = ["--data", folder / "train.csv", "--label", "label", "--output", "run", "--overwrite"]
+            seconds = rectool("train", *job, "--model", preset, "--set", f"train.threads={THREADS}")["all_cpu_seconds"]
+            found = rectool("eval", "--run", "run", "--data", folder / "test.csv")["metrics"]["label"]
+            cells.append(f"{found['auc']:.3f}, {seconds:.1f}")
+        yield f"| `{preset}` | " + " | ".join(cells) + " |"

@@ -29,6 +29,7 @@ BENCHMARKS = {
         *(cluster.sync_cost, cluster.parts, cluster.many_workers),
         *(retrieval.two_tower, retrieval.two_tower_quality, retrieval.two_tower_memory),
         *(sequences.sasrec, sequences.din, sequences.sequence_agreement, sequences.sasrec_quality),
+        *(sequences.attention_gain, defaults.presets),
         *(deciding.compare, deciding.tune),
         *(serving.serve, serving.serve_large, serving.soak),
         *(words.word2vec_cluster, growth.growth, parquet.parquet, defaults.defaults),

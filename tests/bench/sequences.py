@@ -143,7 +143,7 @@ def sequence_agreement():
     rows = write_impressions(300, 200)
     for model, more in (
         ("din", []),
-        ("xdeepfm", ["model.type=xdeepfm", "data.sparse.items=", "data.sparse.categories="]),
+        ("xdeepfm", ["model.type=xdeepfm", "data.sparse=[item,category]"]),
     ):
         rectool(*RANKER, *steps, *more)
         ours = pd.read_csv(predict("run", "train.csv", "--checkpoint", 10)).click_score.to_numpy()
@@ -258,3 +258,28 @@ def sasrec_quality():
     seconds = rectool(*SASREC, "--set", "eval.seen=drop")["wall_seconds"]
     found = rectool("eval", "--run", "run", "--data", SEQUENCES / "test.csv")["metrics"]["item"]
     yield f"SASRec with its defaults: NDCG@10 {found['ndcg@10']:.4f}, recall {found['recall@10']:.4f}, in {seconds:.0f} s"
+
+
+def write_next_or_other(histories, name, places):
+    """Each of those events is a positive row. Its negative has the same history, and the item of a random event."""
+    draw, pool = np.random.default_rng(len(places)), np.concatenate(histories)
+    rows = [
+        (click, item, "|".join(map(str, items[:place][-50:])))
+        for items in histories
+        for place in places
+        if len(items) > -place
+        for click, item in ((1, items[place]), (0, draw.choice(pool)))
+    ]
+    pd.DataFrame(rows, columns=["click", "item", "items"]).to_csv(name, index=False)
+
+
+def attention_gain():
+    histories = load_histories()
+    for name, places in (("train.csv", range(-22, -2)), ("valid.csv", [-2]), ("test.csv", [-1])):
+        write_next_or_other(histories, name, places)
+    slots = "{item: {}, items: {table: item, separator: '|', sequence: 50}}"
+    Path("job.yaml").write_text(f"data: {{train: train.csv, valid: valid.csv, label: click, sparse: {slots}}}")
+    for settings in (["model.type=din", "model.pooling=mean"], ["model.type=din"], ["model.type=bst"]):
+        rectool(*RANKER, "--set", *settings, "train.epochs=3", "train.batch_size=512")
+        auc = rectool("eval", "--run", "run", "--data", "test.csv")["metrics"]["click"]["auc"]
+        yield f"{' '.join(settings)}: AUC {auc:.4f}"
