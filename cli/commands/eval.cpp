@@ -19,14 +19,15 @@ struct EvalFlags : RunFlags {
   std::optional<std::string> report;
 };
 
-void add_importance(const EvalFlags& flags, const SavedModel& model, Log& log, Report& report) {
+void add_importance(const EvalFlags& flags, SavedModel model, Log& log, Report& report) {
+  const Monitor monitor = model.job.monitor;
   with_page(flags.report, "The columns of " + shown(model.run_directory()), log, [&](Page& page) {
-    report_importance(find_importance(model, flags.groups, flags.filters, log), model.job.monitor, report, page);
+    report_importance(find_importance(std::move(model), flags.groups, flags.filters, log), monitor, report, page);
   });
 }
 
 void evaluate_as_asked(const EvalFlags& flags, const Launch& launch, Log& log, Report& report) {
-  const SavedModel model = open_saved_model(flags, Purpose::kMeasure, log);
+  SavedModel model = open_saved_model(flags, Purpose::kMeasure, log);
   const bool is_retrieval = model.job.data.schema.is_retrieval;
   if (flags.filters.any() && !is_retrieval)
     throw ConfigError("--seen, --among and --exclude apply only to a model that retrieves items");
@@ -47,7 +48,7 @@ void evaluate_as_asked(const EvalFlags& flags, const Launch& launch, Log& log, R
   if (is_retrieval && launch.placement.rank > 0) return;
   report_evaluation(
       is_retrieval ? evaluate_lists(model, flags.filters, log) : evaluate_model(model, flags.by, launch, log), report);
-  if (flags.importance) add_importance(flags, model, log, report);
+  if (flags.importance) add_importance(flags, std::move(model), log, report);
 }
 
 void eval_command(const EvalFlags& flags, Log& log, Report& report) {

@@ -41,6 +41,11 @@ void require_shared_steps(const Section& section, const ClusterConfig& config) {
     section.fail("data_split", "a model that retrieves items needs whole histories, so all workers have all rows");
 }
 
+void add_group_column(Job& job) {
+  job.data.schema.group = job.eval.group_by;
+  if (job.eval.group_by) job.data.reading.expected.all.push_back(*job.eval.group_by);
+}
+
 // Resolves one config, a section at a time.
 class JobReader {
  public:
@@ -74,7 +79,7 @@ class JobReader {
     const Schema& schema = job_.data.schema;
     job_.eval = schema.is_retrieval ? read_ranking_config(root_.section("eval"), schema)
                                     : read_eval_config(root_.section("eval"), schema.labels);
-    add_group_column();
+    add_group_column(job_);
     job_.monitor = read_monitor(train, job_.eval);
     train.has("refit");       // Its default depends on what is inferred.
     train.path("init_from");  // It is only recorded here. plan_training acts on it.
@@ -257,11 +262,6 @@ class JobReader {
     }
   }
 
-  void add_group_column() {
-    job_.data.schema.group = job_.eval.group_by;
-    if (job_.eval.group_by) job_.data.reading.expected.all.push_back(*job_.eval.group_by);
-  }
-
   Node config_;
   // These two sections come first in the saved config, since people read them first.
   Job job_{.resolved = Node::map({{"data", {}}, {"model", {}}})};
@@ -292,6 +292,19 @@ Job read_saved_job(const Checkpoint& checkpoint, Node config) {
 }
 
 JobRecord record_of(const Job& job) { return {.config = to_yaml(job.resolved), .graph = to_yaml(job.model.as_graph)}; }
+
+std::optional<std::string> group_column(const Job& job) {
+  const HoldoutRule& rule = job.data.holdout_by;
+  const bool is_grouped = job.data.holdout > 0 && rule.kind == HoldoutRule::Kind::kGroup;
+  return job.eval.group_by || !is_grouped ? job.eval.group_by : rule.column;
+}
+
+void divide_rows(Job& job, Part part, const std::optional<std::string>& group) {
+  (job.eval.ranking ? job.eval.ranking->part : job.eval.part) = part;
+  if (job.eval.ranking || job.eval.group_by) return;
+  job.eval.group_by = group;
+  add_group_column(job);
+}
 
 void announce_command(const Job& job, Log& log) {
   if (const std::optional<PipeCommand>& pipe = job.data.reading.pipe) {

@@ -37,6 +37,11 @@ Job read_job(Node config, Log& log, JobStart start = JobStart::kNewModel);
 Job read_saved_job(const Checkpoint& checkpoint, Node config);
 JobRecord record_of(const Job& job);
 
+// Gives the column whose rows stand and fall together: that of a grouped metric, or else of a grouped holdout.
+std::optional<std::string> group_column(const Job& job);
+// From now on the job measures only that part of its rows. Those with one value in `group` stay together.
+void divide_rows(Job& job, Part part, const std::optional<std::string>& group);
+
 // If the job runs a shell command, this logs it.
 void announce_command(const Job& job, Log& log);
 

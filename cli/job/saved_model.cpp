@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "cli/job/continuation.h"
 #include "cli/job/settings.h"
 
 namespace rectool {
@@ -46,6 +47,9 @@ Node scoring_config(const Checkpoint& checkpoint, const ModelRequest& request) {
              {"data.delimiter", "data.quote", "data.escape", "data.decimal", "data.columns", "data.skip_lines"});
   reset_with("data.on_bad_row", {"data.max_bad_fraction"});
   reset_with("eval.metrics", {"eval.group_by", "eval.threshold"});
+  // The run's own choice of a metric stands, unless there are now other metrics.
+  if (given.find_dotted("eval.metrics") == nullptr && given.find_dotted("eval.k") == nullptr)
+    inherit_if_absent(config, checkpoint.config(), {"train.monitor"});
   // The saved rate was that of the run's own validation files.
   if (!request.data.empty()) config.erase_dotted("eval.negative_sample_rate");
   for (const std::string& key : keys_open_to_scoring()) {

@@ -45,7 +45,7 @@ TrainResult train(const GivenConfig& config, IfRunExists if_run_exists, const La
   const bool is_leader = launch.placement.rank == 0;
   TrainPlan plan = plan_training(config, if_run_exists, is_leader, log);
   Job& job = plan.job;
-  job.eval.measure_only(part);
+  if (part != Part::kAll) divide_rows(job, part, group_column(job));
 
   require_own_input(inputs_of(job).at("data.train"), launch.placement);
   load_vocabularies(job.data.schema);

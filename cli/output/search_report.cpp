@@ -12,6 +12,9 @@ Verdict verdict_on(const SearchResult& result) {
   const std::string figure =
       fmt::format("On {} that the search did not use, {} is {}", count_of(result.gain.rows, "row"),
                   printable(gain.key()), gain.b ? fmt::format("{:.4f}", *gain.b) : "undefined");
+  if (result.ran_short)
+    return {Verdict::Tone::kDoubtful, "No time was left to check the best trials, so the default is kept",
+            figure + "."};
   if (result.best == 0) return {Verdict::Tone::kGood, "No trial beat the default", figure + "."};
   const std::string detail = gain.value() ? fmt::format("{}, and differs from the default's by {}.", figure,
                                                         with_interval(*gain.value(), gain.interval))
@@ -72,7 +75,7 @@ Json json_of(const SearchResult& result, const SearchDirectory& directory) {
   for (const Finalist& finalist : result.finalists)
     json["finalists"].push_back({{"trial", finalist.trial + 1}, {"values", finalist.values}});
   Json best{{"trial", result.best + 1},
-            {"settings", result.trials[result.best].choices},
+            {"settings", result.best_choices},
             {"value", or_null(result.gain.monitored().b)},
             {"run", directory.best_run().string()},
             {"config", directory.best_config().string()},
@@ -86,7 +89,7 @@ Json json_of(const SearchResult& result, const SearchDirectory& directory) {
 
 void report_search(const SearchResult& result, const SearchDirectory& directory, Report& report, Page& page) {
   const Verdict verdict = verdict_on(result);
-  const std::string settings = describe(result.trials[result.best].choices);
+  const std::string settings = describe(result.best_choices);
   report.json = json_of(result, directory);
   report.text = fmt::format("{}; the best is {}\n{}. {}\nits model is in {}, and its config is {}\n",
                             count_of(result.trials.size(), "trial"), settings, verdict.headline, verdict.detail,

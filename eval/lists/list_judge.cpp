@@ -39,7 +39,9 @@ ListJudge::ListJudge(const Histories& histories, LaterEvents later, const Rankin
     const Key key = later.user_keys[events[first].user];
     if (is_in(config.part, key)) add_case(events.subspan(first, end - first), key);
   }
-  known_.resize(std::min(known_.size(), most_users));
+  if (known_.size() <= most_users) return;
+  sampled_share_ = static_cast<double>(most_users) / static_cast<double>(known_.size());
+  known_.resize(most_users);
 }
 
 void ListJudge::add_case(std::span<const Event> events, Key key) {
@@ -87,7 +89,8 @@ FoldedMetrics ListJudge::measure_folds(Recommender& recommender, Users users) co
   if (stop_signal() != 0) throw Interrupted(stop_signal());
   if (users == Users::kAll) {
     const Hits bestsellers = Baselines(histories_).list(Baselines::Kind::kRecent, {}, options_);
-    for (const Case& each : new_) add(each, bestsellers);
+    const auto sampled = static_cast<size_t>(sampled_share_ * static_cast<double>(new_.size()));
+    for (const Case& each : std::span(new_).first(sampled)) add(each, bestsellers);
   }
   FoldedMetrics metrics = folds.measure([](const ListMetrics& sums) { return sums.report(kNoKnownUser); });
   metrics.rows = rows_;

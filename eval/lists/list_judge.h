@@ -57,6 +57,7 @@ class ListJudge {
   uint64_t rows_ = 0;
   uint64_t skipped_;
   uint64_t digest_ = 0;
+  double sampled_share_ = 1;  // of the known users
   std::vector<Case> known_;
   std::vector<Case> new_;
 };

@@ -43,9 +43,8 @@ struct EvalConfig {
   std::optional<RankingConfig> ranking;  // With it, there are no tasks.
   Part part = Part::kAll;                // of the rows; only a local run may take less than all
 
-  void measure_only(Part wanted) { (ranking ? ranking->part : part) = wanted; }
-  // A group stays whole. `place` counts the rows before this one.
-  bool measures(uint64_t place, Key group) const { return is_in(part, group_by ? group : place); }
+  // Gives what chance acts on: the row's group, or else the row. `place` counts the rows before it.
+  uint64_t unit_of(uint64_t place, Key group) const { return group_by ? group : place; }
 };
 
 // Each metric goes to the labels that it fits. One that fits none is refused.

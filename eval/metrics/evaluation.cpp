@@ -96,7 +96,7 @@ EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& d
         model.predict(batch, context.store.pull(model.keys_of(batch), Access::kRead), data->schema);
     evaluation.add(config.part == Part::kAll ? &batch : nullptr, outputs);
     for (size_t row = 0; config.part != Part::kAll && row < batch->rows; ++row) {
-      if (config.measures(place++, batch->groups[row])) evaluation.add_rows(batch, outputs, row, 1);
+      if (is_in(config.part, config.unit_of(place++, batch->groups[row]))) evaluation.add_rows(batch, outputs, row, 1);
     }
     if (watch) watch(batch, outputs);
     return outputs;

@@ -34,14 +34,14 @@ Batch KeptRows::copy(std::span<const RowOf> rows, size_t first, size_t count,
 // The batch itself is not kept, since it holds on to the text of many others.
 void KeptRows::add(const Batch& batch) {
   if (batch->rows == 0) return;
-  batches_.emplace(random_.next(), Kept{copy(rows_of(batch), 0, batch->rows, {}), units_of(batch)});
+  batches_.emplace(random_.next(), copy(rows_of(batch), 0, batch->rows, {}));
   kept_rows_ += batch->rows;
   while (kept_rows_ > kMostKeptRows && batches_.size() > 1)
-    kept_rows_ -= batches_.extract(batches_.begin()).mapped().batch->rows;
+    kept_rows_ -= batches_.extract(batches_.begin()).mapped()->rows;
 }
 
 size_t KeptRows::finish() {
-  for (const auto& entry : batches_) std::ranges::copy(rows_of(entry.second.batch), std::back_inserter(rows_));
+  for (const auto& entry : batches_) std::ranges::copy(rows_of(entry.second), std::back_inserter(rows_));
   return rows_.size();
 }
 
@@ -52,8 +52,8 @@ FoldedMetrics KeptRows::measure_permuted(const Names& slots, uint64_t seed, cons
   size_t first = 0;
   for (const auto& [rank, kept] : batches_) {
     if (stop_signal() != 0) throw Interrupted(stop_signal());
-    const Batch batch = copy(rows_, first, kept.batch->rows, permutation);
-    folds.add(batch, score(batch), kept.units);
+    const Batch batch = copy(rows_, first, kept->rows, permutation);
+    folds.add(batch, score(batch));
     first += batch->rows;
   }
   return folds.measure();

@@ -20,17 +20,12 @@ class KeptRows {
   FoldedMetrics measure_permuted(const Names& slots, uint64_t seed, const EvalConfig& config, const Score& score) const;
 
  private:
-  struct Kept {
-    Batch batch;
-    std::vector<Key> units;
-  };
-
   // Copies the `count` rows from `first` on.
   Batch copy(std::span<const RowOf> rows, size_t first, size_t count, const SlotPermutation& permutation) const;
 
   RowSpec spec_;
   Source source_;
-  std::multimap<uint64_t, Kept> batches_;  // by a random rank
+  std::multimap<uint64_t, Batch> batches_;  // by a random rank
   size_t kept_rows_ = 0;
   Random random_{1};
   std::vector<RowOf> rows_;

@@ -4,11 +4,13 @@
 
 namespace rectool {
 
-void RowFolds::add(const Batch& batch, const Outputs& outputs, std::span<const Key> units) {
+void RowFolds::add(const Batch& batch, const Outputs& outputs) {
   for (size_t row = 0; row < batch->rows; ++row, ++places_) {
-    if (!config_.measures(places_, batch->groups[row])) continue;
-    folds_.of(units.empty() ? places_ : units[row]).add_rows(batch, outputs, row, 1);
-    digest_ = substream(digest_ + batch->record_of(row).line, std::bit_cast<uint32_t>(batch->labels.front()[row]));
+    const uint64_t unit = config_.unit_of(places_, batch->groups[row]);
+    if (!is_in(config_.part, unit)) continue;
+    folds_.of(unit).add_rows(batch, outputs, row, 1);
+    digest_ =
+        substream(digest_ + unit + batch->record_of(row).line, std::bit_cast<uint32_t>(batch->labels.front()[row]));
     ++rows_;
   }
 }
@@ -18,13 +20,6 @@ FoldedMetrics RowFolds::measure() const {
   metrics.rows = rows_;
   metrics.digest = digest_;
   return metrics;
-}
-
-std::vector<Key> units_of(const Batch& batch) {
-  std::vector<Key> units;
-  if (batch->kept.empty()) return units;
-  for (const uint32_t position : batch->positions) units.push_back(key_of(batch->kept[position]));
-  return units;
 }
 
 }  // namespace rectool

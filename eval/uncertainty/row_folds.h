@@ -10,8 +10,7 @@ class RowFolds {
  public:
   explicit RowFolds(const EvalConfig& config) : config_(config), folds_({config, Evaluation::Mode::kExact}) {}
 
-  // `units` is what `units_of` gave for the batch.
-  void add(const Batch& batch, const Outputs& outputs, std::span<const Key> units);
+  void add(const Batch& batch, const Outputs& outputs);
   FoldedMetrics measure() const;
 
  private:
@@ -21,9 +20,5 @@ class RowFolds {
   uint64_t rows_ = 0;
   uint64_t digest_ = 0;
 };
-
-// If the batch has a kept column, rows with one value in it are one unit. Otherwise each row is its own, and the result
-// is empty.
-std::vector<Key> units_of(const Batch& batch);
 
 }  // namespace rectool

@@ -55,6 +55,8 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
         pair = config("a.yaml", "max_steps: 1", data), config("b.yaml", data=data)
         low, high = result("compare", *pair, "--seeds", 1)["difference"]["click"]["logloss"]["interval"]
         widths[rule] = high - low
+    write("other.csv", as_csv({"click": row["click"], "x": row["x"]} for row in rows))
+    assert "the choice of rows" in run("compare", *pair, "--seeds", 1, "--data", "other.csv").stdout
     assert widths["{group: visit}"] > 2.5 * widths["random"]
 
 

@@ -35,6 +35,7 @@ def test_true_columns_come_first_even_in_a_sorted_file(monitor):
     write("job.yaml", "data: {train: train.csv, valid: valid.csv, label: click}\ntrain: {epochs: 4, batch_size: 64}")
     run(*job(f"train.monitor=click.{monitor}"))
     found = importance("--report", "r.html")
+    assert f"click.{monitor}" in Path("r.html").read_text()
     assert list(found)[-1] == "<b>noise"
     assert all(found[name]["interval"][0] > 0 for name in ("kind", "twin", "size"))
     assert found["<b>noise"]["interval"][0] <= 0 <= found["<b>noise"]["interval"][1]

@@ -106,3 +106,27 @@ def test_mistakes_are_found_before_any_trial():
     write("search/best.yaml", "mine")
     assert "would be replaced" in error(*TUNE, "--overwrite", code=2)
     assert not Path("search/search.json").exists()
+
+
+def test_a_group_is_searched_or_reserved_as_a_whole():
+    write("train.csv", as_csv(row | {"visit": i} for i, row in enumerate(clicks(200)) for _ in range(7)))
+    write("job.yaml", "data: {train: train.csv, label: click, sparse: [user], holdout_by: {group: visit}}")
+    rows = result(*TUNE, *LINEAR, "--trials", 1)["best"]["against_default"]["rows"]
+    assert rows > 0 and rows % 7 == 0
+
+
+def test_a_resume_follows_moved_data_and_keeps_its_result_if_the_budget_is_spent():
+    click_job()
+    write("job.yaml", "data: {train: train.csv, label: click, pipe_command: ./read, pipe_directory: tools}")
+    Path(write("tools/read", "#!/bin/sh\ncat")).chmod(0o755)
+    run(*TUNE, *LINEAR, "--trials", 1)
+    assert "too little" in error(*TUNE, *LINEAR, "--resume", "--budget", "0.001s", code=2)
+    Path("train.csv").rename(write("moved/train.csv", ""))
+    assert len(result(*TUNE, *LINEAR, "--resume", "--trials", 2, "--data", "moved/train.csv")["trials"]) == 2
+
+
+def test_an_ensemble_is_tried_small_and_trained_whole():
+    click_job()
+    report = result(*TUNE, "--trials", 4, "--set", "model.members=4", "model.hidden=[4]", "train.epochs=1")
+    assert [trial["settings"].get("model.members") for trial in report["trials"]] == [None, "1", "1", "1"]
+    assert "model.members" not in report["best"]["settings"] and "members: 4" in Path("search/best.yaml").read_text()

@@ -32,8 +32,8 @@ void require_same_rows(const Measurement& a, const Measurement& b) {
                     count_of(a.metrics.rows, "row"), with_commas(b.metrics.rows), kGiveData);
 }
 
-std::optional<std::string> shared_unit(const Job& a, const Job& b) {
-  return unit_column(a) ? unit_column(a) : unit_column(b);
+std::optional<std::string> shared_group(const Job& a, const Job& b) {
+  return group_column(a) ? group_column(a) : group_column(b);
 }
 
 std::vector<FoldedMetrics> metrics_of(std::span<const Measurement> measured) {
@@ -49,12 +49,12 @@ struct Contender {
   Job job;
   std::vector<Measurement> measured;
 
-  void run(size_t seeds, const Path& directory, const std::vector<Path>& data, const std::optional<std::string>& unit,
+  void run(size_t seeds, const Path& directory, const std::vector<Path>& data, const std::optional<std::string>& group,
            Log& log) {
     const size_t seed = job.train.seed + measured.size();
     const std::string title = fmt::format("{}, seed {} ({} of {})", name, seed, measured.size() + 1, seeds);
     ScratchRun run(with_key(config, "train.seed", seed), directory / name, title, log);
-    measured.push_back(run.measure(data, Part::kAll, unit));
+    measured.push_back(run.measure(data, Part::kAll, group));
     log.info("{}  {}", title, summarize(measured.back().metrics.all));
     if (measured.size() > 1) return;
     for (const Warning& warning : run.warnings()) log.warn(warning.code, "{}: {}", name, warning.message);
@@ -63,18 +63,17 @@ struct Contender {
 
 }  // namespace
 
-Comparison compare_measured(const Job& job, const std::optional<std::string>& unit, std::span<const Measurement> a,
-                            std::span<const Measurement> b) {
+Comparison compare_measured(const Monitor& monitor, std::span<const Measurement> a, std::span<const Measurement> b) {
   for (size_t pair = 0; pair < a.size(); ++pair) require_same_rows(a[pair], b[pair]);
-  Comparison comparison{.monitor = job.monitor,
+  Comparison comparison{.monitor = monitor,
                         .split = a.front().split,
-                        .units = describe_units(job, unit),
+                        .units = a.front().units,
                         .rows = a.front().metrics.rows,
                         .seeds = a.size(),
                         .differences = differences(metrics_of(a), metrics_of(b), Repeats::kSeeds)};
-  if (std::ranges::count(comparison.differences, job.monitor.key, &Difference::key) == 0) {
+  if (std::ranges::count(comparison.differences, monitor.key, &Difference::key) == 0) {
     throw ConfigError("A is judged by {}, which B does not have\n  give both the same eval.metrics or eval.k",
-                      printable(job.monitor.key));
+                      printable(monitor.key));
   }
   return comparison;
 }
@@ -93,22 +92,23 @@ Comparison compare_configs(const GivenConfig& a, const GivenConfig& b, size_t se
   }
   if (!data.empty()) list_data_files(data);
 
-  const std::optional<std::string> unit = shared_unit(first.job, second.job);
+  const std::optional<std::string> group = shared_group(first.job, second.job);
   const ScratchDirectory scratch;
   while (first.measured.size() < seeds) {
-    for (Contender* each : {&first, &second}) each->run(seeds, scratch.path(), data, unit, log);
+    for (Contender* each : {&first, &second}) each->run(seeds, scratch.path(), data, group, log);
     require_same_rows(first.measured.back(), second.measured.back());
   }
-  return compare_measured(first.job, unit, first.measured, second.measured);
+  return compare_measured(first.job.monitor, first.measured, second.measured);
 }
 
-Comparison compare_models(const SavedModel& a, const SavedModel& b, Log& log) {
+Comparison compare_models(SavedModel a, SavedModel b, Log& log) {
   require_same_task(a.job, b.job);
   require_same_rule(a.job, b.job);
-  const std::optional<std::string> unit = shared_unit(a.job, b.job);
-  const Measurement first = measure_folds(a, unit, ListJudge::Users::kAll, log);
-  const Measurement second = measure_folds(b, unit, ListJudge::Users::kAll, log);
-  return compare_measured(a.job, unit, {&first, 1}, {&second, 1});
+  const std::optional<std::string> group = shared_group(a.job, b.job);
+  const Monitor monitor = a.job.monitor;
+  const Measurement first = measure_folds(std::move(a), Part::kAll, group, log);
+  const Measurement second = measure_folds(std::move(b), Part::kAll, group, log);
+  return compare_measured(monitor, {&first, 1}, {&second, 1});
 }
 
 }  // namespace rectool

@@ -18,14 +18,13 @@ struct Comparison {
 };
 
 // Takes pairs of measurements, which must all be of the same rows.
-Comparison compare_measured(const Job& job, const std::optional<std::string>& unit, std::span<const Measurement> a,
-                            std::span<const Measurement> b);
+Comparison compare_measured(const Monitor& monitor, std::span<const Measurement> a, std::span<const Measurement> b);
 
 // Trains each config with so many seeds, from its own `train.seed` on. Without `data`, they are measured on their
 // validation data.
 Comparison compare_configs(const GivenConfig& a, const GivenConfig& b, size_t seeds, const std::vector<Path>& data,
                            Log& log);
 
-Comparison compare_models(const SavedModel& a, const SavedModel& b, Log& log);
+Comparison compare_models(SavedModel a, SavedModel b, Log& log);
 
 }  // namespace rectool

@@ -1,11 +1,21 @@
 #include "cli/job/deciding/measure.h"
 
+#include "cli/job/job_data.h"
 #include "eval/uncertainty/kept_rows.h"
 
 namespace rectool {
 namespace {
 
-Names kept_for(const std::optional<std::string>& unit) { return unit ? Names{*unit} : Names(); }
+// Other data need not have the column by which a run held rows out.
+void divide_data(SavedModel& model, Part part, std::optional<std::string> group, Log& log) {
+  const Job& job = model.job;
+  if (group && !job.eval.ranking && !job.eval.group_by && !model.request.data.empty() &&
+      std::ranges::count(open_other_data(model.request.data, job, {}, log)->names_seen, *group) == 0) {
+    log.info("the data has no {}, so the intervals take its rows as independent", quote(*group));
+    group.reset();
+  }
+  divide_rows(model.job, part, group);
+}
 
 KeptRows::Score scorer_of(Runtime& runtime, const Schema& schema) {
   return [&](const Batch& batch) -> const Outputs& {
@@ -17,57 +27,49 @@ KeptRows::Score scorer_of(Runtime& runtime, const Schema& schema) {
 std::vector<ColumnImportance> importance_for_labels(const SavedModel& model, const Names& lists, Log& log) {
   const std::vector<ColumnGroup> groups = column_groups(model.job.data.schema, lists);
   std::vector<ColumnImportance> importance;
-  with_model_and_data(
-      model, kept_for(unit_column(model.job)), {}, {}, log, [&](Runtime& runtime, const DatasetPtr& data) {
-        const KeptRows::Score score = scorer_of(runtime, data->schema);
-        KeptRows kept(data->schema);
-        const ScoreTotals totals = score_dataset(runtime.context(), data, [&](const Batch& batch) -> const Outputs& {
-          kept.add(batch);
-          return score(batch);
-        });
-        if (const size_t rows = kept.finish(); rows < totals.rows)
-          log.info("importance is measured on a sample of {}", count_of(rows, "row"));
-        importance = measure_importance(
-            groups, model.job.monitor,
-            [&](const Names& slots, uint64_t seed) {
-              return kept.measure_permuted(slots, seed, model.job.eval, score);
-            },
-            log);
-      });
+  with_model_and_data(model, {}, {}, {}, log, [&](Runtime& runtime, const DatasetPtr& data) {
+    const KeptRows::Score score = scorer_of(runtime, data->schema);
+    KeptRows kept(data->schema);
+    const ScoreTotals totals = score_dataset(runtime.context(), data, [&](const Batch& batch) -> const Outputs& {
+      kept.add(batch);
+      return score(batch);
+    });
+    if (const size_t rows = kept.finish(); rows < totals.rows)
+      log.info("importance is measured on a sample of {}", count_of(rows, "row"));
+    importance = measure_importance(
+        groups, model.job.monitor,
+        [&](const Names& slots, uint64_t seed) { return kept.measure_permuted(slots, seed, model.job.eval, score); },
+        log);
+  });
   return importance;
 }
 
 }  // namespace
 
-std::optional<std::string> unit_column(const Job& job) {
-  const HoldoutRule& rule = job.data.holdout_by;
-  return job.data.holdout > 0 && rule.kind == HoldoutRule::Kind::kGroup ? rule.column : job.eval.group_by;
-}
-
-std::string describe_units(const Job& job, const std::optional<std::string>& column) {
-  return job.data.schema.is_retrieval ? "users" : column ? "values of " + quote(*column) : "rows";
-}
-
-Measurement measure_folds(const SavedModel& model, const std::optional<std::string>& unit, ListJudge::Users users,
-                          Log& log) {
+Measurement measure_folds(SavedModel model, Part part, const std::optional<std::string>& group, Log& log) {
+  divide_data(model, part, group, log);
   if (model.job.data.schema.is_retrieval) {
     ListTest test(model, {}, log);
     SavedRecommender recommender(test.towers(), session_options(model.job));
-    return {test.split(), test.judge().measure_folds(*recommender, users)};
+    // The trials of a search all know the same users.
+    const ListJudge::Users users = part == Part::kAll ? ListJudge::Users::kAll : ListJudge::Users::kKnown;
+    return {test.split(), "users", test.judge().measure_folds(*recommender, users)};
   }
+  const std::optional<std::string>& unit = model.job.eval.group_by;
   Measurement measured;
-  with_model_and_data(model, kept_for(unit), {}, {}, log, [&](Runtime& runtime, const DatasetPtr& data) {
+  with_model_and_data(model, {}, {}, {}, log, [&](Runtime& runtime, const DatasetPtr& data) {
     HealthChecks health(log);
     RowFolds folds(model.job.eval);
     evaluate(runtime.context(), runtime.model(), data, model.job.eval, health, "evaluated",
-             [&](const Batch& batch, const Outputs& outputs) { folds.add(batch, outputs, units_of(batch)); });
-    measured = {data->split_name(), folds.measure()};
+             [&](const Batch& batch, const Outputs& outputs) { folds.add(batch, outputs); });
+    measured = {data->split_name(), unit ? "values of " + quote(*unit) : "rows", folds.measure()};
   });
   return measured;
 }
 
-std::vector<ColumnImportance> find_importance(const SavedModel& model, const Names& groups, const ListFilters& filters,
+std::vector<ColumnImportance> find_importance(SavedModel model, const Names& groups, const ListFilters& filters,
                                               Log& log) {
+  divide_data(model, Part::kAll, group_column(model.job), log);
   if (!model.job.data.schema.is_retrieval) return importance_for_labels(model, groups, log);
   ListTest test(model, filters, log);
   FrozenTowers& towers = test.towers();

@@ -1,4 +1,6 @@
 #include "cli/job/deciding/scratch_run.h"
+#include "cli/job/continuation.h"
+#include "core/config/yaml.h"
 
 namespace rectool {
 namespace {
@@ -60,21 +62,19 @@ GivenConfig with_key(GivenConfig config, std::string key, Node value) {
 
 ScratchRun::ScratchRun(const GivenConfig& config, Path directory, std::string name, Log& log, Part part, Watch watch)
     : directory_(std::move(directory)) {
-  // A run does not bring its own command.
-  const Node given = config.merged();
-  if (const Node* command = given.find_dotted("data.pipe_command"))
-    reading_.from_file.set_dotted("data.pipe_command", *command);
   quiet_.silence();
   StatusDisplay display(std::move(name), std::move(watch), log);
   result_ =
       train(with_key(config, "output", directory_.path().string()), IfRunExists::kOverwrite, {}, display, quiet_, part);
   if (stop_signal() != 0) throw Interrupted(stop_signal());
+  // A run does not bring its own command.
+  inherit_if_absent(reading_.from_file, config.merged(), {"data.pipe_command"});
+  inherit_if_absent(reading_.from_file, load_yaml(result_.run.config_file()), {"data.pipe_directory"});
 }
 
-Measurement ScratchRun::measure(const std::vector<Path>& data, Part part, const std::optional<std::string>& unit) {
-  SavedModel model({.run = directory_.path(), .config = reading_, .data = data}, Purpose::kMeasure, quiet_);
-  model.job.eval.measure_only(part);
-  return measure_folds(model, unit, ListJudge::Users::kKnown, quiet_);
+Measurement ScratchRun::measure(const std::vector<Path>& data, Part part, const std::optional<std::string>& group) {
+  return measure_folds({{.run = directory_.path(), .config = reading_, .data = data}, Purpose::kMeasure, quiet_}, part,
+                       group, quiet_);
 }
 
 }  // namespace rectool

@@ -24,7 +24,7 @@ class ScratchRun {
   const TrainResult& result() const { return result_; }
   std::vector<Warning> warnings() const { return quiet_.warnings(); }
   // Without `data`, it takes the validation data.
-  Measurement measure(const std::vector<Path>& data, Part part, const std::optional<std::string>& unit);
+  Measurement measure(const std::vector<Path>& data, Part part, const std::optional<std::string>& group);
 
  private:
   ScratchDirectory directory_;

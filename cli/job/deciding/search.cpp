@@ -24,6 +24,16 @@ struct GivenUp : std::exception {
   Trial::State state;
 };
 
+constexpr const char* kMembers = "model.members";
+
+// An ensemble's members learn alike, so settings are tried on a quarter of them, and several times as many are tried.
+Choices screening_for(const Job& job) {
+  constexpr uint64_t kShare = 4;
+  const Node* given = job.resolved.find_dotted(kMembers);
+  const uint64_t members = given != nullptr && !parent_of(job.resolved) ? parse_canonical(given->text).value_or(1) : 1;
+  return members >= kShare ? Choices{{kMembers, std::to_string(members / kShare)}} : Choices();
+}
+
 class Search {
  public:
   Search(const SearchRequest& request, const Job& job, const SearchDirectory& directory, Log& log)
@@ -38,10 +48,13 @@ class Search {
 
   SearchResult run() {
     check_space(SearchSpace(job_, request_.config, request_.space));
-    if (trials().empty()) try_default();
+    const bool resumes = !trials().empty();
+    if (!resumes) try_default();
     const SearchSpace space(read_repeatable_job(base(), unheard_), request_.config, request_.space);
+    if (!space.values().contains(kMembers)) screening_ = screening_for(job_);
+    if (resumes) require_time_to_finish();
     while (trials().size() < request_.trials.value_or(SIZE_MAX) &&
-           seconds_for_trials() > trials().front().seconds / 2) {
+           seconds_for_trials() > trials().front().seconds / full_size_cost() / 2) {
       const std::optional<Choices> choices = propose(space);
       if (!choices) break;
       try_choices(*choices);
@@ -51,8 +64,10 @@ class Search {
     const Finalist& best =
         *std::ranges::max_element(result.finalists, {}, [&](const Finalist& each) { return merit(each.mean()); });
     result.best = best.trial;
-    result.gain = compare_measured(job_, unit_column(job_), result.finalists.front().reserved, best.reserved);
-    result.best_config = final_config(trials()[best.trial].choices);
+    result.ran_short = ran_short_;
+    result.gain = compare_measured(job_.monitor, result.finalists.front().reserved, best.reserved);
+    result.best_choices = full_size_choices(best.trial);
+    result.best_config = final_config(result.best_choices);
     return result;
   }
 
@@ -63,11 +78,31 @@ class Search {
   // More is better.
   double merit(double value) const { return job_.monitor.higher_is_better ? value : -value; }
 
+  // Gives the trial that the later ones are set against: the default, with as many members as they have.
+  size_t baseline() const { return screening_.empty() ? 0 : 1; }
+  // Says how many times as long as its trial a finalist takes.
+  double full_size_cost() const {
+    return trials().size() > baseline() ? std::max(1.0, trials().front().seconds / trials()[baseline()].seconds) : 1;
+  }
+  double full_size_seconds(size_t trial) const { return trials()[trial].seconds * (trial == 0 ? 1 : full_size_cost()); }
+  Choices full_size_choices(size_t trial) const {
+    Choices choices = trials()[trial].choices;
+    if (!screening_.empty()) choices.erase(kMembers);
+    return choices;
+  }
+
   Settings settings() const {
     Settings all = settings_of(job_);
     std::erase_if(all, [](const auto& entry) { return scope_of(entry.first).changed_by == kEveryUse; });
     add_files(all, job_, files_of(job_, {}));
     return all;
+  }
+
+  void require_time_to_finish() const {
+    if (now() + seconds_for_round() + seconds_for_final_run() <= budget()) return;
+    throw ConfigError(
+        "--budget: the earlier trials took {}, which leaves too little\n  give a budget for the whole search",
+        format_duration(now()));
   }
 
   // A mistake in --space is better found out before the first trial.
@@ -88,32 +123,50 @@ class Search {
     if (const Node* command = given.find_dotted("data.pipe_command")) config.set_dotted("data.pipe_command", *command);
     return {.file = directory_.best_config(), .from_file = std::move(config)};
   }
-  GivenConfig base() const { return in_full(parse_yaml(record_.base, "the first trial", directory_.path())); }
+
+  // A search may be resumed in another place, or on other hardware.
+  GivenConfig base() const { return with_cache(uncached_base()); }
+  GivenConfig uncached_base() const {
+    const GivenConfig stored = in_full(parse_yaml(record_.base, "the first trial", directory_.path()));
+    return with_own(stored,
+                    {"data.train", "data.valid", "data.join", "data.pipe_directory", "data.cache", "train.threads",
+                     "train.device", "train.table_device", "train.table_memory_gib", "train.precision"});
+  }
+
+  // Sets or unsets these keys as the user's job has them.
+  GivenConfig with_own(GivenConfig config, std::initializer_list<const char*> keys) const {
+    for (const char* key : keys) {
+      config.from_file.erase_dotted(key);
+      if (const Node* own = job_.resolved.find_dotted(key)) config = with_key(config, key, *own);
+    }
+    return config;
+  }
+
+  GivenConfig with_cache(GivenConfig config) const {
+    if (job_.data.schema.is_retrieval || job_.data.cache || job_.data.reading.pipe) return config;
+    return with_key(std::move(config), "data.cache", (directory_.scratch() / "cache").string());
+  }
 
   GivenConfig first_config() const {
     GivenConfig config = request_.config;
     const bool has_own_holdout = config.merged().find_dotted("data.holdout") != nullptr && job_.data.holdout > 0;
     if (job_.data.valid.empty() && !has_own_holdout) config = with_key(config, "data.holdout", kSearchHoldout);
     if (job_.data.valid.empty()) config = with_key(config, "train.refit", false);
-    if (!job_.data.schema.is_retrieval && !job_.data.cache)
-      config = with_key(config, "data.cache", (directory_.scratch() / "cache").string());
-    return config;
+    return with_cache(config);
   }
 
   // The final model takes back what `first_config` has changed.
   std::string final_config(const Choices& choices) {
-    GivenConfig config = with_choices(base(), choices);
-    for (const char* key : {"data.holdout", "data.holdout_by", "train.refit", "data.cache", "data.cache_gib"}) {
-      const Node* own = job_.resolved.find_dotted(key);
-      config = with_key(config, key, own != nullptr ? *own : Node());
-    }
+    const GivenConfig config =
+        with_own(with_choices(uncached_base(), choices),
+                 {"data.holdout", "data.holdout_by", "train.refit", "data.cache", "data.cache_gib"});
     return to_yaml(read_repeatable_job(config, unheard_).resolved);
   }
 
   // Gives the finished trials, the best first.
   std::vector<size_t> ranking() const {
     std::vector<size_t> order;
-    for (size_t trial = 0; trial < trials().size(); ++trial) {
+    for (size_t trial = baseline(); trial < trials().size(); ++trial) {
       if (trials()[trial].state == Trial::State::kFinished) order.push_back(trial);
     }
     std::ranges::stable_sort(order, std::greater(), [&](size_t trial) { return merit(*trials()[trial].value); });
@@ -123,7 +176,7 @@ class Search {
   std::vector<Finalist> choose_finalists() const {
     std::vector<Finalist> finalists(1);
     for (const size_t trial : ranking()) {
-      if (trial == 0 || finalists.size() > kFinalists) break;
+      if (trial == baseline() || finalists.size() > kFinalists) break;
       finalists.push_back({trial});
     }
     return finalists;
@@ -131,13 +184,13 @@ class Search {
 
   double seconds_for_final_run() const {
     double longest = 0;
-    for (const Finalist& each : choose_finalists()) longest = std::max(longest, trials()[each.trial].seconds);
+    for (const Finalist& each : choose_finalists()) longest = std::max(longest, full_size_seconds(each.trial));
     return kFinalRunInTrials * longest;
   }
 
   double seconds_for_round() const {
     double sum = 0;
-    for (const Finalist& each : choose_finalists()) sum += trials()[each.trial].seconds;
+    for (const Finalist& each : choose_finalists()) sum += full_size_seconds(each.trial);
     return sum;
   }
 
@@ -152,11 +205,12 @@ class Search {
   std::optional<Choices> propose(const SearchSpace& space) const {
     constexpr size_t kAttempts = 1000;
     constexpr size_t kParents = 3;
+    if (trials().size() == baseline()) return screening_;
     Random random(substream(job_.train.seed, trials().size()));
     const std::vector<size_t> best = ranking();
     for (size_t attempt = 0; attempt < kAttempts; ++attempt) {
-      const bool explores = trials().size() <= kExploringTrials || attempt > kAttempts / 2;
-      const size_t parent = explores ? 0 : best[random.below(std::min(kParents, best.size()))];
+      const bool explores = trials().size() <= baseline() + kExploringTrials || best.empty() || attempt > kAttempts / 2;
+      const size_t parent = explores ? baseline() : best[random.below(std::min(kParents, best.size()))];
       Choices choices = space.vary(trials()[parent].choices, explores ? 0.5 : 0.2, random);
       if (std::ranges::count(trials(), choices, &Trial::choices) == 0) return choices;
     }
@@ -169,7 +223,7 @@ class Search {
     if (trial.curve.size() <= trials().front().curve.size() / 3) return false;
     size_t others = 0;
     size_t better = 0;
-    for (const Trial& other : trials()) {
+    for (const Trial& other : std::span(trials()).subspan(baseline())) {
       if (other.curve.empty() || (other.state != Trial::State::kFinished && other.curve.size() < trial.curve.size()))
         continue;
       ++others;
@@ -212,7 +266,7 @@ class Search {
       trial.value = value_of(run);
       if (trial.curve.empty()) trial.curve.push_back(*trial.value);
       record_.base = to_yaml(load_yaml(run.result().run.config_file()));
-      first_reserved_ = run.measure({}, Part::kReserved, unit_column(job_));
+      first_reserved_ = run.measure({}, Part::kReserved, group_column(job_));
       for (const Warning& warning : run.warnings()) log_.warn(warning.code, "{}", warning.message);
     } catch (const GivenUp&) {
       throw ConfigError(
@@ -228,7 +282,8 @@ class Search {
     Trial trial{choices};
     // If it wins, there must be time to run it again.
     const double left = budget() - now() - trials().front().seconds;
-    const double deadline = now() + std::min(seconds_for_trials(), left / (2 + kFinalRunInTrials));
+    const double deadline =
+        now() + std::min(seconds_for_trials(), left / (1 + (1 + kFinalRunInTrials) * full_size_cost()));
     try {
       trial.value = value_of(train_once(with_choices(base(), choices), fmt::format("trial {}", trials().size() + 1),
                                         watch_for(trial, deadline)));
@@ -265,11 +320,12 @@ class Search {
       }
     }
     if (!finalists.front().values.empty()) return finalists;
-    if (finalists.size() > 1)
+    ran_short_ = finalists.size() > 1;
+    if (ran_short_)
       log_.warn("budget_short",
                 "no time was left to run the best trials again, so the default is kept; resume with a larger --budget");
     if (!first_reserved_)
-      first_reserved_ = train_once(base(), "trial 1", {}).measure({}, Part::kReserved, unit_column(job_));
+      first_reserved_ = train_once(base(), "trial 1", {}).measure({}, Part::kReserved, group_column(job_));
     return {{0, {*trials().front().value}, {*first_reserved_}}};
   }
 
@@ -279,15 +335,16 @@ class Search {
       const std::string name = fmt::format("trial {} again, with seed {}", finalist.trial + 1, seed);
       try {
         ScratchRun run =
-            train_once(with_key(with_choices(base(), trials()[finalist.trial].choices), "train.seed", seed), name,
+            train_once(with_key(with_choices(base(), full_size_choices(finalist.trial)), "train.seed", seed), name,
                        [&](const TrainState& /*state*/) { stop_at(deadline); });
         finalist.values.push_back(value_of(run));
-        finalist.reserved.push_back(run.measure({}, Part::kReserved, unit_column(job_)));
+        finalist.reserved.push_back(run.measure({}, Part::kReserved, group_column(job_)));
         log_.info("{}  {} {:.4f}", name, printable(job_.monitor.key), finalist.values.back());
         after.push_back(std::move(finalist));
       } catch (const DivergenceError&) {
-        if (finalist.trial == 0) throw;
-        log_.info("{}  diverged, and is out", name);
+        log_.info("{}  diverged", name);
+        // The others are measured against the default, so this seed is passed over for all.
+        if (finalist.trial == 0) return before;
       }
     }
     return after;
@@ -302,6 +359,8 @@ class Search {
   double earlier_seconds_;
   Stopwatch clock_;
   std::optional<Measurement> first_reserved_;
+  Choices screening_;  // what all trials after the first have
+  bool ran_short_ = false;
 };
 
 }  // namespace

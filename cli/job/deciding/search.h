@@ -27,8 +27,10 @@ struct SearchResult {
   std::vector<Trial> trials;
   std::vector<Finalist> finalists;  // The default is the first.
   size_t best = 0;                  // among the trials
+  bool ran_short = false;           // whether the default was kept for lack of time
   // B is the best, and A the default. It is on rows that chose nothing.
   Comparison gain;
+  Choices best_choices;
   std::string best_config;
 };
 
