@@ -60,7 +60,7 @@ class InputMaker:
         self.missing_numbers = {"", *(word.casefold() for word in schema["missing"])}
 
     def inputs(self, rows: list[Row]) -> dict[str, Any]:
-        inputs = {}
+        inputs: dict[str, Any] = {}
         for name, slot in self.schema["sparse"].items():
             bags = [self.entries(row, name) for row in rows]
             keys = np.zeros((len(rows), max([1, *map(len, bags)])), np.uint64)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from common import ROOT, THREADS, Figure, in_turn, medians, predict, ratios_of, rectool, verdict
+from common import THREADS, Figure, in_turn, medians, predict, ratios_of, rectool, verdict
 from safetensors.torch import load_file
 from torch.nn import functional
 
