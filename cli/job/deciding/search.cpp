@@ -14,8 +14,8 @@ constexpr double kSearchHoldout = 0.2;
 constexpr size_t kFinalists = 2;  // beside the default
 constexpr size_t kReruns = 3;
 // The final run has more rows than a trial, and may take more epochs.
-constexpr double kFinalRunInTrials = 2;
-constexpr double kMostForReruns = 0.4;  // of the budget
+constexpr double kFinalRunInTrials = 1.5;
+constexpr double kMostForReruns = 0.3;  // of the budget
 constexpr size_t kExploringTrials = 6;
 
 // A watch throws it to give a trial up.
@@ -175,8 +175,11 @@ class Search {
 
   std::vector<Finalist> choose_finalists() const {
     std::vector<Finalist> finalists(1);
+    double seconds = full_size_seconds(0);
     for (const size_t trial : ranking()) {
       if (trial == baseline() || finalists.size() > kFinalists) break;
+      seconds += full_size_seconds(trial);
+      if (finalists.size() > 1 && seconds > kMostForReruns * budget()) break;
       finalists.push_back({trial});
     }
     return finalists;
@@ -262,7 +265,7 @@ class Search {
     const Stopwatch clock;
     Trial trial;
     try {
-      ScratchRun run = train_once(first_config(), "trial 1", watch_for(trial, budget() / (1 + kFinalRunInTrials)));
+      ScratchRun run = train_once(first_config(), "trial 1", watch_for(trial, budget() / 3));
       trial.value = value_of(run);
       if (trial.curve.empty()) trial.curve.push_back(*trial.value);
       record_.base = to_yaml(load_yaml(run.result().run.config_file()));
@@ -341,6 +344,9 @@ class Search {
         finalist.reserved.push_back(run.measure({}, Part::kReserved, group_column(job_)));
         log_.info("{}  {} {:.4f}", name, printable(job_.monitor.key), finalist.values.back());
         after.push_back(std::move(finalist));
+      } catch (const GivenUp&) {
+        // In the first round, one that has run out of time must not take the others with it.
+        if (after.size() < 2 || !finalist.values.empty()) throw;
       } catch (const DivergenceError&) {
         log_.info("{}  diverged", name);
         // The others are measured against the default, so this seed is passed over for all.
