@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -153,3 +154,13 @@ def test_the_commands_of_one_kind_of_model_refuse_the_other(shop):
     result(*job("train.epochs=1", output="clicks"))
     assert "--user and --item" in run("recommend", "--run", "clicks", code=2).stderr
     assert "retrieves items" in error("eval", "--run", "clicks", "--seen", "drop", code=2)
+
+
+def test_a_stored_run_of_format_2_recommends_resumes_and_continues():
+    shutil.copytree(ROOT / "tests/samples/lists-format-2", ".", dirs_exist_ok=True)
+    stored, now = rows_of("lists.csv"), recommended("--top", 3)
+    assert [row["product"] for row in now] == [row["product"] for row in stored]
+    assert [float(row["score"]) for row in now] == pytest.approx([float(row["score"]) for row in stored], abs=1e-4)
+    run("export", "--run", "run", "--format", "onnx", "--output", "user.onnx")
+    assert result(*job("train.epochs=3"), "--resume")["epochs"] == 3
+    assert result("train", "--init-from", "run", "--data", "purchases.csv", "--output", "next")["steps"] > 0
