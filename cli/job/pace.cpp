@@ -34,8 +34,8 @@ ClusterConfig suitable_config(ClusterConfig config, double steps, size_t workers
     if (steps_per_square < kStepsForGeo) config.geo_step = 1;
     return config;
   }
-  const auto teams =
-      static_cast<size_t>(std::min<double>(std::sqrt(steps / kStepsForAsync), std::min(workers, kMaxTeams)));
+  const auto most_teams = static_cast<double>(std::min(workers, kMaxTeams));
+  const auto teams = static_cast<size_t>(std::min(std::sqrt(steps / kStepsForAsync), most_teams));
   if (config.mode == ClusterMode::kAsync && teams > 1) {
     if (teams < workers) config.teams = teams;
     return config;

@@ -24,7 +24,7 @@ Verdict verdict_on(const SearchResult& result) {
     return {Verdict::Tone::kGood, name + ", and is better than the default", detail};
   if (result.gain.outcome() == Outcome::kWorse)
     return {Verdict::Tone::kBad, name + ", but is worse than the default", detail};
-  return {Verdict::Tone::kDoubtful, name + ", but its gain may be chance", detail};
+  return {Verdict::Tone::kDoubtful, name + ", but may be no better than the default", detail};
 }
 
 Chart trials_over_time(const SearchResult& result) {
@@ -32,7 +32,7 @@ Chart trials_over_time(const SearchResult& result) {
   Chart::Series finished{"finished", {}, 0, Stroke::kNone};
   Chart::Series stopped{"stopped early", {}, 1, Stroke::kNone};
   Chart::Series best{"best so far", {}, 2, Stroke::kFaint};
-  for (const Trial& trial : result.trials) {
+  for (const Trial& trial : std::span(result.trials).subspan(std::min(result.baseline, result.trials.size()))) {
     if (!trial.value) continue;
     const bool is_finished = trial.state == Trial::State::kFinished;
     (is_finished ? finished : stopped).points.push_back({trial.ended_at, *trial.value});
@@ -103,6 +103,7 @@ void report_search(const SearchResult& result, const SearchDirectory& directory,
   }
   page.start_section("Trials");
   page.add_chart(trials_over_time(result));
+  if (result.baseline > 0) page.add_note("The chart starts at trial 2, since those trials have fewer members than the default.");
   page.add_table(tabulate_trials(result));
   page.add_note("These figures are from the rows that the search used, so they flatter the winner.");
   page.start_section("The space");

@@ -64,6 +64,7 @@ class Search {
     const Finalist& best =
         *std::ranges::max_element(result.finalists, {}, [&](const Finalist& each) { return merit(each.mean()); });
     result.best = best.trial;
+    result.baseline = baseline();
     result.ran_short = ran_short_;
     result.gain = compare_measured(job_.monitor, result.finalists.front().reserved, best.reserved);
     result.best_choices = full_size_choices(best.trial);

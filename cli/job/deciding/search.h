@@ -30,6 +30,7 @@ struct SearchResult {
   bool ran_short = false;           // whether the default was kept for lack of time
   // B is the best, and A the default. It is on rows that chose nothing.
   Comparison gain;
+  size_t baseline = 0;  // It is 1 if the trials after the first are smaller than it.
   Choices best_choices;
   std::string best_config;
 };

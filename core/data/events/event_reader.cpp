@@ -64,9 +64,11 @@ class EventCollector {
     }
     const bool is_held_out =
         holdout_ != nullptr && holdout_->contains(block.file, block.first_record + batch->positions[row]);
+    double time = kNoTime;
+    if (!batch->times.empty()) time = batch->times[row];
     log_.events.push_back({.user = number_of(batch, row, Side::kUser),
                            .item = number_of(batch, row, Side::kItem),
-                           .time = batch->times.empty() ? kNoTime : batch->times[row],
+                           .time = time,
                            .weight = batch->weights[row],
                            .role = is_held_out ? EventRole::kHeldOut : EventRole::kTrained});
   }
