@@ -29,8 +29,9 @@ usage: ./run.sh COMMAND
   demo       build, generate a click log, check it and train on it
   build      build the executable, build/rectool
   package    make a .deb and a tarball, in build/packages
-  test       run all tests on the release build, and under ASan and UBSan
-  test-all   the same, and the slow checks
+  test       run all tests on the release build
+  sanitize   run them under ASan and UBSan
+  test-all   both, and the slow checks
   fuzz       run libFuzzer on each parser, for as many seconds as the next argument says (120)
   lint       check formatting, and run the linters
   format     format all code
@@ -118,10 +119,9 @@ test_build() {
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure
 }
 
-run_tests() {
-  test_build build -DRECTOOL_WERROR="${CI:-OFF}"
-  test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined
-}
+run_tests() { test_build build -DRECTOOL_WERROR="${CI:-OFF}"; }
+
+sanitize() { test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined; }
 
 # fuzz SECONDS. An input that breaks a parser is left in build/fuzz. With 0 seconds, only the seeds are tried.
 fuzz() {
@@ -206,10 +206,11 @@ bundle() {
 }
 
 case ${1:-} in
-  demo | build | package | bundle | lint | format) "$1" ;;
+  demo | build | package | bundle | sanitize | lint | format) "$1" ;;
   test) run_tests ;;
   test-all)
     run_tests
+    sanitize
     TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
     need iproute2 mpich munge slurm-wlm
     venv launchers kubernetes-validate numpy torch
