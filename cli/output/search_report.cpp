@@ -103,7 +103,8 @@ void report_search(const SearchResult& result, const SearchDirectory& directory,
   }
   page.start_section("Trials");
   page.add_chart(trials_over_time(result));
-  if (result.baseline > 0) page.add_note("The chart starts at trial 2, since those trials have fewer members than the default.");
+  if (result.baseline > 0)
+    page.add_note("The chart starts at trial 2, since those trials have fewer members than the default.");
   page.add_table(tabulate_trials(result));
   page.add_note("These figures are from the rows that the search used, so they flatter the winner.");
   page.start_section("The space");

@@ -128,7 +128,9 @@ def compare(
     settings: Settings | None = None,
 ) -> Result:
     """Runs `rectool compare` on two configs or two runs, and gives its JSON."""
-    return run_command(["compare", os.path.abspath(a), os.path.abspath(b)], {"data": data}, settings, seeds=seeds, report=report)
+    return run_command(
+        ["compare", os.path.abspath(a), os.path.abspath(b)], {"data": data}, settings, seeds=seeds, report=report
+    )
 
 
 def tune(
