@@ -161,4 +161,4 @@ def test_two_mpich_jobs_in_one_directory_do_not_meet(host):
 def test_the_kubernetes_manifest_fits_the_schema_of_the_api():
     check = [TOOLS / "kubernetes-validate", "--strict", EXAMPLES / "kubernetes.yaml"]
     done = subprocess.run(check, capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count("Validated") == 2, done.stdout + done.stderr
+    assert done.returncode == 0 and done.stdout.count("passed for resource") == 2, done.stdout + done.stderr

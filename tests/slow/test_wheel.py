@@ -16,7 +16,8 @@ def output_of(*command):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_readme_runs(source):
+def test_the_readme_runs(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     output_of(sys.executable, "-m", "venv", "venv")
     if source == "wheel":
         output_of("venv/bin/pip", "wheel", "--no-deps", ROOT)
