@@ -37,8 +37,7 @@ void raise_in_python(std::exception_ptr thrown) {
 // Runs work(log) without the GIL, and passes its warnings on to Python's.
 template <class Work>
 auto released(const Work& work) {
-  Log log;
-  log.silence();
+  SilentLog log;
   auto result = [&] {
     const py::gil_scoped_release release;
     return work(log);

@@ -160,8 +160,7 @@ class Bench {
       }
     }
     others.watch([this](const Error& death) { log_.info("{}", death.what()); });
-    Log quiet;
-    quiet.silence();
+    SilentLog quiet;
     Report report;
     TrainReporter reporter(quiet, report);
     const TrainResult result = train({.file = config_file, .from_file = load_yaml(config_file)},

@@ -189,8 +189,7 @@ class JobReader {
   void infer_time(const DataSample& sample, Log& log) {
     DataConfig config = job_.data;
     config.ignore.clear();
-    Log unheard;
-    unheard.silence();
+    SilentLog unheard;
     Node inferred = Node::map();
     infer_columns(config, sample, false, inferred, unheard);
     const Node* time = inferred.find("time");

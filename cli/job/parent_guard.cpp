@@ -13,8 +13,7 @@ Validation score_parent(const Job& job, Runtime& runtime, const DatasetPtr& data
                         const RunDirectory& run, uint64_t step) {
   const RunContext& context = runtime.context();
   // New data is bound to have keys that the parent lacks, so the usual warnings would only mislead.
-  Log unheard;
-  unheard.silence();
+  SilentLog unheard;
   HealthChecks health(unheard);
   DropJudge judge(job.data.schema);
   const EvalResult result = evaluate(context, runtime.model(), data, job.eval, health, "validation",

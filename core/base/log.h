@@ -65,4 +65,9 @@ class Log {
   mutable std::recursive_mutex mutex_;
 };
 
+// A log that shows nothing, and still keeps its warnings.
+struct SilentLog : Log {
+  SilentLog() { silence(); }
+};
+
 }  // namespace rectool

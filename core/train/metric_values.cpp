@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include "core/base/text.h"
 #include "core/base/text_table.h"
 
@@ -15,6 +16,11 @@ std::string show(const MetricValue& metric, int digits) {
 }
 
 }  // namespace
+
+std::optional<double> value_by_key(const MetricValues& values, const std::string& key) {
+  const auto found = std::ranges::find(values, key, &MetricValue::key);
+  return found != values.end() ? found->value : std::nullopt;
+}
 
 void write_metrics(const MetricValues& values, Json& object) {
   object["metrics"] = Json::object();

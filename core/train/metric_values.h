@@ -21,6 +21,9 @@ struct MetricValue {
 
 using MetricValues = std::vector<MetricValue>;
 
+// Gives nothing if the metric is absent or undefined.
+std::optional<double> value_by_key(const MetricValues& values, const std::string& key);
+
 // Sets "metrics" ({label: {name: value or null}}) and "undefined" ({"label.name": reason}) in `object`.
 void write_metrics(const MetricValues& values, Json& object);
 MetricValues read_metrics(const Json& object);

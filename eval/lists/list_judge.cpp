@@ -19,11 +19,6 @@ void add_keys(const Entities& users, std::vector<Key>& keys) {
   for (uint32_t number = 0; number < users.size(); ++number) keys.push_back(users.key(number));
 }
 
-std::optional<double> value_by_key(const MetricValues& metrics, const std::string& key) {
-  const auto found = std::ranges::find(metrics, key, &MetricValue::key);
-  return found != metrics.end() ? found->value : std::nullopt;
-}
-
 }  // namespace
 
 ListJudge::ListJudge(const Histories& histories, LaterEvents later, const RankingConfig& config,

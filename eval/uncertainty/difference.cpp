@@ -12,8 +12,7 @@ using Values = std::vector<double>;
 
 // An undefined value is NaN here, so that all which is computed from it is NaN too.
 double value_in(const MetricValues& metrics, const std::string& key) {
-  const auto found = std::ranges::find(metrics, key, &MetricValue::key);
-  return found != metrics.end() ? found->value.value_or(NAN) : NAN;
+  return value_by_key(metrics, key).value_or(NAN);
 }
 
 double mean_of(const Values& values) {

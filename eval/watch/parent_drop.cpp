@@ -17,8 +17,7 @@ constexpr double kLeastRowsJudged = 100;
 constexpr double kLeastRowsMissed = 20;
 
 std::optional<double> value_in(const MetricValues& metrics, const std::string& label, const std::string& name) {
-  const auto found = std::ranges::find(metrics, label + "." + name, &MetricValue::key);
-  return found != metrics.end() ? found->value : std::nullopt;
+  return value_by_key(metrics, label + "." + name);
 }
 
 }  // namespace

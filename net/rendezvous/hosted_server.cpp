@@ -4,17 +4,9 @@
 #include "net/params/server.h"
 
 namespace rectool {
-namespace {
-
-Log& silenced(Log& log) {
-  log.silence();
-  return log;
-}
-
-}  // namespace
 
 HostedServer::HostedServer(const ListenOptions& options, std::vector<Path> checkpoint_roots)
-    : listener_(options, silenced(silent_)) {
+    : listener_(options, silent_) {
   thread_ = std::thread([this, roots = std::move(checkpoint_roots)] {
     try {
       ThreadPool pool(1);

@@ -20,7 +20,7 @@ class HostedServer {
   void wait();
 
  private:
-  Log silent_;  // its worker reports whatever matters
+  SilentLog silent_;  // its worker reports whatever matters
   Listener listener_;
   std::thread thread_;
 };

@@ -97,8 +97,7 @@ bool check_rows(std::string_view input, const std::string& settings, const char*
     const SpreadSample records =
         take_spread_sample(list_data_files(config.train), config.reading, Columns({}, false, {}));
     const DataSample sample = sample_columns(records, config.schema);
-    Log log;
-    log.silence();
+    SilentLog log;
     for (const ColumnSample& column : sample.columns)
       require(!choose_kind(column, sample, config.schema.spelling, log).reason.empty(), "a choice has a reason");
     const DatasetPtr data = open_dataset(config.train, config);

@@ -80,8 +80,7 @@ Comparison compare_measured(const Monitor& monitor, std::span<const Measurement>
 
 Comparison compare_configs(const GivenConfig& a, const GivenConfig& b, size_t seeds, const std::vector<Path>& data,
                            Log& log) {
-  Log unheard;
-  unheard.silence();
+  SilentLog unheard;
   Contender first{"A", a, read_repeatable_job(a, unheard)};
   Contender second{"B", b, read_repeatable_job(b, unheard)};
   require_same_task(first.job, second.job);

@@ -62,7 +62,6 @@ GivenConfig with_key(GivenConfig config, std::string key, Node value) {
 
 ScratchRun::ScratchRun(const GivenConfig& config, Path directory, std::string name, Log& log, Part part, Watch watch)
     : directory_(std::move(directory)) {
-  quiet_.silence();
   StatusDisplay display(std::move(name), std::move(watch), log);
   result_ =
       train(with_key(config, "output", directory_.path().string()), IfRunExists::kOverwrite, {}, display, quiet_, part);

@@ -29,7 +29,7 @@ class ScratchRun {
  private:
   ScratchDirectory directory_;
   GivenConfig reading_;
-  Log quiet_;
+  SilentLog quiet_;
   TrainResult result_;
 };
 

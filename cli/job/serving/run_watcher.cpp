@@ -41,8 +41,7 @@ std::string RunWatcher::version() const {
 std::shared_ptr<LoadedModel> RunWatcher::load() const {
   ModelRequest request = request_;
   request.run = real_path(directory_);
-  Log unheard;
-  unheard.silence();
+  SilentLog unheard;
   const SavedModel saved(std::move(request), Purpose::kServe, unheard);
   return std::make_shared<LoadedModel>(saved, 1, log_);
 }

@@ -9,8 +9,7 @@ namespace {
 constexpr const char* kSlots = "label: click, sparse: {user: {size: 10}, item: {}}, dense: [price]";
 
 Job resolve(const Node& config) {
-  Log log;
-  log.silence();
+  SilentLog log;
   return read_job(config, log);
 }
 

@@ -11,7 +11,7 @@ namespace {
 // A server on loopback, with its workers as threads.
 class LoopbackJob {
  public:
-  explicit LoopbackJob(size_t workers) : workers_(workers) { log_.silence(); }
+  explicit LoopbackJob(size_t workers) : workers_(workers) {}
 
   std::unique_ptr<Client> client(size_t rank, const std::string& seed = "1") {
     return std::make_unique<Client>(ClientOptions{{server_.address()}, rank, {workers_, 10, 30, {{"seed", seed}}}},
@@ -41,7 +41,7 @@ class LoopbackJob {
 
  private:
   size_t workers_;
-  Log log_;
+  SilentLog log_;
   HostedServer server_{{.address = {"127.0.0.1", 0}, .startup_timeout_s = 30}};
 };
 
