@@ -90,7 +90,8 @@ class ByteReader {
   // More of an array whose length has been read.
   template <Plain T>
   void take(std::span<T> out) {
-    std::ranges::copy(take_bytes(out.size_bytes()), reinterpret_cast<char*>(out.data()));
+    // With std::ranges::copy, GCC 12 would go a byte at a time.
+    take_bytes(out.size_bytes()).copy(reinterpret_cast<char*>(out.data()), out.size_bytes());
   }
   std::string_view take_bytes(size_t count) {
     if (count > rest_.size()) throw ClusterError("malformed message: it ends early");
