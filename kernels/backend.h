@@ -60,6 +60,10 @@ class Backend {
     finish_downloads();
   }
 
+  // Lets the backend put off the operations that `call_all` asks for, and run them together. The results are the same,
+  // but the caller must not touch their memory until this returns.
+  virtual void run_together(const std::function<void()>& call_all) { call_all(); }
+
   virtual void zero(Matrix out) = 0;
   virtual void gemm(const Gemm& op) = 0;
   virtual void multiply(const Product& op) = 0;
@@ -118,6 +122,8 @@ class Backend {
 
   // Returns the summed loss. With more than one thread it is not repeatable. Only the rows are in the backend's memory.
   virtual double skip_gram(const SkipGram& op) = 0;
+  // Gives the number of strands with which `skip_gram` is fastest.
+  virtual size_t skip_gram_strands() const { return 1; }
 };
 
 // An array in a backend's memory that grows to the largest size asked of it, so a steady loop allocates nothing.

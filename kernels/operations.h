@@ -250,6 +250,10 @@ struct MomentumCatchUp {
 // context words share its negatives (Ji et al. 2016). That makes a window a small matrix product, taken in tiles: all
 // of a tile's scores come first, then each input row moves in turn, and then the output rows. A negative that is the
 // centre word is left out. Windows may be taken in any order and at once, racing for their rows.
+//
+// The words may be cut into strands of equal length. The windows at the same place in each strand then share their
+// negatives too, so a processor that takes them in turn fetches those rows once. It may work on copies of them
+// meanwhile. Neighbouring windows must not share: their words are alike, and that costs a tenth of the accuracy.
 struct SkipGram {
   static constexpr size_t kTileInputs = 16;
   static constexpr size_t kTileOutputs = 6;
@@ -266,13 +270,15 @@ struct SkipGram {
   size_t count = 0;
   const uint32_t* words = nullptr;
   const Reach* reaches = nullptr;
-  const uint32_t* noise = nullptr;  // `negatives` words for each window
+  const uint32_t* noise = nullptr;  // `negatives` words for each place
   float* const* inputs = nullptr;   // by word: its row as a context
   float* const* outputs = nullptr;  // by word: its row as a centre or a negative
   float first_rate = 0;
   float last_rate = 0;
   size_t vocabulary = 0;  // the length of `inputs` and `outputs`
+  size_t strand_length = SIZE_MAX;
 
+  constexpr size_t places() const { return count < strand_length ? count : strand_length; }
   constexpr float rate(size_t at) const {
     return first_rate + (last_rate - first_rate) * (static_cast<float>(at) / static_cast<float>(count));
   }
@@ -282,7 +288,8 @@ struct SkipGram {
   }
   // The centre, and then the negatives.
   constexpr uint32_t target(size_t at, size_t index) const {
-    return index == 0 ? words[at] : noise[at * negatives + index - 1];
+    if (index == 0) return words[at];
+    return noise[(at < strand_length ? at : at % strand_length) * negatives + index - 1];
   }
   // The sign of the score that a target should have; 0 if it is left out, or past the last.
   constexpr float sign(size_t at, size_t index) const {

@@ -17,4 +17,15 @@ inline void prefetch(const void* start, size_t bytes = 1) {
   asm volatile("");
 }
 
+// Asks for one cache line, and takes it from any other core that has it, so that a store to it need not wait. GCC's
+// builtin becomes a plain prefetch unless the whole program is compiled for a newer processor.
+inline void prefetch_for_writing(const void* address) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw %a0" : : "p"(address));
+#else
+  __builtin_prefetch(address, 1);
+  asm volatile("");
+#endif
+}
+
 }  // namespace rectool

@@ -33,10 +33,12 @@ void report_readable(const Json& counts, const std::string& contents, bool stric
   if (!ok) throw DataError("--strict: {}", log.warnings().front().message);
 }
 
-void check_text(const Word2vecConfig& config, bool strict, Log& log, Report& report, Page& page) {
+void check_text(const Job& job, bool strict, Log& log, Report& report, Page& page) {
   report.json = {{"ok", false}};
+  const Word2vecConfig& config = *job.word2vec;
+  ThreadPool pool(thread_count(job));
   LocalGroup alone;
-  const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
+  const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, pool, log);
   report_readable({{"rows", corpus.size()}, {"vocabulary", corpus.vocabulary()->words.size()}}, corpus.describe(),
                   strict, log, report, page);
 }
@@ -81,7 +83,7 @@ void check_job(const CheckFlags& flags, Log& log, Report& report, Page& page) {
   Job job = read_job(config.merged(), log);
   if (job.word2vec && flags.write_config)
     throw ConfigError("--write-config: word2vec has no slots to describe; see configs/word2vec.yaml");
-  if (job.word2vec) return check_text(*job.word2vec, flags.strict, log, report, page);
+  if (job.word2vec) return check_text(job, flags.strict, log, report, page);
   load_vocabularies(job.data.schema);
   if (job.data.schema.is_retrieval && flags.write_config)
     throw ConfigError("--write-config does not apply to events; see configs/two_tower.yaml");

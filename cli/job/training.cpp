@@ -185,7 +185,7 @@ void Training::run_refit(TrainResult& result, const Dataset* train, const MakeLe
 
 TrainResult Training::train_word2vec() {
   const Corpus corpus(*job_.word2vec, files_.at("data.train"), context_.cluster.data_split, context_.group,
-                      context_.log);
+                      context_.pool, context_.log);
   context_.log.info("the text has {}", corpus.describe());
   // Where each worker has its own files, only rank 0's have been compared with the checkpoint's.
   if (plan_.resumed && context_.group.is_leader() && plan_.resumed->load_words().words != corpus.vocabulary()->words) {

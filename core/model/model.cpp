@@ -54,9 +54,7 @@ void Model::start_forward(const Batch& batch, Parameters& parameters, std::optio
   parameters_ = &parameters;
   has_gradients_ = false;
   work_->begin(batch, parameters, dropout_seed);
-  if (batch->rows > 0) {
-    for (const Operator& op : graph_->operators) run_forward(op, *work_);
-  }
+  if (batch->rows > 0) run_forward(graph_->operators, *work_);
 
   outputs_.rows = work_->rows();
   outputs_.weight = work_->total_weight();
@@ -97,7 +95,7 @@ void Model::backward() {
   has_gradients_ = true;
   if (work_->rows() == 0)
     return work_->backend().zero(packed(parameters_->dense_gradient, 1, graph_->layout.dense_size()));
-  for (auto op = graph_->operators.rbegin(); op != graph_->operators.rend(); ++op) run_backward(*op, *work_);
+  run_backward(graph_->operators, *work_);
 }
 
 bool Model::gradient_is_finite() { return has_finite_gradient(*parameters_, graph_->layout, work_->backend()); }

@@ -302,12 +302,17 @@ void backward(const HeadOp& op, Workspace& work) {
 
 }  // namespace
 
-void run_forward(const Operator& op, Workspace& work) {
-  std::visit([&](const auto& each) { forward(each, work); }, op);
+void run_forward(std::span<const Operator> operators, Workspace& work) {
+  work.backend().run_together([&] {
+    for (const Operator& op : operators) std::visit([&](const auto& each) { forward(each, work); }, op);
+  });
 }
 
-void run_backward(const Operator& op, Workspace& work) {
-  std::visit([&](const auto& each) { backward(each, work); }, op);
+void run_backward(std::span<const Operator> operators, Workspace& work) {
+  work.backend().run_together([&] {
+    for (auto op = operators.rbegin(); op != operators.rend(); ++op)
+      std::visit([&](const auto& each) { backward(each, work); }, *op);
+  });
 }
 
 }  // namespace rectool

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include <span>
 #include "kernels/operations.h"
 
 // The operators that all layers are made of. Each is a plain struct without state: all matrices are the workspace's.
@@ -198,9 +199,9 @@ using Operator = std::variant<EmbedOp, EmbedNumbersOp, BagPairsOp, RescaleOp, Li
                               DropoutOp, BatchNormOp, InteractOp, LayerNormOp, TransposeOp, MoveRowsOp, ReshapeOp,
                               PositionsOp, SegmentSoftmaxOp, AttentionOp, HeadOp>;
 
-// Each is written once, in Backend operations.
-void run_forward(const Operator& op, Workspace& work);
-// Called in reverse order, when the gradient of its output is complete. It may overwrite that gradient.
-void run_backward(const Operator& op, Workspace& work);
+// Each operator is written once, in Backend operations.
+void run_forward(std::span<const Operator> operators, Workspace& work);
+// It takes them in reverse order, so the gradient of each one's output is complete. It may overwrite those gradients.
+void run_backward(std::span<const Operator> operators, Workspace& work);
 
 }  // namespace rectool

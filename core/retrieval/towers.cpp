@@ -16,14 +16,12 @@ Workspace& Tower::forward(const Batch& batch, Parameters& parameters, std::optio
     work_ = std::make_unique<Workspace>(graph_, backend_, max_rows_, passes_);
   }
   work_->begin(batch, parameters, dropout_seed);
-  for (const Operator& op : operators_) run_forward(op, *work_);
+  run_forward(operators_, *work_);
   if (dropout_seed) work_->begin_backward();
   return *work_;
 }
 
-void Tower::backward() {
-  for (auto op = operators_.rbegin(); op != operators_.rend(); ++op) run_backward(*op, *work_);
-}
+void Tower::backward() { run_backward(operators_, *work_); }
 
 Towers::Towers(std::shared_ptr<const Graph> graph, Backend& backend, Passes passes)
     : graph_(std::move(graph)),

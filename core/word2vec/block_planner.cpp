@@ -4,9 +4,10 @@
 
 namespace rectool {
 
-BlockPlanner::BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, ThreadPool& pool)
+BlockPlanner::BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, size_t most_strands, ThreadPool& pool)
     : corpus_(corpus),
       config_(config),
+      most_strands_(most_strands),
       pool_(pool),
       subsampler_(corpus.vocabulary()->counts, config.subsample),
       noise_(corpus.vocabulary()->counts) {}
@@ -65,10 +66,10 @@ const WordBlock& BlockPlanner::plan(uint64_t first, uint64_t end) {
   for (Piece& piece : pieces_) piece.offset = std::exchange(kept, kept + piece.kept.size());
   block_.words.resize(kept);
   block_.reaches.resize(kept);
-  block_.noise.resize(kept * config_.negatives);
   pool_.parallel_for(pieces_.size(), [&](size_t i) { draw_windows(pieces_[i]); });
   block_.pairs = 0;
   for (const Piece& piece : pieces_) block_.pairs += piece.pairs;
+  draw_noise(substream(~seed_, first));
   return block_;
 }
 
@@ -80,9 +81,9 @@ void BlockPlanner::subsample(uint64_t first, uint64_t end, Piece& piece) const {
   size_t count = 0;
   uint32_t line_start = 0;  // passes from a word that is dropped to the next
   for (const uint32_t id : piece.kept) {
-    const uint32_t word = id & ~Corpus::kLineStart;
+    const uint32_t word = id & ~kLineStart;
     const uint32_t keeps = word != Corpus::kRare && subsampler_.keeps(word, random.next()) ? 1 : 0;
-    line_start |= id & Corpus::kLineStart;
+    line_start |= id & kLineStart;
     piece.kept[count] = word | line_start;
     count += keeps;
     line_start *= 1 - keeps;
@@ -96,21 +97,31 @@ void BlockPlanner::draw_windows(Piece& piece) {
   const std::span<const uint32_t> kept = piece.kept;
   uint64_t pairs = 0;
   for (size_t start = 0, end = 0; start < kept.size(); start = end) {
-    for (++end; end < kept.size() && (kept[end] & Corpus::kLineStart) == 0;) ++end;
+    for (++end; end < kept.size() && (kept[end] & kLineStart) == 0;) ++end;
     for (size_t at = start; at < end; ++at) {
       const size_t reach = 1 + random.below(config_.window);
       const SkipGram::Reach cut{static_cast<uint8_t>(std::min(reach, at - start)),
                                 static_cast<uint8_t>(std::min(reach, end - 1 - at))};
-      block_.words[piece.offset + at] = kept[at] & ~Corpus::kLineStart;
+      block_.words[piece.offset + at] = kept[at] & ~kLineStart;
       block_.reaches[piece.offset + at] = cut;
       pairs += cut.before + cut.after;
     }
   }
   piece.pairs = pairs;
-  const size_t negatives = config_.negatives;
-  for (uint32_t& word : std::span(block_.noise).subspan(piece.offset * negatives, kept.size() * negatives)) {
-    word = noise_.draw(random.next());
-  }
+}
+
+// Strands share their negatives, so they must come from different parts of the text.
+void BlockPlanner::draw_noise(uint64_t seed) {
+  constexpr size_t kShortestStrand = kPieceWords / 2;
+  constexpr size_t kDrawsPerTask = 8192;
+  const size_t words = block_.words.size();
+  block_.strand_length = ceil_div(words, std::clamp<size_t>(words / kShortestStrand, 1, most_strands_));
+  block_.noise.resize(block_.strand_length * config_.negatives);
+  pool_.parallel_for(ceil_div(block_.noise.size(), kDrawsPerTask), [&](size_t task) {
+    Random random(substream(seed, task));
+    const size_t end = std::min(block_.noise.size(), (task + 1) * kDrawsPerTask);
+    for (size_t i = task * kDrawsPerTask; i < end; ++i) block_.noise[i] = noise_.draw(random.next());
+  });
 }
 
 }  // namespace rectool

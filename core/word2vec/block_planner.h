@@ -13,6 +13,7 @@ struct WordBlock {
   std::vector<uint32_t> words;  // those that subsampling kept
   std::vector<SkipGram::Reach> reaches;
   std::vector<uint32_t> noise;
+  size_t strand_length = 0;
   uint64_t pairs = 0;  // of a centre and a context
 };
 
@@ -22,8 +23,8 @@ class BlockPlanner {
  public:
   static constexpr size_t kPieceWords = 8192;
 
-  // The arguments must outlive the planner.
-  BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, ThreadPool& pool);
+  // The arguments must outlive the planner. A short block has fewer strands than `most_strands`.
+  BlockPlanner(const Corpus& corpus, const Word2vecConfig& config, size_t most_strands, ThreadPool& pool);
 
   double share_kept() const { return subsampler_.share_kept(); }
   // Gives how often each row of the two tables is updated for a word of the text.
@@ -35,7 +36,7 @@ class BlockPlanner {
  private:
   struct Piece {
     Random random{0};
-    std::vector<uint32_t> kept;  // with Corpus::kLineStart
+    std::vector<uint32_t> kept;  // with kLineStart
     size_t offset = 0;           // in the block
     uint64_t pairs = 0;
   };
@@ -43,9 +44,11 @@ class BlockPlanner {
   uint64_t place_in_corpus(uint64_t position) const;
   void subsample(uint64_t first, uint64_t end, Piece& piece) const;
   void draw_windows(Piece& piece);
+  void draw_noise(uint64_t seed);
 
   const Corpus& corpus_;
   const Word2vecConfig& config_;
+  size_t most_strands_;
   ThreadPool& pool_;
   Subsampler subsampler_;
   NoiseSampler noise_;

@@ -3,34 +3,19 @@
 #include <numeric>
 
 #include "core/word2vec/dictionary.h"
-#include "core/word2vec/table_check.h"
-#include "core/word2vec/word_reader.h"
 
 namespace rectool {
-namespace {
 
-constexpr size_t kWordsPerWrite = size_t{1} << 16;
-
-uint32_t checked_id(std::string_view text, size_t size, const WordReader& reader, const CorpusConfig& config) {
-  const std::optional<uint64_t> id = parse_canonical(text);
-  if (id && *id < size) return *id;
-  const std::string dictionary = shown(config.word_ids ? *config.word_ids : *config.word_counts);
-  if (id) {
-    throw DataError("{}: id {} is outside [0, {})\n  these files were not made with {}, or it is cut short",
-                    reader.place(), *id, size, dictionary);
-  }
-  throw DataError("{}: {} is not an id in [0, {})\n  to read words, leave out {}", reader.place(), quote(text), size,
-                  dictionary);
-}
-
-}  // namespace
-
-Corpus::Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, Log& log)
+Corpus::Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, ThreadPool& pool,
+               Log& log)
     : files_(std::move(files)) {
   WordCounts counts = config.corpus.has_ids() ? read_dictionaries(config.corpus) : WordCounts();
   const bool assigned = split == DataSplit::kFiles;
   for (size_t file = assigned ? group.rank() : 0; file < files_.size(); file += assigned ? group.size() : 1) {
-    tokenise(files_[file], config.corpus, counts);
+    tokenise(files_[file], config.corpus, pool, counts, [&](std::span<const uint32_t> numbers) {
+      numbers_.write_at(size_ * sizeof(uint32_t), numbers);
+      size_ += numbers.size();
+    });
   }
   job_size_ = size_;
   if (split != DataSplit::kRows) {
@@ -39,24 +24,6 @@ Corpus::Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, C
     if (!config.corpus.word_counts) counts.add_others(group);
   }
   choose_vocabulary(counts, config.min_count, log);
-}
-
-void Corpus::tokenise(const DataFile& file, const CorpusConfig& config, WordCounts& counts) {
-  std::vector<uint32_t> numbers;
-  const auto flush = [&] {
-    numbers_.write_at(size_ * sizeof(uint32_t), std::span(numbers));
-    size_ += numbers.size();
-    numbers.clear();
-  };
-  WordReader reader(file, config.delimiter);
-  refuse_table(file.path(), reader.text_ahead(), config.delimiter);
-  for (std::string_view word = reader.next(); !word.empty(); word = reader.next()) {
-    const uint32_t number = config.has_ids() ? checked_id(word, counts.size(), reader, config) : counts.add(word);
-    if (config.has_ids() && !config.word_counts) ++counts.count(number);
-    numbers.push_back(number | (reader.starts_line() ? kLineStart : 0));
-    if (numbers.size() == kWordsPerWrite) flush();
-  }
-  flush();
 }
 
 void Corpus::choose_vocabulary(const WordCounts& counts, uint64_t min_count, Log& log) {

@@ -3,19 +3,18 @@
 #include "core/base/log.h"
 #include "core/data/files/data_file.h"
 #include "core/word2vec/config.h"
-#include "core/word2vec/word_counts.h"
+#include "core/word2vec/tokeniser.h"
 
 namespace rectool {
 
 // A text, read once into a temporary file of four bytes a word. Memory follows its different words, not its length.
 class Corpus {
  public:
-  static constexpr uint32_t kLineStart = 1U << 31;   // a flag on an id
   static constexpr uint32_t kRare = kLineStart - 1;  // the id of all words outside the vocabulary
 
   // All workers make theirs together. Unless they share the rows, each holds the words of its own files; the
   // vocabulary is always the job's. A text that nothing can be learnt from is a DataError.
-  Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, Log& log);
+  Corpus(const Word2vecConfig& config, DataFiles files, DataSplit split, Collective& group, ThreadPool& pool, Log& log);
 
   const DataFiles& files() const { return files_; }
   const std::shared_ptr<const Vocabulary>& vocabulary() const { return vocabulary_; }
@@ -28,7 +27,6 @@ class Corpus {
   void read(uint64_t first, std::span<uint32_t> ids) const;
 
  private:
-  void tokenise(const DataFile& file, const CorpusConfig& config, WordCounts& counts);
   void choose_vocabulary(const WordCounts& counts, uint64_t min_count, Log& log);
 
   DataFiles files_;

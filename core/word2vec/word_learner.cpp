@@ -33,7 +33,7 @@ WordLearner::WordLearner(const RunContext& context, const Corpus& corpus, const 
       seed_(train.seed),
       shares_text_(context.cluster.data_split == DataSplit::kRows),
       block_words_(config.block_words.value_or(default_block_words(corpus.job_size(), context.group.size()))),
-      planner_(corpus, config, context.pool) {
+      planner_(corpus, config, context.backend.skip_gram_strands(), context.pool) {
   if (!schedule_.steps)
     schedule_.steps = corpus.job_size() * (schedule_.kind == Schedule::Kind::kLinear ? *train.epochs : 1);
   if (planner_.share_kept() < kFewKept) {
@@ -123,7 +123,8 @@ StepResult WordLearner::step(uint64_t number, const TrainState& state, StageCloc
                                                   .outputs = rows_[kOutputTable].data(),
                                                   .first_rate = rate_at(start),
                                                   .last_rate = rate_at(position_),
-                                                  .vocabulary = keys_.size()});
+                                                  .vocabulary = keys_.size(),
+                                                  .strand_length = block.strand_length});
   outputs_ = {.rows = end - first, .loss = loss, .weight = static_cast<double>(block.pairs)};
   require_valid(number);
 

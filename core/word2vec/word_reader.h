@@ -11,37 +11,53 @@ namespace rectool {
 
 inline constexpr size_t kMaxWordBytes = size_t{64} << 10;
 
-// Cuts a text file, plain or compressed, into words at ASCII white space. A line may be of any length, and ends with
-// LF, CRLF or CR.
-class WordReader {
+// A text file, plain or compressed, of words with ASCII white space between them. A line may be of any length, and ends
+// with LF, CRLF or CR.
+class WordFile {
  public:
-  explicit WordReader(const DataFile& file, std::optional<char> delimiter = {});
+  static constexpr size_t kPartBytes = size_t{2} << 20;
 
-  // The word is valid until the next call, and is empty at the end.
-  std::string_view next();
+  explicit WordFile(const DataFile& file, std::optional<char> delimiter = {});
 
-  // Gives the text that has been read from the file, and not used yet.
-  std::string_view text_ahead() const { return std::string_view(text_).substr(at_); }
-  // Says whether the last word was the first of its line.
-  bool starts_line() const { return starts_line_; }
-  std::string place() const { return name_ + ":" + std::to_string(line_); }
+  // Gives the next part of the text, which cuts no word and no line end. It is empty at the end.
+  std::string next_part();
+  // Gives the text that has been read from the file, and not given yet.
+  std::string_view text_ahead() const { return ahead_; }
 
  private:
+  friend class WordReader;
   enum class Kind : uint8_t { kLetter, kSpace, kLineEnd, kNul };
 
-  Kind kind_at(size_t at) const { return kinds_[static_cast<unsigned char>(text_[at])]; }
-  bool skip_space();
-  bool refill();
+  Kind kind_of(char c) const { return kinds_[static_cast<unsigned char>(c)]; }
+  void read_more(size_t bytes);
 
   std::string name_;
   std::unique_ptr<ByteSource> bytes_;
   std::array<Kind, 256> kinds_{};
-  std::string text_;
+  std::string ahead_;
+  bool at_end_ = false;
+};
+
+// Cuts one part of a WordFile into words. Several threads may each have one.
+class WordReader {
+ public:
+  // The part starts within line `line`. The arguments must outlive the reader.
+  WordReader(const WordFile& file, const std::string& part, uint64_t line) : file_(file), text_(part), line_(line) {}
+
+  // The word is empty at the end.
+  std::string_view next();
+
+  // Gives the line of the last word or, at the end, the line in which the next part starts.
+  uint64_t line() const { return line_; }
+  std::string place() const { return file_.name_ + ":" + std::to_string(line_); }
+
+ private:
+  bool skip_space();
+
+  const WordFile& file_;
+  const std::string& text_;
   size_t at_ = 0;
-  uint64_t line_ = 1;
-  uint64_t word_line_ = 0;
-  bool after_return_ = false;
-  bool starts_line_ = false;
+  uint64_t line_;
 };
 
 // Reads a small file with a few words on each line. `place` is "FILE:LINE". Blank lines are left out.

@@ -42,14 +42,14 @@ class PackedOperand {
 
   // Multiplies `a` by as many of its rows as that needs, from `first_row` on, and as many columns as `out` has.
   void multiply(ConstMatrix a, bool transpose_a, size_t first_row, Target out) const {
-    for (size_t column = 0; column < out.matrix.cols; column += kPanelWidth) {
-      gemm({.a = a.data,
-            .a_row_stride = transpose_a ? 1 : a.stride,
-            .a_depth_stride = transpose_a ? a.stride : 1,
-            .panels = panels_ + column * depth_ + first_row * kPanelWidth,
-            .depth = transpose_a ? a.rows : a.cols,
-            .out = out.columns(column, std::min(kPanelWidth, out.matrix.cols - column))});
-    }
+    gemm({.a = a.data,
+          .a_row_stride = transpose_a ? 1 : a.stride,
+          .a_depth_stride = transpose_a ? a.stride : 1,
+          .b = panels_ + first_row * kPanelWidth,
+          .b_column_stride = depth_,
+          .b_depth_stride = kPanelWidth,
+          .depth = transpose_a ? a.rows : a.cols,
+          .out = out});
   }
 
  private:

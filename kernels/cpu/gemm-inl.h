@@ -69,10 +69,11 @@ HWY_NOINLINE void gemm_strip(const GemmTile& tile, size_t row, size_t column) {
   const size_t row_stride = tile.a_row_stride;
   const size_t depth_stride = tile.a_depth_stride;
   const float* a = tile.a + row * row_stride;
-  const float* b = tile.panels + column * tile.depth;
-  const float* const end = b + tile.depth * kPanelWidth;
+  const size_t b_stride = tile.b_depth_stride;
+  const float* b = tile.b + column * tile.b_column_stride;
+  const float* const end = b + tile.depth * b_stride;
 #pragma GCC unroll 2
-  for (; b != end; a += depth_stride, b += kPanelWidth) {
+  for (; b != end; a += depth_stride, b += b_stride) {
     const auto left = hn::Load(d, b);
     const auto right = hn::Load(d, b + (Vectors - 1) * kLanes);
 #pragma GCC unroll 6

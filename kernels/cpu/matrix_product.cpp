@@ -12,7 +12,11 @@ namespace {
 // A dense tile: its rows of A stay in L2 while each panel of B passes through L1.
 constexpr size_t kDenseTileRows = 8 * kGemmStripRows;
 constexpr size_t kDenseTileColumns = 128;
-constexpr size_t kTilesPerThread = 6;
+constexpr size_t kTilesPerThread = 3;
+// All tiles finish so much of the depth before any goes on, so that its part of the operands stays in the last cache.
+constexpr size_t kDepthPerLoop = 4 * kGemmDepth;
+// A right operand of up to so many values stays in L2, so even a few rows make good use of it.
+constexpr size_t kSmallOperand = size_t{1} << 15;
 
 // The sparse kernel loads a vector for each multiply-add. On AVX2 it draws level when 0.8 of the values are not zero.
 constexpr double kDensestSparse = 0.7;
@@ -20,7 +24,8 @@ constexpr double kDensestSparse = 0.7;
 constexpr double kSwapCost = 0.1;
 constexpr size_t kMinSparseWork = size_t{1} << 19;
 
-// The share of values that are not zero, from a few cache lines.
+// Gives the share of values that are not zero, from a few cache lines. If the operation that writes them is still in
+// the queue, they are the last batch's, which serve as well.
 double density(ConstMatrix x) {
   constexpr size_t kProbes = 8;
   const size_t run = std::min<size_t>(16, x.cols);
@@ -37,6 +42,34 @@ double density(ConstMatrix x) {
   return static_cast<double>(found) / static_cast<double>(kProbes * run);
 }
 
+// Gives a range of the product's depth. Only the last adds the bias and applies the activation.
+GemmTile part_of_depth(GemmTile tile, size_t first, size_t most) {
+  const bool is_last = tile.depth - first <= most;
+  tile.a += first * tile.a_depth_stride;
+  tile.b += first * tile.b_depth_stride;
+  tile.depth = std::min(most, tile.depth - first);
+  tile.out.accumulate = tile.out.accumulate || first > 0;
+  tile.bias = is_last ? tile.bias : nullptr;
+  tile.relu = is_last && tile.relu;
+  return tile;
+}
+
+// Gives some rows and columns of the product. The first column must start a panel.
+GemmTile part_of_result(GemmTile tile, size_t row, size_t most_rows, size_t column, size_t most_cols) {
+  const size_t rows = std::min(most_rows, tile.rows() - row);
+  const size_t cols = std::min(most_cols, tile.cols() - column);
+  tile.a += row * tile.a_row_stride;
+  tile.b += column * tile.b_column_stride;
+  tile.out = tile.transpose_out ? tile.out.row_range(column, cols).columns(row, rows)
+                                : tile.out.row_range(row, rows).columns(column, cols);
+  if (tile.bias != nullptr) tile.bias += column;
+  return tile;
+}
+
+void run_tile(void (*kernel)(const GemmTile&), const GemmTile& tile) {
+  for (size_t first = 0; first < tile.depth; first += kGemmDepth) kernel(part_of_depth(tile, first, kGemmDepth));
+}
+
 }  // namespace
 
 void MatrixProduct::operator()(const Gemm& op) {
@@ -45,21 +78,25 @@ void MatrixProduct::operator()(const Gemm& op) {
   const Operand given_b{op.b, op.transpose_b};
   const Operand a = chosen.swapped ? given_b.flipped() : given_a;
   const Operand b = chosen.swapped ? given_a.flipped() : given_b;
-  for (size_t first = 0; first < op.depth(); first += kGemmDepth) {
-    const size_t depth = std::min(kGemmDepth, op.depth() - first);
-    const bool last = first + depth == op.depth();
-    run_tiles({.a = a.columns(first, depth).stored.data,
-               .a_row_stride = a.transposed ? 1 : a.stored.stride,
-               .a_depth_stride = a.transposed ? a.stored.stride : 1,
-               .panels = panels_of(b.row_range(first, depth), chosen.panel_width, op.b_is_constant && !chosen.swapped),
-               .panel_width = chosen.panel_width,
-               .depth = depth,
-               .out = {op.out.matrix, op.out.accumulate || first > 0},
-               .transpose_out = chosen.swapped,
-               .bias = last ? op.bias : nullptr,
-               .relu = last && op.relu},
-              chosen.sparse);
-  }
+  queue_.collect([&] {
+    const Panels panels = panels_of(b, chosen.panel_width, op.b_is_constant && !chosen.swapped);
+    const GemmTile whole{.a = a.stored.data,
+                         .a_row_stride = a.transposed ? 1 : a.stored.stride,
+                         .a_depth_stride = a.transposed ? a.stored.stride : 1,
+                         .b = panels.memory.data,
+                         .b_column_stride = panels.column_stride,
+                         .b_depth_stride = panels.depth_stride,
+                         .panel_width = chosen.panel_width,
+                         .depth = op.depth(),
+                         .out = op.out,
+                         .transpose_out = chosen.swapped,
+                         .bias = op.bias,
+                         .relu = op.relu};
+    if (!a.transposed && !chosen.swapped && b.rows() * b.cols() <= kSmallOperand)
+      return add_rows(whole, chosen.sparse, a.stored, panels.memory);
+    for (size_t first = 0; first < whole.depth; first += kDepthPerLoop)
+      add_tiles(part_of_depth(whole, first, kDepthPerLoop), chosen.sparse, a.stored, panels.memory);
+  });
 }
 
 MatrixProduct::Plan MatrixProduct::plan(const Gemm& op) const {
@@ -84,62 +121,74 @@ size_t MatrixProduct::sparse_panel_width(size_t cols) const {
   return best * simd_.lanes;
 }
 
-const float* MatrixProduct::panels_of(Operand b, size_t width, bool is_constant) {
-  if (!is_constant) return pack(b, width, panels_);
-  Buffer<float>& kept = constant_panels_[{b.stored.data, width}];
-  return kept.data() != nullptr ? kept.data() : pack(b, width, kept);
+MatrixProduct::Panels MatrixProduct::panels_of(Operand b, size_t width, bool is_constant) {
+  // At a stride of this many floats, or a multiple, the rows of a panel would fall into few of the cache's sets.
+  constexpr size_t kCollidingStride = 64;
+  const ConstMatrix stored = b.stored;
+  const bool has_whole_vectors = reinterpret_cast<uintptr_t>(stored.data) % (simd_.lanes * sizeof(float)) == 0 &&
+                                 stored.cols % simd_.lanes == 0 && stored.stride % simd_.lanes == 0;
+  const bool is_one_panel = stored.stride <= width;
+  if (!b.transposed && !is_constant && has_whole_vectors && (stored.stride % kCollidingStride != 0 || is_one_panel))
+    return {stored, 1, stored.stride};
+
+  const size_t floats = round_up(b.cols(), width) * b.rows();
+  Buffer<float>* const kept = is_constant ? &constant_panels_[{stored.data, width}] : nullptr;
+  const bool is_packed = kept != nullptr && kept->data() != nullptr;
+  const Matrix panels = packed(kept != nullptr ? kept->reserve(memory_, floats) : queue_.scratch(floats), 1, floats);
+  if (!is_packed) pack(b, width, panels);
+  return {panels, b.rows(), width};
 }
 
-// Tasks follow the rows of B as it is stored, so a thread packs what it has just written.
-const float* MatrixProduct::pack(Operand b, size_t width, Buffer<float>& buffer) {
-  constexpr size_t kBandRows = 16;
+// Each panel holds all its rows back to back.
+void MatrixProduct::pack(Operand b, size_t width, Matrix panels) {
   const size_t depth = b.rows();
-  const size_t padded = round_up(b.cols(), width);
-  float* const panels = buffer.reserve(memory_, padded * depth + kSparseTileRows * width);  // and room to prefetch in
-  const auto place = [&](size_t first_row, size_t rows, size_t column, size_t cols) {
-    const Matrix to{panels + column / width * width * depth + first_row * width + column % width, rows, cols, width};
-    const size_t start = std::min(column, b.cols());
-    simd_.pack(b.row_range(first_row, rows).columns(start, std::min(cols, b.cols() - start)).stored, b.transposed, to);
+  const size_t padded = round_up(b.cols(), simd_.lanes);
+  const auto place = [=, pack = simd_.pack](size_t first_row, size_t rows, size_t column, size_t most_cols) {
+    const size_t cols = std::min(most_cols, padded - column);
+    const Matrix to{panels.data + column / width * width * depth + first_row * width + column % width, rows, cols,
+                    width};
+    pack(b.row_range(first_row, rows).columns(column, std::min(cols, b.cols() - column)).stored, b.transposed, to);
   };
-  if (b.transposed) {
-    const size_t band = std::gcd(width, 2 * simd_.lanes);
-    tasks_.split(padded / band, band * depth, [&](size_t first, size_t count) {
-      for (size_t i = first; i < first + count; ++i) place(0, depth, i * band, band);
+  if (!b.transposed) {
+    return queue_.add_rows(depth, padded, {reads_rows(b.stored), writes_all(panels)}, [=](size_t first, size_t count) {
+      for (size_t column = 0; column < padded; column += width) place(first, count, column, width);
     });
-  } else {
-    tasks_.run_ranges(depth, round_up(ceil_div(Tasks::kElements, padded + 4 * simd_.lanes), kBandRows),
-                      [&](size_t first, size_t count) {
-                        for (size_t column = 0; column < padded; column += width) place(first, count, column, width);
-                      });
   }
-  return panels;
+  const size_t band = std::gcd(width, 2 * simd_.lanes);
+  queue_.add_ranges(ceil_div(padded, band), Tasks::items_per_task(band * depth),
+                    {reads_all(b.stored), writes_all(panels)}, [=](size_t first, size_t count) {
+                      for (size_t i = first; i < first + count; ++i) place(0, depth, i * band, band);
+                    });
 }
 
-void MatrixProduct::run_tiles(const GemmTile& whole, bool sparse) const {
+void MatrixProduct::add_rows(const GemmTile& whole, bool sparse, ConstMatrix a, ConstMatrix b) {
+  const auto body = [whole, kernel = sparse ? simd_.sparse_gemm : simd_.gemm](size_t first, size_t count) {
+    for (size_t row = first; row < first + count; row += kSparseTileRows)
+      run_tile(kernel, part_of_result(whole, row, std::min(kSparseTileRows, first + count - row), 0, whole.cols()));
+  };
+  queue_.add_rows(
+      whole.rows(), whole.cols() * (2 + whole.depth / simd_.lanes),
+      {reads_rows(a), reads_all(b), reads_all(packed(whole.bias, 1, whole.cols())), writes_rows(whole.out.matrix)},
+      body, kSparseTileRows);
+}
+
+void MatrixProduct::add_tiles(const GemmTile& whole, bool sparse, ConstMatrix a, ConstMatrix b) {
   const size_t rows = whole.rows();
   const size_t cols = whole.cols();
+  if (rows == 0 || cols == 0) return;
   const size_t tile_rows = sparse ? round_up(ceil_div(rows, ceil_div(rows, kSparseTileRows)), 4) : kDenseTileRows;
   const size_t down = ceil_div(rows, tile_rows);
   // A sparse tile first looks for the zeros of its rows, so it is as wide as the threads allow.
-  const size_t parts = sparse ? ceil_div(kTilesPerThread * tasks_.threads(), down) : ceil_div(cols, kDenseTileColumns);
+  const size_t parts = sparse ? ceil_div(kTilesPerThread * queue_.threads(), down) : ceil_div(cols, kDenseTileColumns);
   const size_t tile_cols = round_up(ceil_div(cols, parts), whole.panel_width);
   const size_t across = ceil_div(cols, tile_cols);
-  const size_t tile_work = tile_rows * tile_cols * (2 + whole.depth / simd_.lanes);
-  tasks_.split(down * across, tile_work, [&](size_t first, size_t count) {
-    for (size_t index = first; index < first + count; ++index) {
-      const size_t row = index / across * tile_rows;
-      const size_t column = index % across * tile_cols;
-      const size_t height = std::min(tile_rows, rows - row);
-      const size_t width = std::min(tile_cols, cols - column);
-      GemmTile tile = whole;
-      tile.a += row * whole.a_row_stride;
-      tile.panels += column * whole.depth;
-      tile.out = whole.transpose_out ? whole.out.row_range(column, width).columns(row, height)
-                                     : whole.out.row_range(row, height).columns(column, width);
-      if (tile.bias != nullptr) tile.bias += column;
-      (sparse ? simd_.sparse_gemm : simd_.gemm)(tile);
-    }
-  });
+  const auto body = [=, kernel = sparse ? simd_.sparse_gemm : simd_.gemm](size_t first, size_t count) {
+    for (size_t i = first; i < first + count; ++i)
+      run_tile(kernel, part_of_result(whole, i / across * tile_rows, tile_rows, i % across * tile_cols, tile_cols));
+  };
+  queue_.add_ranges(down * across, Tasks::items_per_task(tile_rows * tile_cols * (2 + whole.depth / simd_.lanes)),
+                    {reads_all(a), reads_all(b), reads_all(packed(whole.bias, 1, cols)), writes_all(whole.out.matrix)},
+                    body);
 }
 
 }  // namespace rectool

@@ -3,19 +3,20 @@
 #include <map>
 
 #include "kernels/backend.h"
+#include "kernels/cpu/operation_queue.h"
 #include "kernels/cpu/simd.h"
-#include "kernels/cpu/tasks.h"
 
 namespace rectool {
 
-// Runs a Gemm on the CPU: chooses the kernel, packs the right operand once, and gives the tiles to the threads.
+// Runs a Gemm on the CPU: chooses the kernel, packs the right operand if it must, and gives the tiles to the threads.
 //
 // Behind a ReLU half or more of the activations are zero, and as many of their gradients, so all but the first of a
 // network's products have a sparse operand. Its zeros are skipped (Gong et al. 2020). Both kernels add in the order of
 // depth, so the choice between them changes no bit of a finite result.
 class MatrixProduct {
  public:
-  MatrixProduct(Backend& memory, Tasks tasks, const SimdKernels& simd) : memory_(memory), tasks_(tasks), simd_(simd) {}
+  MatrixProduct(Backend& memory, OperationQueue& queue, const SimdKernels& simd)
+      : memory_(memory), queue_(queue), simd_(simd) {}
 
   void operator()(const Gemm& op);
 
@@ -40,16 +41,23 @@ class MatrixProduct {
     size_t panel_width = 0;
   };
 
+  // The right operand as the kernels read it.
+  struct Panels {
+    ConstMatrix memory;
+    size_t column_stride;
+    size_t depth_stride;
+  };
+
   Plan plan(const Gemm& op) const;
   size_t sparse_panel_width(size_t cols) const;
-  const float* panels_of(Operand b, size_t width, bool is_constant);
-  const float* pack(Operand b, size_t width, Buffer<float>& buffer);
-  void run_tiles(const GemmTile& whole, bool sparse) const;
+  Panels panels_of(Operand b, size_t width, bool is_constant);
+  void pack(Operand b, size_t width, Matrix panels);
+  void add_rows(const GemmTile& whole, bool sparse, ConstMatrix a, ConstMatrix b);
+  void add_tiles(const GemmTile& whole, bool sparse, ConstMatrix a, ConstMatrix b);
 
   Backend& memory_;
-  Tasks tasks_;
+  OperationQueue& queue_;
   const SimdKernels& simd_;
-  Buffer<float> panels_;
   std::map<std::pair<const float*, size_t>, Buffer<float>> constant_panels_;  // by operand and panel width
 };
 

@@ -1,6 +1,8 @@
 // Highway includes this file once per instruction set. The -inl.h files hold the kernels and rely on its namespace.
 #include "kernels/cpu/simd.h"
 
+#include <hwy/aligned_allocator.h>
+
 #include <algorithm>
 #include <array>
 #include <type_traits>

@@ -7,13 +7,15 @@
 
 namespace rectool {
 
-// A part of a matrix product whose right operand is packed into panels of `panel_width` columns, each holding all
-// `depth` rows back to back.
+// A part of a matrix product. B is read in panels of `panel_width` columns, and in whole vectors.
+// A panel's rows start on a vector's boundary.
 struct GemmTile {
   const float* a = nullptr;
   size_t a_row_stride = 0;
   size_t a_depth_stride = 0;
-  const float* panels = nullptr;
+  const float* b = nullptr;
+  size_t b_column_stride = 0;  // A panel starts at its first column times this.
+  size_t b_depth_stride = 0;
   size_t panel_width = 0;
   size_t depth = 0;  // at most kGemmDepth
   Target out;

@@ -1,13 +1,13 @@
 // word2vec's fused step. Part of simd.cpp.
 //
 // A tile is a few context rows against six output rows. It takes two passes over the dimension, both with twelve
-// vectors in registers: one for the scores, and one that moves the rows of both sides. The second also prefetches the
-// next window's rows, most of which are random and far from any cache. Threads race for rows on purpose (Hogwild, Niu
-// et al. 2011): two rarely hold the same one, and a lost update is only noise.
+// vectors in registers: one for the scores, and one that moves the rows of both sides. The second also prefetches rows
+// that later windows need, most of which are far from any cache. Threads race for rows on purpose (Hogwild, Niu et al.
+// 2011): two rarely hold the same one, and a lost update is only noise.
 
 inline constexpr size_t kOutputs = SkipGram::kTileOutputs;
 inline constexpr size_t kScoreStride = 8;
-inline constexpr size_t kRowsAhead = 8;
+inline constexpr size_t kRowsAhead = 4;
 
 struct SkipGramTile {
   size_t count = 0;  // of inputs
@@ -85,7 +85,7 @@ HWY_INLINE void move_rows(size_t dim, const SkipGramTile& tile) {
         constexpr size_t kLines = hn::MaxLanes(decltype(d)()) * kRowsAhead / kLineFloats;
         const float* const* ahead = &tile.ahead[column * kRowsAhead / kLineFloats % kRowsAhead];
 #pragma GCC unroll 8
-        for (size_t line = 0; line < kLines; ++line) __builtin_prefetch(ahead[line] + column, 1, 2);
+        for (size_t line = 0; line < kLines; ++line) prefetch_for_writing(ahead[line] + column);
 
         hn::Vec<decltype(d)> outputs[kOutputs];
         hn::Vec<decltype(d)> moves[kOutputs];
@@ -112,33 +112,96 @@ HWY_INLINE void move_rows(size_t dim, const SkipGramTile& tile) {
       });
 }
 
+// The rows of one place's negatives, while all its strands use them. Common words are most threads' negatives, so a
+// thread works on copies, and writes to the shared rows only once, to add what has changed.
+class NegativeRows {
+ public:
+  explicit NegativeRows(const SkipGram& op)
+      : op_(op),
+        stride_(round_up(op.dim, kLineFloats)),
+        copies_(op.places() < op.count ? hwy::AllocateAligned<float>(2 * op.negatives * stride_) : nullptr) {}
+
+  void take(size_t place) {
+    words_ = op_.noise + place * op_.negatives;
+    for (size_t index = 0; copies_ && index < op_.negatives; ++index) {
+      for_each_vector(op_.dim,
+                      [from = shared(index), to = row(index), kept = before(index)](auto d, size_t i) HWY_ATTR {
+                        const auto value = hn::LoadU(d, from + i);
+                        hn::StoreU(value, d, to + i);
+                        hn::StoreU(value, d, kept + i);
+                      });
+    }
+  }
+
+  void add_changes() const {
+    for (size_t index = 0; copies_ && index < op_.negatives; ++index) {
+      for_each_vector(op_.dim, [to = shared(index), now = row(index), kept = before(index)](auto d, size_t i) HWY_ATTR {
+        put(d, hn::Sub(hn::LoadU(d, now + i), hn::LoadU(d, kept + i)), to + i, true);
+      });
+    }
+  }
+
+  uint32_t word(size_t index) const { return words_[index]; }
+  float* row(size_t index) const { return copies_ ? &copies_[index * stride_] : shared(index); }
+
+ private:
+  float* shared(size_t index) const { return op_.outputs[words_[index]]; }
+  float* before(size_t index) const { return &copies_[(op_.negatives + index) * stride_]; }
+
+  const SkipGram& op_;
+  size_t stride_;
+  hwy::AlignedFreeUniquePtr<float[]> copies_;  // With one strand, a row is used once, and there are none.
+  const uint32_t* words_ = nullptr;
+};
+
+// Trains the window at `at`. Meanwhile it fetches the two rows that the next window adds, and its own share of the next
+// place's negatives.
+HWY_INLINE double train_window(const SkipGram& op, size_t place, size_t strand, const NegativeRows& negatives,
+                               SkipGramTile& tile) {
+  const size_t last = op.count - 1;
+  const size_t at = place + strand * op.places();
+  const size_t next_place = std::min(place + 1, op.places() - 1);
+  const size_t next = at + op.places() <= last ? at + op.places() : next_place;
+  tile.ahead.fill(op.outputs[op.words[next]]);
+  tile.ahead[1] = op.inputs[op.words[std::min(next + op.window, last)]];
+  // The rows' addresses are themselves too many for the cache.
+  prefetch(&op.outputs[op.words[std::min(at + 2, last)]]);
+  prefetch(&op.inputs[op.words[std::min(at + 2 + op.window, last)]]);
+
+  double loss = 0;
+  for (size_t output = 0; output <= op.negatives; output += kOutputs) {
+    for (size_t o = 0; o < kOutputs; ++o) {
+      const size_t target = std::min(output + o, op.negatives);
+      const bool is_left_out = output + o > op.negatives || (target > 0 && negatives.word(target - 1) == op.words[at]);
+      tile.signs[o] = is_left_out ? 0.0F : target == 0 ? 1.0F : -1.0F;
+      tile.outputs[o] = target == 0 ? op.outputs[op.words[at]] : negatives.row(target - 1);
+    }
+    for (size_t i = 0, wanted = output + 2 * strand; i < 2 && wanted + i < op.negatives; ++i)
+      tile.ahead[2 + i] = op.outputs[op.noise[next_place * op.negatives + wanted + i]];
+
+    for (size_t input = 0; input < op.contexts(at); input += SkipGram::kTileInputs) {
+      tile.count = std::min(SkipGram::kTileInputs, op.contexts(at) - input);
+      for (size_t i = 0; i < tile.count; ++i) tile.inputs[i] = op.inputs[op.context(at, input + i)];
+      op.dim >= kLanes ? score_tile(Wide(), op.dim, tile) : score_tile(hn::CappedTag<float, 1>(), op.dim, tile);
+      loss += take_sigmoids(op.rate(at), tile);
+      move_rows(op.dim, tile);
+    }
+  }
+  return loss;
+}
+
+// It takes `count` places, in all the strands.
 double skip_gram(const SkipGram& op, size_t first, size_t count) {
   SkipGramTile tile;
+  NegativeRows negatives(op);
   double loss = 0;
-  for (size_t at = first; at < first + count; ++at) {
-    // The rows' addresses are themselves too many for the cache.
-    const size_t later = std::min(at + 3, op.count - 1);
-    for (size_t o = 0; o <= op.negatives; ++o) __builtin_prefetch(&op.outputs[op.target(later, o)]);
-    __builtin_prefetch(&op.inputs[op.words[std::min(later + op.window, op.count - 1)]]);
-
-    for (size_t output = 0; output <= op.negatives; output += kOutputs) {
-      const bool last = output + kOutputs > op.negatives;
-      const size_t next = last ? std::min(at + 1, op.count - 1) : at;
-      for (size_t o = 0; o < kOutputs; ++o) {
-        tile.signs[o] = op.sign(at, output + o);
-        tile.outputs[o] = op.outputs[op.target(at, std::min(output + o, op.negatives))];
-        tile.ahead[o] = op.outputs[op.target(next, std::min((last ? 0 : output + kOutputs) + o, op.negatives))];
-      }
-      tile.ahead[kOutputs] = tile.ahead[kOutputs + 1] = op.inputs[op.words[std::min(next + op.window, op.count - 1)]];
-
-      for (size_t input = 0; input < op.contexts(at); input += SkipGram::kTileInputs) {
-        tile.count = std::min(SkipGram::kTileInputs, op.contexts(at) - input);
-        for (size_t i = 0; i < tile.count; ++i) tile.inputs[i] = op.inputs[op.context(at, input + i)];
-        op.dim >= kLanes ? score_tile(Wide(), op.dim, tile) : score_tile(hn::CappedTag<float, 1>(), op.dim, tile);
-        loss += take_sigmoids(op.rate(at), tile);
-        move_rows(op.dim, tile);
-      }
-    }
+  for (size_t place = first; place < first + count; ++place) {
+    const size_t later = std::min(place + 2, op.places() - 1);
+    for (size_t i = 0; i < op.negatives; ++i) prefetch(&op.outputs[op.noise[later * op.negatives + i]]);
+    negatives.take(place);
+    for (size_t strand = 0; place + strand * op.places() < op.count; ++strand)
+      loss += train_window(op, place, strand, negatives, tile);
+    negatives.add_changes();
   }
   return loss;
 }

@@ -54,25 +54,27 @@ inline void find_nonzeros_transposed(const GemmTile& tile, NonzeroBits& bits) {
 
 // Adds one block of depth to the tile's packed `sums` for one panel.
 template <size_t Vectors>
-HWY_NOINLINE void add_block(const GemmTile& tile, const float* panel, size_t first, const uint64_t* words,
+HWY_NOINLINE void add_block(const GemmTile& tile, size_t column, size_t first, const uint64_t* words,
                             float* HWY_RESTRICT sums) {
   const Wide d;
   const size_t depth_stride = tile.a_depth_stride;
   const float* a = tile.a + first * depth_stride;
-  const float* const block = panel + first * Vectors * kLanes;
-  const float* const next = block + std::min(kBlockDepth, tile.depth - first) * Vectors * kLanes;
+  const size_t b_stride = tile.b_depth_stride;
+  const float* const block = tile.b + column * tile.b_column_stride + first * b_stride;
+  const float* const next = first + kBlockDepth < tile.depth
+                                ? block + kBlockDepth * b_stride
+                                : tile.b + (column + tile.panel_width) * tile.b_column_stride;
   for (size_t r = 0, rows = tile.rows(); r < rows; ++r, a += tile.a_row_stride, sums += Vectors * kLanes) {
     // The next block, which may be the next panel's, comes to L2 a row at a time.
 #pragma GCC unroll 8
-    for (size_t at = 0; at < Vectors * kLanes; at += kLineFloats)
-      __builtin_prefetch(next + r * Vectors * kLanes + at, 0, 2);
+    for (size_t at = 0; at < Vectors * kLanes; at += kLineFloats) __builtin_prefetch(next + r * b_stride + at, 0, 2);
     hn::Vec<Wide> row[Vectors];
 #pragma GCC unroll 12
     for (size_t v = 0; v < Vectors; ++v) row[v] = first == 0 ? hn::Zero(d) : hn::Load(d, sums + v * kLanes);
     for (uint64_t word = words[r]; word != 0; word &= word - 1) {
       const size_t k = hwy::Num0BitsBelowLS1Bit_Nonzero64(word);
       const auto scalar = hn::Set(d, a[k * depth_stride]);
-      const float* b = block + k * Vectors * kLanes;
+      const float* b = block + k * b_stride;
 #pragma GCC unroll 12
       for (size_t v = 0; v < Vectors; ++v) row[v] = hn::MulAdd(scalar, hn::Load(d, b + v * kLanes), row[v]);
     }
@@ -81,9 +83,9 @@ HWY_NOINLINE void add_block(const GemmTile& tile, const float* panel, size_t fir
   }
 }
 
-template <size_t... Extra>
-constexpr auto add_blocks(std::index_sequence<Extra...> /*widths*/) {
-  return std::array{add_block<kMinSparseVectors + Extra>...};
+template <size_t... Index>
+constexpr auto add_blocks(std::index_sequence<Index...> /*widths*/) {
+  return std::array{add_block<Index + 1>...};
 }
 
 inline void sparse_gemm(const GemmTile& given) {
@@ -91,17 +93,18 @@ inline void sparse_gemm(const GemmTile& given) {
   NonzeroBits bits;
   tile.a_depth_stride == 1 ? find_nonzeros(tile, bits) : find_nonzeros_transposed(tile, bits);
 
-  constexpr auto kByWidth = add_blocks(std::make_index_sequence<most_sparse_vectors(kLanes) - kMinSparseVectors + 1>());
-  const auto add = kByWidth[tile.panel_width / kLanes - kMinSparseVectors];
+  constexpr auto kByWidth = add_blocks(std::make_index_sequence<most_sparse_vectors(kLanes)>());
   HWY_ALIGN float sums[kSparseTileRows * most_sparse_vectors(kLanes) * kLanes];
   for (size_t column = 0; column < tile.cols(); column += tile.panel_width) {
-    const ConstMatrix done{sums, tile.rows(), std::min(tile.panel_width, tile.cols() - column), tile.panel_width};
+    const size_t cols = std::min(tile.panel_width, tile.cols() - column);
+    const ConstMatrix done{sums, tile.rows(), cols, round_up(cols, kLanes)};
+    const auto add = kByWidth[done.stride / kLanes - 1];
     for (size_t r = 0; r < done.rows && !tile.transpose_out; ++r) {
       for (size_t c = 0; c < done.cols; c += kLineFloats) __builtin_prefetch(&tile.out.matrix(r, column + c), 1, 2);
       asm volatile("");  // see prefetch.h
     }
     for (size_t first = 0; first < tile.depth; first += kBlockDepth)
-      add(given, tile.panels + column * tile.depth, first, bits[first / kBlockDepth], sums);
+      add(given, column, first, bits[first / kBlockDepth], sums);
     if (tile.transpose_out) {
       transpose(done, tile.out.row_range(column, done.cols));
     } else {

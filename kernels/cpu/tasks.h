@@ -14,6 +14,14 @@ class Tasks {
   // A task is a few microseconds of work: long against the cost of handing it out, short enough to balance.
   static constexpr size_t kElements = 8192;
 
+  // Each item costs `cost` elements.
+  static size_t items_per_task(size_t cost) { return ceil_div(kElements, std::max<size_t>(cost, 1)); }
+  // Two tasks must not write to one cache line.
+  static size_t columns_per_task(size_t rows) {
+    constexpr size_t kFourCacheLines = 64;
+    return round_up(items_per_task(rows), kFourCacheLines);
+  }
+
   explicit Tasks(ThreadPool& pool) : pool_(pool) {}
 
   size_t threads() const { return pool_.size(); }
@@ -31,19 +39,6 @@ class Tasks {
   void run_ranges(size_t items, size_t per_task, const Body& body) const {
     run(ceil_div(items, per_task),
         [&](size_t task) { body(task * per_task, std::min(per_task, items - task * per_task)); });
-  }
-
-  // This form is for items that each cost `cost` elements.
-  template <class Body>
-  void split(size_t items, size_t cost, const Body& body) const {
-    run_ranges(items, ceil_div(kElements, std::max<size_t>(cost, 1)), body);
-  }
-
-  // This form is for columns, where two tasks must not write to one cache line.
-  template <class Body>
-  void split_columns(size_t cols, size_t rows, const Body& body) const {
-    constexpr size_t kFourCacheLines = 64;
-    run_ranges(cols, round_up(ceil_div(kElements, rows), kFourCacheLines), body);
   }
 
  private:

@@ -322,10 +322,11 @@ void ReferenceBackend::update_rows(const UpdateRule& rule, std::span<float* cons
 
 double ReferenceBackend::skip_gram(const SkipGram& op) {
   double loss = 0;
-  for (size_t at = 0; at < op.count; ++at) {
-    for (size_t output = 0; output <= op.negatives; output += SkipGram::kTileOutputs) {
-      for (size_t input = 0; input < op.contexts(at); input += SkipGram::kTileInputs) {
-        loss += skip_gram_tile(op, at, input, output);
+  for (size_t place = 0; place < op.places(); ++place) {
+    for (size_t at = place; at < op.count; at += op.places()) {
+      for (size_t output = 0; output <= op.negatives; output += SkipGram::kTileOutputs) {
+        for (size_t input = 0; input < op.contexts(at); input += SkipGram::kTileInputs)
+          loss += skip_gram_tile(op, at, input, output);
       }
     }
   }

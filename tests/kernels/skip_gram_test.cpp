@@ -11,6 +11,7 @@ struct Windows {
   std::vector<uint32_t> words;
   std::vector<SkipGram::Reach> reaches;
   std::vector<uint32_t> noise;
+  size_t strand_length = SIZE_MAX;
 };
 
 // The first half of `rows` are the inputs.
@@ -18,9 +19,9 @@ double train(Backend& backend, const Windows& windows, Matrix rows, float first_
   std::vector<float*> addresses;
   for (size_t row = 0; row < rows.rows; ++row) addresses.push_back(rows.row(row));
   const size_t count = windows.words.size();
-  return backend.skip_gram({rows.cols, windows.noise.size() / count, 12, count, windows.words.data(),
-                            windows.reaches.data(), windows.noise.data(), addresses.data(), &addresses[rows.rows / 2],
-                            first_rate, last_rate, rows.rows / 2});
+  return backend.skip_gram({rows.cols, windows.noise.size() / std::min(count, windows.strand_length), 12, count,
+                            windows.words.data(), windows.reaches.data(), windows.noise.data(), addresses.data(),
+                            &addresses[rows.rows / 2], first_rate, last_rate, rows.rows / 2, windows.strand_length});
 }
 
 // Few words, so that windows repeat contexts and negatives, and draw their own centre.
@@ -50,6 +51,34 @@ TEST_CASE("skip_gram") {
 TEST_CASE("skip_gram's threads take every window once") {
   check_against_reference(
       [](Backend& backend, Arena& arena) { train_at_random(backend, arena, arena.size(600), 2, 0); });
+}
+
+// A backend may work on copies of a place's negatives, so here no two are the same, and none is a centre. At a rate of
+// 0, the order of the windows does not matter either, and threads may share them.
+TEST_CASE("skip_gram's strands share their negatives") {
+  check_against_reference(
+      [](Backend& backend, Arena& arena) {
+        constexpr size_t kCentres = 10;
+        constexpr size_t kNegatives = 15;
+        Random& random = arena.random;
+        const bool is_long = arena.coin();
+        const size_t count = is_long ? arena.size(600) : arena.size(40);
+        const size_t negatives = 1 + random.below(kNegatives);
+        Windows windows{.strand_length = ceil_div(count, 1 + random.below(8))};
+        for (size_t at = 0; at < count; ++at) {
+          windows.words.push_back(random.below(kCentres));
+          windows.reaches.push_back(
+              {static_cast<uint8_t>(std::min<size_t>(3, at)), static_cast<uint8_t>(at + 1 < count)});
+        }
+        for (size_t i = 0; i < windows.strand_length * negatives; ++i)
+          windows.noise.push_back(kCentres + i % kNegatives);
+        // A GPU takes one strand after another, which changes the result by about the square of the rate.
+        const float rate = is_long ? 0 : 0.0005F;
+        const size_t dim = is_long ? 2 : arena.size(300);
+        const Matrix rows = arena.matrix(2 * (kCentres + kNegatives), dim, 2 / std::sqrt(static_cast<float>(dim)));
+        arena.place(std::vector{static_cast<float>(train(backend, windows, rows, rate, rate))});
+      },
+      1e-4);
 }
 
 template <class Test>

@@ -12,29 +12,51 @@
 namespace rectool::test {
 namespace {
 
-TEST_CASE("a word reader gives back the words and lines that were written, across its buffers") {
+// Gives each word, and a line break before the first of each line.
+std::string tokenised(const DataFile& file, size_t threads) {
+  ThreadPool pool(threads);
+  WordCounts counts;
+  std::string text;
+  tokenise(file, {.delimiter = ','}, pool, counts, [&](std::span<const uint32_t> numbers) {
+    for (const uint32_t number : numbers)
+      text += ((number & kLineStart) != 0 ? "\n" : " ") + counts.word(number & ~kLineStart);
+  });
+  return text;
+}
+
+TEST_CASE("threads give back the words and lines that were written, across the parts of a file") {
   const Scratch scratch;
   for (uint64_t seed = 0; seed < 3; ++seed) {
     Random random(seed);
     const std::string line_end = std::array{"\n", "\r\n", "\r"}.at(seed);
     std::string text = std::string(kByteOrderMark);
     std::string expected;
-    for (size_t line = 1; text.size() < 600'000; ++line, text += line_end) {
+    size_t line = 1;
+    for (; text.size() < 3 * WordFile::kPartBytes; ++line, text += line_end) {
       for (size_t i = 0, count = random.below(4); i < count; ++i) {
-        const std::string word = std::string(random.below(200), 'x') + "é" + std::to_string(i);
+        const std::string word = std::string(random.below(900), 'x') + "é" + std::to_string(i);
         text += word + std::array{" ", "\t", " , "}.at(random.below(3));
-        expected += i == 0 ? fmt::format("\n{} {}", line, word) : " " + word;
+        expected += (i == 0 ? "\n" : " ") + word;
       }
     }
-    WordReader reader(DataFile(scratch.write("text", text + "last")), ',');
-    std::string found;
-    for (std::string_view word = reader.next(); word != "last"; word = reader.next()) {
-      const std::string place = reader.place();
-      found += (reader.starts_line() ? "\n" + place.substr(place.rfind(':') + 1) : "") + " " + std::string(word);
-    }
-    CHECK(reader.next().empty());
-    CHECK((found == expected));
+    CHECK((tokenised(DataFile(scratch.write("text", text + "last")), 1 + seed) == expected + "\nlast"));
+    CHECK_THROWS_WITH(tokenised(DataFile(scratch.write("bad", text + '\0')), 3),
+                      Catch::Contains(fmt::format("bad:{}: a NUL", line)));
   }
+}
+
+TEST_CASE("a part of a text cuts no line end, and may have no word") {
+  const Scratch scratch;
+  const size_t lines = 3 * WordFile::kPartBytes / 2;
+  std::string blank;
+  while (blank.size() < 2 * lines) blank += "\r\n";
+  // The second start moves every CRLF by a byte.
+  for (const std::string start : {"a", "a "}) {
+    CHECK(tokenised(DataFile(scratch.write("text", start + blank + "b")), 2) == "\na\nb");
+    CHECK_THROWS_WITH(tokenised(DataFile(scratch.write("bad", start + blank + '\0')), 2),
+                      Catch::Contains(fmt::format("bad:{}: a NUL", lines + 1)));
+  }
+  CHECK(tokenised(DataFile(scratch.write("text", "a" + std::string(2 * lines, ' ') + "b")), 2) == "\na b");
 }
 
 TEST_CASE("negatives are drawn in proportion to count^0.75") {
@@ -73,15 +95,15 @@ TEST_CASE("an epoch's blocks hold each word once, and no window leaves its line"
   const Word2vecConfig config{{{scratch.write("text", text)}}, 4, 3, 2, 0, 2};
   LocalGroup alone;
   Log log;
-  const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, log);
+  ThreadPool one(1);
+  ThreadPool three(3);
+  const Corpus corpus(config, list_data_files(config.corpus.patterns), DataSplit::kRows, alone, three, log);
   REQUIRE(corpus.size() == words + 6000);
   const Names& names = corpus.vocabulary()->words;
   const auto line_of = [&](uint32_t word) { return names[word].substr(0, names[word].find('_')); };
 
-  ThreadPool one(1);
-  ThreadPool three(3);
-  BlockPlanner planner(corpus, config, one);
-  BlockPlanner parallel(corpus, config, three);
+  BlockPlanner planner(corpus, config, 3, one);
+  BlockPlanner parallel(corpus, config, 3, three);
   planner.start_epoch(5);
   parallel.start_epoch(5);
   std::vector<size_t> seen(names.size());
@@ -91,6 +113,8 @@ TEST_CASE("an epoch's blocks hold each word once, and no window leaves its line"
     const uint64_t end = std::min(first + 20'000, corpus.size());
     const WordBlock& block = planner.plan(first, end);
     CHECK((block.noise == parallel.plan(first, end).noise));
+    CHECK(block.noise.size() == block.strand_length * config.negatives);
+    CHECK(ceil_div(block.words.size(), block.strand_length) == (first == 0 ? 3 : 1));  // The second block is short.
     uint64_t pairs = 0;
     for (size_t at = 0; at < block.words.size(); ++at) {
       ++seen[block.words[at]];
