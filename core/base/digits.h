@@ -11,6 +11,8 @@ namespace rectool {
 
 static_assert(std::endian::native == std::endian::little);
 
+inline constexpr uint64_t kEachByte = 0x0101010101010101;
+
 // One to eight characters, each less '0', with the last in the highest byte and zeros before the first.
 class DigitWord {
  public:
@@ -26,6 +28,9 @@ class DigitWord {
     word_ = size >= 4 ? part(uint32_t(), 0) | part(uint32_t(), size - 4)
                       : part(uint8_t(), 0) | part(uint8_t(), size / 2) | part(uint8_t(), size - 1);
   }
+
+  // This form is quicker, for a caller that has the eight bytes from the start of the text in a word.
+  DigitWord(uint64_t bytes, size_t size) : word_((bytes ^ kEachByte * '0') << 8 * (kMaxDigits - size)) {}
 
   bool all_digits() const { return other_bytes() == 0; }
 
@@ -48,8 +53,6 @@ class DigitWord {
   }
 
  private:
-  static constexpr uint64_t kEachByte = 0x0101010101010101;
-
   // The result is nonzero if there is any such byte, and its lowest bit lies in the first one.
   uint64_t other_bytes() const { return ((word_ + kEachByte * (0x80 - 10)) | word_) & kEachByte * 0x80; }
 

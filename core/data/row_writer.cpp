@@ -331,6 +331,7 @@ void RowWriter::end_entries(size_t slot, size_t row) {
   std::vector<uint32_t>& offsets = batch_.sparse[slot].offsets;
   if (offsets.empty()) {
     if (keys_[slot].size() == row + 1) return;
+    has_offsets_ = true;
     offsets.reserve(batch_.records.size() + 1);
     offsets.resize(row + 1);
     std::iota(offsets.begin(), offsets.end(), 0);
@@ -351,7 +352,12 @@ void RowWriter::count_unmatched(uint32_t joins) {
 
 [[gnu::flatten]] void RowWriter::end_row() {
   if (!check_row()) return discard_row();
-  for (size_t slot = 0; slot < keys_.size(); ++slot) end_entries(slot, batch_.rows);
+  const auto has_one_for_each_row = [rows = batch_.rows + 1](const std::vector<Key>& keys) {
+    return keys.size() == rows;
+  };
+  if (has_offsets_ || !std::ranges::all_of(keys_, has_one_for_each_row)) {
+    for (size_t slot = 0; slot < keys_.size(); ++slot) end_entries(slot, batch_.rows);
+  }
   for (size_t slot = 0; slot < missing_.size(); ++slot) batch_.dense_missing[slot] += missing_[slot];
   count_unmatched(unmatched_);
   count_row(record_);

@@ -123,6 +123,7 @@ class RowWriter {
   std::vector<size_t> counted_;  // the columns that must give a certain number of values
 
   std::vector<size_t> list_slots_;  // those with a sequence or a column of weights
+  bool has_offsets_ = false;        // True once any slot has them.
   std::string scratch_;
 
   // The rest is about the open row.

@@ -82,6 +82,8 @@ class Parser {
   virtual Names shadowed() const { return {}; }
   // Says whether a vector's numbers are each a field.
   virtual bool repeats_names() const { return true; }
+  // Says whether the fields are just the record's name:value tokens, so that its end can be split without its start.
+  virtual bool splits_slot_tokens() const { return false; }
 };
 
 }  // namespace rectool

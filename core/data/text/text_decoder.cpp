@@ -1,40 +1,17 @@
 #include "core/data/text/text_decoder.h"
 
-#include "core/base/digits.h"
 #include "core/data/values/pieces.h"
 
 namespace rectool {
 
 TextDecoder::TextDecoder(const Dataset& dataset, RowWriter& writer)
     : dataset_(dataset), schema_(dataset.schema), writer_(writer) {
-  for (const Column& column : dataset.columns.all()) usual_.push_back(usual_for(column));
+  for (const Column& column : dataset.columns.all()) usual_.push_back(usual_for(dataset, column));
 }
 
-TextDecoder::Usual TextDecoder::usual_for(const Column& column) const {
-  // With raw values kept, every field takes the general way, and the tests compare the two ways by that.
-  if (column.kept || column.groups || dataset_.keep_raw_values || schema_.spelling.has_missing_numbers())
-    return Usual::kOther;
-  if (column.role == Role::kSparse) {
-    const SparseSlot& slot = schema_.sparse[column.index];
-    return slot.separator.empty() && !slot.buckets && !slot.weighted ? Usual::kId : Usual::kOther;
-  }
-  const bool is_number = column.role == Role::kDense &&
-                         schema_.dense[column.index].separator.find_first_of("0123456789.") == std::string::npos;
-  return is_number ? Usual::kNumber : Usual::kOther;
-}
-
-bool TextDecoder::try_id(size_t column, std::string_view text) {
-  if (text.size() - 1 >= DigitWord::kMaxDigits) return false;
-  const DigitWord word(text);
-  const bool has_leading_zero = text.front() == '0' && text.size() > 1;
-  return word.all_digits() && !has_leading_zero && writer_.try_add_id(column, word.value());
-}
-
-[[gnu::always_inline]] inline bool TextDecoder::try_number(size_t column, std::string_view text) {
-  if (usual_[column] != Usual::kNumber || text.size() - 1 >= DigitWord::kMaxDigits) return false;
-  DigitWord word(text);
-  const double scale = word.take_point();
-  return word.all_digits() && writer_.try_add_number(column, static_cast<float>(word.value() / scale));
+[[gnu::always_inline]] inline bool TextDecoder::try_usual(size_t column, std::string_view text) {
+  return text.size() - 1 < DigitWord::kMaxDigits &&
+         try_add_usual(writer_, column, usual_[column], text, DigitWord(text));
 }
 
 // It is flattened, because a call for each value would cost as much as reading the value.
@@ -46,9 +23,16 @@ bool TextDecoder::try_id(size_t column, std::string_view text) {
       if (dataset_.profiled && names_its_fields_) writer_.note_unknown_name(field.name);
       continue;
     }
-    const bool added = usual_[index] == Usual::kId ? try_id(index, field.text) : try_number(index, field.text);
-    if (!added) add_field(columns.all()[index], field);
+    if (!try_usual(index, field.text)) add_field(columns.all()[index], field);
   }
+}
+
+void TextDecoder::split_rest(const Record& record, size_t scanned) {
+  Record rest = record;
+  rest.text.remove_prefix(scanned);
+  rest.split(fields_);
+  // The message must count its columns from the start of the record.
+  if (scanned > 0 && !fields_.malformed.empty()) record.split(fields_);
 }
 
 void TextDecoder::decode_row() {
@@ -57,7 +41,10 @@ void TextDecoder::decode_row() {
   names_its_fields_ = parser.columns() == nullptr;
   repeats_names_ = parser.repeats_names();
   format_ = record.source->format;
-  record.split(fields_);
+  if (parser.splits_slot_tokens() && !scanner_) scanner_.emplace(dataset_, writer_);
+  const size_t scanned = parser.splits_slot_tokens() ? scanner_->scan(record.text) : 0;
+  if (scanned > 0 && scanned == record.text.size()) return;
+  split_rest(record, scanned);
   if (!fields_.malformed.empty()) return writer_.reject(nullptr, fields_.malformed);
   values_ = fields_.items.size();
   writer_.set_unmatched(fields_.unmatched);
@@ -159,7 +146,7 @@ void TextDecoder::add_value(const Column& column, std::string_view text, bool is
   writer_.add_text(column, text, weight);
 }
 
-void TextDecoder::add_vector(const Column& column, const Field& field) {
+[[gnu::flatten]] void TextDecoder::add_vector(const Column& column, const Field& field) {
   const std::string_view text = field.text;
   const std::string& separator = schema_.dense[column.index].separator;
   if (field.form == Field::Form::kItem || (separator.empty() && !is_bracketed_list(text)))
@@ -168,7 +155,7 @@ void TextDecoder::add_vector(const Column& column, const Field& field) {
   if ((!repeats_names_ || field.form == Field::Form::kAdded) && schema_.spelling.is_missing_number(text)) return;
   const size_t index = &column - dataset_.columns.all().data();
   for_each_value(text, separator.empty() ? "," : separator, [&](std::string_view piece) {
-    if (!try_number(index, piece)) add_dense(column, trim(piece));
+    if (!try_usual(index, piece)) add_dense(column, trim(piece));
   });
 }
 

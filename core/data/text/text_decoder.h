@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/data/dataset.h"
-#include "core/data/row_writer.h"
+#include "core/data/text/slot_scanner.h"
 
 namespace rectool {
 
@@ -14,12 +13,8 @@ class TextDecoder {
   void decode_row();
 
  private:
-  // What a column's fields usually are. Such a field needs no further look at the column's options.
-  enum class Usual : uint8_t { kOther, kId, kNumber };
-
-  Usual usual_for(const Column& column) const;
-  bool try_id(size_t column, std::string_view text);
-  bool try_number(size_t column, std::string_view text);
+  void split_rest(const Record& record, size_t scanned);
+  bool try_usual(size_t column, std::string_view text);
   void add_fields();
   [[gnu::noinline]] void add_field(const Column& column, const Field& field);
   template <class Add>
@@ -40,6 +35,7 @@ class TextDecoder {
   const Schema& schema_;
   RowWriter& writer_;
   std::vector<Usual> usual_;  // by column
+  std::optional<SlotScanner> scanner_;
 
   // The rest is about the open row.
   Fields fields_;

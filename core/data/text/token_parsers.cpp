@@ -70,6 +70,7 @@ class SlotParser final : public Parser {
         return;
     }
   }
+  bool splits_slot_tokens() const override { return true; }
 };
 
 // value:name

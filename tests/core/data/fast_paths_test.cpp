@@ -78,6 +78,34 @@ TEST_CASE("the builder's shortcuts change no row and no problem") {
   CHECK(std::ranges::equal(quick->problems, plain->problems, {}, &Problem::message, &Problem::message));
 }
 
+TEST_CASE("scanning a row's first tokens changes no row and no problem") {
+  Random random(5);
+  const std::array names{"a", "a", "b", "ab", "x", "x", "x", "fifteen_letters", "sixteen__letters", "other", "y", ""};
+  const std::array gaps{" ", " ", " ", " ", " ", " ", " ", " ", " ", " ", " ", " ", "  ", "\t", ":", "\x01 "};
+  std::string text = "y:0 a:1 b:1 ab:1 fifteen_letters:1 sixteen__letters:1 x:1 x:2\n";
+  for (int row = 0; row < 8000; ++row) {
+    text += fmt::format("y:{}{}", random.below(20) / 9, row % 2 == 0 ? " x:0.5 x:12345678" : "");
+    for (size_t left = random.below(5); left > 0; --left) {
+      text += fmt::format("{}{}:{}", gaps.at(random.below(gaps.size())), names.at(random.below(names.size())),
+                          random_text(random, kNearlyDigits, 10));
+    }
+    text += "\n";
+  }
+  const Data data("label: y, sparse: [a, b, ab, fifteen_letters, sixteen__letters], dense: {x: {dim: 2}}", text);
+  const Batch quick = data.all();
+  Dataset with_text = *data.dataset;
+  with_text.keep_raw_values = true;
+  const Batch plain = build_batch(with_text, quick->records);
+  CHECK(quick->rows > 1000);
+  CHECK(quick->positions == plain->positions);
+  CHECK(quick->keys == plain->keys);
+  CHECK(quick->labels == plain->labels);
+  CHECK(quick->dense == plain->dense);
+  CHECK(std::ranges::equal(quick->sparse, plain->sparse, {}, &SlotEntries::offsets, &SlotEntries::offsets));
+  CHECK(std::ranges::equal(quick->sparse, plain->sparse, {}, &SlotEntries::indices, &SlotEntries::indices));
+  CHECK(std::ranges::equal(quick->problems, plain->problems, {}, &Problem::message, &Problem::message));
+}
+
 // The block as the cache would give it.
 Block packed_block(const Data& data, const Batch& source) {
   Block block{.text = pack_frame(*data.dataset, {.records = source->records}),
