@@ -27,26 +27,21 @@ bool asks_for_json(const Names& arguments) {
 }
 
 Command parse_arguments(const Names& arguments) {
-  CLI::App root("Trains sparse recommendation models.", "rectool");
+  CLI::App root("Trains click models, top-ten lists and word2vec from your own logs, and serves them.", "rectool");
   root.footer(
       "Examples:\n  rectool train --data clicks.csv --label click\n  rectool train --data purchases.csv --user "
       "customer --item product\n\n`rectool COMMAND --help` has each command's "
       "options.");
   root.set_version_flag("--version", "", "Show the version and what was built in");
   root.require_subcommand(0, 1);
-  const std::vector<Subcommand> subcommands{add_train(root, arguments),
-                                            add_eval(root, arguments),
-                                            add_predict(root),
-                                            add_recommend(root),
-                                            add_serve(root),
-                                            add_export(root),
-                                            add_compare(root),
-                                            add_tune(root),
-                                            add_check_data(root),
-                                            add_serve_ps(root),
-                                            add_bench(root),
-                                            add_diagnose(root),
-                                            add_synth(root)};
+  std::vector<Subcommand> subcommands;
+  const auto add_group = [&](const char* heading, std::initializer_list<Subcommand> group) {
+    for (const Subcommand& subcommand : group) subcommands.emplace_back(subcommand).app->group(heading);
+  };
+  add_group("Make a model", {add_check_data(root), add_train(root, arguments), add_tune(root)});
+  add_group("Judge it", {add_eval(root, arguments), add_compare(root)});
+  add_group("Use it", {add_predict(root), add_recommend(root), add_serve(root), add_export(root)});
+  add_group("Clusters, GPUs and trials", {add_serve_ps(root), add_diagnose(root), add_bench(root), add_synth(root)});
 
   Names names;
   for (const Subcommand& subcommand : subcommands) names.push_back(subcommand.app->get_name());

@@ -4,7 +4,7 @@
 _rectool() {
   local word=$2 previous=$3 choices
   if ((COMP_CWORD == 1)); then
-    choices="--help --version $("$1" --help 2>/dev/null | sed -n '/^Subcommands:/I,/^$/s/^  \([a-z][a-z0-9-]*\).*/\1/p')"
+    choices="--help --version $("$1" --help 2>/dev/null | sed -nE 's/^  ([a-z][a-z0-9-]*)  +[A-Z].*/\1/p')"
   else
     local options
     options=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -E '^ {1,10}-')

@@ -1,8 +1,10 @@
 #include "cli/config_flags.h"
 
+#include <fmt/ranges.h>
 #include "cli/job/job_data.h"
 #include "core/base/run_files.h"
 #include "core/config/yaml.h"
+#include "core/model/graph_reader.h"
 #include "core/paddlerec/translator.h"
 
 namespace rectool {
@@ -69,8 +71,9 @@ void add_shorthands(CLI::App& app, ConfigFlags& flags) {
   add_text(app, "--user", flags.user, "COLUMN", "Whose row it is (data.user)");
   add_text(app, "--item", flags.item, "COLUMN",
            "What the user took; with no label, the model recommends these (data.item)");
-  add_text(app, "--model", flags.model, "TYPE",
-           "lr, fm, deepfm, dcn_v2, mmoe, din, two_tower, sasrec, word2vec, ... (model.type)");
+  // Completion reads the names from the help.
+  add_text(app, "--model", flags.model, fmt::format("{{{}}}", fmt::join(model_types(), ",")).c_str(),
+           "By default deepfm, or two_tower if there is no label (model.type)");
 }
 
 void add_run(CLI::App& app, RunFlags& flags) {

@@ -19,6 +19,11 @@ CLI::App& add_subcommand(CLI::App& root, const char* name, const char* summary, 
   return *root.add_subcommand(name, summary)->footer("Example:\n" + examples);
 }
 
+CLI::Option* add_if_exists(CLI::App& app, const char* name, IfRunExists& choice, IfRunExists value, const char* help) {
+  return app.add_flag_callback(
+      name, [&choice, value] { choice = value; }, help);
+}
+
 void add_json(CLI::App& app) { app.add_flag("--json")->description("Print the result as one JSON object"); }
 
 void add_report(CLI::App& app, std::optional<std::string>& file) {

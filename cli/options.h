@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/job/train_plan.h"
 #include "cli/job/vectors.h"
 #include "cli/launch/launch_options.h"
 
@@ -26,6 +27,8 @@ CLI::Option* add_text(CLI::App& app, const char* name, T& value, const char* typ
 }
 
 CLI::App& add_subcommand(CLI::App& root, const char* name, const char* summary, const std::string& examples);
+// Adds a flag that says what to do with what the output directory already holds.
+CLI::Option* add_if_exists(CLI::App& app, const char* name, IfRunExists& choice, IfRunExists value, const char* help);
 void add_json(CLI::App& app);
 void add_report(CLI::App& app, std::optional<std::string>& file);
 void add_table(CLI::App& app, TableChoice& choice);

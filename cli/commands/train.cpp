@@ -11,17 +11,9 @@ namespace {
 struct TrainFlags {
   ConfigFlags config;
   LaunchOptions cluster;
-  bool overwrite = false;
-  bool resume = false;
-  bool resume_or_start = false;
+  IfRunExists if_exists = IfRunExists::kRefuse;
   bool print_graph = false;
 };
-
-IfRunExists choice_of(const TrainFlags& flags) {
-  if (flags.overwrite) return IfRunExists::kOverwrite;
-  if (flags.resume) return IfRunExists::kResume;
-  return flags.resume_or_start ? IfRunExists::kResumeOrStart : IfRunExists::kRefuse;
-}
 
 void print_graph(const GivenConfig& config, Log& log, Report& report) {
   config.refuse_stored_command();
@@ -38,7 +30,7 @@ void train_command(const TrainFlags& flags, Log& log, Report& report) {
   const std::optional<Launch> launch = launch_worker(flags.cluster, log);
   if (launch) {
     TrainReporter reporter(log, report);
-    train(read_given_config(flags.config, ConfigUse::kTrain, log), choice_of(flags), *launch, reporter, log);
+    train(read_given_config(flags.config, ConfigUse::kTrain, log), flags.if_exists, *launch, reporter, log);
   }
   report.silent = !launch || launch->placement.rank > 0;
 }
@@ -59,9 +51,13 @@ Subcommand add_train(CLI::App& root, const Names& command_line) {
            "Where the run is saved; by default a new directory under runs/");
   add_text(app, "--init-from", flags->config.init_from, "DIR",
            "Continue that run's model on new data (train.init_from)");
-  CLI::Option* overwrite = app.add_flag("--overwrite", flags->overwrite, "Replace the run in the output directory");
-  CLI::Option* resume = app.add_flag("--resume", flags->resume, "Go on from its last checkpoint")->excludes(overwrite);
-  app.add_flag("--resume-or-start", flags->resume_or_start, "The same, but accept no run, and a finished one")
+  using enum IfRunExists;
+  CLI::Option* overwrite =
+      add_if_exists(app, "--overwrite", flags->if_exists, kOverwrite, "Replace the run in the output directory");
+  CLI::Option* resume =
+      add_if_exists(app, "--resume", flags->if_exists, kResume, "Go on from its last checkpoint")->excludes(overwrite);
+  add_if_exists(app, "--resume-or-start", flags->if_exists, kResumeOrStart,
+                "The same, but accept no run, and a finished one")
       ->excludes(overwrite, resume);
   app.add_flag("--print-graph", flags->print_graph, "Print the model as editable layers, and stop");
   add_cluster(app, flags->cluster, command_line);

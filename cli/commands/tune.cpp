@@ -15,8 +15,7 @@ struct TuneFlags {
   std::optional<size_t> trials;
   std::optional<std::string> budget;
   Names space;
-  bool overwrite = false;
-  bool resume = false;
+  IfRunExists if_exists = IfRunExists::kRefuse;
 };
 
 SearchRequest request_of(const TuneFlags& flags, Log& log) {
@@ -33,13 +32,8 @@ SearchRequest request_of(const TuneFlags& flags, Log& log) {
 
 // The `output` of a config file is not used, since it is that of the file's own run.
 SearchDirectory open_directory(const TuneFlags& flags) {
-  if (flags.config.output) {
-    return {std::filesystem::absolute(*flags.config.output).lexically_normal(), flags.resume ? IfRunExists::kResume
-                                                                                : flags.overwrite
-                                                                                    ? IfRunExists::kOverwrite
-                                                                                    : IfRunExists::kRefuse};
-  }
-  if (flags.resume || flags.overwrite) throw ConfigError("name the search's directory with --output");
+  if (flags.config.output) return {std::filesystem::absolute(*flags.config.output).lexically_normal(), flags.if_exists};
+  if (flags.if_exists != IfRunExists::kRefuse) throw ConfigError("name the search's directory with --output");
   std::filesystem::create_directories("runs");
   return {make_new_directory(std::filesystem::absolute("runs"), "tune"), IfRunExists::kRefuse};
 }
@@ -49,8 +43,7 @@ void train_best(const SearchDirectory& directory, Log& log) {
   log.info("training the best config on all the data");
   const GivenConfig config =
       read_given_config({.file = directory.best_config(), .output = directory.best_run()}, ConfigUse::kTrain, log);
-  Log quiet;
-  quiet.silence();
+  SilentLog quiet;
   Report unused;
   TrainReporter reporter(quiet, unused);
   const TrainResult result = train(config, IfRunExists::kOverwrite, {}, reporter, quiet);
@@ -86,8 +79,10 @@ Subcommand add_tune(CLI::App& root) {
   add_text(app, "--space", flags->space, "KEY=[A,B]", "The values to try for a key, or null to leave it alone");
   add_text(app, "--output", flags->config.output, "DIR",
            "Where the search is saved; by default a new directory under runs/");
-  CLI::Option* overwrite = app.add_flag("--overwrite", flags->overwrite, "Replace the search in the output directory");
-  app.add_flag("--resume", flags->resume, "Go on after its last trial")->excludes(overwrite);
+  using enum IfRunExists;
+  CLI::Option* overwrite =
+      add_if_exists(app, "--overwrite", flags->if_exists, kOverwrite, "Replace the search in the output directory");
+  add_if_exists(app, "--resume", flags->if_exists, kResume, "Go on after its last trial")->excludes(overwrite);
   add_json(app);
   return {&app, [flags](Log& log, Report& report) { tune_command(*flags, log, report); }};
 }

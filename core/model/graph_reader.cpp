@@ -143,9 +143,7 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
   if (schema.sparse.empty() && schema.dense.empty()) {
     throw ConfigError("data: there are no features\n  name some under data.sparse or data.dense, or ignore fewer");
   }
-  Names types = preset_names();
-  types.insert(types.end(), {"two_tower", "sasrec", "graph",
-                             "word2vec"});  // the last never comes here, but belongs in the list of choices
+  const Names types = model_types();  // word2vec never comes here, but it belongs among the choices.
   if (const Node* type = model.peek("type"); type != nullptr && is_model_elsewhere(type->text))
     model.fail("type", "rectool does not have {}\n  it has {}", quote(type->text), list_names(types));
   ModelConfig config{.type = types[model.choose("type", types, schema.is_retrieval ? "two_tower" : "deepfm")]};
@@ -163,6 +161,12 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
   }
   model.finish(config.type);
   return config;
+}
+
+Names model_types() {
+  Names types = preset_names();
+  types.insert(types.end(), {"two_tower", "sasrec", "graph", "word2vec"});
+  return types;
 }
 
 }  // namespace rectool

@@ -16,4 +16,7 @@ struct ModelConfig {
 // layers, slots or labels that play no part are ConfigErrors.
 ModelConfig read_model_config(Section model, const Schema& schema);
 
+// Lists all the values of model.type.
+Names model_types();
+
 }  // namespace rectool

@@ -84,6 +84,8 @@ def test_the_deb_depends_on_its_libraries(place):
         (["train", "--worker"], ["--worker-num", "--workers"]),
         (["check-data", "--strict", "--re"], ["--report"]),
         (["export", "--format", "w"], ["word2vec", "word2vec-text"]),
+        (["train", "--model", "s"], ["shared_bottom", "sasrec"]),
+        (["t"], ["train", "tune"]),
         (["train", "--data", ""], []),
     ],
     ids=str,
