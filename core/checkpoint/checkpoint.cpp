@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include <fnmatch.h>
+#include <future>
 #include <random>
 #include "core/base/atomic_file.h"
 #include "core/base/machine.h"
@@ -42,6 +43,15 @@ constexpr std::string_view kUseAnother =
     "delete its directory to fall back on the checkpoint before, or give eval and predict --checkpoint";
 
 FileDigest digest_whole(const File& file) { return {file.path().filename(), file.size(), checksum(file)}; }
+
+std::vector<FileDigest> sync_and_digest(TensorFiles& files) {
+  // The checksums are taken from memory while the disk is busy.
+  std::future<void> syncing = std::async([&] { std::ranges::for_each(files, &File::sync); });
+  std::vector<FileDigest> digests;
+  for (const File& file : files) digests.push_back(digest_whole(File::open(file.path())));
+  syncing.get();
+  return digests;
+}
 
 TensorPaths names_of_part(KeyRange range) {
   const std::string suffix = fmt::format("-{:05}-of-{:05}.safetensors", range.index, range.count);
@@ -85,18 +95,22 @@ Path hidden_name(const Path& directory, std::string_view purpose) {
   return directory.parent_path() / fmt::format(".{}{}{}", directory.filename().string(), purpose, kDraftSuffix);
 }
 
-void write_manifest(const Path& directory, const RunRecord& record, const Layout& layout,
-                    const std::map<std::string, FileDigest>& files, size_t parts, int format) {
+// It lacks the files and the checksum.
+Json start_manifest(const RunRecord& record, const Layout& layout, size_t parts, int format) {
   Json manifest{{"format", format},          {"files", Json::array()},
                 {"state", record.state},     {"config", record.job.config},
                 {"graph", record.job.graph}, {"tables", describe_tables(record.schema, layout)},
                 {"data", Json::object()}};
   if (parts > 0) manifest["parts"] = parts;
-  for (const auto& file : files) manifest["files"].push_back(file.second);
   for (const auto& [key, each] : record.data) {
     Json& digests = manifest["data"][key] = Json::array();
     for (const DataFile& file : each) digests.push_back(file.digest());
   }
+  return manifest;
+}
+
+void write_manifest(const Path& directory, Json manifest, const std::map<std::string, FileDigest>& files) {
+  for (const auto& file : files) manifest["files"].push_back(file.second);
   manifest["xxh3"] = manifest_digest(manifest);
   write_file(directory / kManifest, to_text(manifest));
 }
@@ -117,34 +131,42 @@ bool has_same_tensors(const TrainState& saved, const TrainState& now) {
 
 }  // namespace
 
-bool Checkpoint::save(const Path& directory, ParameterStore& store, const RunRecord& record, PartServers* servers) {
+Checkpoint::Draft Checkpoint::write(const Path& directory, ParameterStore& store, const RunRecord& record,
+                                    PartServers* servers) {
   if (fs::exists(directory)) {
     const Checkpoint saved(directory);
     if (has_same_tensors(saved.state_, record.state)) {
-      write_manifest(directory, record, store.layout(), saved.files_, saved.parts_, saved.format_);
-      return saved.parts_ > 0;
+      const Json manifest = start_manifest(record, store.layout(), saved.parts_, saved.format_);
+      return {saved.parts_ > 0,
+              [directory, manifest, files = saved.files_] { write_manifest(directory, manifest, files); }};
     }
   }
-  const ScratchDirectory draft(draft_of(directory));
-  fs::remove_all(draft.path());
-  fs::create_directories(draft.path());
+  const auto scratch = std::make_shared<ScratchDirectory>(draft_of(directory));
+  const Path& draft = scratch->path();
+  fs::remove_all(draft);
+  fs::create_directories(draft);
   const uint64_t step = record.state.step;
   std::map<std::string, FileDigest> files;
   if (servers != nullptr) {
-    for (const FileDigest& file : have_parts_written(*servers, draft.path(), step)) files[file.name] = file;
+    for (const FileDigest& file : have_parts_written(*servers, draft, step)) files[file.name] = file;
   }
   const size_t parts = files.size() / 2;
-  write_tensors(store, record.schema, step, {draft.path() / kModelFile, draft.path() / kOptimizerFile},
-                parts > 0 ? TablesGo::kInParts : TablesGo::kWithTheRest);
-  for (const char* name : {kModelFile, kOptimizerFile}) files[name] = digest_whole(File::open(draft.path() / name));
+  const auto tensors = std::make_shared<TensorFiles>(
+      write_tensors(store, record.schema, step, {draft / kModelFile, draft / kOptimizerFile},
+                    parts > 0 ? TablesGo::kInParts : TablesGo::kWithTheRest));
   if (record.history != nullptr) {
-    write_file(draft.path() / kHistoryFile, record.history->to_bytes());
-    files[kHistoryFile] = digest_whole(File::open(draft.path() / kHistoryFile));
+    write_file(draft / kHistoryFile, record.history->to_bytes());
+    files[kHistoryFile] = digest_whole(File::open(draft / kHistoryFile));
   }
-  if (record.events != nullptr) files[kEventsFile] = write_events(draft.path(), *record.events);
-  write_manifest(draft.path(), record, store.layout(), files, parts, kCheckpointFormat);
-  replace_directory(draft.path(), directory);
-  return parts > 0;
+  if (record.events != nullptr) files[kEventsFile] = write_events(draft, *record.events);
+  const Json manifest = start_manifest(record, store.layout(), parts, kCheckpointFormat);
+  const auto commit = [directory, scratch, tensors, manifest, other_files = files] {
+    std::map<std::string, FileDigest> all = other_files;
+    for (const FileDigest& file : sync_and_digest(*tensors)) all[file.name] = file;
+    write_manifest(scratch->path(), manifest, all);
+    replace_directory(scratch->path(), directory);
+  };
+  return {parts > 0, commit};
 }
 
 // Not every file system has hard links.
@@ -160,9 +182,10 @@ FileDigest Checkpoint::write_events(const Path& draft, const StoredEvents& event
 
 std::vector<FileDigest> Checkpoint::save_part(const Path& draft, RowStore& store, KeyRange range, uint64_t step) {
   const TensorPaths names = names_of_part(range);
-  write_tables(store, step, {draft / names.model, draft / names.optimizer});
+  TensorFiles files = write_tables(store, step, {draft / names.model, draft / names.optimizer});
+  std::vector<FileDigest> digests = sync_and_digest(files);
   File::open(draft).sync();
-  return {digest_whole(File::open(draft / names.model)), digest_whole(File::open(draft / names.optimizer))};
+  return digests;
 }
 
 Path Checkpoint::draft_of(const Path& directory) { return hidden_name(directory, ""); }

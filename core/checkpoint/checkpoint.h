@@ -51,10 +51,16 @@ class Checkpoint {
   // Reads the manifest.
   explicit Checkpoint(Path directory);
 
+  // A checkpoint that has been written, but is not yet on disk or under its name.
+  struct Draft {
+    bool is_in_parts = false;
+    // It needs neither the store nor the record, so another thread may call it while training goes on.
+    std::function<void()> commit;
+  };
+
   // The directory appears whole or not at all. It may exist already, since a step is saved again when its epoch ends.
-  // With `servers`, they write the tables if they can, and otherwise it returns false.
-  static bool save(const Path& directory, ParameterStore& store, const RunRecord& record,
-                   PartServers* servers = nullptr);
+  // With `servers`, they write the tables if they can.
+  static Draft write(const Path& directory, ParameterStore& store, const RunRecord& record, PartServers* servers);
   // A server's share of that. It gives the two files.
   static std::vector<FileDigest> save_part(const Path& draft, RowStore& store, KeyRange range, uint64_t step);
   // Gives the directory in which a checkpoint is written.

@@ -48,39 +48,58 @@ bool Checkpointer::wants_parts() const {
   return bytes >= kLeastBytesForParts;
 }
 
+void Checkpointer::after_run(const TrainState& state) {
+  save(state);
+  wait_for_commit();
+}
+
+void Checkpointer::wait_for_commit() {
+  if (committing_.valid()) committing_.get();
+}
+
 void Checkpointer::save(const TrainState& state) {
   const RowHistory* history = rows_ != nullptr ? &rows_->gather() : nullptr;
-  if (context_.group.is_leader()) {
-    PartServers* servers = wants_parts() ? context_.store.part_servers() : nullptr;
-    const bool is_in_parts = Checkpoint::save(run_.checkpoint_path(state.step), context_.store,
-                                              {schema_, job_, data_, state, history, events_}, servers);
-    if (events_ != nullptr) events_->saved_in = run_.checkpoint_path(state.step);
-    if (servers != nullptr && !is_in_parts && !std::exchange(has_advised_, true)) {
-      context_.log.info(
-          "rank 0 writes the whole checkpoint; if every server sees {}, give them --checkpoint-root, and they write "
-          "their "
-          "parts",
-          shown(run_.path()));
-    }
-    note_saved(state.step);
-    kept_steps_.insert(state.step);
-    prune(state);
-  }
+  if (context_.group.is_leader()) write_and_commit(state, history);
   context_.group.barrier();
   note_saved(state.step);
 }
 
+void Checkpointer::write_and_commit(const TrainState& state, const RowHistory* history) {
+  wait_for_commit();
+  const Path directory = run_.checkpoint_path(state.step);
+  PartServers* servers = wants_parts() ? context_.store.part_servers() : nullptr;
+  Checkpoint::Draft draft =
+      Checkpoint::write(directory, context_.store, {schema_, job_, data_, state, history, events_}, servers);
+  if (servers != nullptr && !draft.is_in_parts && !std::exchange(has_advised_, true)) {
+    context_.log.info(
+        "rank 0 writes the whole checkpoint; if every server sees {}, give them --checkpoint-root, and they write "
+        "their parts",
+        shown(run_.path()));
+  }
+  if (events_ != nullptr) events_->saved_in = directory;
+  kept_steps_.insert(state.step);
+  committing_ = std::async([commit = std::move(draft.commit), removals = choose_removals(state)] {
+    commit();
+    std::ranges::for_each(removals, Checkpoint::remove);
+  });
+  // When a cluster fails, its message names the last checkpoint, which must then exist.
+  if (context_.group.size() > 1 || context_.store.part_servers() != nullptr) wait_for_commit();
+  note_saved(state.step);
+}
+
 // Keeps the last few, the best, and the one that a refit follows.
-void Checkpointer::prune(const TrainState& state) {
+std::vector<Path> Checkpointer::choose_removals(const TrainState& state) {
+  std::vector<Path> removals;
   auto step = kept_steps_.begin();
   for (size_t left = kept_steps_.size(); left > config_.keep_checkpoints; --left) {
     if ((state.best && *step == state.best->step) || (state.refit && *step == state.refit->last_step)) {
       ++step;
     } else {
-      Checkpoint::remove(run_.checkpoint_path(*step));
+      removals.push_back(run_.checkpoint_path(*step));
       step = kept_steps_.erase(step);
     }
   }
+  return removals;
 }
 
 void Checkpointer::note_saved(uint64_t step) {

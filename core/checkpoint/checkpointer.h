@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <future>
 #include "core/checkpoint/run_directory.h"
 #include "core/train/observer.h"
 #include "core/train/row_recorder.h"
@@ -11,7 +12,7 @@
 namespace rectool {
 
 // Saves every so often, after each epoch, and when the run stops. Rank 0 and the servers write, while the other workers
-// stand still.
+// stand still. A local run goes on as soon as the files are written, while another thread waits for the disk.
 class Checkpointer final : public Observer {
  public:
   Checkpointer(const RunContext& context, const RunDirectory& run, const Schema& schema, JobRecord job, JobFiles data,
@@ -22,12 +23,14 @@ class Checkpointer final : public Observer {
   bool is_due(const TrainState& state) const override;
   void on_due(TrainState& state) override;
   void after_epoch(const TrainState& state) override { save(state); }
-  void after_run(const TrainState& state) override { save(state); }
+  void after_run(const TrainState& state) override;
 
  private:
   bool wants_parts() const;
   void save(const TrainState& state);
-  void prune(const TrainState& state);
+  void write_and_commit(const TrainState& state, const RowHistory* history);
+  void wait_for_commit();
+  std::vector<Path> choose_removals(const TrainState& state);
   void note_saved(uint64_t step);
 
   RunContext context_;
@@ -45,6 +48,7 @@ class Checkpointer final : public Observer {
   double now_ = 0;
   // A period starts at the first round after a save, so that a slow save does not use it up.
   std::optional<double> period_start_;
+  std::future<void> committing_;  // Its destructor waits, so a run that fails still keeps its last checkpoint.
 };
 
 }  // namespace rectool

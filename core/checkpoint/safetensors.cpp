@@ -64,11 +64,11 @@ uint64_t SafetensorsWriter::claim(const std::string& name, uint64_t bytes) {
   return std::exchange(space.next, space.next + bytes);
 }
 
-void SafetensorsWriter::finish() {
+File SafetensorsWriter::finish() {
   for (const auto& [name, space] : spaces_) {
     if (space.next != space.end) throw std::logic_error("too few values for tensor " + name);
   }
-  file_.sync();
+  return std::move(file_);
 }
 
 SafetensorsReader::SafetensorsReader(File file) : file_(std::move(file)) {

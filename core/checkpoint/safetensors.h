@@ -28,8 +28,8 @@ class SafetensorsWriter {
   void append(const std::string& name, std::span<T> values) {
     file_.write_at(claim(name, values.size_bytes()), values);
   }
-  // Checks that every tensor is full, and syncs.
-  void finish();
+  // Checks that every tensor is full, and gives the file, which is still to be synced.
+  File finish();
 
  private:
   struct Space {

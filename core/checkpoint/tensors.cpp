@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <future>
 
 namespace rectool {
 namespace {
@@ -127,25 +128,40 @@ std::vector<TableTensors> declare_tables(RowStore& store, std::vector<TensorSpec
   return tables;
 }
 
+void append_rows(const RowBlock& block, const TableTensors& tensors, const Optimizer& rule, uint64_t step,
+                 SafetensorsWriter& model, SafetensorsWriter& optimizer) {
+  const size_t state_floats = tensors.row_floats - tensors.state_start;
+  std::vector<float> weights(block.keys.size() * tensors.width);
+  std::vector<float> state(block.keys.size() * state_floats);
+  for (size_t i = 0; i < block.keys.size(); ++i) {
+    const float* row = &block.values[i * tensors.row_floats];
+    read_row(row, rule.catch_up_after(step - block.steps[i]),
+             std::span(weights).subspan(i * tensors.width, tensors.width));
+    std::copy_n(row + tensors.state_start, state_floats, state.data() + i * state_floats);
+  }
+  model.append(tensors.keys.name, std::span(block.keys));
+  append_finite(model, tensors.weights.name, weights, step);
+  optimizer.append(tensors.steps.name, std::span(block.steps));
+  append_finite(optimizer, tensors.state.name, state, step);
+}
+
+// One block is written while the store sorts and gathers the next.
 void append_tables(RowStore& store, std::span<const TableTensors> tables, uint64_t step, SafetensorsWriter& model,
                    SafetensorsWriter& optimizer) {
+  // A smaller block is written sooner than a thread starts.
+  constexpr size_t kLeastFloatsForThread = size_t{1} << 14;
+  std::future<void> writing;
   for (size_t table = 0; table < tables.size(); ++table) {
-    const TableTensors& tensors = tables[table];
     store.export_rows(table, [&](const RowBlock& block) {
-      std::vector<float> weights(block.keys.size() * tensors.width);
-      std::vector<float> state;
-      for (size_t i = 0; i < block.keys.size(); ++i) {
-        const float* row = &block.values[i * tensors.row_floats];
-        read_row(row, store.optimizers().sparse.catch_up_after(step - block.steps[i]),
-                 std::span(weights).subspan(i * tensors.width, tensors.width));
-        state.insert(state.end(), row + tensors.state_start, row + tensors.row_floats);
-      }
-      model.append(tensors.keys.name, std::span(block.keys));
-      append_finite(model, tensors.weights.name, weights, step);
-      optimizer.append(tensors.steps.name, std::span(block.steps));
-      append_finite(optimizer, tensors.state.name, state, step);
+      if (writing.valid()) writing.get();
+      const std::launch policy =
+          block.values.size() < kLeastFloatsForThread ? std::launch::deferred : std::launch::async;
+      writing = std::async(policy, [&, table, block] {
+        append_rows(block, tables[table], store.optimizers().sparse, step, model, optimizer);
+      });
     });
   }
+  if (writing.valid()) writing.get();
 }
 
 RowBlock rows_in(KeyRange range, const RowBlock& block, size_t row_floats) {
@@ -166,19 +182,18 @@ std::vector<Key> keys_of_part(const SafetensorsReader& part, const TableLayout& 
 
 }  // namespace
 
-void write_tables(RowStore& store, uint64_t step, const TensorPaths& paths) {
+TensorFiles write_tables(RowStore& store, uint64_t step, const TensorPaths& paths) {
   std::vector<TensorSpec> model_specs;
   std::vector<TensorSpec> optimizer_specs;
   const std::vector<TableTensors> tables = declare_tables(store, model_specs, optimizer_specs);
   SafetensorsWriter model(paths.model, std::move(model_specs));
   SafetensorsWriter optimizer(paths.optimizer, std::move(optimizer_specs));
   append_tables(store, tables, step, model, optimizer);
-  model.finish();
-  optimizer.finish();
+  return {model.finish(), optimizer.finish()};
 }
 
-void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const TensorPaths& paths,
-                   TablesGo tables_go) {
+TensorFiles write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const TensorPaths& paths,
+                          TablesGo tables_go) {
   const Layout& layout = store.layout();
   const Optimizers& optimizers = store.optimizers();
   std::vector<TensorSpec> model_specs;
@@ -218,8 +233,7 @@ void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, c
     }
   }
   append_tables(store, tables, step, model, optimizer);
-  model.finish();
-  optimizer.finish();
+  return {model.finish(), optimizer.finish()};
 }
 
 void read_dense(const SavedTensors& saved, const Loading& loading, ParameterStore& store) {

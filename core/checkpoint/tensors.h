@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include "core/checkpoint/safetensors.h"
 #include "core/params/key_ranges.h"
 #include "core/params/store.h"
@@ -14,11 +15,14 @@ struct TensorPaths {
   Path optimizer;
 };
 
+// The model file and the optimizer file. They have been written, and may not be on disk yet.
+using TensorFiles = std::array<File, 2>;
+
 enum class TablesGo { kWithTheRest, kInParts };
-void write_tensors(ParameterStore& store, const Schema& schema, uint64_t step, const TensorPaths& paths,
-                   TablesGo tables_go);
+[[nodiscard]] TensorFiles write_tensors(ParameterStore& store, const Schema& schema, uint64_t step,
+                                        const TensorPaths& paths, TablesGo tables_go);
 // Writes the tables alone.
-void write_tables(RowStore& store, uint64_t step, const TensorPaths& paths);
+[[nodiscard]] TensorFiles write_tables(RowStore& store, uint64_t step, const TensorPaths& paths);
 
 // How a checkpoint is loaded.
 struct Loading {
