@@ -109,6 +109,7 @@ void StatisticsSampler::add_sample(const Batch& sample, double weight) {
   const Schema& schema = raw_.schema;
   const size_t rows = sample->rows;
   for (size_t slot = 0; slot < schema.sparse.size(); ++slot) {
+    if (schema.sparse[slot].history_of) continue;  // A history comes from other rows, and says nothing of these.
     SampledStatistics::Statistics& column = summary_.columns[schema.sparse[slot].name];
     SampleMoments& present = column[kPresentShare];
     SampleMoments& values = column[kValuesPerRow];

@@ -172,7 +172,8 @@ def test_histories_resume_continue_and_are_the_same_from_any_source():
         [PYTHON, "-c", "import polars; polars.read_csv('train.csv').write_parquet('train.parquet')"], check=True
     )
     assert scores("whole", "train.parquet") == scores("whole", "train.csv")
-    assert result("check-data", "-c", "job.yaml")["ok"] and result("check-data", "--run", "run", "--data", "valid.csv")
+    assert result("check-data", "-c", "job.yaml")["ok"]
+    assert result("check-data", "--run", "run", "--data", "train.csv", "--strict")["shifts"] == []
 
     newer = list(impressions(200, seed=2, start=40))
     write("next.csv", as_csv(rows[:100] + newer))
