@@ -78,7 +78,8 @@ std::optional<std::string> DropJudge::find_drop(const MetricValues& reference, c
     const std::optional<double> after = value_in(now, label.name, metric);
     // With one class there is no AUC. Chance can hide a few rows of the other class, but not so many.
     const double expected = std::abs(scores_[index].sum - values_[index].sum);
-    if (before && !after && label.kind == LabelKind::kBinary && expected > kLeastRowsMissed) {
+    const bool has_one_class = values_[index].sum == 0 || values_[index].sum == values_[index].count;
+    if (before && has_one_class && label.kind == LabelKind::kBinary && expected > kLeastRowsMissed) {
       return fmt::format("{} has one value in all the new rows, where the parent expects about {:.0f} of the other",
                          printable(label.name), expected);
     }

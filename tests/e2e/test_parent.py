@@ -67,6 +67,12 @@ def test_a_day_without_any_positive_is_refused():
     assert "click has one value in all" in error(*continuing("zeros.csv"), code=3)
 
 
+def test_a_run_that_measures_no_auc_is_not_taken_for_one_without_positives():
+    train(save("first.csv", events(3000, 0)), output="parent")
+    save("fewer.csv", (row for number, row in enumerate(events(3000, 1)) if number % 2 or not row["click"]))
+    assert "parent_drop" not in codes(result(*continuing("fewer.csv", "eval.metrics=[logloss]", "eval.monitor=")))
+
+
 def test_a_number_in_another_unit_is_refused():
     def spend(seed, unit):
         return (row | {"click": unit * (row["basket"] + row["click"])} for row in events(3000, seed))
