@@ -12,6 +12,7 @@ RequestDecoder::RequestDecoder(const FrozenModel& model, const DataConfig& confi
       source_{.name = "row",
               .format = Format::kJsonLines,
               .parser = with_added_columns(make_json_parser(), "/", config.reading)} {
+  dataset_.schema.spelling = config.schema.spelling;  // The user may have set data.missing for these rows.
   dataset_.reading = config.reading;
   dataset_.bad_rows = config.bad_rows;
   dataset_.past = model.past();

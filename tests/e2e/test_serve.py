@@ -26,6 +26,15 @@ def test_scores_are_those_of_predict(preset, processes):
     server.stop()
 
 
+def test_a_spelling_of_missing_can_be_set_for_the_server(processes):
+    run(*job(*preset_job("deepfm")))
+    server = Server(processes, "--set", "data.missing=[unknown]")
+    answer = server.call("/score", {"rows": [{"item": 3, "price": "unknown"}, {"item": 3}]})
+    spelt, absent = answer["scores"]["click_score"]
+    assert spelt == absent and not answer["errors"]
+    server.stop()
+
+
 def test_a_bad_row_costs_only_itself_and_drift_shows(processes):
     run(*job(*preset_job("deepfm")))
     server = Server(processes)

@@ -90,7 +90,7 @@ ScoreTable RowService::score_files(const std::vector<Path>& files, const Poll& p
 
 ScoreTable RowService::score_table(ArrowArrayStream& stream, const Poll& poll, Log& log) {
   ArrowTable source(stream, "the table");
-  Schema columns = schema();
+  Schema columns = dataset().schema;
   if (columns.time && std::ranges::count(source.column_names(), *columns.time) == 0) columns.time.reset();
   Dataset data = dataset();
   data.schema = columns;
