@@ -175,7 +175,8 @@ class JobReader {
       const DatasetPtr events = open_events(job_.data.train, job_.data);
       const SpreadSample records = take_spread_sample(events->files, events->reading, events->columns);
       if (job_.data.infer && !job_.data.schema.time) infer_time(sample_columns(records, events->schema), log);
-      log_recipe(apply_retrieval_recipe(config_, job_.data, records.estimated_records), log);
+      log_recipe(apply_retrieval_recipe(config_, job_.data), log);
+      job_.leaves_batch_size_open = config_.find_dotted("train.batch_size") == nullptr;
     }
     DataSample described;
     job_.inferred = infer_side_slots(job_.data, data, described, log);

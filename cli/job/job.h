@@ -25,9 +25,11 @@ struct Job {
   ClusterConfig cluster;
   std::optional<Path> output;
   std::vector<ColumnChoice> inferred;
-  bool only_corrects_slots = false;      // all that names its slots is options from --set
-  bool leaves_temperature_open = false;  // whether the events are still to decide it
-  Node resolved;                         // with every default and inferred slot written out
+  bool only_corrects_slots = false;  // all that names its slots is options from --set
+  // These say whether the events are still to decide them.
+  bool leaves_temperature_open = false;
+  bool leaves_batch_size_open = false;
+  Node resolved;  // with every default and inferred slot written out
 };
 
 // Resolves a config whose layers have been merged. It opens no data, unless there are slots to infer.

@@ -111,11 +111,13 @@ Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sampl
 }
 
 // Every step pays for its negatives, so batches are as large as leaves an epoch enough steps.
-Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events) {
-  constexpr double kStepsPerEpoch = 128;
+size_t retrieval_batch_size(size_t events) {
+  constexpr size_t kStepsPerEpoch = 128;
+  return std::bit_floor(std::clamp<size_t>(events / kStepsPerEpoch, 32, 4096));
+}
+
+Names apply_retrieval_recipe(Node& config, const DataConfig& data) {
   Names chosen;
-  set_if_open(config, "train.batch_size",
-              std::bit_floor(static_cast<size_t>(std::clamp(events / kStepsPerEpoch, 32.0, 4096.0))), chosen);
   // A model of the next event is judged on each user's next event.
   const Node* type = config.find_dotted("model.type");
   if (type != nullptr && type->text == "sasrec" && data.holdout > 0 && config.find_dotted("data.time") != nullptr)

@@ -15,7 +15,9 @@ bool leaves_training_open(const Node& config);
 
 // Adds the settings that suit that many rows, and gives them as KEY=VALUE.
 Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sample, double rows);
-Names apply_retrieval_recipe(Node& config, const DataConfig& data, double events);
+Names apply_retrieval_recipe(Node& config, const DataConfig& data);
+// This part waits until the events have been read, since those of a stream cannot be counted before.
+size_t retrieval_batch_size(size_t events);
 
 // Gives a run that resumes or continues a saved one what the recipe chose for that.
 void inherit_recipe(Node& config, const Node& saved);

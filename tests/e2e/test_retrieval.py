@@ -161,3 +161,11 @@ def test_bad_data_is_named():
     assert error("check-data", "-c", "job.yaml", code=3).startswith("purchases.csv:302: time 'bought_at'")
     write("events.jsonl", '{"customer": 1, "product": [1, 2]}\n')
     assert "its own row" in error(*FLAGS[:2], "events.jsonl", *FLAGS[3:], code=3)
+
+
+def test_the_batch_follows_the_number_of_events_also_from_a_command():
+    run("synth", "--shape", "shop", "--rows", 20_000, "--output", "shop")
+    settings = ["train.max_steps=1", "data.join=", "data.valid="]
+    for name, more in {"file": [], "piped": ["data.pipe_command=cat"]}.items():
+        run(*job(*settings, *more, config="shop/config.yaml", output=name))
+        assert "batch_size: 128" in Path(name, "config.yaml").read_text()

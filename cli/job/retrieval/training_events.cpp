@@ -1,6 +1,7 @@
 #include "cli/job/retrieval/training_events.h"
 
 #include <cmath>
+#include "cli/job/recipe.h"
 #include "cli/job/runtime.h"
 #include "core/data/events/descriptions.h"
 #include "core/data/events/event_reader.h"
@@ -62,9 +63,17 @@ void decide_on_temperature(Job& job, const EventLog& events, Log& log) {
   log.info("chosen for the size of the catalogue and of the histories: model.temperature={}", temperature);
 }
 
+void decide_on_batch_size(Job& job, const EventLog& events, Log& log) {
+  if (!std::exchange(job.leaves_batch_size_open, false)) return;
+  job.train.batch_size = retrieval_batch_size(events.events.size());
+  job.resolved.set_dotted("train.batch_size", job.train.batch_size);
+  log.info("chosen for the number of events: train.batch_size={}", job.train.batch_size);
+}
+
 }  // namespace
 
 void adapt_to_events(Job& job, const EventLog& events, Log& log) {
+  decide_on_batch_size(job, events, log);
   decide_on_seen_items(job, events, log);
   decide_on_temperature(job, events, log);
 }
