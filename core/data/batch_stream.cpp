@@ -143,6 +143,11 @@ bool too_many_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t rea
          policy.max_fraction * static_cast<double>(finished ? read : std::max(read, kLeewayRows));
 }
 
+void fail_on_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, std::string_view first) {
+  throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them", first,
+                  first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"), policy.max_fraction);
+}
+
 void warn_of_skipped(Log& log, uint64_t skipped, uint64_t read, std::string_view first) {
   if (skipped > 0)
     log.warn("rows_skipped", "skipped {} of {}{}", with_commas(skipped), count_of(read, "row"), first_of(first));

@@ -81,6 +81,8 @@ class BatchStream {
 
 // Applies `max_bad_fraction` to the rows skipped out of `read`. A pass that is not `finished` is given some leeway.
 bool too_many_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, bool finished);
+// `first` describes the first bad row, if it is known.
+[[noreturn]] void fail_on_skipped(const BadRowPolicy& policy, uint64_t skipped, uint64_t read, std::string_view first);
 void warn_of_skipped(Log& log, uint64_t skipped, uint64_t read, std::string_view first);
 
 }  // namespace rectool

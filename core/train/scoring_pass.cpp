@@ -110,11 +110,7 @@ void check_row_counts(uint64_t assigned, uint64_t computed, uint64_t skipped) {
 void report_skipped(const WorkerContext& context, const BadRowPolicy& policy, uint64_t skipped, uint64_t read,
                     bool too_many, const BatchStream& batches) {
   const std::string first = context.group.first_given(batches.first_problem());
-  if (too_many) {
-    throw DataError("{}{}{} of {} are bad, more than data.max_bad_fraction ({}); `rectool check-data` lists them",
-                    first, first.empty() ? "" : "\n  ", with_commas(skipped), count_of(read, "row"),
-                    policy.max_fraction);
-  }
+  if (too_many) fail_on_skipped(policy, skipped, read, first);
   warn_of_skipped(context.log, skipped, read, first);
 }
 

@@ -111,10 +111,8 @@ ScoreTable RowService::score_table(ArrowArrayStream& stream, const Poll& poll, L
   });
   const uint64_t skipped = totals.skipped;
   const uint64_t rows = totals.rows + skipped;
-  if (too_many_skipped(data.bad_rows, skipped, rows, true)) {
-    throw DataError("{}\n  {} of {} are bad, more than data.max_bad_fraction ({})", first_problem, with_commas(skipped),
-                    count_of(rows, "row"), data.bad_rows.max_fraction);
-  }
+  if (too_many_skipped(data.bad_rows, skipped, rows, true))
+    fail_on_skipped(data.bad_rows, skipped, rows, first_problem);
   warn_of_skipped(log, skipped, rows, first_problem);
   HealthChecks(log).check_inputs(data, totals, "scored");
   return table;

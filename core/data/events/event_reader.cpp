@@ -26,10 +26,8 @@ class EventCollector {
   EventLog finish(Log& log) {
     log_.skipped = bad_rows_ + rows_without_id_;
     const uint64_t read = log_.events.size() + log_.skipped;
-    if (bad_rows_ > 0 && too_many_skipped(data_.bad_rows, bad_rows_, read, true)) {
-      throw DataError("{}\n  {} of {} are bad, more than data.max_bad_fraction ({})", first_problem_,
-                      with_commas(bad_rows_), count_of(read, "row"), data_.bad_rows.max_fraction);
-    }
+    if (bad_rows_ > 0 && too_many_skipped(data_.bad_rows, bad_rows_, read, true))
+      fail_on_skipped(data_.bad_rows, bad_rows_, read, first_problem_);
     warn_of_skipped(log, bad_rows_, read, first_problem_);
     if (rows_without_id_ > 0) {
       log.warn("rows_without_id", "skipped {} of {}, which lack {} or {}; the first is at {}",
