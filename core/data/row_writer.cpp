@@ -78,10 +78,6 @@ void RowWriter::start_row(size_t record) {
   std::ranges::fill(missing_, 0);
 }
 
-void RowWriter::add_id(const Column& column, uint64_t id, float weight) {
-  if (!try_add_id(index_of(column), id)) add_text(column, std::to_string(id), weight);
-}
-
 void RowWriter::add_text(const Column& column, std::string_view text, float weight) {
   const SparseSlot& slot = schema_.sparse[column.index];
   const std::optional<std::string_view> canonical = schema_.spelling.canonical(text, slot.is_boolean, scratch_);

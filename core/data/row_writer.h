@@ -35,9 +35,7 @@ class RowWriter {
   // both can use the rows of one pull.
   Batch finish(const KeySets& earlier = {});
 
-  // These two add a value to a sparse slot. An id gets the same key as its decimal text. A spelling of "missing"
-  // adds nothing, except to a sequence.
-  void add_id(const Column& column, uint64_t id, float weight = 1);
+  // Adds a value to a sparse slot. A spelling of "missing" adds nothing, except to a sequence.
   void add_text(const Column& column, std::string_view text, float weight = 1);
   // Adds a number of a dense slot, a number label, a key's weight, or the row's weight. An error quotes `as_written`,
   // if it is given.

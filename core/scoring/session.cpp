@@ -10,16 +10,7 @@ Session::Session(std::shared_ptr<const FrozenModel> model, const SessionOptions&
       pool_(options.threads),
       backend_(options.open_backend(pool_)),
       network_(model_->graph(), *backend_, max_rows_, Passes::kForwardOnly),
-      parameters_(*model_, *backend_, pool_),
-      spec_(model_->schema(), false, {}) {
-  spec_.past = model_->past();
-}
-
-RowWriter& Session::start_batch(size_t rows) {
-  Recycler<BatchContents>::Handle contents = batches_.take();
-  for (size_t row = 0; row < rows; ++row) contents->records.push_back({.source = &source_, .line = row + 1});
-  return writer_.emplace(spec_, std::move(contents), keys_);
-}
+      parameters_(*model_, *backend_, pool_) {}
 
 const Outputs& Session::score(const Batch& batch) {
   if (batch->rows > max_rows_)

@@ -1,6 +1,8 @@
 #include <future>
 
+#include <nlohmann/json.hpp>
 #include "core/checkpoint/run_directory.h"
+#include "core/scoring/request_decoder.h"
 #include "core/scoring/session.h"
 #include "tests/support/backends.h"
 #include "tests/support/catch.h"
@@ -37,29 +39,25 @@ std::shared_ptr<const FrozenModel> sample_model() {
   return std::make_shared<const FrozenModel>(RunDirectory("format-1/run").checkpoint());
 }
 
-void write_row(const Row& row, const Columns& columns, RowWriter& writer) {
-  writer.add_text(*columns.find("user"), row.at("user"));
-  writer.add_id(*columns.find("shop"), std::stoull(row.at("shop")));
-  for (const char* slot : {"tags", "city"}) {
-    for (const std::string& value : split(row.at(slot), "|")) {
-      if (!value.empty()) writer.add_text(*columns.find(slot), value);
-    }
-  }
-  if (const std::optional<double> price = parse_number(row.at("price")))
-    writer.add_number(*columns.find("price"), *price);
+std::string as_json(const Row& row) {
+  Json object = Json::object();
+  for (const char* column : {"user", "shop", "tags", "city", "price"}) object[column] = row.at(column);
+  return to_text(object, -1);
+}
+
+Batch decode(const Names& objects) {
+  static const std::shared_ptr<const FrozenModel> kModel = sample_model();
+  static const RequestDecoder kDecoder(*kModel, {.schema = kModel->schema()});
+  return kDecoder.decode(std::vector<std::string_view>(objects.begin(), objects.end()), 0, std::nullopt);
 }
 
 std::vector<float> score_in_batches(Session& session, std::span<const Row> rows, size_t batch_size) {
   std::vector<float> scores;
   for (size_t first = 0; first < rows.size(); first += batch_size) {
-    const size_t count = std::min(batch_size, rows.size() - first);
-    RowWriter& writer = session.start_batch(count);
-    for (size_t row = 0; row < count; ++row) {
-      writer.start_row(row);
-      write_row(rows[first + row], session.columns(), writer);
-      writer.end_row();
-    }
-    const std::vector<float>& batch = session.score(writer.finish()).predictions.front();
+    Names objects;
+    for (const Row& row : rows.subspan(first, std::min(batch_size, rows.size() - first)))
+      objects.push_back(as_json(row));
+    const std::vector<float>& batch = session.score(decode(objects)).predictions.front();
     scores.insert(scores.end(), batch.begin(), batch.end());
   }
   return scores;
@@ -83,24 +81,13 @@ TEST_CASE("sessions on several threads share one model, and give the scores that
   for (auto& thread : threads) CHECK_THAT(thread.get(), Catch::Matchers::Approx(expected).margin(1e-6));
 }
 
-TEST_CASE("a session validates typed values as training validates text") {
+TEST_CASE("the values of a request are validated as those of training are") {
   Session session(sample_model(), {.max_rows = 2});
-  const Columns& columns = session.columns();
-  RowWriter& writer = session.start_batch(4);
-  const auto write = [&](size_t row, const std::function<void()>& add) {
-    writer.start_row(row);
-    add();
-    writer.end_row();
-  };
-  write(0, [&] { writer.add_id(*columns.find("shop"), 10); });
-  write(1, [&] { writer.add_number(*columns.find("price"), 1e39); });
-  write(2, [&] { writer.add_id(*columns.find("user"), 123); });
-  write(3, [&] { writer.add_text(*columns.find("user"), "123"); });
-  const Batch batch = writer.finish();
+  const Batch batch = decode({R"({"shop": 10})", R"({"price": 1e39})", R"({"user": 123})", R"({"user": "123"})"});
 
   REQUIRE(batch->problems.size() == 2);
-  CHECK(batch->problems[0].describe().starts_with("row:1: slot 'shop': id 10 is outside [0, 10)"));
-  CHECK(batch->problems[1].describe().starts_with("row:2: slot 'price': 1e+39 is not a finite 32-bit number"));
+  CHECK(batch->problems[0].message.starts_with("slot 'shop': id 10 is outside [0, 10)"));
+  CHECK(batch->problems[1].message.starts_with("slot 'price': '1e39' is not a finite 32-bit number"));
   // The slot is hashed, and an integer still gets the key of its decimal text.
   CHECK(batch->keys.front() == std::vector<Key>{hash_text("123") % 16});
   CHECK(session.score(batch).rows == 2);
