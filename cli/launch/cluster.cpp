@@ -58,7 +58,8 @@ std::vector<Address> Cluster::start_processes(const LaunchOptions& launch, Log& 
   std::vector<Address> servers;
   Names addresses;
   for (size_t index = 0; index < launch.server_count.value_or(1); ++index) {
-    addresses.push_back(servers.emplace_back(processes_->start_server(index, serve)).str());
+    servers.push_back(processes_->start_server(index, serve));
+    addresses.push_back(servers.back().str());
   }
   for (size_t rank = 1; rank < placement_.workers; ++rank) {
     Names work = launch.command_line;

@@ -28,7 +28,8 @@ class GzipCompressor final : public Compressor {
     stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(text.data()));
     size_t left = text.size();  // zlib counts in 32 bits.
     do {
-      const uInt offered = stream_.avail_in = std::min<size_t>(left, UINT32_MAX);
+      const uInt offered = std::min<size_t>(left, UINT32_MAX);
+      stream_.avail_in = offered;
       stream_.next_out = reinterpret_cast<Bytef*>(piece.data());
       stream_.avail_out = piece.size();
       deflate(&stream_, last && offered == left ? Z_FINISH : Z_NO_FLUSH);

@@ -24,7 +24,7 @@ struct FileIdentity {
   }
 };
 
-// Through any links. Nothing if there is no such file, or it cannot be reached.
+// It follows links, and gives nothing if there is no such file, or it cannot be reached.
 std::optional<FileIdentity> identity_of(const Path& path);
 std::optional<FileIdentity> identity_of(int descriptor);
 

@@ -11,7 +11,7 @@ namespace rectool {
 // A variable's value, unless it is absent or empty.
 std::optional<std::string> environment(const char* name);
 
-// The machine's, within the container's quota.
+// Counts the machine's cores, within the container's quota.
 size_t machine_cores();
 // The cores that this process may use: its affinity mask, within its container's quota.
 size_t usable_cores();

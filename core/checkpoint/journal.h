@@ -14,7 +14,7 @@ class Journal {
 
   const Path& path() const { return path_; }
   void append(const Json& line) const;
-  // Without what is no such line: a crash may have cut the last one short.
+  // It skips any other line, since a crash may have cut the last one short.
   void for_each(const std::function<void(Json)>& take) const;
   // Removes the lines after `step`.
   void rewind(uint64_t step) const;

@@ -24,7 +24,7 @@ class Observer {
   // This is asked after each round, perhaps twice. If it says yes, `on_due` follows.
   virtual bool is_due(const TrainState& /*state*/) const { return false; }
   virtual void on_due(TrainState& /*state*/) {}
-  // Of an epoch, and before anything else that is due: the last chance to change the parameters of this step.
+  // It is called after an epoch's last step, before anything else that is due, and may still change the parameters.
   virtual void after_last_step(TrainState& /*state*/) {}
 
   // The epoch's rows are used up. If this throws, a resumed run comes here again.

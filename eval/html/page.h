@@ -59,7 +59,7 @@ class Page {
   void add_bars(std::string_view title, std::span<const Bar> bars);
   // Draws each as a bar from zero, on one scale.
   void add_estimates(std::string_view title, std::span<const Estimate> estimates);
-  // Unless it has no points.
+  // A chart without points is left out.
   void add_chart(const Chart& chart);
   void add_code(std::string_view text);
 

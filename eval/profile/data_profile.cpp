@@ -284,8 +284,9 @@ void DataProfile::add_rows(const Batch& batch, KeySample<>& row_hashes) {
 
     // Reservoir sampling.
     if (sampled_rows.size() < rows_to_sample(schema_)) sampled_rows.emplace_back();
+    ++rows_offered_;
     const uint64_t place =
-        ++rows_offered_ == sampled_rows.size() ? rows_offered_ - 1 : Random(rows_offered_).below(rows_offered_);
+        rows_offered_ == sampled_rows.size() ? rows_offered_ - 1 : Random(rows_offered_).below(rows_offered_);
     if (place < sampled_rows.size()) sampled_rows[place] = numbers;
   }
 }

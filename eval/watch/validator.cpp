@@ -46,8 +46,9 @@ void Validator::review_epoch(TrainState& state) {
   } else if (state.best) {
     ++state.stale_epochs;
     if (train_.schedule.kind == Schedule::Kind::kPlateau && state.stale_epochs % train_.schedule.patience == 0) {
+      ++state.rate_cuts;
       context_.log.info("{} has stalled: the rate is now {:g} of its first value", printable(monitor_.key),
-                        train_.schedule.at(UINT64_MAX, ++state.rate_cuts));
+                        train_.schedule.at(UINT64_MAX, state.rate_cuts));
     }
   }
 }

@@ -24,7 +24,7 @@ bool is_cache_file(const Path& path) {
   return name.starts_with(kCachePrefix) && name.size() == kCachePrefix.size() + kKeyDigits;
 }
 
-// Failing to is harmless: the file may be another user's, or just have been evicted.
+// A failure is harmless: the file may be another user's, or just have been evicted.
 void touch(const Path& file) {
   std::error_code ignored;
   fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
