@@ -21,7 +21,7 @@ struct CompareFlags {
 
 Comparison compare_as_asked(const CompareFlags& flags, Log& log) {
   constexpr size_t kDefaultSeeds = 5;
-  constexpr size_t kMostSeeds = 1000;
+  constexpr size_t kMaxSeeds = 1000;
   for (const std::string& path : {flags.a, flags.b}) {
     if (!std::filesystem::exists(path)) throw ConfigError("there is no config or run {}", quote(path));
   }
@@ -40,7 +40,7 @@ Comparison compare_as_asked(const CompareFlags& flags, Log& log) {
     return compare_models(open(flags.a), open(flags.b), log);
   }
   const size_t seeds = flags.seeds.value_or(kDefaultSeeds);
-  if (seeds < 1 || seeds > kMostSeeds) throw ConfigError("--seeds must be from 1 to {}", with_commas(kMostSeeds));
+  if (seeds < 1 || seeds > kMaxSeeds) throw ConfigError("--seeds must be from 1 to {}", with_commas(kMaxSeeds));
   const auto read = [&](const std::string& file) {
     return read_given_config({.file = file, .overrides = flags.overrides}, ConfigUse::kTrain, log);
   };

@@ -61,7 +61,7 @@ void serve_command(const ServeFlags& flags, Log& log) {
 }  // namespace
 
 Subcommand add_serve(CLI::App& root) {
-  constexpr size_t kMost = 100'000;
+  constexpr size_t kMax = 100'000;
   auto flags = std::make_shared<ServeFlags>();
   CLI::App& app = add_subcommand(root, "serve", "Answer requests for scores or lists over HTTP",
                                  "  rectool serve --run runs/first\n"
@@ -76,8 +76,8 @@ Subcommand add_serve(CLI::App& root) {
     return add_count(app, name, value, help)->check(CLI::Range(size_t{1}, most).description(""));
   };
   add_limit("--threads", flags->threads, 1024, "Requests that are worked on at once; by default the usable cores");
-  add_limit("--max-connections", flags->http.max_connections, kMost, "More are refused")->capture_default_str();
-  add_limit("--max-waiting", flags->http.max_waiting, kMost, "Requests that may wait for a thread")
+  add_limit("--max-connections", flags->http.max_connections, kMax, "More are refused")->capture_default_str();
+  add_limit("--max-waiting", flags->http.max_waiting, kMax, "Requests that may wait for a thread")
       ->capture_default_str();
   add_text(app, "--timeout", flags->http.timeout_s, "SECONDS", "For an idle connection, and for sending a request")
       ->check(CLI::Range(0.01, 86'400.0).description(""))

@@ -58,7 +58,7 @@ void with_model_and_data(const SavedModel& model, const Names& kept, const Setti
   if (launch.placement.kind != Placement::Kind::kAlone) logs.emplace();
   const Path run = model.run_directory();
   const JobDirectories directories{.logs = logs ? logs->path() : Path(),
-                                   .meeting = access(run.c_str(), W_OK) == 0 ? run : std::filesystem::current_path(),
+                                   .rendezvous = access(run.c_str(), W_OK) == 0 ? run : std::filesystem::current_path(),
                                    .checkpoint_roots = {model.checkpoint.directory()}};
   Cluster cluster(launch, job.cluster, std::move(all), directories, log);
   cluster.run_worker([&] {

@@ -4,7 +4,7 @@
 #include "cli/job/saved_model.h"
 #include "cli/job/settings.h"
 #include "cli/launch/placement.h"
-#include "eval/lists/list_judge.h"
+#include "eval/lists/list_test_set.h"
 #include "eval/metrics/breakdown.h"
 
 namespace rectool {

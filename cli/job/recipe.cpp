@@ -16,7 +16,7 @@ namespace rectool {
 namespace {
 
 // With fewer rows, an epoch is a step or two, and validation is too noisy to guide a longer run.
-constexpr double kLeastRows = 4000;
+constexpr double kMinRows = 4000;
 // Below this, a model needs many epochs and overfits in them, and validation often stalls by chance.
 constexpr double kFewRows = 30'000;
 // From here on, speed matters more than the last thousandths of AUC.
@@ -39,7 +39,7 @@ size_t choose_members(const Schema& schema, double rows) {
 // Gives the slots whose pairs are worth learning by heart: those with the most different values, if several have many.
 Names choose_pair_slots(const Schema& schema, const DataSample& sample, double rows) {
   constexpr size_t kManyValues = 100;
-  constexpr size_t kLeastSlots = 3;
+  constexpr size_t kMinSlots = 3;
   constexpr size_t kMaxSlots = 10;
   constexpr double kMaxPairsInData = 2e6;
   std::multimap<size_t, std::string, std::greater<>> by_values;
@@ -56,7 +56,7 @@ Names choose_pair_slots(const Schema& schema, const DataSample& sample, double r
     const size_t pairs = slots.size() * (slots.size() + 1) / 2;
     if (slots.size() < kMaxSlots && rows * static_cast<double>(pairs) <= kMaxPairsInData) slots.push_back(entry.second);
   }
-  return slots.size() >= kLeastSlots ? slots : Names();
+  return slots.size() >= kMinSlots ? slots : Names();
 }
 
 void set_if_open(Node& config, const char* key, const Node& value, Names& chosen) {
@@ -89,7 +89,7 @@ Names apply_recipe(Node& config, const DataConfig& data, const DataSample& sampl
   const Schema& schema = data.schema;
   const bool has_quantiles = std::ranges::count(schema.dense, true, &DenseSlot::by_quantiles) > 0;
   if (rows >= kManyRows && has_quantiles && schema.sparse.size() >= 2) choose("model.embed_quantiles", false);
-  if (rows >= kManyRows || rows < kLeastRows || !leaves_training_open(config)) return chosen;
+  if (rows >= kManyRows || rows < kMinRows || !leaves_training_open(config)) return chosen;
 
   const bool is_small = rows < kFewRows;
   const bool has_one_output = schema.labels.size() == 1 && schema.labels.front().kind != LabelKind::kClass;

@@ -5,7 +5,7 @@
 #include "core/data/split/holdout.h"
 #include "core/train/expiry.h"
 #include "core/train/trainer.h"
-#include "eval/lists/list_judge.h"
+#include "eval/lists/list_test_set.h"
 
 namespace rectool {
 

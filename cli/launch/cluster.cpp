@@ -28,7 +28,7 @@ Cluster::Cluster(const Launch& start, const ClusterConfig& config, std::map<std:
     RendezvousOptions where{placement.rank, handshake_, options.key, launch.access.insecure};
     if (launch.rendezvous) where.address = Address::parse(*launch.rendezvous, "--rendezvous");
     where.checkpoint_roots.assign(directories_.checkpoint_roots.begin(), directories_.checkpoint_roots.end());
-    where.file = directories_.meeting / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
+    where.file = directories_.rendezvous / fmt::format(".rendezvous-{:016x}", hash_text(placement.job_id));
     where.one_host = placement.on_this_host == placement.workers;
     if (placement.rank == 0) contact_file_.emplace([file = where.file] { unlink(file.c_str()); });
     Rendezvous met = meet(where, log);

@@ -11,7 +11,7 @@ namespace rectool {
 // The directories that a job's processes use.
 struct JobDirectories {
   Path logs;               // of the processes that this one starts
-  Path meeting;            // Ranks that a launcher started find each other through it.
+  Path rendezvous;         // Ranks that a launcher started find each other through it.
   Names checkpoint_roots;  // for the servers' parts of checkpoints
 };
 

@@ -36,7 +36,7 @@ void Checkpointer::on_due(TrainState& state) {
 
 // Below this size rank 0 takes about a second, and one file is easier for other programs to read.
 bool Checkpointer::wants_parts() const {
-  constexpr size_t kLeastBytesForParts = size_t{256} << 20;
+  constexpr size_t kMinBytesForParts = size_t{256} << 20;
   ParameterStore& store = context_.store;
   if (store.part_servers() == nullptr) return false;
   if (context_.cluster.checkpoint_parts) return *context_.cluster.checkpoint_parts;
@@ -45,7 +45,7 @@ bool Checkpointer::wants_parts() const {
     const size_t floats = store.layout().tables[table].width() * (1 + state_size(store.optimizers().sparse.kind));
     bytes += store.row_count(table) * (2 * sizeof(uint64_t) + floats * sizeof(float));
   }
-  return bytes >= kLeastBytesForParts;
+  return bytes >= kMinBytesForParts;
 }
 
 void Checkpointer::after_run(const TrainState& state) {

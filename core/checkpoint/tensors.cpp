@@ -149,13 +149,12 @@ void append_rows(const RowBlock& block, const TableTensors& tensors, const Optim
 void append_tables(RowStore& store, std::span<const TableTensors> tables, uint64_t step, SafetensorsWriter& model,
                    SafetensorsWriter& optimizer) {
   // A smaller block is written sooner than a thread starts.
-  constexpr size_t kLeastFloatsForThread = size_t{1} << 14;
+  constexpr size_t kMinFloatsForThread = size_t{1} << 14;
   std::future<void> writing;
   for (size_t table = 0; table < tables.size(); ++table) {
     store.export_rows(table, [&](const RowBlock& block) {
       if (writing.valid()) writing.get();
-      const std::launch policy =
-          block.values.size() < kLeastFloatsForThread ? std::launch::deferred : std::launch::async;
+      const std::launch policy = block.values.size() < kMinFloatsForThread ? std::launch::deferred : std::launch::async;
       writing = std::async(policy, [&, table, block] {
         append_rows(block, tables[table], store.optimizers().sparse, step, model, optimizer);
       });

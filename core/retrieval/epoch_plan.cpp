@@ -4,7 +4,7 @@ namespace rectool {
 namespace {
 
 // An example takes at most this part of a user's events, so that a short history still leaves most to predict from.
-constexpr size_t kLeastExamplesPerUser = 4;
+constexpr size_t kMinExamplesPerUser = 4;
 // A batch's examples come from about this share of the log.
 constexpr double kBatchSpread = 0.05;
 
@@ -49,7 +49,7 @@ void EpochPlan::shuffle_histories(EventRole role, Random& random) {
 void EpochPlan::add_examples(uint32_t user, const Options& options, Random& random) {
   const std::span<const Visit> visits = visits_of(user);
   const size_t size = options.window ? std::min(options.targets, *options.window)
-                                     : std::clamp<size_t>(visits.size() / kLeastExamplesPerUser, 1, options.targets);
+                                     : std::clamp<size_t>(visits.size() / kMinExamplesPerUser, 1, options.targets);
   const bool is_one_window = options.window && visits.size() <= size;
   // In an ordered log, the first example's size varies so that each epoch cuts a history in other places.
   size_t wanted = histories_.is_ordered() && !is_one_window ? 1 + random.below(size) : size;

@@ -6,7 +6,7 @@ namespace rectool {
 namespace {
 
 // Below this, every worker can read all the files in a few milliseconds.
-constexpr uint64_t kLeastBytesToIndex = uint64_t{2} << 20;
+constexpr uint64_t kMinBytesToIndex = uint64_t{2} << 20;
 constexpr size_t kExtentsPerWorkerInWindow = 2;
 
 std::string encode_stretches(const std::optional<std::vector<ScannedStretch>>& stretches) {
@@ -55,7 +55,7 @@ DatasetPtr with_block_index(const DatasetPtr& data, const WorkerContext& context
   if (!data || group.size() == 1 || context.cluster.data_split != DataSplit::kRows || data->reading.pipe) return data;
   uint64_t bytes = 0;
   for (const DataFile& file : data->files) bytes += file.identity().bytes;
-  if (bytes < kLeastBytesToIndex) return data;
+  if (bytes < kMinBytesToIndex) return data;
   BlockIndex index{group.rank(), group.size(), ceil_div(Window::kRecords, kExtentsPerWorkerInWindow * group.size())};
   std::vector<ScannedStretch> stretches;
   // A cache is made and read whole. One worker may have it alone, so this is decided together.

@@ -11,7 +11,7 @@ namespace rectool {
 namespace {
 
 constexpr size_t kLinesJudged = 50;
-constexpr size_t kLeastLines = 10;
+constexpr size_t kMinLines = 10;
 
 // Gives the cells of the first lines, or nothing unless all have the same number of them.
 std::vector<Names> table_of(std::string_view start, char separator) {
@@ -43,7 +43,7 @@ void refuse_table(const Path& file, std::string_view start, std::optional<char> 
   const bool is_named_so = !delimiter && data_extension(file) == ".csv";
   for (const char separator : {',', '\t', ';'}) {
     const std::vector<Names> rows = table_of(start, separator);
-    if (rows.size() < kLeastLines) continue;
+    if (rows.size() < kMinLines) continue;
     const bool has_header =
         std::ranges::none_of(rows.front(), [](const std::string& cell) { return parse_number(cell).has_value(); });
     if (!has_header || (!is_named_so && !has_number_column(rows))) continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "eval/lists/list_judge.h"
+#include "eval/lists/list_test_set.h"
 #include "eval/metrics/evaluation.h"
 
 namespace rectool {
@@ -9,19 +9,19 @@ namespace rectool {
 class ListEvaluator final : public Evaluator {
  public:
   ListEvaluator(const RunContext& context, Towers& towers, const TowerInputs& inputs, const Histories& histories,
-                const ListJudge& judge, SplitName split)
+                const ListTestSet& test_set, SplitName split)
       : context_(context),
         towers_(towers),
         inputs_(inputs),
         histories_(histories),
-        judge_(judge),
+        test_set_(test_set),
         split_(std::move(split)) {}
 
   SplitName split() const override { return split_; }
   EvalResult measure() override {
     const auto pull = [&](const KeySets& keys) -> Parameters& { return context_.store.pull(keys, Access::kRead); };
     Recommender recommender(towers_, inputs_, histories_, pull, context_.pool);
-    return {.totals = {.rows = judge_.rows()}, .metrics = judge_.measure(recommender, context_.group)};
+    return {.totals = {.rows = test_set_.rows()}, .metrics = test_set_.measure(recommender, context_.group)};
   }
 
  private:
@@ -29,7 +29,7 @@ class ListEvaluator final : public Evaluator {
   Towers& towers_;
   const TowerInputs& inputs_;
   const Histories& histories_;
-  const ListJudge& judge_;
+  const ListTestSet& test_set_;
   SplitName split_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace rectool {
 
-ListMetrics::ListMetrics(const RankingConfig& config, const std::vector<bool>& is_eligible)
+ListMetrics::ListMetrics(const ListEvalConfig& config, const std::vector<bool>& is_eligible)
     : config_(config),
       eligible_(std::ranges::count(is_eligible, true)),
       sums_(config.lengths.size()),

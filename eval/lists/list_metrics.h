@@ -10,7 +10,7 @@ namespace rectool {
 class ListMetrics {
  public:
   // Coverage is the share of the `eligible` items that are in some list.
-  ListMetrics(const RankingConfig& config, const std::vector<bool>& is_eligible);
+  ListMetrics(const ListEvalConfig& config, const std::vector<bool>& is_eligible);
 
   // The targets are different and sorted, and there is at least one.
   void add(const Hits& list, std::span<const uint32_t> targets);
@@ -25,9 +25,9 @@ class ListMetrics {
 
  private:
   // All metrics but the coverage are means.
-  using Sums = std::array<double, RankingConfig::kMetrics.size() - 1>;
+  using Sums = std::array<double, ListEvalConfig::kMetrics.size() - 1>;
 
-  const RankingConfig& config_;
+  const ListEvalConfig& config_;
   size_t eligible_;
   uint64_t users_ = 0;
   std::vector<Sums> sums_;            // by length

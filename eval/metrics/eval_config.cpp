@@ -124,7 +124,7 @@ EvalConfig read_eval_config(Section eval, const std::vector<Label>& labels) {
   return config;
 }
 
-MetricValues RankingConfig::metrics() const {
+MetricValues ListEvalConfig::metrics() const {
   MetricValues all;
   for (const size_t length : lengths) {
     for (const std::string_view metric : kMetrics) all.push_back({label, fmt::format("{}@{}", metric, length)});
@@ -134,7 +134,7 @@ MetricValues RankingConfig::metrics() const {
 
 EvalConfig read_ranking_config(Section eval, const Schema& schema) {
   constexpr size_t kLongestList = 1000;
-  RankingConfig ranking{.label = schema.id_column(Side::kItem), .lengths = eval.counts("k", {10}, {1, kLongestList})};
+  ListEvalConfig ranking{.label = schema.id_column(Side::kItem), .lengths = eval.counts("k", {10}, {1, kLongestList})};
   if (ranking.lengths.empty()) eval.fail("k", "must not be empty");
   for (const size_t length : ranking.lengths) {
     if (std::ranges::count(ranking.lengths, length) > 1) eval.fail("k", "{} is given twice", length);

@@ -21,7 +21,7 @@ struct TaskMetric {
 };
 
 // How lists of items are measured.
-struct RankingConfig {
+struct ListEvalConfig {
   static constexpr std::array<std::string_view, 5> kMetrics{"recall", "ndcg", "hit", "mrr", "coverage"};
 
   std::string label;  // the item's column
@@ -39,9 +39,9 @@ struct EvalConfig {
   std::vector<Task> tasks;  // by label
   std::vector<TaskMetric> metrics;
   std::optional<std::string> group_by;
-  double negative_sample_rate = 1;       // of the data that is evaluated, other than a holdout
-  std::optional<RankingConfig> ranking;  // With it, there are no tasks.
-  Part part = Part::kAll;                // of the rows; only a local run may take less than all
+  double negative_sample_rate = 1;        // of the data that is evaluated, other than a holdout
+  std::optional<ListEvalConfig> ranking;  // With it, there are no tasks.
+  Part part = Part::kAll;                 // of the rows; only a local run may take less than all
 
   // Gives what chance acts on: the row's group, or else the row. `place` counts the rows before it.
   uint64_t unit_of(uint64_t place, Key group) const { return group_by ? group : place; }

@@ -51,7 +51,7 @@ void Evaluation::gather(Collective& group) {
     for (Entry& entry : entries_) {
       MetricState theirs{.sums = entry.state.sums};
       reader.get_into(std::span(theirs.sums));
-      theirs.rows = reader.get_array<std::vector<RankedRow>>();
+      theirs.rows = reader.get_array<std::vector<ScoredRow>>();
       theirs.groups = reader.get_array<std::vector<Key>>();
       entry.state.merge(theirs);
     }

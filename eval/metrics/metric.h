@@ -17,7 +17,7 @@ struct Predictions {
   std::span<const Key> groups;
 };
 
-struct RankedRow {
+struct ScoredRow {
   float score;
   float signed_weight;  // negative for a negative row
 };
@@ -26,7 +26,7 @@ struct RankedRow {
 // lists join. Counts are exact up to 2^53.
 struct MetricState {
   std::vector<double> sums;
-  std::vector<RankedRow> rows;
+  std::vector<ScoredRow> rows;
   std::vector<Key> groups;  // of `rows`, where they matter
 
   void merge(const MetricState& other);
@@ -88,7 +88,7 @@ MetricPtr make_histogram_auc(const Task& task);
 MetricPtr make_group_auc(const Task& task);
 
 // Sorts the rows. It has no value unless they have both classes.
-std::optional<double> area_under_roc(std::span<RankedRow> rows);
+std::optional<double> area_under_roc(std::span<ScoredRow> rows);
 
 // pointwise_metrics.cpp
 MetricPtr make_logloss(const Task& task);

@@ -34,9 +34,9 @@ class RocArea {
 
 using TakeTie = std::function<void(const ScoreBin&)>;
 
-void for_each_tie(std::span<RankedRow> rows, const TakeTie& take) {
+void for_each_tie(std::span<ScoredRow> rows, const TakeTie& take) {
   // Ordered by weight too, so that the sums do not depend on the order in which the rows came.
-  const auto rank = [](const RankedRow& row) { return std::pair(row.score, row.signed_weight); };
+  const auto rank = [](const ScoredRow& row) { return std::pair(row.score, row.signed_weight); };
   if (!std::ranges::is_sorted(rows, {}, rank)) std::ranges::sort(rows, {}, rank);
   for (auto row = rows.begin(); row != rows.end();) {
     ScoreBin tied{row->score};
@@ -64,7 +64,7 @@ class Ranking : public Metric {
   }
 
  protected:
-  virtual void keep(RankedRow row, Key group, MetricState& state) const = 0;
+  virtual void keep(ScoredRow row, Key group, MetricState& state) const = 0;
 
   static std::string describe_counts(const MetricState& state) {
     return fmt::format("{}, {}", count_of(static_cast<uint64_t>(state.sums[1]), "positive"),
@@ -108,7 +108,7 @@ class ExactAuc final : public Auc {
 
  private:
   void list_ties(MetricState& state, const TakeTie& take) const override { for_each_tie(state.rows, take); }
-  void keep(RankedRow row, Key /*group*/, MetricState& state) const override { state.rows.push_back(row); }
+  void keep(ScoredRow row, Key /*group*/, MetricState& state) const override { state.rows.push_back(row); }
 };
 
 // Bins are even in the logarithm of the odds, by way of a float's own bits, so click rates of 1e-4 are told apart as
@@ -133,7 +133,7 @@ class HistogramAuc final : public Auc {
     }
   }
 
-  void keep(RankedRow row, Key /*group*/, MetricState& state) const override {
+  void keep(ScoredRow row, Key /*group*/, MetricState& state) const override {
     const float odds = row.score < 1 ? std::max(row.score / (1 - row.score), kLowestOdds) : kHighestOdds;
     const size_t bin = (std::bit_cast<uint32_t>(odds) - std::bit_cast<uint32_t>(kLowestOdds)) >> kDroppedBits;
     state.sums[2 + 2 * bin + (row.signed_weight > 0 ? 1 : 0)] += std::abs(row.signed_weight);
@@ -151,7 +151,7 @@ class GroupAuc final : public Ranking {
     std::ranges::sort(order, {}, [&](size_t row) { return state.groups[row]; });
     double total = 0;
     double weight = 0;
-    std::vector<RankedRow> group;
+    std::vector<ScoredRow> group;
     for (size_t i = 0; i < order.size(); ++i) {
       group.push_back(state.rows[order[i]]);
       if (i + 1 < order.size() && state.groups[order[i + 1]] == state.groups[order[i]]) continue;
@@ -167,7 +167,7 @@ class GroupAuc final : public Ranking {
   }
 
  private:
-  void keep(RankedRow row, Key group, MetricState& state) const override {
+  void keep(ScoredRow row, Key group, MetricState& state) const override {
     state.rows.push_back(row);
     state.groups.push_back(group);
   }
@@ -175,7 +175,7 @@ class GroupAuc final : public Ranking {
 
 }  // namespace
 
-std::optional<double> area_under_roc(std::span<RankedRow> rows) {
+std::optional<double> area_under_roc(std::span<ScoredRow> rows) {
   RocArea area;
   for_each_tie(rows, [&](const ScoreBin& tied) { area.add_tied(tied); });
   return area.value();

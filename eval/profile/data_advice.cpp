@@ -13,9 +13,9 @@ namespace {
 
 // A feature this large swamps the others, and saturates a sigmoid from the first step.
 constexpr double kLargeValue = 100;
-constexpr double kLeastRowsForConstant = 10;
+constexpr double kMinRowsForConstant = 10;
 // Fewer rows than this can show any pattern by chance.
-constexpr uint64_t kLeastRowsForUnique = 100;
+constexpr uint64_t kMinRowsForUnique = 100;
 
 // Names such as C1 and C2 are meant to be alike.
 std::string typo_hint(const std::string& name, Names known) {
@@ -31,7 +31,7 @@ bool is_unique(const ColumnProfile& found, const SlotProfile& slot) {
   size_t singles = 0;
   for (size_t number = 0; number < slot.keys.size(); ++number)
     singles += slot.keys.tally(number).label.count == 1 ? 1 : 0;
-  return found.rows >= kLeastRowsForUnique && slot.max_per_row == 1 && 100 * singles >= 99 * slot.keys.size() &&
+  return found.rows >= kMinRowsForUnique && slot.max_per_row == 1 && 100 * singles >= 99 * slot.keys.size() &&
          2 * slot.keys.distinct() > found.rows;
 }
 
@@ -107,7 +107,7 @@ class Adviser {
 
  private:
   void warn_if_constant(const ColumnProfile& found, bool constant) const {
-    if (!constant || static_cast<double>(profile_.valid_rows()) < kLeastRowsForConstant) return;
+    if (!constant || static_cast<double>(profile_.valid_rows()) < kMinRowsForConstant) return;
     log_.warn("constant_feature", "{} is the same in every row, and so says nothing; leave it out with --ignore",
               describe(found.column));
   }

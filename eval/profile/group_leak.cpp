@@ -9,10 +9,10 @@
 namespace rectool {
 namespace {
 
-constexpr double kLeastGroups = 20;
-constexpr size_t kLeastRuns = 10;
+constexpr double kMinGroups = 20;
+constexpr size_t kMinRuns = 10;
 // This share of the label's variance must lie between the groups, beyond what chance puts there.
-constexpr double kLeastShareBetween = 0.03;
+constexpr double kMinShareBetween = 0.03;
 
 struct SampledGroup {
   Moments labels;
@@ -50,12 +50,12 @@ bool leaks(const std::vector<SampledGroup>& groups, size_t runs, const NameHints
     within += group.labels.scatter();
     local += group.last_run - group.first_run <= std::max<size_t>(runs / 20, 1) ? 1 : 0;
   }
-  if (count < kLeastGroups || all.variance() == 0) return false;
+  if (count < kMinGroups || all.variance() == 0) return false;
   const double freedom = all.count - count;
   const double share_between = 1 - within / freedom / all.variance();
   const double chance = 3 * std::sqrt(2 * count / freedom / all.count);
-  const bool is_short_lived = name.session || (runs >= kLeastRuns && local > 0.9 * count);
-  return is_short_lived && share_between > kLeastShareBetween + chance;
+  const bool is_short_lived = name.session || (runs >= kMinRuns && local > 0.9 * count);
+  return is_short_lived && share_between > kMinShareBetween + chance;
 }
 
 }  // namespace

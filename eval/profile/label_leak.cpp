@@ -56,7 +56,7 @@ bool number_leaks_label(const std::vector<std::pair<float, float>>& rows, bool b
   }
   const double negatives = labels.count - labels.sum;
   if (std::min(labels.sum, negatives) < kRowsOfEachClass) return false;
-  std::vector<RankedRow> ranked;
+  std::vector<ScoredRow> ranked;
   for (const auto& [value, label] : rows) ranked.push_back({value, label > 0 ? 1.0F : -1.0F});
   return std::abs(2 * *area_under_roc(ranked) - 1) > 1 - kUnexplained / 2;
 }

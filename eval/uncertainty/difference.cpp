@@ -89,16 +89,16 @@ Outcome outcome_of(const Difference& difference, bool higher_is_better) {
 
 std::optional<Remedy> remedy_for(const Difference& difference, size_t seeds) {
   constexpr double kErrorsToTell = 2.1;
-  constexpr double kMostSeeds = 100;
-  constexpr double kMostData = 1000;
+  constexpr double kMaxSeeds = 100;
+  constexpr double kMaxData = 1000;
   const double allowed = std::pow(*difference.value() / kErrorsToTell, 2);
   if (allowed > difference.variance_from_rows && difference.variance_from_seeds > 0) {
     const double needed =
         difference.variance_from_seeds * static_cast<double>(seeds) / (allowed - difference.variance_from_rows);
-    if (needed <= kMostSeeds) return Remedy{std::max(seeds + 1, static_cast<size_t>(std::ceil(needed)))};
+    if (needed <= kMaxSeeds) return Remedy{std::max(seeds + 1, static_cast<size_t>(std::ceil(needed)))};
   }
   const double variance = difference.variance_from_rows + difference.variance_from_seeds;
-  if (variance >= kMostData * allowed) return std::nullopt;
+  if (variance >= kMaxData * allowed) return std::nullopt;
   return Remedy{.times_the_data = std::max(2.0, std::ceil(variance / allowed))};
 }
 

@@ -55,14 +55,14 @@ std::vector<ColumnImportance> measure_importance(const std::vector<ColumnGroup>&
                                                  const MeasurePermuted& measure, Log& log) {
   // On little data, several permutations narrow the intervals, and they are cheap.
   constexpr uint64_t kRowsForOnePermutation = 100'000;
-  constexpr uint64_t kMostPermutations = 5;
+  constexpr uint64_t kMaxPermutations = 5;
   const FoldedMetrics intact = measure({}, 0);
   const auto monitored = std::ranges::find(intact.all, monitor.key, &MetricValue::key);
   if (monitored == intact.all.end())
     throw ConfigError("--importance needs a metric that has a better and a worse\n  name one with --set eval.metrics");
   if (!monitored->value)
     throw DataError("--importance: {} is undefined on this data ({})", printable(monitor.key), monitored->reason);
-  const std::vector before(std::clamp<uint64_t>(kRowsForOnePermutation / intact.rows, 1, kMostPermutations), intact);
+  const std::vector before(std::clamp<uint64_t>(kRowsForOnePermutation / intact.rows, 1, kMaxPermutations), intact);
 
   std::vector<ColumnImportance> result;
   for (const ColumnGroup& group : groups) {

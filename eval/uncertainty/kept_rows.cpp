@@ -5,7 +5,7 @@
 namespace rectool {
 namespace {
 
-constexpr size_t kMostKeptRows = 500'000;
+constexpr size_t kMaxKeptRows = 500'000;
 
 std::vector<RowOf> rows_of(const Batch& batch) {
   std::vector<RowOf> rows;
@@ -36,7 +36,7 @@ void KeptRows::add(const Batch& batch) {
   if (batch->rows == 0) return;
   batches_.emplace(random_.next(), copy(rows_of(batch), 0, batch->rows, {}));
   kept_rows_ += batch->rows;
-  while (kept_rows_ > kMostKeptRows && batches_.size() > 1)
+  while (kept_rows_ > kMaxKeptRows && batches_.size() > 1)
     kept_rows_ -= batches_.extract(batches_.begin()).mapped()->rows;
 }
 

@@ -11,10 +11,10 @@ namespace {
 // Both figures are noisy, so their difference must exceed three times the square root of two standard errors.
 constexpr double kStandardErrors = 4.25;
 // Ordinary drift costs a few hundredths of AUC. Broken data costs most of what the model has above 0.5.
-constexpr double kLeastLostAuc = 0.03;
+constexpr double kMinLostAuc = 0.03;
 constexpr double kLossRatio = 1.25;
-constexpr double kLeastRowsJudged = 100;
-constexpr double kLeastRowsMissed = 20;
+constexpr double kMinRowsJudged = 100;
+constexpr double kMinRowsMissed = 20;
 
 std::optional<double> value_in(const MetricValues& metrics, const std::string& label, const std::string& name) {
   return value_by_key(metrics, label + "." + name);
@@ -32,7 +32,7 @@ MetricValues reference_metrics(const TrainState& state) {
   return {};
 }
 
-void DropJudge::add(const Batch& batch, const Outputs& outputs) {
+void DropDetector::add(const Batch& batch, const Outputs& outputs) {
   for (size_t index = 0; index < labels_.size(); ++index) {
     const Label& label = labels_[index];
     for (size_t row = 0; row < batch->rows; ++row) {
@@ -46,7 +46,7 @@ void DropJudge::add(const Batch& batch, const Outputs& outputs) {
   }
 }
 
-void DropJudge::gather(Collective& group) {
+void DropDetector::gather(Collective& group) {
   for (std::vector<Moments>* by_label : {&values_, &scores_}) {
     for (Moments& values : *by_label) {
       for (const Moments& part : group.gather_values(std::exchange(values, {}))) values.merge(part);
@@ -54,20 +54,20 @@ void DropJudge::gather(Collective& group) {
   }
 }
 
-bool DropJudge::is_drop(size_t label, const std::string& metric, double before, double now) const {
+bool DropDetector::is_drop(size_t label, const std::string& metric, double before, double now) const {
   const Moments& values = values_[label];
-  if (values.count < kLeastRowsJudged) return false;
+  if (values.count < kMinRowsJudged) return false;
   if (metric == "auc") {
     // This is the standard error of the AUC of scores that know nothing.
     const double error = std::sqrt((values.count + 1) / (12 * values.sum * (values.count - values.sum)));
-    return before - now > std::max({(before - 0.5) / 2, kStandardErrors * error, kLeastLostAuc});
+    return before - now > std::max({(before - 0.5) / 2, kStandardErrors * error, kMinLostAuc});
   }
   const double error = std::sqrt(values.variance() / values.count);
   const double power = metric == "rmse" ? 2 : 1;
   return std::pow(now, power) > std::pow(kLossRatio * before, power) + kStandardErrors * error;
 }
 
-std::optional<std::string> DropJudge::find_drop(const MetricValues& reference, const MetricValues& now) const {
+std::optional<std::string> DropDetector::find_drop(const MetricValues& reference, const MetricValues& now) const {
   for (size_t index = 0; index < labels_.size(); ++index) {
     const Label& label = labels_[index];
     // The log loss of a binary label moves with the share of positives, which is no fault.
@@ -79,7 +79,7 @@ std::optional<std::string> DropJudge::find_drop(const MetricValues& reference, c
     // With one class there is no AUC. Chance can hide a few rows of the other class, but not so many.
     const double expected = std::abs(scores_[index].sum - values_[index].sum);
     const bool has_one_class = values_[index].sum == 0 || values_[index].sum == values_[index].count;
-    if (before && has_one_class && label.kind == LabelKind::kBinary && expected > kLeastRowsMissed) {
+    if (before && has_one_class && label.kind == LabelKind::kBinary && expected > kMinRowsMissed) {
       return fmt::format("{} has one value in all the new rows, where the parent expects about {:.0f} of the other",
                          printable(label.name), expected);
     }

@@ -17,9 +17,9 @@ MetricValues reference_metrics(const TrainState& state);
 
 // Decides whether a model scores far worse on new data than it did on its own. Then the data is likely to be broken,
 // as when its labels were joined to the wrong rows, and training on it would spoil the model.
-class DropJudge {
+class DropDetector {
  public:
-  explicit DropJudge(const Schema& schema) : labels_(schema.labels), values_(labels_.size()) {}
+  explicit DropDetector(const Schema& schema) : labels_(schema.labels), values_(labels_.size()) {}
 
   // These two learn how much the new rows' metrics may be off by chance. All workers gather together.
   void add(const Batch& batch, const Outputs& outputs);

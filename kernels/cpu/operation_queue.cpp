@@ -93,7 +93,7 @@ size_t OperationQueue::rows_per_task(std::span<const Operation* const> chain) co
   }
   const size_t rows = chain.front()->items;
   const size_t balanced = threads() == 1 ? rows : rows / (kBlocksPerThread * threads());
-  return round_up(std::max(ceil_div(Tasks::kElements, cost), std::min(best_block, balanced)), kLeastRows);
+  return round_up(std::max(ceil_div(Tasks::kElements, cost), std::min(best_block, balanced)), kMinRows);
 }
 
 void OperationQueue::run_loop(std::span<const Operation* const> operations) {

@@ -32,7 +32,7 @@ class OperationQueue {
   using Footprints = std::initializer_list<Footprint>;
 
   // Blocks of rows are multiples of this, so that two threads do not write to one cache line of a column.
-  static constexpr size_t kLeastRows = 16;
+  static constexpr size_t kMinRows = 16;
 
   explicit OperationQueue(Tasks tasks) : tasks_(tasks) {}
 
@@ -56,7 +56,7 @@ class OperationQueue {
   // Both have body(first, count) called on ranges, and keep a copy of it. A row costs `cost` elements, and it is
   // cheaper in blocks of `best_block` rows or more.
   template <class Body>
-  void add_rows(size_t rows, size_t cost, Footprints footprints, const Body& body, size_t best_block = kLeastRows) {
+  void add_rows(size_t rows, size_t cost, Footprints footprints, const Body& body, size_t best_block = kMinRows) {
     add({.items = rows, .per_task = best_block, .cost = cost, .by_row = true, .body = keep_body(body)}, footprints);
   }
   template <class Body>

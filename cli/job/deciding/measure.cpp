@@ -52,8 +52,8 @@ Measurement measure_folds(SavedModel model, Part part, const std::optional<std::
     ListTest test(model, {}, log);
     SavedRecommender recommender(test.towers(), session_options(model.job));
     // The trials of a search all know the same users.
-    const ListJudge::Users users = part == Part::kAll ? ListJudge::Users::kAll : ListJudge::Users::kKnown;
-    return {test.split(), "users", test.judge().measure_folds(*recommender, users)};
+    const ListTestSet::Users users = part == Part::kAll ? ListTestSet::Users::kAll : ListTestSet::Users::kKnown;
+    return {test.split(), "users", test.test_set().measure_folds(*recommender, users)};
   }
   const std::optional<std::string>& unit = model.job.eval.group_by;
   Measurement measured;
@@ -76,7 +76,7 @@ std::vector<ColumnImportance> find_importance(SavedModel model, const Names& gro
   const auto measure = [&](const Names& slots, uint64_t seed) {
     towers.inputs.permute(slots, towers.histories, seed);
     SavedRecommender recommender(towers, session_options(model.job));
-    return test.judge().measure_folds(*recommender, ListJudge::Users::kKnown);
+    return test.test_set().measure_folds(*recommender, ListTestSet::Users::kKnown);
   };
   return measure_importance(column_groups(towers.inputs.schema(), groups), model.job.monitor, measure, log);
 }

@@ -49,11 +49,11 @@ SearchDirectory::SearchDirectory(Path path, IfRunExists if_search_exists)
 }
 
 SearchRecord SearchDirectory::open_record(Settings settings) const {
-  constexpr uint64_t kMostBytes = uint64_t{1} << 30;
+  constexpr uint64_t kMaxBytes = uint64_t{1} << 30;
   if (!resumes_) return {.settings = std::move(settings)};
   SearchRecord record;
   try {
-    record = parse_record(parse_json(read_file(record_file(), kMostBytes)));
+    record = parse_record(parse_json(read_file(record_file(), kMaxBytes)));
   } catch (const std::exception& error) {
     throw IoError("{} is damaged: {}\n  start again with --overwrite", shown(record_file()), error.what());
   }

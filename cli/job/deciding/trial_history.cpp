@@ -3,8 +3,8 @@
 namespace rectool {
 namespace {
 
-constexpr size_t kFinalists = 2;        // beside the default
-constexpr double kMostForReruns = 0.3;  // of the budget
+constexpr size_t kFinalists = 2;       // beside the default
+constexpr double kMaxForReruns = 0.3;  // of the budget
 constexpr const char* kMembers = "model.members";
 
 }  // namespace
@@ -38,7 +38,7 @@ std::vector<size_t> TrialHistory::finalists() const {
   for (const size_t trial : ranking()) {
     if (trial == baseline() || chosen.size() > kFinalists) break;
     seconds += full_size_seconds(trial);
-    if (chosen.size() > 1 && seconds > kMostForReruns * budget_) break;
+    if (chosen.size() > 1 && seconds > kMaxForReruns * budget_) break;
     chosen.push_back(trial);
   }
   return chosen;
@@ -46,7 +46,7 @@ std::vector<size_t> TrialHistory::finalists() const {
 
 // A trial is poor if most others were better after as many epochs. A slow starter is given a third of the default's.
 bool TrialHistory::is_poor(const Trial& trial) const {
-  constexpr size_t kLeastOthers = 3;
+  constexpr size_t kMinOthers = 3;
   if (trial.curve.size() <= trials_.front().curve.size() / 3) return false;
   size_t others = 0;
   size_t better = 0;
@@ -56,7 +56,7 @@ bool TrialHistory::is_poor(const Trial& trial) const {
     ++others;
     if (merit(other.curve[std::min(other.curve.size(), trial.curve.size()) - 1]) > merit(trial.curve.back())) ++better;
   }
-  return others >= kLeastOthers && 2 * better > others;
+  return others >= kMinOthers && 2 * better > others;
 }
 
 double TrialHistory::full_size_cost() const {
@@ -77,7 +77,7 @@ double TrialHistory::seconds_for_final_run() const {
 
 double TrialHistory::seconds_to_finish() const {
   const double round = seconds_for_round();
-  return seconds_for_final_run() + std::max(round, std::min(kReruns * round, kMostForReruns * budget_));
+  return seconds_for_final_run() + std::max(round, std::min(kReruns * round, kMaxForReruns * budget_));
 }
 
 }  // namespace rectool

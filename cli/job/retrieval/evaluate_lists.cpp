@@ -16,8 +16,8 @@ DatasetPtr open_later_events(const SavedModel& model) {
   return files.empty() ? nullptr : open_other_events(files, job.data);
 }
 
-RankingConfig ranking_with(const ListFilters& filters, const Job& job) {
-  RankingConfig config = *job.eval.ranking;
+ListEvalConfig ranking_with(const ListFilters& filters, const Job& job) {
+  ListEvalConfig config = *job.eval.ranking;
   config.drops_seen = filters.drops_seen(job);
   return config;
 }
@@ -34,21 +34,21 @@ ListTest::ListTest(const SavedModel& model, const ListFilters& filters, Log& log
       events_(load_saved_events(model, log)),
       histories_(events_, data_ ? Histories::Rows::kAll : Histories::Rows::kNotHeldOut),
       config_(ranking_with(filters, model.job)),
-      judge_(histories_, read_later_events(model.job, events_, data_, log), config_,
-             filters.eligible_items(model.job, events_.items, histories_, log),
-             model.request.data.empty() ? config_.validation_users : SIZE_MAX),
+      test_set_(histories_, read_later_events(model.job, events_, data_, log), config_,
+                filters.eligible_items(model.job, events_.items, histories_, log),
+                model.request.data.empty() ? config_.validation_users : SIZE_MAX),
       towers_(model.checkpoint, model.job, events_, histories_) {}
 
 ModelEvaluation evaluate_lists(const SavedModel& model, const ListFilters& filters, Log& log) {
   ListTest test(model, filters, log);
-  const ListJudge& judge = test.judge();
+  const ListTestSet& test_set = test.test_set();
   SavedRecommender recommender(test.towers(), session_options(model.job));
   LocalGroup alone;
   ModelEvaluation result{.checkpoint = model.checkpoint.directory(),
                          .split = test.split(),
-                         .overall = {.totals = {.rows = judge.rows(), .skipped = judge.skipped()},
-                                     .metrics = judge.measure(*recommender, alone)},
-                         .lists = judge.context()};
+                         .overall = {.totals = {.rows = test_set.rows(), .skipped = test_set.skipped()},
+                                     .metrics = test_set.measure(*recommender, alone)},
+                         .lists = test_set.context()};
   warn_if_baseline_wins(result.overall.metrics, *result.lists, model.job.monitor.key, log);
   return result;
 }

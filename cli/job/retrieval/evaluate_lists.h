@@ -5,21 +5,21 @@
 
 namespace rectool {
 
-// A saved model's towers, and a judge of their lists, for the request's data or else the run's validation data.
+// A saved model's towers, and what their lists are tested on: the request's data or else the run's validation data.
 class ListTest {
  public:
   ListTest(const SavedModel& model, const ListFilters& filters, Log& log);
 
   SplitName split() const { return data_ ? data_->split_name() : events_.holdout; }
-  const ListJudge& judge() const { return judge_; }
+  const ListTestSet& test_set() const { return test_set_; }
   FrozenTowers& towers() { return towers_; }
 
  private:
   DatasetPtr data_;  // It is null for held-out events.
   EventLog events_;
   Histories histories_;
-  RankingConfig config_;
-  ListJudge judge_;
+  ListEvalConfig config_;
+  ListTestSet test_set_;
   FrozenTowers towers_;
 };
 

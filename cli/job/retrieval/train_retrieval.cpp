@@ -43,18 +43,18 @@ std::vector<SampleList> sample_lists(const Job& job, const Checkpoint& checkpoin
 TrainResult Training::train_retrieval(const JobData& opened, TrainingEvents& shared) {
   context_.log.info("model {}:\n{}", job_.model.type, describe(*job_.model.graph));
   const EventLog& events = shared.log;
-  const RankingConfig& ranking = *job_.eval.ranking;
+  const ListEvalConfig& ranking = *job_.eval.ranking;
   const TowerInputs inputs(job_.data, events);
   const Histories histories(events, Histories::Rows::kNotHeldOut);
-  const ListJudge judge(histories, validation_events(events, opened.valid, context_.pool, context_.log), ranking,
-                        catalogue_of(events.items, histories), ranking.validation_users);
+  const ListTestSet test_set(histories, validation_events(events, opened.valid, context_.pool, context_.log), ranking,
+                             catalogue_of(events.items, histories), ranking.validation_users);
   events_ = &shared.stored;
   TrainState state = restore_state();
   return showing_failure([&] {
     Towers towers(job_.model.graph, context_.backend);
     std::optional<ListEvaluator> evaluator;
-    if (judge.rows() > 0) {
-      evaluator.emplace(context_, towers, inputs, histories, judge,
+    if (test_set.rows() > 0) {
+      evaluator.emplace(context_, towers, inputs, histories, test_set,
                         opened.valid ? opened.valid->split_name() : events.holdout);
       context_.log.info("validation is on {}", evaluator->split().description);
     }
@@ -82,7 +82,7 @@ TrainResult Training::train_retrieval(const JobData& opened, TrainingEvents& sha
     if (result.signal != 0) return result;
     result.samples = sample_lists(job_, Checkpoint(result.checkpoint()), events);
     if (evaluator) {
-      result.lists = judge.context();
+      result.lists = test_set.context();
       warn_if_baseline_wins(result.metrics(), *result.lists, job_.monitor.key, context_.log);
     }
     return result;

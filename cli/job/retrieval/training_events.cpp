@@ -12,7 +12,7 @@ namespace rectool {
 namespace {
 
 // Below this share, repeats are more likely to be logging accidents than a habit.
-constexpr double kLeastRepeatShare = 0.05;
+constexpr double kMinRepeatShare = 0.05;
 
 void warn_of_undescribed(const EventLog& events, const Schema& schema, Log& log) {
   std::vector<uint64_t> unmatched(schema.joins.size());
@@ -30,7 +30,7 @@ void decide_on_seen_items(Job& job, const EventLog& events, Log& log) {
   std::optional<bool>& drops_seen = job.eval.ranking->drops_seen;
   if (drops_seen) return;
   const double share = events.repeat_share();
-  drops_seen = share < kLeastRepeatShare;
+  drops_seen = share < kMinRepeatShare;
   job.resolved.set_dotted("eval.seen", *drops_seen ? "drop" : "keep");
   log.info(
       "{:.1f}% of the events repeat an earlier one's user and item, so lists {} what the user has had (eval.seen={})",

@@ -3,7 +3,7 @@
 #include "cli/job/job_data.h"
 #include "cli/job/train_plan.h"
 #include "core/data/events/event_log.h"
-#include "eval/lists/list_judge.h"
+#include "eval/lists/list_test_set.h"
 
 namespace rectool {
 

@@ -18,8 +18,8 @@ namespace {
 using Kind = ColumnKind;
 using Value = ColumnSample::Value;
 
-constexpr size_t kLeastTexts = 50;
-constexpr size_t kLeastWordsPerText = 3;
+constexpr size_t kMinTexts = 50;
+constexpr size_t kMinWordsPerText = 3;
 // An embedding's numbers are below this, and are best left as they are.
 constexpr double kSmallNumber = 10;
 
@@ -114,7 +114,7 @@ class KindChooser {
 
   // Such an id would also hide that two rows are copies of one event.
   bool names_each_row() const {
-    if (!hints_.row_id || column_.values.size() < kLeastTexts) return false;
+    if (!hints_.row_id || column_.values.size() < kMinTexts) return false;
     std::set<std::string_view> different;
     for (const Value& value : column_.values) different.insert(value.text);
     return 2 * different.size() > sample_.rows.size() && 100 * different.size() >= 99 * column_.values.size();
@@ -204,7 +204,7 @@ class KindChooser {
 
   static bool is_free_text(const Names& texts) {
     const std::set<std::string_view> different(texts.begin(), texts.end());
-    if (different.size() < kLeastTexts) return false;
+    if (different.size() < kMinTexts) return false;
     size_t words = 0;
     for (const std::string_view text : different) {
       // A path or a UUID has many runs of letters, and yet is one name. Chinese and Japanese have no spaces.
@@ -217,7 +217,7 @@ class KindChooser {
       for_each_word(text, [&](std::string_view) { return ++pieces > 0; });
       words += std::max<size_t>(1 + std::ranges::count(text, ' '), pieces / 2);
     }
-    return words >= kLeastWordsPerText * different.size();
+    return words >= kMinWordsPerText * different.size();
   }
 
   bool warn_if_mostly_numbers() const {

@@ -13,7 +13,7 @@ namespace {
 // Splitting a list leaves far fewer different pieces than there were values, and splitting a name does not. Lists of
 // many rare ids are told by their lengths, which vary.
 bool seems_to_separate(const std::set<std::string_view>& values, char separator) {
-  constexpr size_t kLeastLists = 10;
+  constexpr size_t kMinLists = 10;
   std::set<std::string_view> pieces;
   std::set<size_t> lengths;
   size_t lists = 0;
@@ -32,7 +32,7 @@ bool seems_to_separate(const std::set<std::string_view>& values, char separator)
     lists += length > 1 ? 1 : 0;
   }
   if (lengths.size() > 1 && separator == '|' && 10 * lists >= values.size()) return true;
-  if (lists < kLeastLists || 2 * lists <= values.size()) return false;
+  if (lists < kMinLists || 2 * lists <= values.size()) return false;
   return (all_have_digits && lengths.size() > 2) ||
          (3 * pieces.size() < 2 * values.size() && (lengths.size() > 1 || separator != ' '));
 }

@@ -15,7 +15,7 @@ constexpr size_t kFewValues = 12;
 // Beyond this, nothing that people count or pay is likely.
 constexpr double kLargestQuantity = 1e12;
 constexpr double kNeighbourShare = 0.05;
-constexpr double kLeastExplained = 0.005;
+constexpr double kMinExplained = 0.005;
 
 // The labels of the rows that have one value, in the order of the values.
 using ValueGroups = std::vector<Moments>;
@@ -87,7 +87,7 @@ NumberVerdict judge_whole_numbers(std::span<const LabelledNumber> numbers, const
   const double by_itself = has_labels ? explained_by_value(groups, labels) : 0;
   const double by_neighbours = has_labels ? explained_by_neighbours(groups, labels) : 0;
   // In a small sample, chance explains something too.
-  if (has_labels && by_neighbours > std::max({kLeastExplained, 10 / labels.count, by_itself / 2}))
+  if (has_labels && by_neighbours > std::max({kMinExplained, 10 / labels.count, by_itself / 2}))
     return {true, "the label follows the size of the numbers"};
   if (by_itself <= 0 && has_shape_of_amounts(values)) return {true, "whole numbers with few repeats and a long tail"};
   return {false, "the label does not follow the size of the numbers"};

@@ -12,8 +12,8 @@ uint64_t start_of_share(uint64_t total, size_t rank, size_t workers, uint64_t be
   const auto cut = static_cast<uint64_t>(__uint128_t{total} * rank / workers);
   if (cut >= before + size) return size;
   // A worker that began near the start of a file might take a title or the header for a record.
-  constexpr uint64_t kLeastOffset = 4 * PiecewiseHash::kPieceBytes;
-  return cut < before + kLeastOffset ? 0 : (cut - before) / PiecewiseHash::kPieceBytes * PiecewiseHash::kPieceBytes;
+  constexpr uint64_t kMinOffset = 4 * PiecewiseHash::kPieceBytes;
+  return cut < before + kMinOffset ? 0 : (cut - before) / PiecewiseHash::kPieceBytes * PiecewiseHash::kPieceBytes;
 }
 
 std::optional<ScannedStretch> scan_stretch(const DataFiles& files, size_t file, uint64_t first, uint64_t end,

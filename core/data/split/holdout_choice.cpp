@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "core/base/error.h"
+#include "core/data/split/duplicate_detector.h"
 #include "core/data/split/ranked_rows.h"
-#include "core/data/split/repeat_judge.h"
 #include "core/data/split/row_scan.h"
 #include "core/data/values/time.h"
 
@@ -135,7 +135,7 @@ class HoldoutChooser {
   const SeenRows& parent_;
   Log& log_;
 
-  RepeatJudge repeats_;
+  DuplicateDetector repeats_;
   RankedRows ranks_;
   uint64_t chain_ = 0;
   // These four have a bit for each record.

@@ -5,7 +5,7 @@ namespace rectool {
 std::vector<double> choose_edges(std::vector<double> values) {
   constexpr size_t kIntervals = 16;
   constexpr size_t kFewValues = 200;
-  constexpr size_t kLeastRowsPerValue = 20;
+  constexpr size_t kMinRowsPerValue = 20;
   if (values.empty()) return {0};
   std::vector<double> edges;
   const auto add_quantiles = [&] {
@@ -25,7 +25,7 @@ std::vector<double> choose_edges(std::vector<double> values) {
   // Where few values repeat, the second quantiles would lie right beside the first.
   if (10 * values.size() < 9 * rows) add_quantiles();
   // A common amount, such as a list price, often means something that its neighbours do not.
-  if (values.size() <= kFewValues && values.size() * kLeastRowsPerValue <= rows) return values;
+  if (values.size() <= kFewValues && values.size() * kMinRowsPerValue <= rows) return values;
   sort_and_thin(edges);
   return edges;
 }

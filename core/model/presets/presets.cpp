@@ -3,8 +3,8 @@
 #include <array>
 
 #include "core/model/presets/ensemble.h"
+#include "core/model/presets/preset_builder.h"
 #include "core/model/presets/sequence_presets.h"
-#include "core/model/presets/sketch.h"
 
 namespace rectool {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 constexpr Count kFew{1, 64};
 
 // A weight for each key and each number. They start at zero: with no symmetry to break, a random start is only error.
-Names linear_terms(Sketch& s) {
+Names linear_terms(PresetBuilder& s) {
   const Label& label = s.only_label();
   Names terms;
   if (!s.schema().sparse.empty()) {
@@ -30,7 +30,7 @@ Names linear_terms(Sketch& s) {
   return terms;
 }
 
-void require_one_output(Sketch& s) {
+void require_one_output(PresetBuilder& s) {
   if (s.only_label().kind == LabelKind::kClass)
     s.options.fail("type", "this model gives one number, and the label has classes\n  use dnn, wide_deep or dcn_v2");
 }
@@ -38,7 +38,7 @@ void require_one_output(Sketch& s) {
 // Makes a field of each slot and, with `embed_dense`, of each number.
 class AllFields {
  public:
-  explicit AllFields(Sketch& s, bool usually_embeds_dense = false)
+  explicit AllFields(PresetBuilder& s, bool usually_embeds_dense = false)
       : s_(s), embeds_dense_(s.options.flag("embed_dense", usually_embeds_dense) && !s.schema().dense.empty()) {}
 
   size_t count() const { return s_.fields() + (embeds_dense_ ? s_.schema().dense_width() : 0); }
@@ -53,7 +53,7 @@ class AllFields {
   Names other_numbers() const { return embeds_dense_ ? Names() : s_.numbers(); }
 
  private:
-  Sketch& s_;
+  PresetBuilder& s_;
   bool embeds_dense_;
 };
 
@@ -62,7 +62,7 @@ struct FmInputs {
   Names pairs;  // the machine's logits: between the fields, and within the bags
 };
 
-FmInputs factorization_machine(Sketch& s) {
+FmInputs factorization_machine(PresetBuilder& s) {
   require_one_output(s);
   const AllFields fields(s);
   const Names vectors = fields.vectors(s.dim());
@@ -73,37 +73,37 @@ FmInputs factorization_machine(Sketch& s) {
   return inputs;
 }
 
-Names deep_logit(Sketch& s, const Names& input) {
+Names deep_logit(PresetBuilder& s, const Names& input) {
   return {s.logit("deep_logit", {s.mlp("deep", input, s.hidden())}, s.only_label(), false)};
 }
 
-void lr(Sketch& s) { s.add_up(linear_terms(s)); }
+void lr(PresetBuilder& s) { s.add_up(linear_terms(s)); }
 
 // Rendle (2010).
-void fm(Sketch& s) {
+void fm(PresetBuilder& s) {
   const Names terms = linear_terms(s);
   const FmInputs fields = factorization_machine(s);
   if (fields.pairs.empty()) s.options.fail("type", "fm needs two slots to pair, or one with several values\n  use lr");
   s.add_up(terms + fields.pairs);
 }
 
-void dnn(Sketch& s) { s.add_up(deep_logit(s, {s.features()})); }
+void dnn(PresetBuilder& s) { s.add_up(deep_logit(s, {s.features()})); }
 
 // Cheng et al. (2016).
-void wide_deep(Sketch& s) {
+void wide_deep(PresetBuilder& s) {
   const Names terms = linear_terms(s);
   s.add_up(terms + deep_logit(s, {s.features()}));
 }
 
 // Guo et al. (2017).
-void deepfm(Sketch& s) {
+void deepfm(PresetBuilder& s) {
   const Names terms = linear_terms(s);
   const FmInputs fields = factorization_machine(s);
   s.add_up(terms + fields.pairs + deep_logit(s, fields.all));
 }
 
 // Juan et al. (2016).
-void field_aware_fm(Sketch& s) {
+void field_aware_fm(PresetBuilder& s) {
   const Names terms = linear_terms(s);
   require_one_output(s);
   const AllFields fields(s);
@@ -113,7 +113,7 @@ void field_aware_fm(Sketch& s) {
 }
 
 // Lian et al. (2018).
-void xdeepfm(Sketch& s) {
+void xdeepfm(PresetBuilder& s) {
   const Names terms = linear_terms(s);
   const AllFields fields(s);
   fields.require_two("xdeepfm");
@@ -124,7 +124,7 @@ void xdeepfm(Sketch& s) {
 }
 
 // Song et al. (2019). With `hidden` layers beside the attention, it is the paper's AutoInt+.
-void autoint(Sketch& s) {
+void autoint(PresetBuilder& s) {
   const AllFields fields(s, s.fields() < s.schema().sparse.size() + s.schema().dense.size());
   fields.require_two("autoint");
   const Names vectors = fields.vectors(s.dim());
@@ -145,7 +145,7 @@ void autoint(Sketch& s) {
 }
 
 // Mao et al. (2023). A stream's gate is computed from the user or the item, or from all features if there is none.
-void final_mlp(Sketch& s) {
+void final_mlp(PresetBuilder& s) {
   require_one_output(s);
   const std::string features = s.features();
   const size_t width = s.fields() * s.dim() + s.schema().dense_width();
@@ -170,7 +170,7 @@ void final_mlp(Sketch& s) {
 }
 
 // He et al. (2017), the model that they call NeuMF. Any other features go to its network.
-void ncf(Sketch& s) {
+void ncf(PresetBuilder& s) {
   const Schema& schema = s.schema();
   Names ids = names_of(schema.sparse);
   if (schema.user && schema.item) ids = {*schema.user, *schema.item};
@@ -185,7 +185,7 @@ void ncf(Sketch& s) {
 }
 
 // Version 2's mixture of low-rank experts, which are not linear within their subspace.
-std::string mixed_cross(Sketch& s, const std::string& features, size_t depth, size_t experts, size_t rank) {
+std::string mixed_cross(PresetBuilder& s, const std::string& features, size_t depth, size_t experts, size_t rank) {
   const size_t width = s.fields() * s.dim() + s.schema().dense_width();
   std::string x = features;
   for (size_t level = 1; level <= depth; ++level) {
@@ -206,7 +206,7 @@ std::string mixed_cross(Sketch& s, const std::string& features, size_t depth, si
 
 // Wang et al. (2017), and version 2 of Wang et al. (2021).
 template <int Version>
-void dcn(Sketch& s) {
+void dcn(PresetBuilder& s) {
   const std::string features = s.features();
   const size_t depth = s.options.count("cross_layers", 2, kFew);
   const bool stacked = Version == 2 && s.options.choose("structure", {"parallel", "stacked"}, "parallel") == 1;
@@ -221,7 +221,7 @@ void dcn(Sketch& s) {
 }
 
 // Naumov et al. (2019).
-void dlrm(Sketch& s) {
+void dlrm(PresetBuilder& s) {
   const Names embeddings = s.embeddings();
   Sizes units = s.options.counts("bottom_hidden", {64}, kUnits);
   units.push_back(s.dim());
@@ -234,7 +234,7 @@ void dlrm(Sketch& s) {
 // The models for several tasks give each label a tower and a head.
 class Tasks {
  public:
-  explicit Tasks(Sketch& s) : s_(s), labels_(s.schema().labels), weights_(s.options.section("task_weights")) {}
+  explicit Tasks(PresetBuilder& s) : s_(s), labels_(s.schema().labels), weights_(s.options.section("task_weights")) {}
 
   size_t count() const { return labels_.size(); }
   std::string name(size_t task, std::string_view part) const { return fmt::format("{}_{}", labels_[task].name, part); }
@@ -253,26 +253,26 @@ class Tasks {
   }
 
  private:
-  Sketch& s_;
+  PresetBuilder& s_;
   const std::vector<Label>& labels_;
   Section weights_;
 };
 
-Names experts(Sketch& s, const std::string& prefix, size_t count, const std::string& input) {
+Names experts(PresetBuilder& s, const std::string& prefix, size_t count, const std::string& input) {
   Names names;
   for (size_t i = 1; i <= count; ++i) names.push_back(s.mlp(fmt::format("{}_{}", prefix, i), {input}, s.hidden()));
   return names;
 }
 
 // Caruana (1997).
-void shared_bottom(Sketch& s) {
+void shared_bottom(PresetBuilder& s) {
   const std::string bottom = s.mlp("bottom", {s.features()}, s.hidden());
   Tasks tasks(s);
   for (size_t task = 0; task < tasks.count(); ++task) tasks.head(task, tasks.tower(task, bottom));
 }
 
 // Ma et al. (2018), "Multi-gate Mixture-of-Experts".
-void mmoe(Sketch& s) {
+void mmoe(PresetBuilder& s) {
   const std::string features = s.features();
   const Names shared = experts(s, "expert", s.options.count("experts", 4, {2, kFew.most}), features);
   Tasks tasks(s);
@@ -282,7 +282,7 @@ void mmoe(Sketch& s) {
 }
 
 // Tang et al. (2020). At each level a task mixes its own experts with the shared ones, and the shared stream mixes all.
-void ple(Sketch& s) {
+void ple(PresetBuilder& s) {
   std::string shared_stream = s.features();
   Tasks tasks(s);
   Names streams(tasks.count(), shared_stream);
@@ -303,7 +303,7 @@ void ple(Sketch& s) {
 }
 
 // Ma et al. (2018), "Entire Space Multi-Task Model": p(click and conversion) = p(click) p(conversion | click).
-void esmm(Sketch& s) {
+void esmm(PresetBuilder& s) {
   const std::vector<Label>& labels = s.schema().labels;
   if (labels.size() != 2 || labels[0].kind != LabelKind::kBinary || labels[1].kind != LabelKind::kBinary) {
     s.options.fail("type", "esmm needs two binary labels: the click, and then the conversion");
@@ -327,7 +327,7 @@ void add_pair_member(Node& layers, Section& model, const Schema& schema, size_t 
   // The tables' rate suits vectors, and a single weight needs larger steps.
   constexpr double kScale = 5;
   const Names slots = model.names("pair_slots");
-  Sketch s(model, schema);
+  PresetBuilder s(model, schema);
   const Node outputs = s.only_label().outputs();
   const Names terms{s.add("value_weights", "embedding", {},
                           {{"dim", outputs}, {"merge", "sum"}, {"init_std", 0.0}, {"slots", slots}}),
@@ -337,37 +337,37 @@ void add_pair_member(Node& layers, Section& model, const Schema& schema, size_t 
   add_member(layers, s.layers, logit, std::max<size_t>(3 * members / 4, 1));
 }
 
-constexpr std::array<Choice<void (*)(Sketch&)>, 19> kPresets{{{"lr", lr},
-                                                              {"fm", fm},
-                                                              {"ffm", field_aware_fm},
-                                                              {"dnn", dnn},
-                                                              {"wide_deep", wide_deep},
-                                                              {"deepfm", deepfm},
-                                                              {"xdeepfm", xdeepfm},
-                                                              {"dcn", dcn<1>},
-                                                              {"dcn_v2", dcn<2>},
-                                                              {"dlrm", dlrm},
-                                                              {"autoint", autoint},
-                                                              {"final_mlp", final_mlp},
-                                                              {"ncf", ncf},
-                                                              {"din", din},
-                                                              {"bst", bst},
-                                                              {"shared_bottom", shared_bottom},
-                                                              {"mmoe", mmoe},
-                                                              {"ple", ple},
-                                                              {"esmm", esmm}}};
+constexpr std::array<Choice<void (*)(PresetBuilder&)>, 19> kPresets{{{"lr", lr},
+                                                                     {"fm", fm},
+                                                                     {"ffm", field_aware_fm},
+                                                                     {"dnn", dnn},
+                                                                     {"wide_deep", wide_deep},
+                                                                     {"deepfm", deepfm},
+                                                                     {"xdeepfm", xdeepfm},
+                                                                     {"dcn", dcn<1>},
+                                                                     {"dcn_v2", dcn<2>},
+                                                                     {"dlrm", dlrm},
+                                                                     {"autoint", autoint},
+                                                                     {"final_mlp", final_mlp},
+                                                                     {"ncf", ncf},
+                                                                     {"din", din},
+                                                                     {"bst", bst},
+                                                                     {"shared_bottom", shared_bottom},
+                                                                     {"mmoe", mmoe},
+                                                                     {"ple", ple},
+                                                                     {"esmm", esmm}}};
 
 }  // namespace
 
 Names preset_names() { return names_of(kPresets); }
 
 Node expand_preset(std::string_view name, Section& model, const Schema& schema) {
-  Sketch sketch(model, schema);
-  kPresets[*find_named(kPresets, name)].value(sketch);
+  PresetBuilder builder(model, schema);
+  kPresets[*find_named(kPresets, name)].value(builder);
   // Logistic regression has one best solution, which all members would find.
-  if (name == "lr") return std::move(sketch.layers);
+  if (name == "lr") return std::move(builder.layers);
   const size_t members = model.count("members", kFew).value_or(1);
-  Node layers = as_ensemble(sketch.layers, members);
+  Node layers = as_ensemble(builder.layers, members);
   if (model.has("pair_slots") && !model.names("pair_slots").empty()) add_pair_member(layers, model, schema, members);
   return layers;
 }

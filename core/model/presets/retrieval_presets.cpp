@@ -2,14 +2,14 @@
 
 #include <cmath>
 #include "core/data/events/tower_inputs.h"
+#include "core/model/presets/preset_builder.h"
 #include "core/model/presets/sequence_presets.h"
-#include "core/model/presets/sketch.h"
 
 namespace rectool {
 namespace {
 
 // Gives a vector for each kind of feature that the side has.
-Names feature_vectors(Sketch& s, Side side, size_t dim) {
+Names feature_vectors(PresetBuilder& s, Side side, size_t dim) {
   Names sparse;
   Names quantiles;
   Names numbers;
@@ -38,24 +38,24 @@ Names feature_vectors(Sketch& s, Side side, size_t dim) {
 }
 
 // While the id is dropped, the rest of the tower learns to stand in for one that it has never seen.
-std::string id_vector(Sketch& s, Side side, size_t dim, double dropout) {
+std::string id_vector(PresetBuilder& s, Side side, size_t dim, double dropout) {
   const std::string name = s.add(fmt::format("{}_id", name_of(side)), "embedding", {},
                                  {{"slots", s.schema().id_column(side)}, {"dim", dim}});
   return dropout > 0 ? s.add(name + "_dropout", "dropout", {name}, {{"rate", dropout}, {"fields", true}}) : name;
 }
 
-std::string pooled_items(Sketch& s, const std::string& name, const std::string& slot, size_t dim) {
+std::string pooled_items(PresetBuilder& s, const std::string& name, const std::string& slot, size_t dim) {
   return s.add(name, "normalize",
                {s.add(name + "_mean", "embedding", {}, {{"slots", slot}, {"dim", dim}, {"pooling", "mean"}})});
 }
 
-std::string item_vector(Sketch& s, size_t dim, double id_dropout) {
+std::string item_vector(PresetBuilder& s, size_t dim, double id_dropout) {
   const Names features = feature_vectors(s, Side::kItem, dim);
   const Names item = Names{id_vector(s, Side::kItem, dim, features.empty() ? 0 : id_dropout)} + features;
   return item.size() > 1 ? s.add("item_sum", "add", item) : item.front();
 }
 
-Node& add_retrieval_layer(Sketch& s, const std::string& item, const RetrievalOptions& options) {
+Node& add_retrieval_layer(PresetBuilder& s, const std::string& item, const RetrievalOptions& options) {
   return s.layers.child(s.add("output", "retrieval", {},
                               {{"user", "user_vector"},
                                {"item", item},
@@ -65,7 +65,7 @@ Node& add_retrieval_layer(Sketch& s, const std::string& item, const RetrievalOpt
                                {"targets", options.targets}}));
 }
 
-void two_tower(Sketch& s) {
+void two_tower(PresetBuilder& s) {
   Section& model = s.options;
   const HistorySlots slots(s.schema());
   const size_t dim = model.count("embedding_dim", 64, kUnits);
@@ -90,7 +90,7 @@ void two_tower(Sketch& s) {
 
 // Kang and McAuley (2018), with a softmax as the loss (Klenitskiy and Vasilev 2023). The history and the item's tower
 // share the items' vectors.
-void sasrec(Sketch& s) {
+void sasrec(PresetBuilder& s) {
   Section& model = s.options;
   if (!s.schema().time) model.fail("type", "sasrec learns from the order of events\n  name their time with --time");
   const size_t dim = model.count("embedding_dim", 64, kUnits);
@@ -113,7 +113,7 @@ void sasrec(Sketch& s) {
 }  // namespace
 
 Node expand_retrieval_preset(std::string_view name, Section& model, const Schema& schema) {
-  Sketch s(model, schema);
+  PresetBuilder s(model, schema);
   name == "sasrec" ? sasrec(s) : two_tower(s);
   return std::move(s.layers);
 }

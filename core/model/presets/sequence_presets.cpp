@@ -26,7 +26,7 @@ const SparseSlot* target_of(const Schema& schema, const SparseSlot& sequence) {
 
 // A target's layer is named after its slot, so all its sequences share one. A slot without a target, such as the rating
 // that the user gave, is added to the entries.
-History add_history(Sketch& s, size_t leader) {
+History add_history(PresetBuilder& s, size_t leader) {
   const Schema& schema = s.schema();
   const std::string& name = schema.sparse[leader].name;
   Names matched;
@@ -60,7 +60,7 @@ History add_history(Sketch& s, size_t leader) {
   return history;
 }
 
-std::vector<History> add_histories(Sketch& s) {
+std::vector<History> add_histories(PresetBuilder& s) {
   std::vector<History> histories;
   for (size_t slot = 0; slot < s.schema().sparse.size(); ++slot) {
     if (s.schema().sparse[slot].sequence && s.schema().leader_of(slot) == slot)
@@ -72,7 +72,7 @@ std::vector<History> add_histories(Sketch& s) {
                  "give a slot `sequence`");
 }
 
-void end_with_network(Sketch& s, const Names& inputs) {
+void end_with_network(PresetBuilder& s, const Names& inputs) {
   const std::string deep = s.mlp("deep", inputs + s.embeddings() + s.numbers(), s.hidden());
   s.add("output", "head", {s.logit("logit", {deep}, s.only_label())});
 }
@@ -89,8 +89,9 @@ Transformer read_transformer(Section& model, Transformer usual) {
 }
 
 // Vaswani et al. (2017).
-std::string add_transformer(Sketch& s, const std::string& prefix, std::string input, const Transformer& options) {
-  const auto add_part = [&](const std::string& name, const char* type, Sketch::Options own) {
+std::string add_transformer(PresetBuilder& s, const std::string& prefix, std::string input,
+                            const Transformer& options) {
+  const auto add_part = [&](const std::string& name, const char* type, PresetBuilder::Options own) {
     const std::string source = options.normalizes_first ? s.add(name + "_norm", "layer_norm", {input}) : input;
     const std::string change = s.add(name + "_output", "linear", {s.add(name, type, {source}, own)},
                                      {{"units", options.width}, {"dropout", options.dropout}});
@@ -107,7 +108,7 @@ std::string add_transformer(Sketch& s, const std::string& prefix, std::string in
 }
 
 // Zhou et al. (2018), "Deep Interest Network".
-void din(Sketch& s) {
+void din(PresetBuilder& s) {
   Names inputs;
   const bool attends = s.options.choose("pooling", {"attention", "mean"}, "attention") == 0;
   for (const History& history : add_histories(s)) {
@@ -128,7 +129,7 @@ void din(Sketch& s) {
 
 // Chen et al. (2019), "Behavior Sequence Transformer". The paper flattens a padded sequence. Here the network gets the
 // target's own output, and the mean of all.
-void bst(Sketch& s) {
+void bst(PresetBuilder& s) {
   Names inputs;
   for (const History& history : add_histories(s)) {
     const std::string& name = history.name;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/presets/sketch.h"
+#include "core/model/presets/preset_builder.h"
 
 namespace rectool {
 
@@ -17,12 +17,12 @@ struct Transformer {
 // Takes what the model's options do not say from `usual`.
 Transformer read_transformer(Section& model, Transformer usual);
 // The names of its layers start with `prefix`. It returns the last.
-std::string add_transformer(Sketch& s, const std::string& prefix, std::string input, const Transformer& options);
+std::string add_transformer(PresetBuilder& s, const std::string& prefix, std::string input, const Transformer& options);
 
 // Says whether the preset ranks a row's item against the user's history.
 inline bool ranks_with_history(std::string_view name) { return name == "din" || name == "bst"; }
 
-void din(Sketch& s);
-void bst(Sketch& s);
+void din(PresetBuilder& s);
+void bst(PresetBuilder& s);
 
 }  // namespace rectool

@@ -24,11 +24,11 @@ struct LaterEvents {
 };
 
 // Some users' later events, by which lists over the whole catalogue are judged.
-class ListJudge {
+class ListTestSet {
  public:
   // Of the users with a history, a fixed sample of at most `most_users` is taken.
-  ListJudge(const Histories& histories, LaterEvents later, const RankingConfig& config, std::vector<bool> is_eligible,
-            size_t most_users);
+  ListTestSet(const Histories& histories, LaterEvents later, const ListEvalConfig& config,
+              std::vector<bool> is_eligible, size_t most_users);
 
   uint64_t rows() const { return rows_; }
   uint64_t skipped() const { return skipped_; }
@@ -52,7 +52,7 @@ class ListJudge {
             const std::function<void(const Case&, const Hits&)>& take) const;
 
   const Histories& histories_;
-  const RankingConfig& config_;
+  const ListEvalConfig& config_;
   ListOptions options_;
   uint64_t rows_ = 0;
   uint64_t skipped_;
@@ -62,10 +62,10 @@ class ListJudge {
   std::vector<Case> new_;
 };
 
-// Gives the log's held-out events as a ListJudge takes them.
+// Gives the log's held-out events as a ListTestSet takes them.
 LaterEvents held_out_events(const EventLog& log);
 
-// Gives the events of another log as a ListJudge takes them. It warns if `log` has many of them already.
+// Gives the events of another log as a ListTestSet takes them. It warns if `log` has many of them already.
 LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messages);
 
 // Warns if some baseline has a higher value of that metric than the model.

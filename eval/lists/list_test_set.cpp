@@ -1,4 +1,4 @@
-#include "eval/lists/list_judge.h"
+#include "eval/lists/list_test_set.h"
 
 #include "core/base/signals.h"
 
@@ -21,8 +21,8 @@ void add_keys(const Entities& users, std::vector<Key>& keys) {
 
 }  // namespace
 
-ListJudge::ListJudge(const Histories& histories, LaterEvents later, const RankingConfig& config,
-                     std::vector<bool> is_eligible, size_t most_users)
+ListTestSet::ListTestSet(const Histories& histories, LaterEvents later, const ListEvalConfig& config,
+                         std::vector<bool> is_eligible, size_t most_users)
     : histories_(histories),
       config_(config),
       options_{std::ranges::max(config.lengths), *config.drops_seen, std::move(is_eligible)},
@@ -39,7 +39,7 @@ ListJudge::ListJudge(const Histories& histories, LaterEvents later, const Rankin
   known_.resize(most_users);
 }
 
-void ListJudge::add_case(std::span<const Event> events, Key key) {
+void ListTestSet::add_case(std::span<const Event> events, Key key) {
   rows_ += events.size();
   digest_ += substream(key, events.size());
   Case added{events.front().user, key};
@@ -55,8 +55,8 @@ void ListJudge::add_case(std::span<const Event> events, Key key) {
   if (!added.targets.empty()) (history.empty() ? new_ : known_).push_back(std::move(added));
 }
 
-void ListJudge::rank(std::span<const Case> cases, Recommender& recommender,
-                     const std::function<void(const Case&, const Hits&)>& take) const {
+void ListTestSet::rank(std::span<const Case> cases, Recommender& recommender,
+                       const std::function<void(const Case&, const Hits&)>& take) const {
   for (size_t first = 0; first < cases.size() && stop_signal() == 0; first += kUsersAtOnce) {
     std::vector<UserState> users;
     for (const Case& each : cases.subspan(first, std::min(kUsersAtOnce, cases.size() - first)))
@@ -66,7 +66,7 @@ void ListJudge::rank(std::span<const Case> cases, Recommender& recommender,
   }
 }
 
-MetricValues ListJudge::measure(Recommender& recommender, Collective& group) const {
+MetricValues ListTestSet::measure(Recommender& recommender, Collective& group) const {
   ListMetrics metrics(config_, options_.is_eligible);
   const size_t first = known_.size() * group.rank() / group.size();
   const size_t end = known_.size() * (group.rank() + 1) / group.size();
@@ -77,7 +77,7 @@ MetricValues ListJudge::measure(Recommender& recommender, Collective& group) con
   return metrics.report(kNoKnownUser);
 }
 
-FoldedMetrics ListJudge::measure_folds(Recommender& recommender, Users users) const {
+FoldedMetrics ListTestSet::measure_folds(Recommender& recommender, Users users) const {
   Folds folds(ListMetrics(config_, options_.is_eligible));
   const auto add = [&](const Case& each, const Hits& list) { folds.of(each.key).add(list, each.targets); };
   rank(known_, recommender, add);
@@ -93,7 +93,7 @@ FoldedMetrics ListJudge::measure_folds(Recommender& recommender, Users users) co
   return metrics;
 }
 
-ListContext ListJudge::context() const {
+ListContext ListTestSet::context() const {
   const Baselines baselines(histories_);
   ListContext context{.drops_seen = options_.drops_seen, .users = known_.size(), .new_users = new_.size()};
   for (size_t kind = 0; kind < context.baselines.size(); ++kind) {

@@ -12,11 +12,11 @@ inline Names operator+(Names a, const Names& b) {
 }
 
 // Writes layers, and reads each option when a preset first needs it: an option that it never needs is then refused.
-class Sketch {
+class PresetBuilder {
  public:
   using Options = std::initializer_list<std::pair<std::string, Node>>;
 
-  Sketch(Section& model, const Schema& schema) : options(model), schema_(schema) {}
+  PresetBuilder(Section& model, const Schema& schema) : options(model), schema_(schema) {}
 
   Section& options;
   Node layers = Node::map();

@@ -11,7 +11,7 @@ namespace rectool {
 // on one side of a holdout. With few columns they are different events that are alike by chance, and to keep them
 // together would validate only on combinations that were never trained on. Copies agree on the label, and chance
 // does not.
-class RepeatJudge {
+class DuplicateDetector {
  public:
   void add(uint64_t row_hash, float label) {
     for (Moments& labels : rows_.add(row_hash)) labels.add(label);
