@@ -134,7 +134,7 @@ target_link_libraries(rectool PRIVATE rectool_main rectool_cli rectool_job recto
 
 include(cmake/parquet.cmake)
 include(cmake/install.cmake)
-if(SKBUILD OR (RECTOOL_TESTS AND NOT RECTOOL_SANITIZE))
+if(SKBUILD OR (RECTOOL_TESTS AND NOT RECTOOL_SANITIZE AND NOT CMAKE_CROSSCOMPILING))
   include(cmake/python.cmake)
 endif()
 

@@ -3,11 +3,11 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
-readonly BUILD_PACKAGES=(
-  g++ cmake ninja-build pkg-config ccache
+readonly LIBRARIES=(
   libboost-dev libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libsimdjson-dev libspdlog-dev libxxhash-dev libyaml-cpp-dev libzstd-dev
   cppzmq-dev libonnx-dev libprotobuf-dev libpugixml-dev libsodium-dev libutf8proc-dev libzmq3-dev nlohmann-json3-dev zlib1g-dev
 )
+readonly BUILD_PACKAGES=(g++ cmake ninja-build pkg-config ccache "${LIBRARIES[@]}")
 readonly ARROW=pyarrow==25.0.1
 readonly PACKAGING=(dpkg-dev file)
 readonly TEST_PACKAGES=(
@@ -31,7 +31,8 @@ usage: ./run.sh COMMAND
   package    make a .deb and a tarball, in build/packages
   test       run all tests on the release build
   sanitize   run them under ASan and UBSan
-  test-all   both, and the slow checks
+  arm64      build for arm64, and run the unit tests under qemu
+  test-all   all three, and the slow checks
   fuzz       run libFuzzer on each parser, for as many seconds as the next argument says (120)
   lint       check formatting, and run the linters
   format     format all code
@@ -123,6 +124,23 @@ run_tests() { test_build build -DRECTOOL_WERROR="${CI:-OFF}"; }
 
 sanitize() { test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined; }
 
+# The libraries for arm64 are unpacked under build/, so that the system needs no second architecture.
+arm64() {
+  need "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" g++-aarch64-linux-gnu mmdebstrap qemu-user
+  local root=$PWD/build/arm64-root packages=(catch2 libc6-dev libstdc++6 "${LIBRARIES[@]}")
+  if [[ $(cat "$root/packages" 2>/dev/null) != "${packages[*]}" ]]; then
+    rm -rf "$root"
+    mmdebstrap --quiet --variant=extract --architectures=arm64 --include="${packages[*]}" bookworm "$root"
+    # An absolute link would lead out of the tree.
+    find "$root" -type l -lname '/*' -printf "$root%l\0%p\0" | xargs -0 -n 2 ln -sfn
+    echo "${packages[*]}" >"$root/packages"
+  fi
+  cmake -S . -B build/arm64 -G Ninja --log-level=ERROR --toolchain cmake/arm64.cmake -DCMAKE_SYSROOT="$root" \
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DRECTOOL_TESTS=ON -DRECTOOL_CUDA=OFF
+  compile build/arm64 rectool rectool_tests rectool_scoring_tests
+  ctest --test-dir build/arm64 --parallel "$(nproc)" --output-on-failure --tests-regex '^(unit|scoring)$'
+}
+
 # fuzz SECONDS. An input that breaks a parser is left in build/fuzz. With 0 seconds, only the seeds are tried.
 fuzz() {
   local limit=-max_total_time=$1
@@ -206,11 +224,12 @@ bundle() {
 }
 
 case ${1:-} in
-  demo | build | package | bundle | sanitize | lint | format) "$1" ;;
+  demo | build | package | bundle | sanitize | arm64 | lint | format) "$1" ;;
   test) run_tests ;;
   test-all)
     run_tests
     sanitize
+    arm64
     TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
     need iproute2 mpich munge slurm-wlm
     venv launchers kubernetes-validate numpy torch
