@@ -60,28 +60,28 @@ def peak_flops():
     return 1e9 * sum(float(process.communicate()[0].split()[0]) for process in processes)
 
 
-def against_pytorch(work, rounds):
+def against_pytorch(work, rounds, target):
     ours, theirs, *_ = medians(rounds)
     detail = f"{ours:,.0f} rows/s against {theirs:,.0f} for PyTorch {version('torch')}"
-    return Figure(work, ratios_of(rounds), 2, detail)
+    return Figure(work, ratios_of(rounds), target, detail)
 
 
 def deepfm():
     arguments = deepfm_job()
     batches = peers.criteo_batches("criteo/train", BATCH)
     rounds = in_turn(lambda: speed_of(arguments), lambda: peers.rows_per_second(peers.DeepFM(), batches), peak_flops)
-    yield against_pytorch("DeepFM against PyTorch", rounds)
+    yield against_pytorch("DeepFM against PyTorch", rounds, 2.7)
     ours, _, peak = medians(rounds)
     shares = [speed * DEEPFM_FLOP / most for speed, _, most in rounds]
     detail = f"{ours * DEEPFM_FLOP / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s, counting the zeros that it skips"
-    yield Figure("DeepFM against the multiply-add peak", shares, 0.65, detail, "{:.0%}")
+    yield Figure("DeepFM against the multiply-add peak", shares, 0.8, detail, "{:.0%}")
 
 
 def towers():
     arguments = towers_job()
     batches = peers.towers_batches("towers/train", BATCH)
     rounds = in_turn(lambda: speed_of(arguments), lambda: peers.rows_per_second(peers.Towers(), batches))
-    yield against_pytorch("Towers against PyTorch", rounds)
+    yield against_pytorch("Towers against PyTorch", rounds, 2)
 
 
 def logistic():

@@ -57,9 +57,11 @@ def word2vec():
     rounds = in_turn(lambda: ours(1), lambda: ours(THREADS), theirs)
     alone, both, peer = medians(rounds)
     detail = f"{both:,.0f} words/s against {peer:,.0f} for gensim {gensim.__version__}"
-    yield Figure("word2vec against gensim", [two / their for _, two, their in rounds], 7, detail)
+    yield Figure("word2vec against gensim", [two / their for _, two, their in rounds], 10, detail)
     detail = f"{both:,.0f} words/s against {alone:,.0f}"
-    yield Figure("Two threads against one: word2vec", [two / one for one, two, _ in rounds], 1.8, detail)
+    gains = [two / one for one, two, _ in rounds]
+    yield Figure("Two threads against one: word2vec", gains, 1.8, detail)
+    yield Figure("The same, in its worst round", [min(gains)], 1.6, f"Of {len(gains)}")
 
 
 def word2vec_accuracy():
