@@ -66,10 +66,13 @@ const WordBlock& BlockPlanner::plan(uint64_t first, uint64_t end) {
   for (Piece& piece : pieces_) piece.offset = std::exchange(kept, kept + piece.kept.size());
   block_.words.resize(kept);
   block_.reaches.resize(kept);
+  // Strands share their negatives, so they must come from different parts of the text.
+  constexpr size_t kShortestStrand = kPieceWords / 2;
+  block_.strand_length = ceil_div(kept, std::clamp<size_t>(kept / kShortestStrand, 1, most_strands_));
+  block_.noise.resize(block_.strand_length * config_.negatives);
   pool_.parallel_for(pieces_.size(), [&](size_t i) { draw_windows(pieces_[i]); });
   block_.pairs = 0;
   for (const Piece& piece : pieces_) block_.pairs += piece.pairs;
-  draw_noise(substream(~seed_, first));
   return block_;
 }
 
@@ -108,20 +111,10 @@ void BlockPlanner::draw_windows(Piece& piece) {
     }
   }
   piece.pairs = pairs;
-}
-
-// Strands share their negatives, so they must come from different parts of the text.
-void BlockPlanner::draw_noise(uint64_t seed) {
-  constexpr size_t kShortestStrand = kPieceWords / 2;
-  constexpr size_t kDrawsPerTask = 8192;
-  const size_t words = block_.words.size();
-  block_.strand_length = ceil_div(words, std::clamp<size_t>(words / kShortestStrand, 1, most_strands_));
-  block_.noise.resize(block_.strand_length * config_.negatives);
-  pool_.parallel_for(ceil_div(block_.noise.size(), kDrawsPerTask), [&](size_t task) {
-    Random random(substream(seed, task));
-    const size_t end = std::min(block_.noise.size(), (task + 1) * kDrawsPerTask);
-    for (size_t i = task * kDrawsPerTask; i < end; ++i) block_.noise[i] = noise_.draw(random.next());
-  });
+  // Only the first strand draws negatives.
+  const size_t first = std::min(piece.offset, block_.strand_length) * config_.negatives;
+  const size_t end = std::min(piece.offset + kept.size(), block_.strand_length) * config_.negatives;
+  for (size_t i = first; i < end; ++i) block_.noise[i] = noise_.draw(random.next());
 }
 
 }  // namespace rectool

@@ -44,7 +44,6 @@ class BlockPlanner {
   uint64_t place_in_corpus(uint64_t position) const;
   void subsample(uint64_t first, uint64_t end, Piece& piece) const;
   void draw_windows(Piece& piece);
-  void draw_noise(uint64_t seed);
 
   const Corpus& corpus_;
   const Word2vecConfig& config_;
