@@ -4,10 +4,11 @@ import datetime
 import gzip
 import math
 import random
+import shlex
 from pathlib import Path
 
 import pytest
-from harness import codes, error, result, run, scores, tensor_bytes, write
+from harness import clicks, codes, error, result, run, scores, tensor_bytes, write
 from logs import auc, coin, effect, measured, save, saved_data, train, training, warning
 
 START = datetime.datetime(2026, 3, 2)
@@ -262,3 +263,17 @@ def test_a_number_can_be_a_binary_label():
     assert "positive_from" in error(*training("stars.csv"), code=3)
     stars = train("stars.csv", "data.label.click.positive_from=4", output="stars")
     assert tensor_bytes(stars) == tensor_bytes(train("plain.csv"))
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "index", "line"])
+def test_a_column_that_numbers_the_rows_is_left_out(name):
+    rows = ({name: number} | row for number, row in enumerate(clicks(2000)))
+    train(save("log.csv", rows), "train.epochs=1")
+    assert name in saved_data()["ignore"]
+
+
+def test_a_setting_that_is_shown_can_be_pasted_into_a_shell():
+    save("log.csv", (row | {"the buyer's town": row["user"]} for row in clicks(200)))
+    shown = run("check-data", "--data", "log.csv", "--label", "click").stderr
+    (line,) = (line for line in shown.splitlines() if "the buyer's town" in line and "--ignore" in line)
+    assert shlex.split(line[line.index("--ignore") :]) == ["--ignore", "the buyer's town"]

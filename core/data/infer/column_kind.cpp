@@ -56,6 +56,14 @@ bool has_fraction(std::string_view text) {
   return std::isfinite(number) && number != std::floor(number);
 }
 
+// Quotes an argument if a shell would take it for anything but one word.
+std::string for_shell(std::string_view argument) {
+  if (argument.find_first_of(" \t\n!\"#$&'()*,;<>?[\\]`|~") == std::string_view::npos) return std::string(argument);
+  std::string quoted = "'";
+  for (const char c : argument) quoted += c == '\'' ? R"('"'"')" : c == '\n' ? "\\n" : std::string(1, c);
+  return quoted + "'";
+}
+
 class KindChooser {
  public:
   KindChooser(const ColumnSample& column, const DataSample& sample, const SpellingRules& spelling, Log& log)
@@ -81,7 +89,9 @@ class KindChooser {
 
   ColumnChoice choose_for_table() const {
     if (!column_.unsupported.empty()) return choice(Kind::kLeftOut, "its type is " + column_.unsupported);
-    if (column_.name.starts_with("__index_level_")) return choice(Kind::kLeftOut, "it is a data frame's index");
+    // pandas gives the second name to an index that it has read back from CSV.
+    if (column_.name.starts_with("__index_level_") || column_.name.starts_with("Unnamed: "))
+      return choice(Kind::kLeftOut, "it is a data frame's index");
     if (column_.values.empty()) return choice(Kind::kId, "the sample has no value of it");
     if (const std::optional<ListSample> lists = explicit_lists(column_)) return choose_for_lists(*lists, '|');
     // A few values that are no dates, such as 0000-00-00, must not make ids of all the others.
@@ -120,6 +130,19 @@ class KindChooser {
     return 2 * different.size() > sample_.rows.size() && 100 * different.size() >= 99 * column_.values.size();
   }
 
+  // A model would learn the labels by heart, and give them to the same rows of any other file. The sample is made of
+  // runs of rows, so the numbers jump now and then.
+  bool numbers_the_rows() const {
+    if (hints_.lasting || hints_.session || column_.values.size() < kMinTexts) return false;
+    size_t steps = 0;
+    std::set<std::string_view> different;
+    for (size_t i = 1; i < column_.values.size(); ++i) {
+      steps += parse_number(column_.values[i].text) == *parse_number(column_.values[i - 1].text) + 1 ? 1 : 0;
+      different.insert(column_.values[i].text);
+    }
+    return 10 * steps > 9 * sample_.rows.size() && 100 * different.size() > 95 * sample_.rows.size();
+  }
+
   ColumnChoice leave_out_dates() const {
     const Value& first = column_.values.front();
     log_.warn("unread_dates",
@@ -142,6 +165,7 @@ class KindChooser {
       if (!std::isnan(number)) numbers.push_back({number, sample_.labels[value.row]});
     }
     const NumberVerdict verdict = judge_whole_numbers(numbers, hints_);
+    if (!verdict.is_quantity && numbers_the_rows()) return choice(Kind::kLeftOut, "it numbers the rows");
     return verdict.is_quantity ? quantity(std::string(verdict.reason)) : choice(Kind::kId, std::string(verdict.reason));
   }
 
@@ -253,8 +277,9 @@ std::string_view name_of(ColumnKind kind) {
 }
 
 std::string ColumnChoice::alternative() const {
-  if (kind != Kind::kId) return fmt::format("--set data.sparse.{}={{}}", name);
-  return has_numbers ? fmt::format("--set data.dense.{}.transform=quantile", name) : fmt::format("--ignore {}", name);
+  if (kind != Kind::kId) return "--set " + for_shell(fmt::format("data.sparse.{}={{}}", name));
+  return has_numbers ? "--set " + for_shell(fmt::format("data.dense.{}.transform=quantile", name))
+                     : "--ignore " + for_shell(name);
 }
 
 ColumnChoice choose_kind(const ColumnSample& column, const DataSample& sample, const SpellingRules& spelling,

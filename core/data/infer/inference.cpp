@@ -171,7 +171,7 @@ std::string describe(const std::vector<ColumnChoice>& choices) {
   table.add({"column", "read as", "why", "to change it"});
   for (const ColumnChoice& choice : std::span(choices).first(std::min(kShown, choices.size()))) {
     table.add({printable(choice.name), std::string(name_of(choice.kind)), printable(choice.reason),
-               printable(choice.alternative())});
+               printable_message(choice.alternative())});
   }
   return table.str() +
          (choices.size() > kShown ? fmt::format("\n  and {} more", with_commas(choices.size() - kShown)) : "");
