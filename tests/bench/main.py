@@ -24,7 +24,7 @@ BENCHMARKS = {
     f.__name__: f
     for f in (
         *(speed.deepfm, speed.towers, speed.logistic, speed.paddlerec, words.word2vec, speed.check_data, speed.threads),
-        *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.cache, scale.feed),
+        *(cluster.cluster_cost, scale.large_table, scale.serial, scale.memory, scale.saving, scale.cache, scale.feed),
         *(agreement.pytorch, agreement.scikit_learn, cluster.cluster_quality, words.word2vec_accuracy),
         *(cluster.sync_cost, cluster.parts, cluster.many_workers),
         *(retrieval.two_tower, retrieval.two_tower_quality, retrieval.two_tower_memory),

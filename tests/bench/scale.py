@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from click_log import MODELS, write_log
 from common import RECTOOL, ROUNDS, THREADS, Figure, in_turn, medians, ratios_of, rectool
-from speed import deepfm_job, lr_job, speed_of
+from speed import config_of, deepfm_job, lr_job, speed_of
 
 KEYS, KEYS_PER_ROW, DIM = 50_000_000, 10, 8
 # The key, and a weight and Adagrad's sum for each dimension.
@@ -117,3 +117,10 @@ def serial():
         shares = [rectool(*job)["serial_share"] for _ in range(ROUNDS)]
         work = f"Serial share of DeepFM's step, at the batch of {cores} threads"
         yield Figure(work, shares, 0.02, f"{128 * cores:,} cached rows, timed on one thread", "{:.1%}", at_most=True)
+
+
+def saving():
+    job = ["train", "-c", config_of("criteo"), "--output", "run", "--overwrite"]
+    shares = [report["stages"]["save"] / report["seconds"] for report in (rectool(*job) for _ in range(ROUNDS))]
+    detail = "The time in which training stands still. It saves after each epoch"
+    yield Figure("Saving, as a share of the demo", shares, 0.1, detail, "{:.1%}", at_most=True)

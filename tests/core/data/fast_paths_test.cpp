@@ -54,6 +54,23 @@ TEST_CASE("canonical decimals are those that the library reads and writes back")
   SUCCEED();
 }
 
+// With raw values kept, no shortcut is taken.
+void check_against_general_way(const Data& data) {
+  const Batch quick = data.all();
+  Dataset with_text = *data.dataset;
+  with_text.keep_raw_values = true;
+  const Batch plain = build_batch(with_text, quick->records);
+  CHECK(quick->rows > 1000);
+  CHECK(quick->positions == plain->positions);
+  CHECK(quick->keys == plain->keys);
+  CHECK(quick->labels == plain->labels);
+  CHECK(quick->dense == plain->dense);
+  CHECK(std::ranges::equal(quick->sparse, plain->sparse, {}, &SlotEntries::offsets, &SlotEntries::offsets));
+  CHECK(std::ranges::equal(quick->sparse, plain->sparse, {}, &SlotEntries::indices, &SlotEntries::indices));
+  CHECK(quick->dense_missing == plain->dense_missing);
+  CHECK(std::ranges::equal(quick->problems, plain->problems, {}, &Problem::message, &Problem::message));
+}
+
 TEST_CASE("the builder's shortcuts change no row and no problem") {
   Random random(3);
   std::string text = "y:0 a:1 b:1 x:1 v:1|2\n";
@@ -66,16 +83,7 @@ TEST_CASE("the builder's shortcuts change no row and no problem") {
                         row % 50 == 0 ? " v:1" : "");
   }
   const Data data("label: y, sparse: {a: {}, b: {size: 5000}}, dense: {x: {transform: log1p}, v: {dim: 2}}", text);
-  const Batch quick = data.all();
-  Dataset with_text = *data.dataset;
-  with_text.keep_raw_values = true;
-  const Batch plain = build_batch(with_text, quick->records);
-  CHECK(quick->rows > 1000);
-  CHECK(quick->positions == plain->positions);
-  CHECK(quick->keys == plain->keys);
-  CHECK(quick->dense == plain->dense);
-  CHECK(quick->dense_missing == plain->dense_missing);
-  CHECK(std::ranges::equal(quick->problems, plain->problems, {}, &Problem::message, &Problem::message));
+  check_against_general_way(data);
 }
 
 TEST_CASE("scanning a row's first tokens changes no row and no problem") {
@@ -92,18 +100,7 @@ TEST_CASE("scanning a row's first tokens changes no row and no problem") {
     text += "\n";
   }
   const Data data("label: y, sparse: [a, b, ab, fifteen_letters, sixteen__letters], dense: {x: {dim: 2}}", text);
-  const Batch quick = data.all();
-  Dataset with_text = *data.dataset;
-  with_text.keep_raw_values = true;
-  const Batch plain = build_batch(with_text, quick->records);
-  CHECK(quick->rows > 1000);
-  CHECK(quick->positions == plain->positions);
-  CHECK(quick->keys == plain->keys);
-  CHECK(quick->labels == plain->labels);
-  CHECK(quick->dense == plain->dense);
-  CHECK(std::ranges::equal(quick->sparse, plain->sparse, {}, &SlotEntries::offsets, &SlotEntries::offsets));
-  CHECK(std::ranges::equal(quick->sparse, plain->sparse, {}, &SlotEntries::indices, &SlotEntries::indices));
-  CHECK(std::ranges::equal(quick->problems, plain->problems, {}, &Problem::message, &Problem::message));
+  check_against_general_way(data);
 }
 
 // The block as the cache would give it.
