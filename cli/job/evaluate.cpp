@@ -28,6 +28,16 @@ DatasetPtr open_validation_data(const SavedModel& model, const Names& kept, Log&
   return data;
 }
 
+void warn_if_trained_on(const DataFiles& files, const Checkpoint& checkpoint, Log& log) {
+  if (is_piped_in(files)) return;
+  const SeenRows trained = checkpoint.load_history().trained;
+  const auto known = std::ranges::find_if(
+      files, [&](const DataFile& file) { return trained.find_file(SeenRows::id_of(file.digest())) != nullptr; });
+  if (known != files.end())
+    log.warn("evaluated_on_history", "the model was trained on {}, so the metrics say little of new rows",
+             shown(*known));
+}
+
 }  // namespace
 
 void require_validation_data(const SavedModel& model) {
@@ -90,6 +100,8 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
                                                   "evaluated", [&](const Batch& batch, const Outputs& outputs) {
                                                     if (by) breakdown.add(batch, outputs);
                                                   });
+                        warn_of_weak_result(result.overall.health_signals, "evaluated", log);
+                        if (!model.request.data.empty()) warn_if_trained_on(data->files, model.checkpoint, log);
                         if (by) result.segments = breakdown.finish(runtime.context().group);
                       });
   return result;

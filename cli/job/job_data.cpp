@@ -89,9 +89,11 @@ JobFiles files_of(const Job& job, const JobData& data) {
 void describe_reading(const Dataset& data, const Job& job, Log& log) {
   if (!data.format_description.empty())
     log.info("reading {} as {}", shown(data.files.front()), data.format_description);
-  if (!data.shadowed.empty()) {
+  Names shadowed = data.shadowed;
+  std::erase_if(shadowed, [&](const std::string& name) { return std::ranges::count(job.data.ignore, name) > 0; });
+  if (!shadowed.empty()) {
     log.warn("join_shadowed", "the rows have their own {}, so a side file's is not used; rename one of the two",
-             list_names(data.shadowed));
+             list_names(shadowed));
   }
   const Names inputs = data.reading.added ? data.reading.added->inputs() : Names();
   Names unused = data.names_seen;

@@ -150,4 +150,14 @@ void warn_if_baseline_wins(const MetricValues& metrics, const ListContext& conte
            Baselines::kNames.at(best - context.baselines.begin()), printable(key), *value_by_key(*best, key), *own);
 }
 
+void warn_if_few_users(const ListContext& context, Log& log) {
+  constexpr uint64_t kEnoughUsers = 100;
+  if (context.users >= kEnoughUsers || context.users >= context.new_users) return;
+  log.warn(
+      "few_to_judge_by",
+      "only {} of the {} with a target have earlier events, which is too few to judge the lists by; if the users are "
+      "sessions, train with --set data.holdout_by=last, which holds out the end of each",
+      context.users, count_of(context.users + context.new_users, "user"));
+}
+
 }  // namespace rectool

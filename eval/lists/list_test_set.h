@@ -71,4 +71,7 @@ LaterEvents later_events(const EventLog& log, const EventLog& other, Log& messag
 // Warns if some baseline has a higher value of that metric than the model.
 void warn_if_baseline_wins(const MetricValues& metrics, const ListContext& context, const std::string& key, Log& log);
 
+// Warns if the metrics rest on few users, because most have no earlier events.
+void warn_if_few_users(const ListContext& context, Log& log);
+
 }  // namespace rectool

@@ -110,7 +110,7 @@ EvalResult evaluate(const RunContext& context, Model& model, const DatasetPtr& d
   Json shared;
   write_metrics(metrics, shared);
   context.group.broadcast(to_text(shared));
-  return {totals, std::move(metrics), evaluation.scores()};
+  return {totals, std::move(metrics), evaluation.scores(), evaluation.health_signals()};
 }
 
 }  // namespace rectool

@@ -45,7 +45,9 @@ class Evaluation {
 struct EvalResult {
   ScoreTotals totals;
   MetricValues metrics;
-  std::vector<LabelScores> scores;  // on rank 0 alone
+  // Only rank 0 has these two.
+  std::vector<LabelScores> scores;
+  MetricValues health_signals;
 };
 
 // The exact metrics of `data`. `rows` names it in warnings. All workers call it together, and get the same result.

@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kCertain = 1e-6;  // this close to 0 or 1, a sigmoid has no slope left
 constexpr double kEnoughRows = 20;
+constexpr double kRareShare = 0.1;
 
 class HealthSignals final : public Metric {
  public:
@@ -20,6 +21,7 @@ class HealthSignals final : public Metric {
       const double label = batch.labels[row];
       const double score = batch.scores[row * task().label.outputs()];
       state.sums[kRows] += weight > 0 ? 1 : 0;
+      state.sums[kPositiveRows] += weight > 0 && label == 1 ? 1 : 0;
       state.sums[kWeight] += weight;
       state.sums[kScore] += weight * score;
       state.sums[kScoreSquared] += weight * score * score;
@@ -49,6 +51,10 @@ class HealthSignals final : public Metric {
       if (share == 1) signals.push_back(undefined("only_class", task().class_name(index)));
     }
     if (state.sums[kRows] < kEnoughRows) return signals;
+    if (task().label.kind == LabelKind::kBinary) {
+      const double rarer = std::min(state.sums[kPositiveRows], state.sums[kRows] - state.sums[kPositiveRows]);
+      if (rarer > 0 && rarer < kRareShare * state.sums[kRows]) signals.push_back(defined("rare_rows", rarer));
+    }
     const double variance = std::max(0.0, mean(kScoreSquared) - mean(kScore) * mean(kScore));
     signals.push_back(defined("relative_spread", std::sqrt(variance) / std::max(std::abs(mean(kScore)), 1e-30)));
     signals.push_back(defined("certainly_wrong", mean(kCertainlyWrong)));
@@ -57,7 +63,18 @@ class HealthSignals final : public Metric {
   }
 
  private:
-  enum : size_t { kRows, kWeight, kScore, kScoreSquared, kLoss, kLabel, kLabelSquared, kCertainlyWrong, kFirstClass };
+  enum : size_t {
+    kRows,
+    kPositiveRows,
+    kWeight,
+    kScore,
+    kScoreSquared,
+    kLoss,
+    kLabel,
+    kLabelSquared,
+    kCertainlyWrong,
+    kFirstClass
+  };
 };
 
 }  // namespace
@@ -123,6 +140,25 @@ void HealthChecks::check_inputs(const Dataset& data, const ScoreTotals& totals, 
     tables.push_back(fmt::format("{} ({}%)", schema.tables[table], 100 * totals.unseen[table] / totals.keys[table]));
   }
   if (!tables.empty()) warn_of_unseen_keys(tables, rows, log_);
+}
+
+void warn_of_weak_result(const MetricValues& signals, std::string_view rows, Log& log) {
+  // With fewer, the standard error of an AUC is over 0.05.
+  constexpr double kEnoughRareRows = 30;
+  constexpr double kClearlyWorse = 1.02;
+  for (const MetricValue& sign : signals) {
+    if (sign.name == "rare_rows" && sign.value < kEnoughRareRows) {
+      log.warn(
+          "few_to_judge_by",
+          "only {:.0f} of the {} rows have the rarer value of {}, so its metrics are mostly chance; give more rows",
+          *sign.value, rows, quote(sign.label));
+    } else if (sign.name == "relative_loss" && sign.value > kClearlyWorse) {
+      log.warn("baseline_wins",
+               "on the {} rows, always predicting the average of {} beats the model, whose loss is {:.0f}% higher; its "
+               "scores may rank well, but are not to be taken at their value",
+               rows, quote(sign.label), 100 * (*sign.value - 1));
+    }
+  }
 }
 
 void warn_of_unmatched(const Schema& schema, std::span<const uint64_t> unmatched, uint64_t all, std::string_view rows,

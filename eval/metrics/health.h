@@ -32,6 +32,9 @@ class HealthChecks {
   std::set<std::string> warned_;
 };
 
+// Warns if the metrics that a command ends with rest on too few rows, or hide a loss above that of a constant.
+void warn_of_weak_result(const MetricValues& signals, std::string_view rows, Log& log);
+
 // `unmatched` counts, for each join, some of `all` the rows.
 void warn_of_unmatched(const Schema& schema, std::span<const uint64_t> unmatched, uint64_t all, std::string_view rows,
                        Log& log);

@@ -17,7 +17,7 @@ void record_validation(const WorkerContext& context, const RunDirectory& run, co
   if (context.group.is_leader()) run.metrics().append(line);
 }
 
-void Validator::validate(TrainState& state) {
+MetricValues Validator::validate(TrainState& state) {
   const EvalResult result = evaluator_.measure();
   const auto found = std::ranges::find(result.metrics, monitor_.key, &MetricValue::key);
   const MetricValue monitored = found == result.metrics.end() ? MetricValue() : *found;
@@ -31,6 +31,7 @@ void Validator::validate(TrainState& state) {
   }
 
   if (context_.group.is_leader()) run_.curves().append(scores_line("valid", state, result.scores));
+  return result.health_signals;
 }
 
 bool Validator::improves(double value, const std::optional<Validation>& best) const {
@@ -38,16 +39,17 @@ bool Validator::improves(double value, const std::optional<Validation>& best) co
 }
 
 void Validator::review_epoch(TrainState& state) {
-  validate(state);
+  MetricValues signals = validate(state);
   const std::optional<double> value = state.latest->monitored;
   if (value && improves(*value, state.best)) {
     state.best = state.latest;
+    best_signals_ = std::move(signals);
     state.stale_epochs = 0;
   } else if (state.best) {
     ++state.stale_epochs;
     if (train_.schedule.kind == Schedule::Kind::kPlateau && state.stale_epochs % train_.schedule.patience == 0) {
       ++state.rate_cuts;
-      context_.log.info("{} has stalled: the rate is now {:g} of its first value", printable(monitor_.key),
+      context_.log.info("{} has stalled: the learning rate is now {:g} of its first value", printable(monitor_.key),
                         train_.schedule.at(UINT64_MAX, state.rate_cuts));
     }
   }

@@ -22,9 +22,13 @@ class Validator final : public Observer {
   void review_epoch(TrainState& state) override;
   // Part of an epoch is measured, but cannot become the best: a resumed run must not depend on where it stopped.
   void review_early_end(TrainState& state) override;
+  void after_run(const TrainState& /*state*/) override {
+    warn_of_weak_result(best_signals_, "validation", context_.log);
+  }
 
  private:
-  void validate(TrainState& state);
+  // Gives the health signals.
+  MetricValues validate(TrainState& state);
   bool improves(double value, const std::optional<Validation>& best) const;
 
   WorkerContext context_;
@@ -32,6 +36,7 @@ class Validator final : public Observer {
   const TrainConfig& train_;
   Monitor monitor_;
   const RunDirectory& run_;
+  MetricValues best_signals_;
 };
 
 }  // namespace rectool

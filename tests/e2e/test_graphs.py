@@ -117,7 +117,7 @@ def test_a_linear_schedule_finds_the_length_of_the_run():
 
 def test_the_health_watch_names_a_run_that_does_not_learn():
     click_job()
-    assert codes(result(*job("train.epochs=2", "train.optimizer.lr=1e-12", *SMALL))) == {"flat_loss"}
+    assert codes(result(*job("train.epochs=2", "train.optimizer.lr=1e-12", *SMALL))) == {"flat_loss", "baseline_wins"}
     write("train.csv", as_csv({"click": row["click"], "same": "x"} for row in clicks(2000)))
     report = result(*job("train.epochs=1", "data.valid=train.csv", output="constant"))
     assert {"constant_predictions", "flat_loss"} <= codes(report)

@@ -171,3 +171,17 @@ def test_the_holdout_does_not_depend_on_the_seed_or_the_cache():
     reports = [train("rows.csv", setting, output=f"run{number}") for number, setting in enumerate(variants)]
     assert len({(report["rows_held_out"], report["tables"]["visitor"]["rows"]) for report in reports}) == 1
     assert "held out at random" in run("eval", "--run", "run0").stdout
+
+
+def test_a_result_that_rests_on_few_positives_or_loses_to_a_constant_says_so():
+    def noise(seed):
+        draw = random.Random(seed)
+        return ({"click": int(row % 100 == 0), "user": f"u{draw.randrange(3000)}"} for row in range(2000))
+
+    save("later.csv", noise(1))
+    settings = ["data.valid=later.csv", "train.epochs=1", "train.batch_size=16", "train.optimizer.lr=1e-7"]
+    report = train(save("log.csv", noise(0)), *settings, "train.sparse_optimizer.lr=1e-7")
+    for each in (report, measured("later.csv")):
+        assert "only 20 of the" in warning(each, "few_to_judge_by") and "baseline_wins" in codes(each)
+        assert "evaluated_on_history" not in codes(each)
+    assert "evaluated_on_history" in codes(measured("log.csv"))

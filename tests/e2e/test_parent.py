@@ -70,7 +70,8 @@ def test_a_day_without_any_positive_is_refused():
 def test_a_run_that_measures_no_auc_is_not_taken_for_one_without_positives():
     train(save("first.csv", events(3000, 0)), output="parent")
     save("fewer.csv", (row for number, row in enumerate(events(3000, 1)) if number % 2 or not row["click"]))
-    assert "parent_drop" not in codes(result(*continuing("fewer.csv", "eval.metrics=[logloss]", "eval.monitor=")))
+    report = result(*continuing("fewer.csv", "eval.metrics=[logloss]", "train.monitor=click.logloss"))
+    assert "parent_drop" not in codes(report)
 
 
 def test_a_number_in_another_unit_is_refused():

@@ -169,3 +169,18 @@ def test_the_batch_follows_the_number_of_events_also_from_a_command():
     for name, more in {"file": [], "piped": ["data.pipe_command=cat"]}.items():
         run(*job(*settings, *more, config="shop/config.yaml", output=name))
         assert "batch_size: 128" in Path(name, "config.yaml").read_text()
+
+
+def test_a_log_of_sessions_is_told_what_its_times_and_its_holdout_need():
+    draw = random.Random(0)
+    rows = (
+        {"customer": visit, "product": draw.randrange(50), "day": visit // 20, "second": 10 * visit + step}
+        for visit in range(400)
+        for step in range(4)
+    )
+    write("purchases.csv", as_csv(rows))
+    flags = [*FLAGS, "--overwrite", "--set", "train.max_steps=3", "--time"]
+    assert {"tied_times", "few_to_judge_by"} <= codes(result(*flags, "day"))
+    assert "would hold out 1,600 of 1,600 rows" in error(*flags, "day", "--set", "data.holdout_by=last", code=3)
+    report = result(*flags, "second", "--set", "data.holdout_by=last", "eval.seen=keep")
+    assert report["users"] == 400 and not {"tied_times", "few_to_judge_by"} & codes(report)

@@ -49,6 +49,7 @@ ModelEvaluation evaluate_lists(const SavedModel& model, const ListFilters& filte
                          .overall = {.totals = {.rows = test_set.rows(), .skipped = test_set.skipped()},
                                      .metrics = test_set.measure(*recommender, alone)},
                          .lists = test_set.context()};
+  warn_if_few_users(*result.lists, log);
   warn_if_baseline_wins(result.overall.metrics, *result.lists, model.job.monitor.key, log);
   return result;
 }

@@ -83,6 +83,7 @@ TrainResult Training::train_retrieval(const JobData& opened, TrainingEvents& sha
     result.samples = sample_lists(job_, Checkpoint(result.checkpoint()), events);
     if (evaluator) {
       result.lists = test_set.context();
+      warn_if_few_users(*result.lists, context_.log);
       warn_if_baseline_wins(result.metrics(), *result.lists, job_.monitor.key, context_.log);
     }
     return result;

@@ -26,6 +26,22 @@ void warn_of_undescribed(const EventLog& events, const Schema& schema, Log& log)
   warn_of_unmatched(schema, unmatched, events.events.size(), "training", log);
 }
 
+// An event's history has only strictly earlier events, so whole dates leave a log of sessions with none.
+void warn_of_tied_times(const EventLog& events, const Schema& schema, Log& log) {
+  if (!schema.time || !has_order(events.events)) return;
+  std::vector<double> first_times(events.users.size(), INFINITY);
+  for (const Event& event : events.events) first_times[event.user] = std::min(first_times[event.user], event.time);
+  const auto is_later = [&](const Event& event) { return event.time > first_times[event.user]; };
+  const auto with_history = static_cast<size_t>(std::ranges::count_if(events.events, is_later));
+  const auto users =
+      static_cast<size_t>(std::ranges::count_if(first_times, [](double time) { return time < INFINITY; }));
+  if (10 * with_history >= events.events.size() - users) return;
+  log.warn("tied_times",
+           "most users have all their events at one {0}, so only {1} of {2} have a history to be learned from; give a "
+           "finer time, or leave it out with --ignore and without --time",
+           quote(*schema.time), with_commas(with_history), count_of(events.events.size(), "event"));
+}
+
 void decide_on_seen_items(Job& job, const EventLog& events, Log& log) {
   std::optional<bool>& drops_seen = job.eval.ranking->drops_seen;
   if (drops_seen) return;
@@ -94,6 +110,7 @@ EventLog read_training_events(const Job& job, const DatasetPtr& data, const Chec
   }
   for (const Side side : kSides) describe_from_side_files(events.of(side), side, job.data);
   warn_of_undescribed(events, job.data.schema, log);
+  warn_of_tied_times(events, job.data.schema, log);
   return events;
 }
 

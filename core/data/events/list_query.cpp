@@ -62,7 +62,7 @@ void read_member(const std::string& key, const Json& value, ListQuery& query) {
     query.exclude = ids_in(value, key);
   } else {
     const Names keys{"user", "history", "similar", "top", "seen", "among", "exclude"};
-    throw DataError("unknown key {}{}", quote(key), suggestion(key, keys));
+    throw DataError("unknown key {}{}\n  a request may have {}", quote(key), suggestion(key, keys), list_names(keys));
   }
 }
 

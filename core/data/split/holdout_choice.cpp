@@ -81,6 +81,13 @@ class HoldoutChooser {
   void mark_last() {
     mark(ranks_.mark_last_of_each_owner(), {"last", fmt::format("the last rows of each {}", quote(rule_.column))},
          static_cast<double>(digest_of(dataset_.files)));
+    const auto held_out = static_cast<uint64_t>(std::ranges::count(holdout_.marks, true));
+    if (10 * held_out <= 9 * holdout_.marks.size()) return;
+    throw DataError(
+        "data.holdout_by: last would hold out {} of {}, since most values of {} have only one {}\n  give a finer time, "
+        "or set data.holdout_by to time or random",
+        with_commas(held_out), count_of(holdout_.marks.size(), "row"), quote(rule_.column),
+        quote(*dataset_.schema.time));
   }
 
   void mark_groups() {
