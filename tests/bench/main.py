@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import traceback
 
 import agreement
 import cluster
@@ -45,15 +46,22 @@ if __name__ == "__main__":
     torch.set_num_threads(THREADS)
     torch.set_flush_denormal(True)
 
-    figures = {}
+    figures, failed = {}, []
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for name in names:
-            for result in BENCHMARKS[name]():
-                print(result, flush=True)
-                if isinstance(result, Figure):
-                    figures.setdefault(name, []).append(result)
+            # One broken peer must not cost the hours of all the others.
+            try:
+                for result in BENCHMARKS[name]():
+                    print(result, flush=True)
+                    if isinstance(result, Figure):
+                        figures.setdefault(name, []).append(result)
+            except Exception:
+                traceback.print_exc()
+                failed.append(name)
     if figures:
         print(f"\n{summary.table(figures)}")
         summary.plot(figures, ROOT / "build" / "performance.svg")
         print("\nThe plot is build/performance.svg")
+    if failed:
+        sys.exit(f"these benchmarks failed: {', '.join(failed)}")
