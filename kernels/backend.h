@@ -23,7 +23,8 @@ struct KernelTime {
 
 // The arithmetic of a device, one batch-sized operation per call. One thread calls at a time. Shapes are the caller's
 // responsibility: a graph checks them once, when it is built. NaN is never turned into a number, except that a
-// matrix product may skip the terms that have a factor of zero, and that no gradient passes a ReLU that is shut.
+// matrix product may skip the terms that have a factor of zero, that no gradient passes a ReLU that is shut, and where
+// `Gemm::may_clear_nan` allows it.
 class Backend {
  public:
   Backend() = default;

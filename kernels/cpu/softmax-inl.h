@@ -9,10 +9,12 @@ HWY_INLINE float largest(const float* x, size_t count) {
   return top;
 }
 
-// Replaces each x with exp(x - top), and gives their sum. Highway's Exp gives 0 for minus infinity.
+// Replaces each x with exp(x - top), and gives their sum. Highway's Exp gives 0 for minus infinity, but also for NaN,
+// which must be passed on.
 HWY_INLINE float exponentiate(float* x, size_t count, float top) {
   return sum_vectors(count, [=](auto d, size_t i) HWY_ATTR {
-    const auto power = hn::Exp(d, hn::Sub(hn::LoadU(d, x + i), hn::Set(d, top)));
+    const auto value = hn::LoadU(d, x + i);
+    const auto power = hn::IfThenElse(hn::Eq(value, value), hn::Exp(d, hn::Sub(value, hn::Set(d, top))), value);
     hn::StoreU(power, d, x + i);
     return power;
   });

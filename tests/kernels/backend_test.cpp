@@ -283,6 +283,21 @@ TEST_CASE("ReLU passes NaN on, and an overflowing square is infinite") {
   });
 }
 
+TEST_CASE("a softmax passes NaN on, wherever it stands") {
+  for_each_backend([](Backend& backend, Backend& /*twin*/) {
+    constexpr uint32_t kEntries = 19;
+    for (uint32_t place = 0; place < kEntries; ++place) {
+      Arena given(backend, 0);
+      Arena results(backend, 0);
+      std::vector<float> scores(kEntries, 1);
+      scores[place] = NAN;
+      backend.segment_softmax({.offsets = given.place(std::vector<uint32_t>{0, kEntries}), .count = 1},
+                              given.place(scores), results.place(std::vector<float>(kEntries)));
+      CHECK(std::ranges::all_of(results.contents(), [](float value) { return std::isnan(value); }));
+    }
+  });
+}
+
 TEST_CASE("dropout drops its share and keeps the mean") {
   constexpr size_t kSide = 200;
   std::vector<float> values(kSide * kSide, 1);
