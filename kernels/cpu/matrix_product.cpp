@@ -136,6 +136,8 @@ MatrixProduct::Panels MatrixProduct::panels_of(Operand b, size_t width, bool is_
   const bool is_packed = kept != nullptr && kept->data() != nullptr;
   const Matrix panels = packed(kept != nullptr ? kept->reserve(memory_, floats) : queue_.scratch(floats), 1, floats);
   if (!is_packed) pack(b, width, panels);
+  // A pass that fails drops what is queued, and kept panels must not be left empty by that.
+  if (!is_packed && is_constant) queue_.run();
   return {panels, b.rows(), width};
 }
 
