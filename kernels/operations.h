@@ -286,15 +286,15 @@ struct SkipGram {
   constexpr uint32_t context(size_t at, size_t index) const {
     return words[at - reaches[at].before + index + (index < reaches[at].before ? 0 : 1)];
   }
-  // The centre, and then the negatives.
-  constexpr uint32_t target(size_t at, size_t index) const {
-    if (index == 0) return words[at];
-    return noise[(at < strand_length ? at : at % strand_length) * negatives + index - 1];
+  constexpr size_t place_of(size_t at) const { return at < strand_length ? at : at % strand_length; }
+  // The centre, and then the negatives. These two take the window's place as well, to spare them a division.
+  constexpr uint32_t target(size_t at, size_t place, size_t index) const {
+    return index == 0 ? words[at] : noise[place * negatives + index - 1];
   }
   // The sign of the score that a target should have; 0 if it is left out, or past the last.
-  constexpr float sign(size_t at, size_t index) const {
+  constexpr float sign(size_t at, size_t place, size_t index) const {
     if (index == 0) return 1;
-    return index > negatives || target(at, index) == words[at] ? 0 : -1;
+    return index > negatives || target(at, place, index) == words[at] ? 0 : -1;
   }
 };
 

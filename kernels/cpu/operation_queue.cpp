@@ -85,7 +85,7 @@ void OperationQueue::run() {
 }
 
 size_t OperationQueue::rows_per_task(std::span<const Operation* const> chain) const {
-  size_t cost = 1;
+  size_t cost = 0;
   size_t best_block = 0;
   for (const Operation* operation : chain) {
     cost += operation->cost;
@@ -93,7 +93,7 @@ size_t OperationQueue::rows_per_task(std::span<const Operation* const> chain) co
   }
   const size_t rows = chain.front()->items;
   const size_t balanced = threads() == 1 ? rows : rows / (kBlocksPerThread * threads());
-  return round_up(std::max(ceil_div(Tasks::kElements, cost), std::min(best_block, balanced)), kMinRows);
+  return round_up(std::max(Tasks::items_per_task(cost), std::min(best_block, balanced)), kMinRows);
 }
 
 void OperationQueue::run_loop(std::span<const Operation* const> operations) {

@@ -25,8 +25,7 @@ inline Footprint writes_all(ConstMatrix matrix) { return {matrix, true, false}; 
 //
 // Most operations of a network treat each row alone. A thread takes a block of rows through all of those at once, so
 // the rows stay in its cache, and no thread waits for another between two layers. An operation that needs all the rows,
-// such as a weight's gradient, goes in the next loop. A forward pass is then two loops, and a backward pass three. Each
-// value is computed as it would be without the queue.
+// such as a weight's gradient, goes in the next loop. Each value is computed as it would be without the queue.
 class OperationQueue {
  public:
   using Footprints = std::initializer_list<Footprint>;

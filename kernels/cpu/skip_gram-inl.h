@@ -141,7 +141,6 @@ class NegativeRows {
     }
   }
 
-  uint32_t word(size_t index) const { return words_[index]; }
   float* row(size_t index) const { return copies_ ? &copies_[index * stride_] : shared(index); }
 
  private:
@@ -172,8 +171,7 @@ HWY_INLINE double train_window(const SkipGram& op, size_t place, size_t strand, 
   for (size_t output = 0; output <= op.negatives; output += kOutputs) {
     for (size_t o = 0; o < kOutputs; ++o) {
       const size_t target = std::min(output + o, op.negatives);
-      const bool is_left_out = output + o > op.negatives || (target > 0 && negatives.word(target - 1) == op.words[at]);
-      tile.signs[o] = is_left_out ? 0.0F : target == 0 ? 1.0F : -1.0F;
+      tile.signs[o] = op.sign(at, place, output + o);
       tile.outputs[o] = target == 0 ? op.outputs[op.words[at]] : negatives.row(target - 1);
     }
     for (size_t i = 0, wanted = output + 2 * strand; i < 2 && wanted + i < op.negatives; ++i)

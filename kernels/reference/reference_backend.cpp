@@ -85,12 +85,12 @@ double skip_gram_tile(const SkipGram& op, size_t at, size_t first_input, size_t 
   const size_t inputs = std::min(SkipGram::kTileInputs, op.contexts(at) - first_input);
   const size_t outputs = std::min(SkipGram::kTileOutputs, 1 + op.negatives - first_output);
   const auto input = [&](size_t i) { return op.inputs[op.context(at, first_input + i)]; };
-  const auto output = [&](size_t o) { return op.outputs[op.target(at, first_output + o)]; };
+  const auto output = [&](size_t o) { return op.outputs[op.target(at, op.place_of(at), first_output + o)]; };
   double loss = 0;
   std::array<std::array<double, SkipGram::kTileOutputs>, SkipGram::kTileInputs> steps{};
   for (size_t i = 0; i < inputs; ++i) {
     for (size_t o = 0; o < outputs; ++o) {
-      const double sign = op.sign(at, first_output + o);
+      const double sign = op.sign(at, op.place_of(at), first_output + o);
       const double margin = sign * sum(op.dim, [&](size_t c) { return double{input(i)[c]} * output(o)[c]; });
       steps[i][o] = op.rate(at) * sign * sigmoid(-margin);
       loss += sign * sign * (relu(-margin) + std::log1p(std::exp(-std::abs(margin))));

@@ -23,7 +23,7 @@ template <unsigned kDepth>
 class Tile {
  public:
   __device__ Tile(const SkipGram& op, const Warp& warp, size_t at, size_t first_input, size_t first_output)
-      : op_(op), warp_(warp), at_(at), first_input_(first_input), first_output_(first_output) {
+      : op_(op), warp_(warp), at_(at), place_(op.place_of(at)), first_input_(first_input), first_output_(first_output) {
     const size_t left = op.contexts(at) - first_input;
     inputs_ = left < kTileInputs ? left : kTileInputs;
   }
@@ -45,7 +45,7 @@ class Tile {
 
   __device__ float* input(unsigned i) const { return op_.inputs[op_.context(at_, first_input_ + i)]; }
   __device__ float* output(unsigned o) const {
-    return op_.outputs[op_.target(at_, first_output_ + o < op_.negatives ? first_output_ + o : op_.negatives)];
+    return op_.outputs[op_.target(at_, place_, first_output_ + o < op_.negatives ? first_output_ + o : op_.negatives)];
   }
 
   // Every 32nd value from `column` on; zeros past the row's end.
@@ -77,7 +77,7 @@ class Tile {
   __device__ float take_sigmoids(unsigned lane) const {
     float loss = 0;
     for (unsigned pair = lane; pair < inputs_ * kTileOutputs; pair += kWarpLanes) {
-      const float sign = op_.sign(at_, first_output_ + pair % kTileOutputs);
+      const float sign = op_.sign(at_, place_, first_output_ + pair % kTileOutputs);
       const float margin = sign * warp_.shared()[pair];
       const float small = expf(-fabsf(margin));
       warp_.shared()[pair] = op_.rate(at_) * sign * (margin < 0 ? 1 : small) / (1 + small);
@@ -123,6 +123,7 @@ class Tile {
   const SkipGram& op_;
   const Warp& warp_;
   size_t at_;
+  size_t place_;
   size_t first_input_;
   size_t first_output_;
   unsigned inputs_;
