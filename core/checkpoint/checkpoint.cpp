@@ -154,15 +154,16 @@ Checkpoint::Draft Checkpoint::write(const Path& directory, ParameterStore& store
   const auto tensors = std::make_shared<TensorFiles>(
       write_tensors(store, record.schema, step, {draft / kModelFile, draft / kOptimizerFile},
                     parts > 0 ? TablesGo::kInParts : TablesGo::kWithTheRest));
-  if (record.history != nullptr) {
-    write_file(draft / kHistoryFile, record.history->to_bytes());
-    files[kHistoryFile] = digest_whole(File::open(draft / kHistoryFile));
-  }
+  const auto history = record.history != nullptr ? std::make_shared<std::string>(record.history->to_bytes()) : nullptr;
   if (record.events != nullptr) files[kEventsFile] = write_events(draft, *record.events);
   const Json manifest = start_manifest(record, store.layout(), parts, kCheckpointFormat);
-  const auto commit = [directory, scratch, tensors, manifest, other_files = files] {
+  const auto commit = [directory, scratch, tensors, history, manifest, other_files = files] {
     std::map<std::string, FileDigest> all = other_files;
     for (const FileDigest& file : sync_and_digest(*tensors)) all[file.name] = file;
+    if (history) {
+      write_file(scratch->path() / kHistoryFile, *history);
+      all[kHistoryFile] = digest_whole(File::open(scratch->path() / kHistoryFile));
+    }
     write_manifest(scratch->path(), manifest, all);
     replace_directory(scratch->path(), directory);
   };
@@ -198,6 +199,9 @@ bool Checkpoint::has_manifest(const Path& directory, uint64_t hash) {
 void Checkpoint::remove(const Path& directory) {
   const ScratchDirectory removed(hidden_name(directory, "-removed"));
   if (fs::exists(directory)) fs::rename(directory, removed.path());
+  // The destructor would do this too, but under a lock that Ctrl-C and the training thread need.
+  std::error_code ignored;
+  fs::remove_all(removed.path(), ignored);
 }
 
 Checkpoint::Checkpoint(Path directory) : directory_(std::move(directory)) {

@@ -23,6 +23,9 @@ Checkpointer::Checkpointer(const RunContext& context, const RunDirectory& run, c
 void Checkpointer::after_round(double now) {
   now_ = now;
   if (!period_start_) period_start_ = now;
+  // A commit that has failed ends the run now, and not after another period of work.
+  if (committing_.valid() && committing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+    wait_for_commit();
 }
 
 bool Checkpointer::is_due(const TrainState& state) const {
@@ -41,10 +44,8 @@ bool Checkpointer::wants_parts() const {
   if (store.part_servers() == nullptr) return false;
   if (context_.cluster.checkpoint_parts) return *context_.cluster.checkpoint_parts;
   size_t bytes = 0;
-  for (size_t table = 0; table < store.layout().tables.size(); ++table) {
-    const size_t floats = store.layout().tables[table].width() * (1 + state_size(store.optimizers().sparse.kind));
-    bytes += store.row_count(table) * (2 * sizeof(uint64_t) + floats * sizeof(float));
-  }
+  for (size_t table = 0; table < store.layout().tables.size(); ++table)
+    bytes += store.row_count(table) * (2 * sizeof(uint64_t) + store.row_floats(table) * sizeof(float));
   return bytes >= kMinBytesForParts;
 }
 
@@ -78,7 +79,7 @@ void Checkpointer::write_and_commit(const TrainState& state, const RowHistory* h
   }
   if (events_ != nullptr) events_->saved_in = directory;
   kept_steps_.insert(state.step);
-  committing_ = std::async([commit = std::move(draft.commit), removals = choose_removals(state)] {
+  committing_ = std::async(std::launch::async, [commit = std::move(draft.commit), removals = choose_removals(state)] {
     commit();
     std::ranges::for_each(removals, Checkpoint::remove);
   });

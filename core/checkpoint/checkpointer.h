@@ -1,8 +1,8 @@
 #pragma once
 
+#include <future>
 #include <set>
 
-#include <future>
 #include "core/checkpoint/run_directory.h"
 #include "core/train/observer.h"
 #include "core/train/row_recorder.h"

@@ -106,6 +106,10 @@ class RowStore {
 
   const Layout& layout() const { return layout_; }
   const Optimizers& optimizers() const { return optimizers_; }
+  // Counts a row's weights and their optimizer's state.
+  size_t row_floats(size_t table) const {
+    return layout_.tables[table].width() * (1 + state_size(optimizers_.sparse.kind));
+  }
 
   virtual uint64_t row_count(size_t table) = 0;
   virtual void export_rows(size_t table, const std::function<void(const RowBlock&)>& take) = 0;

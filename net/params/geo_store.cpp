@@ -67,11 +67,9 @@ void GeoStore::exchange() {
     }
   }
 
-  std::vector<Client::Ticket> tickets;
-  for (size_t server = 0; server < servers; ++server) {
-    tickets.push_back(client_.send(server, MessageType::kExchange,
-                                   extract_delta(parts[server], dense_range_of(layout(), server, servers), step)));
-  }
+  const std::vector<Client::Ticket> tickets = client_.send_to_all(MessageType::kExchange, [&](size_t server) {
+    return extract_delta(parts[server], dense_range_of(layout(), server, servers), step);
+  });
   for (const Client::Ticket ticket : tickets)
     add_merged(client_.await(ticket).reader(), dense_range_of(layout(), ticket.server, servers), step);
   start_period();

@@ -17,7 +17,6 @@ RemoteStore::RemoteStore(const ShardSetup& model, Client& client, Backend& backe
       backend_(backend),
       synchronous_(model.teams == 1),
       has_team_(model.teams < client.size()),
-
       dense_versions_(client.servers()) {
   require_dense_memory(layout().dense_size(), 4);  // weights, gradient, and a message of each
   dense_.resize(layout().dense_size());
@@ -28,13 +27,11 @@ RemoteStore::RemoteStore(const ShardSetup& model, Client& client, Backend& backe
 
 template <class Write>
 RemoteStore::Tickets RemoteStore::ask_all(MessageType type, const Write& write) {
-  Tickets tickets;
-  for (size_t server = 0; server < client_.servers(); ++server) {
+  return client_.send_to_all(type, [&](size_t server) {
     ByteWriter writer;
     write(writer, server);
-    tickets.push_back(client_.send(server, type, writer.take()));
-  }
-  return tickets;
+    return writer.take();
+  });
 }
 
 void RemoteStore::await_all(Tickets& tickets) {
@@ -109,10 +106,6 @@ uint64_t RemoteStore::drop_idle_rows(size_t table, uint64_t steps) {
 }
 
 void RemoteStore::share_imported() { client_.barrier(); }
-
-size_t RemoteStore::row_floats(size_t table) const {
-  return layout().tables[table].width() * (1 + state_size(optimizers().sparse.kind));
-}
 
 std::vector<float> RemoteStore::export_dense() {
   std::vector<float> planes((1 + state_size(optimizers().dense.kind)) * dense_.size());

@@ -36,7 +36,6 @@ class RemoteStore final : public ParameterStore {
   void await_all(Tickets& tickets);
   void finish_push();
   Payload fetch_rows(size_t server, size_t table, uint64_t first, size_t count);
-  size_t row_floats(size_t table) const;
 
   Client& client_;
   RemoteParts parts_{client_};

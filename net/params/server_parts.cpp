@@ -32,9 +32,8 @@ const Path& require_found(const std::optional<Path>& directory) {
 
 std::vector<Payload> RemoteParts::ask_if_all_find(MessageType type, const std::string& request) {
   const auto ask = [&](bool only_looks) {
-    std::vector<Client::Ticket> tickets;
-    for (size_t server = 0; server < client_.servers(); ++server)
-      tickets.push_back(client_.send(server, type, ByteWriter().put<uint64_t>(only_looks ? 1 : 0).take() + request));
+    const std::vector<Client::Ticket> tickets = client_.send_to_all(
+        type, [&](size_t /*server*/) { return ByteWriter().put<uint64_t>(only_looks ? 1 : 0).take() + request; });
     std::vector<Payload> replies;
     for (const Client::Ticket ticket : tickets) replies.push_back(client_.await(ticket));
     return replies;

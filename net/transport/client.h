@@ -40,6 +40,13 @@ class Client final : public Collective {
 
   size_t servers() const;
   Ticket send(size_t server, MessageType type, Payload payload);
+  // Sends each server the payload that payload_for(server) gives.
+  template <class PayloadFor>
+  std::vector<Ticket> send_to_all(MessageType type, const PayloadFor& payload_for) {
+    std::vector<Ticket> tickets;
+    for (size_t server = 0; server < servers(); ++server) tickets.push_back(send(server, type, payload_for(server)));
+    return tickets;
+  }
   // Each ticket is awaited once. A refusal is thrown.
   Payload await(Ticket ticket);
 
