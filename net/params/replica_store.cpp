@@ -9,6 +9,9 @@
 namespace rectool {
 namespace {
 
+// Many rows travel in parts of about this size, which stay in the cache from one copy to the next.
+constexpr size_t kPartBytes = size_t{1} << 19;
+constexpr size_t kPartsInFlight = 4;
 constexpr size_t kMaxRunBytes = size_t{1} << 17;
 constexpr double kMaxFrequencyRatioInRun = 1.25;
 constexpr size_t kTypicalRows = 128;
@@ -77,7 +80,8 @@ double ReplicaStore::choose_least_movement() const {
   return least;
 }
 
-void ReplicaStore::drain() { exchange(kAnyMovement, MessageType::kAddTogether, Sending::kChanges); }
+// In `async`, a run that this worker has just sent may since have been changed by a slower one, so all runs travel.
+void ReplicaStore::drain() { exchange(geo_step_ > 0 ? kAnyMovement : 0, MessageType::kAddTogether, Sending::kChanges); }
 
 void ReplicaStore::share_imported() { exchange(0, MessageType::kAddTogether, Sending::kWholeRows); }
 

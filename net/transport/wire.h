@@ -12,9 +12,6 @@ namespace rectool {
 
 inline constexpr uint32_t kProtocolVersion = 3;
 inline constexpr size_t kMaxPayloadBytes = size_t{1} << 30;
-// Many rows travel in parts of about this size, which stay in the cache from one copy to the next.
-inline constexpr size_t kPartBytes = size_t{1} << 19;
-inline constexpr size_t kPartsInFlight = 4;
 inline constexpr size_t kMaxWorkers = 4096;
 
 enum class MessageType : uint32_t {
