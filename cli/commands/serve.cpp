@@ -3,6 +3,7 @@
 #include "cli/serve/routes.h"
 #include "core/base/machine.h"
 #include "core/base/signals.h"
+#include "net/transport/secret.h"
 
 namespace rectool {
 namespace {
@@ -16,17 +17,10 @@ struct ServeFlags : RunFlags {
 };
 
 std::string read_bearer_key(const Path& file) {
-  constexpr size_t kShortestKey = 16;
-  constexpr size_t kLongestKey = 1024;
-  const std::string text = read_file(file, kLongestKey);
-  const std::string_view key =
-      trim_space(std::string_view(text).substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
-  if (key.size() < kShortestKey || !std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
-    throw ConfigError(
-        "--key-file: expected at least {} ASCII characters without spaces\n  make a key with `openssl rand -hex 32`",
-        kShortestKey);
-  }
-  return std::string(key);
+  std::string key = read_key_file(file);
+  if (!std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; }))
+    throw ConfigError("--key-file: a bearer key must be ASCII without spaces\n  make one with `openssl rand -hex 32`");
+  return key;
 }
 
 HttpOptions http_options(const ServeFlags& flags) {

@@ -4,6 +4,7 @@
 #include "core/model/host_backend.h"
 #include "core/train/train_config.h"
 #include "net/params/server.h"
+#include "net/transport/secret.h"
 
 namespace rectool {
 
@@ -38,9 +39,9 @@ Names server_arguments(const ServerOptions& options) {
 }
 
 std::optional<JobKey> find_key(const AccessOptions& access) {
-  constexpr uint64_t kMaxKeyBytes = 4096;
-  if (access.key_file) return JobKey(read_file(*access.key_file, kMaxKeyBytes), "--key-file");
-  if (std::optional<std::string> secret = environment("RECTOOL_KEY")) return JobKey(std::move(*secret), "RECTOOL_KEY");
+  if (access.key_file) return JobKey(read_key_file(*access.key_file));
+  if (const std::optional<std::string> text = environment("RECTOOL_KEY"))
+    return JobKey(parse_secret(*text, "RECTOOL_KEY"));
   return std::nullopt;
 }
 

@@ -12,6 +12,8 @@
 
 namespace rectool {
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 using Names = std::vector<std::string>;
 
 // Users' text, safe to show: control characters and invalid UTF-8 are escaped.

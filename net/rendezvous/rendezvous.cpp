@@ -5,6 +5,7 @@
 #include "core/base/atomic_file.h"
 #include "core/base/stopwatch.h"
 #include "core/base/text.h"
+#include "net/transport/secret.h"
 
 namespace rectool {
 namespace {
@@ -29,7 +30,7 @@ Contact parse_contact(const std::string& text, const RendezvousOptions& options)
   const size_t end = text.find('\n');
   const std::string secret = text.substr(end + 1);
   return {Address::parse(text.substr(0, end), shown(options.file)),
-          secret.empty() ? options.key : JobKey(secret, shown(options.file))};
+          secret.empty() ? options.key : JobKey(parse_secret(secret, shown(options.file)))};
 }
 
 ClientOptions client_options(const Contact& contact, const RendezvousOptions& options) {

@@ -14,19 +14,11 @@ void start_sodium() {
 
 }  // namespace
 
-JobKey::JobKey(std::string secret, std::string_view origin) : secret_(std::move(secret)) {
-  secret_.erase(secret_.find_last_not_of(" \t\r\n") + 1);  // a file has a line break that a variable lacks
-  if (secret_.size() < kShortest) {
-    throw ConfigError("{}: a job key needs at least {} characters\n  make one with `openssl rand -hex 32`", origin,
-                      kShortest);
-  }
-}
-
 JobKey JobKey::generate() {
   start_sodium();
   std::array<unsigned char, 32> bytes{};
   randombytes_buf(bytes.data(), bytes.size());
-  return {fmt::format("{:02x}", fmt::join(bytes, "")), "a new key"};
+  return JobKey(fmt::format("{:02x}", fmt::join(bytes, "")));
 }
 
 JobKey::Pair JobKey::derive(std::string_view role) const {

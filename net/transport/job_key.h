@@ -9,15 +9,12 @@ namespace rectool {
 // be a server's client, or a client's server.
 class JobKey {
  public:
-  static constexpr size_t kShortest = 16;
-
   struct Pair {
     std::array<unsigned char, 32> public_key;
     std::array<unsigned char, 32> secret_key;
   };
 
-  // `origin` names where it came from, for errors.
-  JobKey(std::string secret, std::string_view origin);
+  explicit JobKey(std::string secret) : secret_(std::move(secret)) {}
   static JobKey generate();
 
   const std::string& secret() const { return secret_; }

@@ -170,3 +170,11 @@ class Forwarder(contextlib.AbstractContextManager):
                 time.sleep(len(data) / self.rate)
                 target.sendall(data)
             target.shutdown(socket.SHUT_RDWR)
+
+
+def free_addresses(*hosts):
+    sockets = [socket.create_server((host, 0)) for host in hosts]
+    addresses = ["{}:{}".format(*each.getsockname()) for each in sockets]
+    for each in sockets:
+        each.close()
+    return addresses

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import zmq
 from harness import SMALL, checkpoints, click_job, error, job, result, run, tensor_bytes, wait_until, write
-from processes import TIMEOUT, BadNetwork, Forwarder, finish, rectools_here, shape
+from processes import TIMEOUT, BadNetwork, Forwarder, finish, free_addresses, rectools_here, shape
 from zmq.utils import z85
 
 JOB = [*SMALL, "train.optimizer={type: momentum, lr: 0.02}", "model.dropout=0.1", f"cluster.timeout_s={TIMEOUT}"]
@@ -167,15 +167,9 @@ def test_dropped_delayed_and_repeated_messages_change_nothing(processes, seed):
     assert networks[0].faults | networks[1].faults >= {"drop", "delay", "repeat"}
 
 
-def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"localhost:{probe.getsockname()[1]}"
-
-
 def test_workers_may_start_before_their_server(processes):
     click_job(100)
-    address = free_address()
+    (address,) = free_addresses("127.0.0.1")
     worker = processes.worker(job(*JOB, "train.epochs=1"), [address], 0, 1)
     assert any("which has not started" in line for line in worker.stderr)
     server = processes.server(listen=address)
@@ -184,7 +178,7 @@ def test_workers_may_start_before_their_server(processes):
 
 def test_ranks_can_meet_at_a_given_address(processes):
     click_job(100)
-    meeting = ["--rendezvous", free_address(), "--worker-num", 3, "--json"]
+    meeting = ["--rendezvous", *free_addresses("127.0.0.1"), "--worker-num", 3, "--json"]
     ranks = [processes.start(*job(*JOB, "train.epochs=1"), *meeting, "--rank", rank) for rank in (2, 1, 0)]
     assert [finish(rank)[0] for rank in ranks][-1]["cluster"]["servers"] == 3
 
@@ -202,7 +196,7 @@ def test_a_start_that_fails_names_its_cause(processes):
     assert "--rank" in error(*job(), "--servers", server.address, "--worker-num", 2, code=2)
 
     hurried = job(*JOB, "cluster.startup_timeout_s=0.5")
-    assert "did not answer within" in error(*hurried, "--servers", free_address(), code=5)
+    assert "did not answer within" in error(*hurried, "--servers", *free_addresses("127.0.0.1"), code=5)
     assert "did not join within 0.5s: 1, 2" in error(
         *hurried, "--servers", server.address, "--worker-num", 3, "--rank", 0, code=5
     )
@@ -300,6 +294,13 @@ def test_an_admitted_worker_cannot_crash_a_server_with_nonsense(processes):
         words = draw.choices([0, 1, 2, 4, 1 << 40, (1 << 64) - 1], [9, 5, 2, 2, 1, 1], k=draw.randrange(9))
         answers.add(ask(client, header(draw.randrange(22, 40), sequence), struct.pack(f"<{len(words)}Q", *words))[0])
     assert answers == {REPLY, REFUSAL} and server.poll() is None
+
+
+def test_a_key_is_the_same_however_an_editor_saved_it(processes):
+    click_job(100)
+    server = processes.server("--key-file", write("job.key", KEY))
+    saved = write("saved.key", f"\ufeff{KEY}\r\n")
+    assert result(*job(*JOB, "train.epochs=1"), "--servers", server.address, "--key-file", saved)["steps"] > 0
 
 
 def test_a_client_without_the_key_gets_nothing(processes):

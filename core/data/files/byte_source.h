@@ -43,8 +43,6 @@ struct PipeCommand {
 // Gives what the command prints when it reads the file. If any stage fails, the error has the end of its stderr.
 std::unique_ptr<ByteSource> open_piped(const DataFile& file, const PipeCommand& command, const std::stop_token& stop);
 
-inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
 // Throws DataError, naming the kind, if a file starts as one that is not plain text.
 void refuse_unreadable(const std::string& name, std::string_view start);
 
