@@ -1,13 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 namespace rectool {
 
-// Lends objects that own large buffers, and takes them back, so that a steady loop asks the system for no fresh pages.
-// Copies share one stock, which lasts as long as any copy or handle does. Any number of threads may use it.
+// Lends objects that are costly to make, such as large buffers and sessions, and takes them back. It makes as many as
+// are ever in use at once. Copies share one stock, which lasts as long as any copy or handle does. Any number of
+// threads may use it.
 template <class T>
 class Recycler {
   struct Stock {
@@ -16,28 +18,41 @@ class Recycler {
   };
 
  public:
-  // Returns an object after calling its `clear`, which must keep its buffers.
+  // An object that has a `clear` is cleared on its return. That must keep its buffers.
   struct Return {
     std::shared_ptr<Stock> stock;
 
     void operator()(T* used) const {
       std::unique_ptr<T> object(used);
-      object->clear();
+      if (!stock) return;
+      if constexpr (requires { object->clear(); }) object->clear();
       const std::lock_guard lock(stock->mutex);
       stock->objects.push_back(std::move(object));
     }
   };
   using Handle = std::unique_ptr<T, Return>;
 
+  Recycler() : Recycler([] { return std::make_unique<T>(); }) {}
+  explicit Recycler(std::function<std::unique_ptr<T>()> make) : make_(std::move(make)) {}
+
+  // Gives an object that goes back to no stock.
+  static Handle single_use() { return Handle(new T); }
+
   Handle take() const {
-    const std::lock_guard lock(stock_->mutex);
-    if (stock_->objects.empty()) return Handle(new T, {stock_});
-    Handle handle(stock_->objects.back().release(), {stock_});
-    stock_->objects.pop_back();
-    return handle;
+    std::unique_ptr<T> object = take_from_stock();
+    return Handle((object ? std::move(object) : make_()).release(), {stock_});
   }
 
  private:
+  std::unique_ptr<T> take_from_stock() const {
+    const std::lock_guard lock(stock_->mutex);
+    if (stock_->objects.empty()) return nullptr;
+    std::unique_ptr<T> object = std::move(stock_->objects.back());
+    stock_->objects.pop_back();
+    return object;
+  }
+
+  std::function<std::unique_ptr<T>()> make_;
   std::shared_ptr<Stock> stock_ = std::make_shared<Stock>();
 };
 

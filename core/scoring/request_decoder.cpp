@@ -25,9 +25,17 @@ Batch RequestDecoder::decode_context(std::string_view object) const {
   return context;
 }
 
+// Such rows would all get one score, which would look like an answer.
+void RequestDecoder::reject_if_nothing_is_read(std::span<const Field> fields, RowWriter& writer) const {
+  const auto is_read = [&](const Field& field) { return std::ranges::count(*dataset_.reading.wanted, field.name) > 0; };
+  if (fields.empty() || std::ranges::any_of(fields, is_read)) return;
+  const Column first{.name = std::string(fields.front().name)};
+  writer.reject(&first, "the model takes no column of this row; GET /schema lists those that it takes");
+}
+
 Batch RequestDecoder::decode(std::span<const std::string_view> objects, size_t first,
                              const std::optional<Batch>& context) const {
-  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
+  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>::single_use();
   for (const std::string_view object : objects)
     contents->records.push_back({object, &source_, first + contents->records.size()});
   thread_local RowWriter::KeyLists keys;
@@ -36,6 +44,7 @@ Batch RequestDecoder::decode(std::span<const std::string_view> objects, size_t f
   for (size_t index = 0; index < objects.size(); ++index) {
     writer.start_row(index);
     decoder.decode_row();
+    reject_if_nothing_is_read(decoder.fields(), writer);
     if (context) writer.add_context(*context);
     writer.end_row();
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/data/dataset.h"
+#include "core/data/row_writer.h"
 #include "core/scoring/frozen_model.h"
 
 namespace rectool {
@@ -21,6 +22,8 @@ class RequestDecoder {
   Batch decode(std::span<const std::string_view> objects, size_t first, const std::optional<Batch>& context) const;
 
  private:
+  void reject_if_nothing_is_read(std::span<const Field> fields, RowWriter& writer) const;
+
   Dataset dataset_;
   Source source_;
 };

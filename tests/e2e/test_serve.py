@@ -35,6 +35,16 @@ def test_a_spelling_of_missing_can_be_set_for_the_server(processes):
     server.stop()
 
 
+def test_a_row_of_only_misspelt_names_gets_no_score(processes):
+    run(*job(*preset_job("deepfm")))
+    server = Server(processes)
+    answer = server.call("/score", {"context": {"user": "u1"}, "rows": [{"itme": 3}, {"trace": "a", "item": 3}, {}]})
+    assert [score is None for score in answer["scores"]["click_score"]] == [True, False, False]
+    (problem,) = answer["errors"]
+    assert (problem["row"], problem["slot"]) == (0, "itme") and "takes no column of this row" in problem["message"]
+    server.stop()
+
+
 def test_a_bad_row_costs_only_itself_and_drift_shows(processes):
     run(*job(*preset_job("deepfm")))
     server = Server(processes)

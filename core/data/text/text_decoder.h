@@ -11,6 +11,8 @@ class TextDecoder {
 
   // Writes the values of the writer's open row, which it leaves open.
   void decode_row();
+  // For a row of JSON or of a table, these are all its fields.
+  std::span<const Field> fields() const { return fields_.items; }
 
  private:
   void split_rest(const Record& record, size_t scanned);
