@@ -6,7 +6,7 @@
 namespace rectool {
 
 Batch build_batch(const Dataset& dataset, std::vector<Record> records) {
-  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
+  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>::single_use();
   contents->records = std::move(records);
   return build_batch(dataset, std::move(contents));
 }

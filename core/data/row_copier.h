@@ -67,7 +67,7 @@ class RowCopier {
  private:
   static Recycler<BatchContents>::Handle empty_contents(const Source& source, size_t rows,
                                                         std::vector<uint32_t> places) {
-    Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
+    Recycler<BatchContents>::Handle contents = Recycler<BatchContents>::single_use();
     contents->records.assign(rows, {.source = &source});
     contents->step_places = std::move(places);
     return contents;

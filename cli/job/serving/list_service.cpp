@@ -30,7 +30,7 @@ ListService::ListService(const SavedModel& saved, size_t threads, Log& log)
         options.threads = threads;
         return std::make_unique<SavedRecommender>(towers_, options, item_scores_);
       }) {
-  item_scores_ = (*recommenders_.borrow())->items();
+  item_scores_ = (*recommenders_.take())->items();
 }
 
 std::optional<uint32_t> ListService::find(Side side, const std::string& id) const {
@@ -84,7 +84,7 @@ std::vector<uint32_t> ListService::similar_items(const ListQuery& query) const {
 std::vector<ItemList> ListService::answer(const ListQuery& query) {
   if (query.top == 0) throw ConfigError("top: expected 1 or more");
   const ListOptions options = options_of(query);
-  const auto recommender = recommenders_.borrow();
+  const auto recommender = recommenders_.take();
   const std::vector<Event> added = events_of(query);
   std::vector<ListOwner> owners;
   for (const std::string& user : query.users) owners.push_back({number_of(Side::kUser, user), added});

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cli/job/retrieval/saved_recommender.h"
+#include "core/base/recycler.h"
 #include "core/data/events/list_query.h"
 #include "core/retrieval/user_lists.h"
-#include "core/scoring/lender.h"
 
 namespace rectool {
 
@@ -42,7 +42,7 @@ class ListService {
   Baselines baselines_;
   std::vector<bool> catalogue_;
   std::shared_ptr<const ItemScores> item_scores_;
-  Lender<SavedRecommender> recommenders_;
+  Recycler<SavedRecommender> recommenders_;
   mutable std::mutex mutex_;
   Counts counts_;
 };

@@ -46,7 +46,7 @@ RowService::RowService(const SavedModel& saved, size_t threads, Log& log)
         return std::make_unique<Session>(model_, options);
       }) {
   // A model that cannot run here should fail now, and not at its first request.
-  sessions_.borrow()->score(decoder_.decode_context("{}"));
+  sessions_.take()->score(decoder_.decode_context("{}"));
   saved.log_loaded(model_->table_rows(), log);
 }
 
@@ -59,7 +59,7 @@ ScoreTable RowService::score_request(const RequestRows& request) {
     throw LimitError("the context's ids times the rows may be up to {}", with_commas(kMaxCopiedValues));
 
   ScoreTable table(schema());
-  const auto session = sessions_.borrow();
+  const auto session = sessions_.take();
   for (size_t first = 0; first < rows.size(); first += kBatchRows) {
     const Batch batch = decoder_.decode(rows.subspan(first, std::min(kBatchRows, rows.size() - first)), first, context);
     counts_.add(batch);
@@ -75,7 +75,7 @@ ScoreTable RowService::score_request(const RequestRows& request) {
 ScoreTable RowService::score_files(const std::vector<Path>& files, const Poll& poll, Log& log) {
   const DatasetPtr data = open_other_data(files, job_, {.labelled = false, .past = model_->past()}, log);
   ScoreTable table(schema());
-  const auto session = sessions_.borrow();
+  const auto session = sessions_.take();
   LocalGroup alone;
   const ScoreTotals totals =
       score_dataset({alone, {}, session->pool(), log, kBatchRows}, data, [&](const Batch& batch) -> const Outputs& {
@@ -97,7 +97,7 @@ ScoreTable RowService::score_table(ArrowArrayStream& stream, const Poll& poll, L
   data.columns = Columns(columns, false, {});
 
   ScoreTable table(schema());
-  const auto session = sessions_.borrow();
+  const auto session = sessions_.take();
   ScoreTotals totals = ScoreTotals::for_schema(columns);
   std::string first_problem;
   source.read(data, kBatchRows, [&](std::vector<Record> records) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cli/job/saved_model.h"
+#include "core/base/recycler.h"
 #include "core/data/arrow/c_interface.h"
 #include "core/data/text/json_request.h"
-#include "core/scoring/lender.h"
 #include "core/scoring/request_decoder.h"
 #include "core/scoring/score_table.h"
 #include "core/scoring/session.h"
@@ -35,7 +35,7 @@ class RowService {
   std::shared_ptr<const FrozenModel> model_;
   RequestDecoder decoder_;
   SlotCounts counts_;
-  Lender<Session> sessions_;
+  Recycler<Session> sessions_;
 };
 
 struct LimitError : DataError {

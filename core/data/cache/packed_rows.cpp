@@ -70,7 +70,7 @@ bool is_sampled(const Record& record) { return unit_interval(hash_text(record.te
 bool keeps_text(const Record& record) { return record.is_packed() ? record.can_be_split() : is_sampled(record); }
 
 void pack_records(const Dataset& dataset, std::span<const Record> records, ByteWriter& out) {
-  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>().take();
+  Recycler<BatchContents>::Handle contents = Recycler<BatchContents>::single_use();
   contents->records.assign(records.begin(), records.end());
   RowWriter::KeyLists keys;
   RowWriter writer(dataset, std::move(contents), keys, 1);
