@@ -98,6 +98,9 @@ struct Graph {
   std::optional<RetrievalHead> retrieval;
   std::vector<LayerSummary> layers;
   double negative_sample_rate = 1;  // Scores are corrected for it, except in training.
+
+  // Without an order, no part of a user's history is the latest, so all of it counts if it is only pooled.
+  bool pools_whole_history(bool events_have_order) const { return !events_have_order && sequences.empty(); }
 };
 
 // Each layer's shape and parameter count, for people. Of an ensemble it has the first member.

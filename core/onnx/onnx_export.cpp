@@ -421,7 +421,12 @@ void export_model(const Checkpoint& checkpoint, const Graph& graph, const Schema
   OnnxExporter exporter(checkpoint.open_model(), graph, schema, inputs, onnx);
   for (const Operator& op : operators) std::visit(exporter, op);
   if (graph.retrieval) exporter.add_user_vector(*graph.retrieval);
-  onnx.annotate("rectool.schema", to_text(describe_inputs(schema, inputs), -1));
+  Json described = describe_inputs(schema, inputs);
+  if (graph.retrieval && graph.pools_whole_history(has_order(EventLog::from_bytes(checkpoint.load_events()).events))) {
+    const std::string history = HistorySlots(data_schema).history;
+    if (inputs.contains(history)) described["sparse"][history].erase("sequence");
+  }
+  onnx.annotate("rectool.schema", to_text(described, -1));
 }
 
 }  // namespace rectool

@@ -76,9 +76,9 @@ std::shared_ptr<const ItemScores> Recommender::score_items() {
 }
 
 std::vector<float> Recommender::user_vectors(std::span<const UserState> users) {
-  // Without an order, no part of a history is the latest, so all of it counts if it is only pooled.
   const bool has_sequences = !towers_.graph().sequences.empty();
-  const size_t longest = histories_.is_ordered() || has_sequences ? towers_.head().options.history : SIZE_MAX;
+  const size_t longest =
+      towers_.graph().pools_whole_history(histories_.is_ordered()) ? SIZE_MAX : towers_.head().options.history;
   const size_t at_once = has_sequences ? ceil_div(kEntriesPerPass, longest) : kRowsPerPass;
   std::vector<float> vectors;
   for (size_t first = 0; first < users.size(); first += at_once) {

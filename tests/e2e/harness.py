@@ -136,3 +136,12 @@ def as_user(*arguments):
     """Runs it without root's right to read everything."""
     unprivileged = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
     return subprocess.run([*unprivileged, RECTOOL, *arguments], capture_output=True, text=True, timeout=300)
+
+
+def onnx_outputs(model, data):
+    """What the example script gets from an exported model."""
+    return json.loads(subprocess.check_output([PYTHON, ROOT / "examples/serving/score.py", model, data]))
+
+
+def zstd(data, *options):
+    return subprocess.run(["zstd", *options], input=data, capture_output=True, check=True).stdout

@@ -2,12 +2,25 @@
 
 import gzip
 import random
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from harness import SMALL, as_csv, as_slots, clicks, codes, error, job, predictions, result, run, tensor_bytes, write
+from harness import (
+    SMALL,
+    as_csv,
+    as_slots,
+    clicks,
+    codes,
+    error,
+    job,
+    predictions,
+    result,
+    run,
+    tensor_bytes,
+    write,
+    zstd,
+)
 
 SLOT_JOB = """
 data:
@@ -144,10 +157,6 @@ def test_an_unscaled_feature_is_shown_by_check_data_and_by_training():
     assert "saturated_predictions" in codes(result(*job("train.epochs=2")))
 
 
-def zstd(text):
-    return subprocess.run(["zstd", "-c"], input=text.encode(), capture_output=True, check=True).stdout
-
-
 def relabel(rows, negative, positive):
     return [row | {"click": positive if row["click"] else negative} for row in rows]
 
@@ -159,7 +168,7 @@ FORMS = {
     "no_extension": as_csv(ROWS),
     "rows.csv.gz": gzip.compress(as_csv(ROWS).encode()),
     "gzip_by_content.csv": gzip.compress(as_csv(ROWS).encode()),
-    "two_frames.zst": zstd(as_slots(ROWS[:100])) + zstd(as_slots(ROWS[100:])),
+    "two_frames.zst": zstd(as_slots(ROWS[:100]).encode()) + zstd(as_slots(ROWS[100:]).encode()),
     "windows.csv": "\ufeff" + as_csv(ROWS).replace("\n", "\r\n\r\n,,,\r\n").rstrip(),
     "joined.csv": as_csv(ROWS[:100]) + as_csv(ROWS[100:]),
     "spaced.csv": as_csv(ROWS, " , "),

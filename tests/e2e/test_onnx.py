@@ -3,19 +3,17 @@
 import json
 import math
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from harness import (
-    PYTHON,
-    ROOT,
     SMALL,
     as_csv,
     click_job,
     clicks,
     error,
     job,
+    onnx_outputs,
     predictions,
     result,
     run,
@@ -73,8 +71,7 @@ def assert_onnx_scores_as_predict_does(data, *options):
     Path("moved").mkdir()
     for file in Path().glob("out.onnx*"):
         shutil.move(file, "moved")
-    command = [PYTHON, ROOT / "examples/serving/score.py", "moved/out.onnx", data]
-    served = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    served = onnx_outputs("moved/out.onnx", data)
     expected = predictions("--run", "run", "--data", data)
     found = {}
     for name, matrix in served.items():
@@ -97,6 +94,7 @@ def varied_job(model=""):
     [
         *([f"model.type={name}"] for name in ["lr", "fm", "dnn", "wide_deep", "deepfm", "dcn", "dcn_v2", "dlrm"]),
         *([f"model.type={name}", "data.label=[click,buy]"] for name in ["shared_bottom", "mmoe", "ple", "esmm"]),
+        ["model.type=ncf", "data.user=user", "data.item=shop"],
         ["model={embed_dense: true, batch_norm: true}", "data.negative_sample_rate=0.1", "train.optimizer=momentum"],
         ["model={members: 3, field_dropout: 0.1}", "data.dense.price.transform=quantile"],
         ["model.type=dcn", "data.label={spent: {type: number}}", "data.dense.price={transform: quantile, edges: [1]}"],

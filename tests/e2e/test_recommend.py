@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, ROOT, as_csv, click_job, codes, error, job, result, run, write
+from harness import PYTHON, ROOT, as_csv, click_job, codes, error, job, onnx_outputs, result, run, write
 from shop import grouped, list_metrics, lists, recommended, rows_of, shop_job
 
 
@@ -141,8 +141,26 @@ def test_exported_vectors_and_the_onnx_tower_give_the_scores():
     history = grouped(rows_of("purchases.csv"))["C7"]
     row = {"customer": "C7", "age": 27.5, "town": "b", "product_history": "|".join(history)}
     write("user.csv", as_csv([row | {"product_latest": "|".join(history[-5:])}]))
-    score = [PYTHON, ROOT / "examples/serving/score.py", "user.onnx", "user.csv"]
-    assert json.loads(subprocess.check_output(score))["user_vector"][0] == pytest.approx(users["C7"], abs=1e-4)
+    assert onnx_outputs("user.onnx", "user.csv")["user_vector"][0] == pytest.approx(users["C7"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [[], ["model.type=sasrec"], ["data.time=", "data.ignore=bought_at"]],
+    ids=["pooled", "sasrec", "no times"],
+)
+def test_the_onnx_tower_takes_as_much_of_a_long_history_as_recommend(settings):
+    shop_job()
+    result(*job("train.epochs=1", "model.history=6", "eval.seen=keep", *settings))
+    result("export", "--run", "run", "--format", "onnx", "--output", "user.onnx")
+    user, history = max(grouped(rows_of("purchases.csv")).items(), key=lambda each: len(each[1]))
+    assert len(history) > 6
+    write(
+        "user.csv",
+        as_csv([{"customer": user} | dict.fromkeys(["product_history", "product_latest"], "|".join(history))]),
+    )
+    vector = onnx_outputs("user.onnx", "user.csv")["user_vector"][0]
+    assert vector == pytest.approx(exported("customer")[user], abs=1e-4)
 
 
 def test_the_commands_of_one_kind_of_model_refuse_the_other(shop):

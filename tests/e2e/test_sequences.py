@@ -6,7 +6,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, ROOT, as_csv, error, job, predictions, result, run, scores, tensor_bytes, write
+from harness import (
+    PYTHON,
+    as_csv,
+    error,
+    job,
+    onnx_outputs,
+    predictions,
+    result,
+    run,
+    scores,
+    tensor_bytes,
+    write,
+)
 from shop import lists
 
 LISTED = """data:
@@ -233,8 +245,7 @@ def test_onnx_scores_as_predict_does(model):
     run("export", "--run", "run", "--format", "onnx", "--output", "model.onnx")
     write("empty.csv", "item,viewed,liked\n1,,\n")
     for data in ("valid.csv", "empty.csv"):
-        command = [PYTHON, ROOT / "examples/serving/score.py", "model.onnx", data]
-        served = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+        served = onnx_outputs("model.onnx", data)
         assert [each[0] for each in served["score/click"]] == pytest.approx(scores("run", data), abs=1e-5)
 
 

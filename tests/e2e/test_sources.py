@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -26,6 +25,7 @@ from harness import (
     tensor_bytes,
     wait_until,
     write,
+    zstd,
 )
 from processes import shape
 
@@ -35,10 +35,6 @@ FIRST, SECOND = TEXT[: TEXT.index(b"\n", len(TEXT) // 2) + 1], TEXT[TEXT.index(b
 
 def check(*data):
     return ["check-data", "--label", "click", "--data", *data]
-
-
-def zstd(data, *options):
-    return subprocess.run(["zstd", *options], input=data, capture_output=True, check=True).stdout
 
 
 @pytest.mark.parametrize(
