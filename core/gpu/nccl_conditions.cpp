@@ -22,8 +22,7 @@ std::optional<std::string> reason_against_nccl(std::span<const GpuWorker> worker
   if (std::ranges::any_of(
           workers, [&](const GpuWorker& worker) { return worker.visible_gpus < workers_by_host[worker.host]; })) {
     return "the workers on a host cannot see each other's GPUs, which can break NCCL (under Slurm, use --gpus-per-node "
-           "in "
-           "place of --gpus-per-task)";
+           "in place of --gpus-per-task)";
   }
   return std::nullopt;
 }

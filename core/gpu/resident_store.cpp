@@ -1,5 +1,7 @@
 #include "core/gpu/resident_store.h"
 
+#include "core/params/divergence.h"
+
 namespace rectool {
 
 ResidentStore::ResidentStore(Layout model_layout, const Optimizers& model_optimizers, uint64_t seed,
@@ -67,13 +69,8 @@ void ResidentStore::update_idle_rows(const UpdateRule& rule, size_t table) {
 }
 
 void ResidentStore::require_no_overflow() const {
-  if (const std::optional<uint64_t> step = gpu_.overflowed_step()) {
-    throw DivergenceError(
-        "training diverged at step {}: the gradient is not finite, and that step is not saved\n  give large dense "
-        "features "
-        "`transform: log1p`, or lower train.optimizer.lr; a run on the CPU names the lines",
-        *step);
-  }
+  if (const std::optional<uint64_t> step = gpu_.overflowed_step())
+    fail_on_overflow(*step, "gradient", "a run on the CPU names the lines");
 }
 
 void ResidentStore::drain() {

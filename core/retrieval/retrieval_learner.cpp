@@ -1,6 +1,7 @@
 #include "core/retrieval/retrieval_learner.h"
 
 #include <cmath>
+#include "core/params/divergence.h"
 
 namespace rectool {
 namespace {
@@ -86,14 +87,14 @@ StepResult RetrievalLearner::step(uint64_t number, const TrainState& state, Stag
   clock.enter(Stage::kBackward);
   towers_.backward();
   if (!context_.store.checks_gradients() && !has_finite_gradient(parameters, towers_.graph().layout, context_.backend))
-    diverge("gradient", number);
+    fail_on_overflow(number, "gradient");
 
   clock.enter(Stage::kPush);
   context_.store.push({schedule_.in_run(number, state.first_step, state.rate_cuts), batch_->weight});
 
   clock.enter(Stage::kForward);
   outputs_ = {.rows = batch_->events, .loss = towers_.loss(), .weight = batch_->weight};
-  if (!std::isfinite(outputs_.loss)) diverge("loss", number);
+  if (!std::isfinite(outputs_.loss)) fail_on_overflow(number, "loss");
   return {.outputs = outputs_,
           .skipped = skipped,
           .position = position_,
@@ -107,13 +108,6 @@ std::string RetrievalLearner::explain_empty_epoch(const EpochTotals& totals) con
                      shown(data_.files.front()), count_of(totals.trained + totals.skipped + totals.held_out, "row"),
                      totals.held_out, totals.skipped, totals.trained,
                      data_.drops_seen ? ", or repeats, which eval.seen: drop leaves out" : "");
-}
-
-void RetrievalLearner::diverge(std::string_view what, uint64_t step) {
-  throw DivergenceError(
-      "training diverged at step {}: the {} is not finite, and that step is not saved\n  give large dense features "
-      "`transform: log1p`, lower train.optimizer.lr, or set train.clip_norm",
-      step, what);
 }
 
 }  // namespace rectool

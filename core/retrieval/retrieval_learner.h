@@ -38,7 +38,6 @@ class RetrievalLearner final : public Learner {
  private:
   void build_ahead();
   void abandon_batches() noexcept;
-  [[noreturn]] static void diverge(std::string_view what, uint64_t step);
 
   RunContext context_;
   Towers& towers_;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/params/divergence.h"
 #include "core/train/data_share.h"
 #include "core/train/scoring_pass.h"
 #include "kernels/random.h"
@@ -117,10 +118,7 @@ std::string GraphLearner::explain_empty_epoch(const EpochTotals& totals) const {
 }
 
 void GraphLearner::diverge(std::string_view what, uint64_t step) const {
-  throw DivergenceError(
-      "training diverged at step {}: the {} is not finite, and that step is not saved\n  {}\n  give large dense "
-      "features `transform: log1p`, lower train.optimizer.lr, or set train.clip_norm",
-      step, what, model_.locate_overflow(*batch_, data_->schema));
+  fail_on_overflow(step, what, model_.locate_overflow(*batch_, data_->schema));
 }
 
 }  // namespace rectool
