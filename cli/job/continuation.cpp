@@ -34,14 +34,6 @@ bool asks_for_inference(const Node& config) {
 
 }  // namespace
 
-Node as_entries(const Node& given) {
-  if (given.kind == Node::Kind::kMap) return given;
-  Node entries = Node::map();
-  if (given.kind == Node::Kind::kScalar) entries.set(given.text, Node::map());
-  for (const Node& item : given.items) entries.set(item.text, Node::map());
-  return entries;
-}
-
 void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     const Node* before = saved.find_dotted(key);
@@ -83,7 +75,7 @@ void inherit_model(Node& config, const Node& saved) {
     if (type != nullptr && type->text != before->find("type")->text) {
       merged = Node::map({{"type", *type}});
     } else if (given != nullptr) {
-      overlay(merged, key == "model" ? *given : as_entries(*given));
+      overlay(merged, key == "model" ? *given : given->as_entries());
     }
     config.set_dotted(key, merged);
   }
@@ -97,7 +89,7 @@ void mark_added_slots(Node& config, const Node& saved) {
   for (const char* kind : {"sparse", "dense"}) {
     const Node* given = config.child("data").find(kind);
     if (given == nullptr) continue;
-    Node slots = as_entries(*given);
+    Node slots = given->as_entries();
     const Node* before = saved.find("data")->find(kind);
     for (Node& slot : slots.items) {
       if (before == nullptr || before->find(slot.key) == nullptr) slot.set("added", true);
@@ -114,12 +106,12 @@ void inherit_inferred(Node& config, const Node& saved) {
     const Node* before = saved.find_dotted(key);
     if (before == nullptr) continue;
     Node merged = *before;
-    if (const Node* given = config.find_dotted(key)) overlay(merged, as_entries(*given));
+    if (const Node* given = config.find_dotted(key)) overlay(merged, given->as_entries());
     config.set_dotted(key, merged);
   }
   if (const Node* before = saved.find_dotted("data.ignore")) {
-    Node merged = as_entries(*before);
-    if (const Node* given = config.find_dotted("data.ignore")) overlay(merged, as_entries(*given));
+    Node merged = before->as_entries();
+    if (const Node* given = config.find_dotted("data.ignore")) overlay(merged, given->as_entries());
     Names ignored;
     for (const Node& name : merged.items) ignored.push_back(name.key);
     config.set_dotted("data.ignore", ignored);

@@ -22,7 +22,4 @@ void inherit_inferred(Node& config, const Node& saved);
 // Copies those of the dotted keys that `saved` has and `config` lacks.
 void inherit_if_absent(Node& config, const Node& saved, std::initializer_list<std::string_view> keys);
 
-// Gives a map for a name or a list of them, which stand for entries without options.
-Node as_entries(const Node& given);
-
 }  // namespace rectool

@@ -141,8 +141,7 @@ class JobReader {
     if (find_named(schema.sparse, name)) return;
     log.info("{} is built from each {}'s earlier rows", quote(name), printable(*schema.user));
     Node& slots = config_.child("data").child("sparse");
-    slots = as_entries(slots);
-    slots.key = "sparse";
+    slots = slots.as_entries();
     slots.set(name, Node::map({{"history_of", *schema.item}}));
     read_all_but_model();
   }

@@ -20,6 +20,18 @@ void flatten_into(const Node& node, const std::string& key, std::map<std::string
   }
 }
 
+// These keys may be written as one word, which stands for a map. A setting inside one of them needs that map.
+void expand_short_form(Node& config, std::string_view key) {
+  const auto expand = [&](std::initializer_list<std::string> parents, Node (Node::*long_form)() const) {
+    for (const std::string& parent : parents) {
+      const Node* given = key.starts_with(parent + ".") ? config.find_dotted(parent) : nullptr;
+      if (given != nullptr && given->kind == Node::Kind::kScalar) config.set_dotted(parent, (given->*long_form)());
+    }
+  };
+  expand({"train.optimizer", "train.sparse_optimizer", "train.schedule"}, &Node::as_typed);
+  expand({"data.label", "data.sparse", "data.dense"}, &Node::as_entries);
+}
+
 }  // namespace
 
 Node* NodeList::find(std::string_view key) const {
@@ -62,17 +74,34 @@ const Node* Node::find_dotted(std::string_view dotted) const {
   return node;
 }
 
+Node Node::as_entries() const {
+  if (kind == Kind::kMap) return *this;
+  Node entries = *this;
+  entries.kind = Kind::kMap;
+  entries.text.clear();
+  entries.items = {};
+  const auto add = [&](Node name) {
+    name.key = std::exchange(name.text, "");
+    name.kind = Kind::kMap;
+    if (entries.items.find(name.key) == nullptr) entries.items.push_back(std::move(name));
+  };
+  if (kind == Kind::kScalar) add(*this);
+  for (const Node& item : items) add(item);
+  return entries;
+}
+
+Node Node::as_typed() const {
+  Node map = Node::map({{"type", *this}});
+  map.origin = origin;
+  map.layer = layer;
+  return map;
+}
+
 Node& Node::child(std::string_view name) {
   if (kind == Kind::kScalar) {
     throw ConfigError("cannot set {} inside {}, which is the single value {}", quote(name), quote(key), quote(text));
   }
-  if (kind == Kind::kList) {
-    for (Node& item : std::exchange(items, {})) {
-      item.key = std::exchange(item.text, "");
-      item.kind = Kind::kMap;
-      items.push_back(std::move(item));
-    }
-  }
+  if (kind == Kind::kList) *this = as_entries();
   kind = Kind::kMap;
   if (Node* found = items.find(name)) return *found;
   Node added;
@@ -112,6 +141,7 @@ void Node::set_layer(ConfigLayer source) {
 }
 
 void Assignment::apply_to(Node& config) const {
+  expand_short_form(config, key);
   const Node* before = config.find_dotted(key);
   Node after = value;
   // Repeating a section's type or mode chooses nothing new, so it overrules none of the section's keys.

@@ -75,6 +75,10 @@ struct Node {
   // Returns null for an absent key, and for one whose value is null.
   const Node* find(std::string_view name) const;
   const Node* find_dotted(std::string_view dotted) const;
+  // A name, or a list of names, stands for a map from each of them to no options. This gives that map.
+  Node as_entries() const;
+  // A word such as `adam` stands for a map with that `type`. This gives that map.
+  Node as_typed() const;
   // Adds the key if it is absent. A list of names first becomes the map that it stands for.
   Node& child(std::string_view name);
   Node& set(std::string_view name, Node value);

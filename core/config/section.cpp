@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <set>
 #include "core/base/machine.h"
 
 namespace rectool {
@@ -74,25 +75,19 @@ Section Section::section(std::string_view key) {
 Section Section::typed_section(std::string_view key) {
   const Node* node = ask(key);
   if (node == nullptr || node->kind != Node::Kind::kScalar) return section(key);
-  Node map = Node::map({{"type", *node}});
-  map.origin = node->origin;
-  map.layer = node->layer;
-  return adopt(key, std::move(map));
+  return adopt(key, node->as_typed());
 }
 
 std::vector<Section> Section::entries(std::string_view key) {
   const Node* node = ask(key);
   if (node == nullptr) return {};
-  Node map = Node::map();
-  if (node->kind == Node::Kind::kMap) {
-    map = *node;
-  } else {
+  if (node->kind != Node::Kind::kMap) {
+    std::set<std::string_view> names;
     for (const Node* item : scalars(key, *node)) {
-      if (map.find(item->text) != nullptr) fail(key, "{} is given twice", quote(item->text));
-      map.set(item->text, Node::map()).origin = item->origin;
+      if (!names.insert(item->text).second) fail(key, "{} is given twice", quote(item->text));
     }
   }
-  Section parent = adopt(key, std::move(map));
+  Section parent = adopt(key, node->as_entries());
   std::vector<Section> sections;
   for (const Node& item : parent.given_->items) sections.push_back(parent.adopt(item.key, item));
   return sections;
@@ -250,10 +245,12 @@ size_t Section::choose(std::string_view key, const Names& choices, std::string_v
   return found - choices.begin();
 }
 
-void Section::finish(std::string_view subject, std::string_view chosen_by) const {
+void Section::finish(std::string_view subject, std::string_view chosen_by,
+                     std::span<const std::string_view> known) const {
   for (const Node& item : given_->items) {
     if (std::ranges::find(asked_, item.key) != asked_.end()) continue;
-    if (is_overruled(item, chosen_by) && !is_typo(item.key, asked_)) continue;
+    const bool may_be_known = known.empty() ? !is_typo(item.key, asked_) : std::ranges::count(known, item.key) > 0;
+    if (may_be_known && is_overruled(item, chosen_by)) continue;
     fail(item.key, "{}{}\n  the keys here are {}",
          subject.empty() ? "unknown key" : fmt::format("not a key of {}", subject), suggestion(item.key, asked_),
          list_names(asked_, SIZE_MAX));

@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include <span>
 #include "core/base/error.h"
 #include "core/config/node.h"
 
@@ -75,7 +76,9 @@ class Section {
 
   // Refuses the keys that nobody asked for. Where the key `chosen_by` decides which others apply, `subject` names its
   // choice, such as "adagrad". If that choice comes from a later layer, keys of the earlier choice are passed over.
-  void finish(std::string_view subject = "", std::string_view chosen_by = "type") const;
+  // Those are among `known`, if the keys of all the choices are given; otherwise they are any that look like no typo.
+  void finish(std::string_view subject = "", std::string_view chosen_by = "type",
+              std::span<const std::string_view> known = {}) const;
 
   const std::string& name() const { return given_->key; }
   // The value as written, for the few keys that take more than one form.

@@ -2,6 +2,7 @@
 
 #include "core/data/events/tower_inputs.h"
 #include "core/model/layers/layers.h"
+#include "core/model/model_keys.h"
 #include "core/model/presets/presets.h"
 #include "core/model/presets/retrieval_presets.h"
 
@@ -159,7 +160,7 @@ ModelConfig read_model_config(Section model, const Schema& schema) {
     Node resolved;
     config.graph = read_model_config(Section(config.as_graph, resolved, "model"), schema).graph;
   }
-  model.finish(config.type);
+  model.finish(config.type, "type", kModelKeys);
   return config;
 }
 

@@ -1,4 +1,5 @@
 #include "core/word2vec/config.h"
+#include "core/model/model_keys.h"
 
 namespace rectool {
 namespace {
@@ -36,7 +37,7 @@ void read_model(Section model, Word2vecConfig& config) {
   config.negatives = model.count("negatives", 5, {1, kMaxNegatives});
   config.subsample = model.number("subsample", prepared ? 0 : 1e-3, kFraction);
   config.min_count = model.count("min_count", prepared ? 1 : 5, {1});
-  model.finish(kSubject);
+  model.finish(kSubject, "type", kModelKeys);
 }
 
 TrainConfig read_train(Section train, Word2vecConfig& word2vec) {

@@ -213,6 +213,32 @@ def test_a_slip_is_an_error_even_under_another_model():
     assert "did you mean 'hidden'?" in error(*job(), "--model", "dnn", code=2)
 
 
+@pytest.mark.parametrize("model", ["deepfm", "word2vec"])
+def test_a_key_of_no_model_is_an_error_even_under_another(model):
+    data = "data: {train: train.csv}\n" if model == "word2vec" else DATA
+    write("job.yaml", data + "model: {hidden_units: [512]}")
+    assert "model.hidden_units" in error(*job(), "--model", model, code=2)
+
+
+def test_the_keys_that_give_way_to_another_model_are_all_the_documented_ones():
+    page = (ROOT / "docs/config.md").read_text()
+    cells = re.findall(r"^\| (`.*?) \|", page[page.index("## `model`") : page.index("## `train`")], re.MULTILINE)
+    keys = set(re.findall(r"`(\w+)`", "".join(cells))) | set(re.findall(r"`model\.(\w+)`", page))
+    listed = re.findall(r'"(\w+)"', (ROOT / "core/model/model_keys.h").read_text())
+    assert set(listed) == keys - {"type"}
+
+
+def test_a_setting_goes_inside_a_short_form():
+    click_job(100)
+    write("job.yaml", "data: {train: train.csv, label: click}\ntrain: {optimizer: adagrad, schedule: linear}")
+    settings = ["train.optimizer.lr=0.25", "train.schedule.warmup_steps=2", "data.label.click.type=number"]
+    result(*job("train.epochs=1", *settings))
+    saved = yaml.safe_load(Path("run/config.yaml").read_text())
+    assert saved["train"]["optimizer"].items() >= {"type": "adagrad", "lr": 0.25}.items()
+    assert saved["train"]["schedule"].items() >= {"type": "linear", "warmup_steps": 2}.items()
+    assert saved["data"]["label"]["click"]["type"] == "number"
+
+
 def test_a_model_that_rectool_lacks_is_not_taken_for_a_slip():
     write("job.yaml", DATA)
     message = error(*job(), "--model", "dien", code=2)
