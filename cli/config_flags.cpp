@@ -49,6 +49,18 @@ std::vector<Assignment> typed_assignments(const ConfigFlags& flags, bool paddler
   return typed;
 }
 
+// A typed list names the dense slots for the translation, and must not wipe out the options that it has given them.
+void keep_translated_dense_slots(GivenConfig& given) {
+  const Node* translated = given.from_file.find_dotted("data.dense");
+  for (Assignment& assignment : given.typed) {
+    if (translated == nullptr || assignment.key != "data.dense" || assignment.value.kind == Node::Kind::kMap) continue;
+    assignment.value = assignment.value.as_entries();
+    for (Node& slot : assignment.value.items) {
+      if (const Node* options = translated->find(slot.key)) slot = *options;
+    }
+  }
+}
+
 }  // namespace
 
 void add_overrides(CLI::App& app, Names& overrides) {
@@ -105,8 +117,9 @@ GivenConfig read_given_config(const ConfigFlags& flags, ConfigUse use, Log& log)
   if (paddlerec) {
     PaddleRecFile file(*flags.file, std::move(given.from_file), flags.overrides);
     given.from_file = use == ConfigUse::kScore
-                          ? translate_evaluation(file, given.paddlerec_test_data)
+                          ? translate_evaluation(file, given.paddlerec_test_data, log)
                           : translate_job(file, flags.model, given.typed_alone(), use == ConfigUse::kTrain, log);
+    keep_translated_dense_slots(given);
   }
   return given;
 }

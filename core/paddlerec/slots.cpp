@@ -25,6 +25,17 @@ constexpr std::array<std::string_view, 5> kRowIdNames{"uid", "ins_id", "log_id",
 
 bool is_stock(const Path& reader) { return std::ranges::count(kStockReaders, reader.stem().string()) > 0; }
 
+// That is `python READER.py`, with no argument but a config.
+bool is_stock_command(std::string_view command) {
+  std::vector<Path> words;
+  for_each_piece(command, " ", [&](std::string_view word) {
+    if (!word.empty()) words.emplace_back(word);
+  });
+  if (words.size() == 3 && words.back().extension() == ".yaml") words.pop_back();
+  return words.size() == 2 && words[0].filename().string().starts_with("python") && words[1].extension() == ".py" &&
+         is_stock(words[1]);
+}
+
 void warn_of_own_reader(PaddleRecFile& file, Log& log) {
   const std::string reader = file.text("runner.train_reader_path", "reader");
   if (!is_stock(reader))
@@ -45,7 +56,6 @@ Node dense_slot(size_t dim, bool logarithms) {
   return Node::map({{"dim", dim}, {"transform", logarithms ? "log1p" : "none"}});
 }
 
-// Sorts the names in slot text into label, dense, sparse and stray, until they agree with the file's counts.
 bool is_word(std::string_view text) { return !parse_number(text); }
 bool is_number_but_no_id(std::string_view text) { return parse_number(text) && !parse_canonical(text); }
 
@@ -53,6 +63,7 @@ size_t count_values(const ColumnSample& column, bool (*test)(std::string_view)) 
   return std::ranges::count_if(column.values, test, &ColumnSample::Value::text);
 }
 
+// Sorts the names in slot text into label, dense, sparse and stray, until they agree with the file's counts.
 class SlotSorter {
  public:
   SlotSorter(PaddleRecFile& file, const Node& typed, DataSample sample)
@@ -214,11 +225,7 @@ std::optional<Node> custom_command(PaddleRecFile& file) {
   // Paddle's default depends on the trainer, and only the files for its parameter server have a command.
   const bool piped = lower_case(file.text("runner.reader_type", "dataset")) != "dataloader";
   const Node* command = piped ? file.find("runner.pipe_command") : nullptr;
-  if (command == nullptr) return std::nullopt;
-  bool stock = false;
-  for_each_piece(command->text, " ",
-                 [&](std::string_view word) { stock = stock || (word.ends_with(".py") && is_stock(word)); });
-  if (stock && command->text.find('|') == std::string::npos) return std::nullopt;
+  if (command == nullptr || is_stock_command(command->text)) return std::nullopt;
   Node custom = *command;
   custom.base = file.directory();
   return custom;

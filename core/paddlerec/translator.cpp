@@ -40,6 +40,11 @@ void translate_device(PaddleRecFile& file, Node& config) {
   if (file.flag("runner.use_gpu", true)) config.set_dotted("train.device", "cuda");
 }
 
+Names without_sections(Names keys) {
+  for (std::string& key : keys) key.erase(0, key.find('.') + 1);
+  return keys;
+}
+
 class Translator {
  public:
   Translator(PaddleRecFile& file, const Node& typed, bool for_training, Log& log)
@@ -56,8 +61,7 @@ class Translator {
     translate_run(name == "word2vec");
     (this->*describe)();
 
-    Names unused = file_.unused();
-    for (std::string& key : unused) key.erase(0, key.find('.') + 1);
+    const Names unused = without_sections(file_.unused());
     log_.info("read as PaddleRec's {}{}", name,
               unused.empty() ? "" : "; these keys have no effect here: " + list_names(unused, SIZE_MAX));
     return std::move(config_);
@@ -96,7 +100,8 @@ class Translator {
     for (const std::string& each : {name, folder}) {
       if (is_model_elsewhere(each))
         throw ConfigError(
-            "rectool does not have PaddleRec's model {}\n  docs/paddlerec.md names the nearest that it has",
+            "rectool does not have PaddleRec's model {}\n  docs/paddlerec.md names the nearest that it has; if the "
+            "file is for another model, rename its directory",
             quote(each));
     }
     if (name == "shared_bottom") name = "share_bottom";
@@ -165,8 +170,9 @@ class Translator {
     const Node test = file_.data_path("runner.test_data_dir");
     std::error_code absent;
     const bool same = std::filesystem::equivalent(test.text, config_.find_dotted("data.train")->text, absent);
-    if (!same && std::filesystem::exists(test.text) && typed_.find_dotted("data.train") == nullptr)
-      config_.set_dotted("data.valid", test);
+    if (same || typed_.find_dotted("data.train") != nullptr) return;
+    if (std::filesystem::exists(test.text)) return config_.set_dotted("data.valid", test);
+    log_.info("runner.test_data_dir is not used for validation, since {} does not exist", shown(test.text));
   }
 
   void click_model(bool logarithms = false) {
@@ -346,13 +352,17 @@ Node translate_job(PaddleRecFile& file, const std::optional<std::string>& model,
   return Translator(file, typed, for_training, log).translate(model);
 }
 
-Node translate_evaluation(PaddleRecFile& file, std::vector<Path>& data) {
+Node translate_evaluation(PaddleRecFile& file, std::vector<Path>& data, Log& log) {
   Node config = Node::map(
       {{"output", output_path(file, file.find("runner.infer_load_path") != nullptr ? "runner.infer_load_path"
                                                                                    : "runner.model_save_path")}});
   translate_device(file, config);
   if (file.find("runner.test_data_dir") != nullptr) data = {file.data_path("runner.test_data_dir").text};
   if (const std::optional<Node> command = custom_command(file)) config.set_dotted("data.pipe_command", *command);
+  // Most of the file is about training, so only what the user has typed is worth a word.
+  Names unused = file.unused();
+  std::erase_if(unused, [&](const std::string& key) { return file.find(key)->layer != ConfigLayer::kTyped; });
+  if (!unused.empty()) log.info("these keys have no effect here: {}", list_names(without_sections(unused), SIZE_MAX));
   return config;
 }
 

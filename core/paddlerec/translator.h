@@ -12,6 +12,6 @@ Node translate_job(PaddleRecFile& file, const std::optional<std::string>& model,
                    Log& log);
 
 // Where the run is and on what device to evaluate it; and `data`, on what.
-Node translate_evaluation(PaddleRecFile& file, std::vector<Path>& data);
+Node translate_evaluation(PaddleRecFile& file, std::vector<Path>& data, Log& log);
 
 }  // namespace rectool

@@ -2,13 +2,12 @@
 
 import os
 import random
-import socket
 from pathlib import Path
 
 import pytest
 import yaml
 from harness import codes, error, result, run, write
-from processes import finish
+from processes import finish, free_addresses
 
 RUNNER = {
     "train_data_dir": "data/train",
@@ -213,6 +212,28 @@ def test_a_stock_command_is_replaced_and_another_is_run():
     assert result("train", "-m", config, "--overwrite")["rows_trained"] == result("eval", "-m", config)["rows"] == 20
 
 
+def test_a_command_is_run_if_it_does_more_than_start_a_stock_reader():
+    write("deepfm/reader.py", "import sys\nfor line in sys.stdin: print('1', sys.argv[1], '1 7 1 8 1 3 2 0.5 1')")
+    config = directory(runner={"reader_type": "QueueDataset", "pipe_command": "python3 reader.py 1"})
+    run("train", "-m", config, "-o", "runner.test_data_dir=")
+    assert saved()["data"]["pipe_command"] == "python3 reader.py 1"
+
+
+def test_dense_slots_that_are_named_keep_their_translation():
+    config = directory("dcn_v2", text=slot_lines("click:{y} views:{i} views:1 {ids}"))
+    assert result("train", "-m", config, "-o", "data.dense=[views]")["rows_trained"] == 64
+    assert saved()["data"]["dense"]["views"].items() >= {"dim": 2, "transform": "log1p"}.items()
+
+
+def test_a_key_that_does_nothing_is_never_passed_over_in_silence():
+    config = directory()
+    assert "nowhere does not exist" in run("train", "-m", config, "-o", "runner.test_data_dir=nowhere").stderr
+    assert "did you mean 'runner.test_data_dir'?" in error(
+        "eval", "-m", config, "-o", "runner.test_data_dirs=a", code=2
+    )
+    assert "no effect here: infer_start_epoch\n" in run("eval", "-m", config, "-o", "runner.infer_start_epoch=1").stderr
+
+
 def test_the_word2vec_benchmarks_file():
     runner = RUNNER | {
         "train_reader_path": "benchmark_reader",
@@ -233,14 +254,6 @@ def test_the_word2vec_benchmarks_file():
     assert saved()["train"]["optimizer"]["lr"] == 0.01 and saved()["train"]["schedule"]["steps"] == 2_000_000
     assert saved()["cluster"]["geo_step"] == 1 and "threads" not in saved()["train"]
     assert result("eval", "-m", config)["analogies"]["accuracy"] == 1
-
-
-def free_addresses(*hosts):
-    sockets = [socket.create_server((host, 0)) for host in hosts]
-    addresses = ["{}:{}".format(*each.getsockname()) for each in sockets]
-    for each in sockets:
-        each.close()
-    return addresses
 
 
 @pytest.mark.parametrize("hosts", [[None], ["127.0.0.1", "127.0.0.2", "127.0.0.3"]], ids=["one host", "three"])
