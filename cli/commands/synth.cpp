@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output/own_file.h"
 #include "core/base/error.h"
+#include "core/config/yaml.h"
 #include "core/synth/click_log.h"
 #include "core/synth/shop.h"
 #include "core/synth/text.h"
@@ -44,15 +45,23 @@ void write_rows(const SyntheticLog& world, uint64_t seed, uint64_t rows, const P
   file.commit();
 }
 
-// Only an earlier synth's files may be replaced.
-void require_free(const Path& directory) {
+// Only an earlier synth's files may be replaced. Its config names the first of those that it wrote.
+void require_free(const Path& directory, const std::string& shape) {
+  const Names files = shape == "text"   ? Names{"text.txt", "questions.txt"}
+                      : shape == "shop" ? Names{"purchases.csv", "later.csv", "products.csv"}
+                                        : Names{"train", "valid"};
+  const auto refuse_existing = [](const Path& path) {
+    if (fs::exists(path)) throw ConfigError("{} exists\n  choose another --output", shown(path));
+  };
   const Path config = directory / "config.yaml";
-  if (fs::exists(config) && !fs::is_empty(config) && is_replaceable(config, kSignature)) return;
-  for (const char* name :
-       {"config.yaml", "train", "valid", "text.txt", "questions.txt", "purchases.csv", "later.csv", "products.csv"}) {
-    if (fs::exists(directory / name))
-      throw ConfigError("{} exists\n  choose another --output", shown(directory / name));
+  if (fs::exists(config) && !fs::is_empty(config) && is_replaceable(config, kSignature)) {
+    const Node earlier = load_yaml(config);
+    const Node* data = earlier.find_dotted("data.train");
+    if (data != nullptr && data->text == files.front()) return;
+  } else {
+    refuse_existing(config);
   }
+  for (const std::string& name : files) refuse_existing(directory / name);
 }
 
 void synth_text(const SynthFlags& flags, const Path& directory, Report& report) {
@@ -80,7 +89,7 @@ void synth_shop(const SynthFlags& flags, const Path& directory, Report& report) 
 void synth_command(const SynthFlags& flags, Report& report) {
   if (flags.rows == 0) throw ConfigError("--rows: expected 1 or more");
   const Path directory = fs::absolute(flags.output).lexically_normal();
-  require_free(directory);
+  require_free(directory, flags.shape);
   fs::create_directories(directory);
   if (flags.shape == "text") return synth_text(flags, directory, report);
   if (flags.shape == "shop") return synth_shop(flags, directory, report);

@@ -193,6 +193,10 @@ def test_synth_is_seeded_and_its_signal_can_be_learnt():
 
     write("mine/config.yaml", "data: {}")
     assert "exists" in error("synth", "--shape", "criteo", "--output", "mine", code=2)
+    write("b/products.csv", "mine")
+    assert "products.csv exists" in error("synth", "--shape", "shop", "--output", "b", code=2)
+    for shape in ("towers", "towers", "text", "text"):
+        run("synth", "--shape", shape, "--rows", 100, "--output", "b")
 
 
 def test_logistic_regression_starts_at_even_odds_whatever_the_numbers():
