@@ -101,7 +101,8 @@ ModelEvaluation evaluate_model(const SavedModel& model, const std::optional<std:
                                                     if (by) breakdown.add(batch, outputs);
                                                   });
                         warn_of_weak_result(result.overall.health_signals, "evaluated", log);
-                        if (!model.request.data.empty()) warn_if_trained_on(data->files, model.checkpoint, log);
+                        if (!model.request.data.empty() && runtime.context().group.is_leader())
+                          warn_if_trained_on(data->files, model.checkpoint, log);
                         if (by) result.segments = breakdown.finish(runtime.context().group);
                       });
   return result;

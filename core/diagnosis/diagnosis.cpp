@@ -105,8 +105,7 @@ std::string Diagnosis::how_to_get_a_driver() const {
     return "install NVIDIA's driver in Windows and none in Linux, and keep /usr/lib/wsl/lib on the library path";
   if (around_.container && !around_.device_files.empty()) {
     return "the container has the GPU and not its libraries: set NVIDIA_DRIVER_CAPABILITIES=compute,utility, or add "
-           "the "
-           "directory where they are mounted to LD_LIBRARY_PATH";
+           "the directory where they are mounted to LD_LIBRARY_PATH";
   }
   if (around_.container && (around_.module || !around_.cards.empty())) return how_to_get_a_device();
   if (around_.module)

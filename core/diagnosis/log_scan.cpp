@@ -190,11 +190,12 @@ std::vector<LoggedFailure> scan_log(const Path& path) {
 
   const std::unique_ptr<ByteSource> bytes = open_bytes(DataFile(path));
   std::string text;
-  for (uint64_t line = 1, offset = 0;;) {
+  bool is_first = true;
+  for (uint64_t line = 1;;) {
     const size_t kept = text.size();
     text.resize(kept + kLongestLogLine);
     text.resize(kept + bytes->read(std::span(text).subspan(kept)));
-    if (std::exchange(offset, offset + text.size()) == 0) refuse_unreadable(shown(path), text);
+    if (std::exchange(is_first, false)) refuse_unreadable(shown(path), text);
     const bool at_end = text.size() == kept;
     std::string_view rest = text;
     for (size_t end = 0; (end = rest.find('\n')) != std::string_view::npos; rest.remove_prefix(end + 1))

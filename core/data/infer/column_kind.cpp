@@ -122,12 +122,17 @@ class KindChooser {
 
   bool is_number(std::string_view text) const { return parse_number(text) || spelling_.is_missing_number(text); }
 
+  size_t different_values() const {
+    std::set<std::string_view> different;
+    for (const Value& value : column_.values) different.insert(value.text);
+    return different.size();
+  }
+
   // Such an id would also hide that two rows are copies of one event.
   bool names_each_row() const {
     if (!hints_.row_id || column_.values.size() < kMinTexts) return false;
-    std::set<std::string_view> different;
-    for (const Value& value : column_.values) different.insert(value.text);
-    return 2 * different.size() > sample_.rows.size() && 100 * different.size() >= 99 * column_.values.size();
+    const size_t different = different_values();
+    return 2 * different > sample_.rows.size() && 100 * different >= 99 * column_.values.size();
   }
 
   // A model would learn the labels by heart, and give them to the same rows of any other file. The sample is made of
@@ -135,12 +140,9 @@ class KindChooser {
   bool numbers_the_rows() const {
     if (hints_.lasting || hints_.session || column_.values.size() < kMinTexts) return false;
     size_t steps = 0;
-    std::set<std::string_view> different;
-    for (size_t i = 1; i < column_.values.size(); ++i) {
+    for (size_t i = 1; i < column_.values.size(); ++i)
       steps += parse_number(column_.values[i].text) == *parse_number(column_.values[i - 1].text) + 1 ? 1 : 0;
-      different.insert(column_.values[i].text);
-    }
-    return 10 * steps > 9 * sample_.rows.size() && 100 * different.size() > 95 * sample_.rows.size();
+    return 10 * steps > 9 * sample_.rows.size() && 100 * different_values() > 95 * sample_.rows.size();
   }
 
   ColumnChoice leave_out_dates() const {
