@@ -1,10 +1,13 @@
-"""The checks on a GPU that are named on the command line. Only the comparison with PyTorch needs a package."""
+"""The checks on a GPU that are named on the command line. Only the comparisons with PyTorch need packages."""
 
+import functools
+import importlib.metadata
 import importlib.util
+import json
 import math
 import os
 import random
-import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -22,6 +25,7 @@ RETRIEVAL = ["two_tower", "sasrec"]
 MULTI_TASK = ["shared_bottom", "mmoe", "ple", "esmm"]
 ROWS = int(os.environ.get("ROWS", "40000"))
 TIMED_PARTS = 32
+SASREC_BATCHES = 4096, 32_768
 GPU = "train.device=cuda"
 
 
@@ -83,43 +87,42 @@ def precisions():
             yield compare_metric(f"{name} in {precision}", cpu, gpu)
 
 
+def time_by_kernel(work, command):
+    report = rectool(*command, GPU, "train.table_memory_gib=2", env={"RECTOOL_TIME_KERNELS": "1"})
+    steps = report["steps"] - 1
+    total = sum(kernel["seconds"] for kernel in report["kernels"])
+    yield f"{work}: {1e6 * total / steps:,.0f} µs a step, of which"
+    for kernel in report["kernels"]:
+        yield f"  {1e6 * kernel['seconds'] / steps:6,.0f}  {kernel['launches'] / steps:4.1f} x {kernel['name']}"
+
+
 def kernels():
     for name, (batch, settings) in MODELS.items():
+        job = ["train", "--output", "run", "--overwrite", "--data", "criteo/train", "criteo/train"]
+        job += [*criteo_job(settings), "data.valid=", f"train.batch_size={batch}"]
         for precision in ("tf32", "bf16"):
-            job = [
-                *criteo_job(settings),
-                "data.valid=",
-                f"train.batch_size={batch}",
-                GPU,
-                f"train.precision={precision}",
-            ]
-            job += ["train.table_memory_gib=2", "--data", "criteo/train", "criteo/train"]
-            report = rectool("train", "--output", "run", "--overwrite", *job, env={"RECTOOL_TIME_KERNELS": "1"})
-            steps = report["steps"] - 1
-            total = sum(kernel["seconds"] for kernel in report["kernels"])
-            yield f"{name} in {precision}, batch {batch}: {1e6 * total / steps:,.0f} µs a step, of which"
-            for kernel in report["kernels"]:
-                yield f"  {1e6 * kernel['seconds'] / steps:6,.0f}  {kernel['launches'] / steps:4.1f} x {kernel['name']}"
+            yield from time_by_kernel(f"{name} in {precision}, batch {batch}", [*job, f"train.precision={precision}"])
 
 
-def steady_speed(job, batch):
-    """Rows a second from the first eighth of the log to its end, by the times at which the progress lines come.
+def steady_speed(command, batch, rows):
+    """Rows a second over the middle of an epoch of so many, by the times at which the progress lines come.
 
     The first eighth warms the libraries up, as PyTorch's first batches do. The run is killed before it saves gigabytes.
     """
-    steps = TIMED_PARTS * PART_ROWS // batch
-    command = [RECTOOL, "train", *job, f"train.batch_size={batch}", f"train.log_every={steps // 8}"]
-    times, said = {}, []
+    command = [RECTOOL, *command, f"train.batch_size={batch}", f"train.log_every={rows // batch // 16}"]
+    times, said = [], []
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         for line in process.stderr:
             said.append(line)
-            if found := re.search(r"%  step ([\d,]+)", line):
-                times[int(found[1].replace(",", ""))] = time.perf_counter()
-            if steps in times:
+            if "%  step " in line:
+                times.append(time.perf_counter())
+            if len(times) == 15:
                 break
         process.kill()
-    assert steps in times, "".join(said[-10:])
-    return (steps - min(times)) * batch / (times[steps] - times[min(times)])
+    assert len(times) == 15, "".join(said[-10:])
+    # A line's record is written after it, so the last one may be missing.
+    records = Path("run/metrics.jsonl").read_text().splitlines()
+    return (json.loads(records[13])["rows_trained"] - json.loads(records[1])["rows_trained"]) / (times[13] - times[1])
 
 
 def pytorch_on_gpu():
@@ -131,24 +134,30 @@ def pytorch_on_gpu():
     return peers if peers.torch.cuda.is_available() else None
 
 
-def click_speed(peers, name, precision, job):
+def against_pytorch(work, unit, ours, theirs):
     """Gives rectool's speed, and a line about it."""
+    rounds = in_turn(ours, theirs)
+    (speed, peer), ratios = medians(rounds), ratios_of(rounds)
+    ratio = statistics.median(ratios)
+    return speed, (
+        f"{work}: {speed:,.0f} {unit}/s against {peer:,.0f} for PyTorch {importlib.metadata.version('torch')}: "
+        f"{ratio:.2f} x ({min(ratios):.2f} to {max(ratios):.2f}), at least 2: {verdict(ratio >= 2)}"
+    )
+
+
+def click_speed(peers, name, precision, job):
     batch, settings = MODELS[name]
     work = f"{name} in {precision}, batch {batch}"
 
     def ours():
-        return steady_speed([*job, *settings, f"train.precision={precision}"], batch)
+        return steady_speed(["train", *job, *settings, f"train.precision={precision}"], batch, TIMED_PARTS * PART_ROWS)
 
     if peers is None:
         speed = statistics.median(ours() for _ in range(ROUNDS))
         return speed, f"{work}: {speed:,.0f} rows/s; the comparison is skipped, as PyTorch has no GPU here"
     batches = peers.criteo_batches("criteo/train", batch, "cuda") * 8
-    rounds = in_turn(ours, lambda: peers.rows_per_second(getattr(peers, name)(), batches, precision == "bf16"))
-    (speed, theirs), ratios = medians(rounds), ratios_of(rounds)
-    ratio = statistics.median(ratios)
-    return speed, (
-        f"{work}: {speed:,.0f} rows/s against {theirs:,.0f} for PyTorch {peers.torch.__version__}: "
-        f"{ratio:.2f} x ({min(ratios):.2f} to {max(ratios):.2f}), at least 2: {verdict(ratio >= 2)}"
+    return against_pytorch(
+        work, "rows", ours, lambda: peers.rows_per_second(getattr(peers, name)(), batches, precision == "bf16")
     )
 
 
@@ -162,6 +171,25 @@ def speed():
             yield line + (f"\n  at least 4M rows/s: {verdict(rows >= 4e6)}" if name == "DLRM" else "")
 
 
+def sasrec():
+    if pytorch_on_gpu() is None:
+        yield "SASRec is skipped, as PyTorch has no GPU here"
+        return
+    import sequences
+
+    histories = sequences.load_histories(users=20_000)
+    job = [*sequences.TIMED_SASREC, "train.epochs=1", "train.precision=tf32"]
+    for batch in SASREC_BATCHES:
+        work = f"SASRec in tf32, batch {batch}"
+        yield from time_by_kernel(work, [*job, f"train.batch_size={batch}", "train.max_steps=40"])
+        shutil.copytree("run", f"start-{batch}")  # from which PyTorch takes the network
+        timed = [*job, GPU, "train.table_memory_gib=2"]
+        ours = functools.partial(steady_speed, timed, batch, sum(map(len, histories)))
+        peer = sequences.sasrec_batches(histories, batch), sequences.sasrec_loss, "cuda"
+        theirs = functools.partial(sequences.torch_speed, *peer, run=f"start-{batch}", dropout=sequences.SASREC_DROPOUT)
+        yield against_pytorch(work, "events", ours, theirs)[1]
+
+
 def words():
     corpus, questions = corpus_files(lines=1_000_000)
     bench = ["bench-w2v", "--modes", "local", "--corpus", corpus, "--questions", questions]
@@ -172,7 +200,7 @@ def words():
     yield f"  accuracy {accuracy:.1%}, and {cpu['analogy_accuracy']:.1%} on the CPU; within 1.5 points: {verdict(close)}"
 
 
-CHECKS = {check.__name__: check for check in (agreement, precisions, kernels, speed, words)}
+CHECKS = {check.__name__: check for check in (agreement, precisions, kernels, speed, sasrec, words)}
 
 if __name__ == "__main__":
     missed = False

@@ -31,14 +31,17 @@ model: {type: din}
 """
 RANKER = ["train", "-c", "job.yaml", "--output", "run", "--overwrite"]
 HISTORY, NEGATIVES, EVENTS_PER_STEP, ROWS_PER_STEP, TIMED_STEPS = 200, 512, 4096, 512, 60
+SASREC_DROPOUT = 0.1
+TIMED_SASREC = [*SASREC, "--set", f"model.negatives={NEGATIVES}", f"model.dropout={SASREC_DROPOUT}", "eval.seen=drop"]
 
 
 class Network:
     """A checkpoint's weights, under the names of rectool's layers."""
 
-    def __init__(self, step, precision=torch.float64, dropout=0.0, sparse=False):
-        tensors = load_file(f"run/checkpoints/step-{step:09}/model.safetensors")
-        self.weights = {name: t.to(precision).requires_grad_() for name, t in tensors.items() if t.is_floating_point()}
+    def __init__(self, step, precision=torch.float64, dropout=0.0, sparse=False, device="cpu", run="run"):
+        tensors = load_file(f"{run}/checkpoints/step-{step:09}/model.safetensors")
+        floats = {name: t for name, t in tensors.items() if t.is_floating_point()}
+        self.weights = {name: t.to(device, precision).requires_grad_() for name, t in floats.items()}
         self.keys = {name.split("/")[1]: t.numpy() for name, t in tensors.items() if name.endswith("/keys")}
         self.dropout, self.sparse = dropout, sparse
 
@@ -59,9 +62,8 @@ class Network:
         gain, shift = (self.weights[f"dense/{name}.{part}"][0] for part in ("gain", "shift"))
         return functional.layer_norm(x, gain.shape, gain, shift)
 
-    def sasrec(self, items, mask):
+    def sasrec(self, items, mask, rows, places):
         """Gives a vector for each of the `items`, which are the true places of the mask. Only attention is padded."""
-        rows, places = mask.nonzero(as_tuple=True)
         x = self.embed("item", items)
         x = x * x.shape[1] ** 0.5 + functional.embedding(places, self.weights["dense/placed.weight"])
         x = functional.dropout(x, self.dropout)
@@ -119,13 +121,16 @@ def write_impressions(count, catalogue):
 
 
 def write_events(histories):
-    rows = [(user, item, place) for user, items in enumerate(histories) for place, item in enumerate(items)]
-    pd.DataFrame(rows, columns=["user", "item", "position"]).to_csv("train.csv", index=False)
+    lengths = list(map(len, histories))
+    events = {"user": np.repeat(np.arange(len(histories)), lengths), "item": np.concatenate(histories)}
+    pd.DataFrame(events | {"position": np.concatenate(list(map(np.arange, lengths)))}).to_csv("train.csv", index=False)
 
 
-def mask_of(histories):
+def layout_of(histories):
+    """Gives the mask of the padded histories, and the row and the place of each entry."""
     lengths = torch.tensor(list(map(len, histories)))
-    return torch.arange(lengths.max()) < lengths[:, None]
+    mask = torch.arange(lengths.max()) < lengths[:, None]
+    return mask, *mask.nonzero(as_tuple=True)
 
 
 def agreement_line(model, ours, theirs, network, loss):
@@ -160,10 +165,9 @@ def sequence_agreement():
     rectool("export", "--run", "run", "--checkpoint", 10, "--table", "user", "--format", "tsv", "--output", "users.tsv")
     ours = pd.read_csv("users.tsv", sep="\t", header=None, index_col=0).sort_index().to_numpy()
     network = Network(10)
-    items, mask = network.rows_of("item", np.concatenate(histories)), mask_of(histories)
-    vectors = network.sasrec(items, mask)
+    items, (mask, rows, places) = network.rows_of("item", np.concatenate(histories)), layout_of(histories)
+    vectors = network.sasrec(items, mask, rows, places)
     # Each item is predicted at the entry before it, among the items that the user has not had. A first has no entry.
-    places = mask.nonzero()[:, 1]
     logits = (vectors.roll(1, 0) * (places > 0)[:, None]) @ network.weights["table/item/weights"].T
     for entry, place in enumerate(places.tolist()):
         logits[entry, items[entry - place : entry]] = -torch.inf
@@ -171,22 +175,25 @@ def sequence_agreement():
     yield agreement_line("sasrec", ours, vectors[mask.sum(1).cumsum(0) - 1], network, loss)
 
 
-def torch_speed(batches, loss_of, **options):
+def torch_speed(batches, loss_of, device="cpu", run="run", **options):
     """Gives the better speed of sparse and of dense gradients for the tables. A batch starts with its targets."""
-    step = max(int(path.name.removeprefix("step-")) for path in Path("run/checkpoints").glob("step-*"))
+    step = max(int(path.name.removeprefix("step-")) for path in Path(run, "checkpoints").glob("step-*"))
     speeds = []
     for sparse in (True, False):
-        network = Network(step, torch.float32, sparse=sparse, **options)
+        network = Network(step, torch.float32, sparse=sparse, device=device, run=run, **options)
         apart = [w for name, w in network.weights.items() if sparse and name.startswith("table/")]
         rest = [w for name, w in network.weights.items() if not (sparse and name.startswith("table/"))]
         optimizers = [torch.optim.Adam(rest, fused=True), *([torch.optim.SparseAdam(apart)] if sparse else [])]
-        prepared = batches(network)
-        start = time.perf_counter()
-        for batch in prepared:
-            loss_of(network, *batch).backward()
-            for optimizer in optimizers:
-                optimizer.step()
-                optimizer.zero_grad()
+        prepared = [[tensor.to(device) for tensor in batch] for batch in batches(network)]
+        # The libraries are loaded, and the optimizers' state is allocated, before the part that is timed.
+        for part in (prepared if device == "cuda" else prepared[:2], prepared):
+            start = time.perf_counter()
+            for batch in part:
+                loss_of(network, *batch).backward()
+                for optimizer in optimizers:
+                    optimizer.step()
+                    optimizer.zero_grad()
+            rest[0].sum().item()  # waits for a GPU
         speeds.append(sum(len(batch[0]) for batch in prepared) / (time.perf_counter() - start))
     return max(speeds)
 
@@ -211,43 +218,49 @@ def din():
     yield against_pytorch("DIN", "rows", [*RANKER, "--set", f"train.batch_size={ROWS_PER_STEP}"], batches, loss_of)
 
 
-def load_histories():
+def load_histories(users=3000):
     if SEQUENCES:
         events = pd.read_csv(SEQUENCES / "train.csv").sort_values(["user", "position"])
         histories = [items.to_numpy() for _, items in events.groupby("user").item]
     else:
         draw = np.random.default_rng(0)
-        histories = [draw.zipf(1.05, 20 + int(length)) % 3400 for length in draw.exponential(140, 3000)]
+        # No user repeats an item, since rectool would leave such a target out and PyTorch would not.
+        histories = [pd.unique(draw.zipf(1.05, 20 + int(more)) % 3400) for more in draw.exponential(170, users)]
     write_events(histories)
     return histories
 
 
-def sasrec():
+def sasrec_batches(histories, events):
+    """Gives a function that makes a network's batches, of so many events each."""
     draw = np.random.default_rng(0)
-    windows = [
-        items[first:][: HISTORY + 1] for items in load_histories() for first in range(0, len(items) - 1, HISTORY)
-    ]
+    windows = [items[first:][: HISTORY + 1] for items in histories for first in range(0, len(items) - 1, HISTORY)]
 
     def batches(network):
         order = iter(draw.permutation(len(windows)))
         prepared = []
         for _ in range(TIMED_STEPS):
             taken = []
-            while sum(map(len, taken)) < EVENTS_PER_STEP:
+            while sum(map(len, taken)) < events:
                 taken.append(windows[next(order)])
             inputs, targets = [each[:-1] for each in taken], [each[1:] for each in taken]
             ids = (network.rows_of("item", np.concatenate(each)) for each in (targets, inputs))
-            prepared.append((*ids, mask_of(inputs), torch.randint(len(network.keys["item"]), (NEGATIVES,))))
+            prepared.append((*ids, torch.randint(len(network.keys["item"]), (NEGATIVES,)), *layout_of(inputs)))
         return prepared
 
-    def loss_of(network, targets, items, mask, negatives):
-        vectors = network.sasrec(items, mask)
-        own = (vectors * network.embed("item", targets)).sum(1)
-        sampled = (vectors @ network.embed("item", negatives).T).logsumexp(1)
-        return (torch.logaddexp(sampled, own) - own).mean()
+    return batches
 
-    job = [*SASREC, "--set", f"train.batch_size={EVENTS_PER_STEP}", f"model.negatives={NEGATIVES}", "eval.seen=drop"]
-    yield against_pytorch("SASRec", "events", job, batches, loss_of, dropout=0.1)
+
+def sasrec_loss(network, targets, items, negatives, *layout):
+    vectors = network.sasrec(items, *layout)
+    own = (vectors * network.embed("item", targets)).sum(1)
+    sampled = (vectors @ network.embed("item", negatives).T).logsumexp(1)
+    return (torch.logaddexp(sampled, own) - own).mean()
+
+
+def sasrec():
+    batches = sasrec_batches(load_histories(), EVENTS_PER_STEP)
+    job = [*TIMED_SASREC, f"train.batch_size={EVENTS_PER_STEP}"]
+    yield against_pytorch("SASRec", "events", job, batches, sasrec_loss, dropout=SASREC_DROPOUT)
 
 
 def sasrec_quality():

@@ -4,7 +4,7 @@
 # find a fault without the card. Exits 0 if all passed, 77 if something was skipped, and 1 if something failed or missed
 # its target.
 set -uo pipefail
-readonly STAGES=(tests agreement precisions kernels speed words sanitizer cores)
+readonly STAGES=(tests agreement precisions kernels speed sasrec words sanitizer cores)
 readonly SKIPPED=77
 REPORT=$(realpath "${REPORT:-gpu-report.txt}")
 cd "$(dirname "${BASH_SOURCE[0]}")" || exit 1
@@ -93,6 +93,7 @@ main() {
       precisions) on_gpu "every precision against the CPU" 120 python3 tests/bench/gpu.py precisions ;;
       kernels) on_gpu "time by kernel" 90 python3 tests/bench/gpu.py kernels ;;
       speed) on_gpu "click models against PyTorch" 180 python3 tests/bench/gpu.py speed ;;
+      sasrec) on_gpu "SASRec against PyTorch" 180 python3 tests/bench/gpu.py sasrec ;;
       words) on_gpu word2vec 120 python3 tests/bench/gpu.py words ;;
       sanitizer) sanitize ;;
       cores) attempt "threads and workers on this host's cores" 180 python3 tests/bench/cores.py ;;
