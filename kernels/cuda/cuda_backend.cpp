@@ -147,7 +147,7 @@ class CudaBackend final : public GpuBackend {
     stage_together([&] {
       staged.words = stage(std::span(op.words, op.count));
       staged.reaches = stage(std::span(op.reaches, op.count));
-      staged.noise = stage(std::span(op.noise, op.count * op.negatives));
+      staged.noise = stage(std::span(op.noise, op.places() * op.negatives));
       staged.inputs = stage(std::span(op.inputs, op.vocabulary));
       staged.outputs = stage(std::span(op.outputs, op.vocabulary));
     });
