@@ -80,5 +80,18 @@ TEST_CASE("attention") {
       1e-4);
 }
 
+TEST_CASE("attention with wide heads, over long segments whose scores lie far apart") {
+  check_against_reference(
+      [](Backend& backend, Arena& arena) {
+        const auto [segments, entries] = draw_segments(arena, 2, 110);
+        const size_t width = 60 + arena.width(40);
+        const Attention op{
+            segments, 1, arena.coin(), 3, arena.matrix(entries, 3 * width), arena.matrix(entries, width)};
+        backend.attention(op);
+        backend.attention_backward(op, arena.matrix(entries, width, 0.1F), arena.matrix(entries, 3 * width));
+      },
+      1e-4, 6);
+}
+
 }  // namespace
 }  // namespace rectool::test

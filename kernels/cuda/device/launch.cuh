@@ -50,17 +50,15 @@ __device__ auto sum_over(const Warp& warp, size_t count, const Term& term) {
   });
 }
 
-// Gives the largest term(index) for an index below `count`. The warp needs a shared float for each lane.
+// Gives the largest term(index) for an index below `count`.
 template <class Term>
 __device__ float largest_of(const Warp& warp, size_t count, const Term& term) {
-  warp.each([&](unsigned lane) {
+  return warp.largest([&](unsigned lane) {
     float largest = -INFINITY;
+#pragma unroll 8
     for (size_t index = lane; index < count; index += kWarpLanes) largest = fmaxf(largest, term(index));
-    warp.shared()[lane] = largest;
+    return largest;
   });
-  float largest = -INFINITY;
-  for (unsigned lane = 0; lane < kWarpLanes; ++lane) largest = fmaxf(largest, warp.shared()[lane]);
-  return largest;
 }
 
 __device__ inline void store(const Target& out, size_t row, size_t col, float value) {

@@ -27,7 +27,7 @@ __device__ RowMoments row_moments(const Warp& warp, const float* x, size_t count
 }  // namespace
 
 void softmax(Context& context, ConstMatrix x, Matrix y) {
-  for_each_warp<kWarpLanes>(context, "softmax", x.rows, [=] __device__(size_t r, const Warp& warp) {
+  for_each_warp(context, "softmax", x.rows, [=] __device__(size_t r, const Warp& warp) {
     const float largest = largest_of(warp, x.cols, [&](size_t c) { return x(r, c); });
     const float total = sum_over(warp, x.cols, [&](size_t c) { return expf(x(r, c) - largest); });
     warp.each([&](unsigned lane) {

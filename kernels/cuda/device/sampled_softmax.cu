@@ -5,7 +5,7 @@
 namespace rectool::cuda {
 
 void sampled_softmax(Context& context, const SampledSoftmax& op) {
-  for_each_warp<kWarpLanes>(context, "sampled_softmax", op.users.rows, [=] __device__(size_t r, const Warp& warp) {
+  for_each_warp(context, "sampled_softmax", op.users.rows, [=] __device__(size_t r, const Warp& warp) {
     const size_t first = op.own.offsets[r];
     const size_t owned = op.own.offsets[r + 1] - first;
     const size_t count = owned + op.negative_scores.cols;

@@ -43,6 +43,16 @@ class Warp {
     return total;
   }
 
+  // Gives the largest term(lane). It passes over NaN.
+  template <class Term>
+  __device__ float largest(const Term& term) const {
+    float top = term(lane_);
+    for (unsigned distance = kWarpLanes / 2; distance > 0; distance /= 2)
+      top = fmaxf(top, __shfl_xor_sync(~0U, top, distance));
+    __syncwarp();
+    return top;
+  }
+
  private:
   unsigned lane_;
   float* shared_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -36,6 +37,13 @@ class Warp {
       for (unsigned lane = 0; lane < distance; ++lane) terms[lane] += terms[lane + distance];
     }
     return terms[0];
+  }
+
+  template <class Term>
+  float largest(const Term& term) const {
+    float top = -INFINITY;
+    each([&](unsigned lane) { top = std::fmax(top, term(lane)); });
+    return top;
   }
 
  private:
