@@ -3,6 +3,9 @@
 #include <cublasLt.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/cuda/operands.h"
 #include "kernels/nvidia/shared_library.h"
 
@@ -25,6 +28,25 @@ cublasLtEpilogue_t epilogue_of(const Gemm& op) {
   return relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
+struct Size {
+  size_t rows;
+  size_t cols;
+};
+
+bool can_serve(const Operand& x, Size size, Storage storage) {
+  return x.is_aligned() && x.storage == storage && x.rows == size.rows && x.cols == size.cols;
+}
+
+// Gives the product's rows, columns and depth. cuBLAS has its fast kernels only for operands whose width is a multiple
+// of 16 bytes, whatever their stride. A narrow product is bound by memory, and would only lose by a padded copy.
+std::array<size_t, 3> padded_shape(const Gemm& op, size_t unit) {
+  constexpr size_t kNarrowestPadded = 128;
+  const Matrix out = op.out.matrix;
+  if (std::min({out.rows, out.cols, op.depth()}) < kNarrowestPadded) return {out.rows, out.cols, op.depth()};
+  return {round_up(out.rows, op.transpose_a ? unit : 1), round_up(out.cols, unit),
+          round_up(op.depth(), !op.transpose_a || op.transpose_b ? unit : 1)};
+}
+
 }  // namespace
 
 class Blas::Binding {
@@ -33,6 +55,7 @@ class Blas::Binding {
       : context_(context),
         arithmetic_(precision == Precision::kTf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F),
         factors_(precision == Precision::kBf16 ? Storage::kBf16 : Storage::kFloat),
+        size_unit_(precision == Precision::kFloat32 ? 1 : 16 / Operand::bytes_of(factors_)),
         workspace_(context.allocate(kWorkspaceBytes)) {
     cublasLtHandle_t handle = nullptr;
     RECTOOL_CHECK(context.checker(), cublasLtCreate(&handle));
@@ -51,18 +74,26 @@ class Blas::Binding {
     return fmt::format("{} {}.{}.{}", library_.path(), version / 10'000, version / 100 % 100, version % 100);
   }
 
-  // What is not aligned, or not in the precision's format, goes through a copy. That is usually a parameter or its
-  // gradient, which starts where the one before it ended, and is small beside the batch.
+  // What is not aligned, not in the precision's format, or not as large as the padded product, goes through a copy.
+  // That is usually a parameter or its gradient, which starts where the one before it ended, and is small beside the
+  // batch.
   void gemm(const Gemm& op) {
-    const Operand a = prepare(Operand::of(op.a, op.a_storage), factors_);
-    const Operand b = prepare(Operand::of(op.b, op.b_storage), factors_);
+    const auto [rows, cols, depth] = padded_shape(op, size_unit_);
+    const Operand a =
+        prepare(Operand::of(op.a, op.a_storage), op.transpose_a ? Size{depth, rows} : Size{rows, depth}, factors_);
+    const Operand b =
+        prepare(Operand::of(op.b, op.b_storage), op.transpose_b ? Size{cols, depth} : Size{depth, cols}, factors_);
     const Operand out = Operand::of(op.out.matrix, op.out_storage);
-    const Operand bias = op.bias != nullptr ? prepare_bias(op.bias, out) : Operand();
-    const Operand result = out.is_aligned() ? out : temporary_operand(context_, out.rows, out.cols, out.storage);
-    if (!out.is_aligned() && op.out.accumulate) convert(context_, out, result);
+    // cuBLASLt wants the bias in the result's format.
+    const Operand bias =
+        op.bias != nullptr ? prepare(Operand::of({op.bias, 1, out.cols, round_up(out.cols, 4)}), {1, cols}, out.storage)
+                           : Operand();
+    const bool in_place = can_serve(out, {rows, cols}, out.storage);
+    const Operand result = in_place ? out : temporary_operand(context_, rows, cols, out.storage);
+    if (!in_place && op.out.accumulate) convert(context_, out, result);
     multiply(op, a, b, bias, result);
     const bool relu_is_left = op.relu && !op.may_clear_nan;
-    if (!out.is_aligned() || relu_is_left) convert(context_, result, out, relu_is_left);
+    if (!in_place || relu_is_left) convert(context_, result, out, relu_is_left);
   }
 
  private:
@@ -75,16 +106,11 @@ class Blas::Binding {
                   cublasLtMatmulPreferenceSetAttribute(preference_.get(), attribute, &value, sizeof value));
   }
 
-  Operand prepare(const Operand& x, Storage storage) {
-    if (x.is_aligned() && x.storage == storage) return x;
-    const Operand copy = temporary_operand(context_, x.rows, x.cols, storage);
+  Operand prepare(const Operand& x, Size size, Storage storage) {
+    if (can_serve(x, size, storage)) return x;
+    const Operand copy = temporary_operand(context_, size.rows, size.cols, storage);
     convert(context_, x, copy);
     return copy;
-  }
-
-  // cuBLASLt wants the bias in the result's format.
-  Operand prepare_bias(const float* bias, const Operand& out) {
-    return prepare(Operand::of({bias, 1, out.cols, round_up(out.cols, 4)}), out.storage);
   }
 
   // cuBLAS is column-major, and so sees every matrix transposed. It is asked for B'A', which is (AB)'.
@@ -128,7 +154,7 @@ class Blas::Binding {
     }
     const float one = 1;
     const float kept = op.out.accumulate ? 1 : 0;
-    context_.queue({"product", {out.rows, out.cols, op.depth()}}, [&](cudaStream_t stream) {
+    context_.queue({"product", {op.out.matrix.rows, op.out.matrix.cols, op.depth()}}, [&](cudaStream_t stream) {
       RECTOOL_CHECK(context_.checker(),
                     cublasLtMatmul(handle_.get(), description.get(), &one, b.data, b_layout.get(), a.data,
                                    a_layout.get(), &kept, out.data, out_layout.get(), out.data, out_layout.get(),
@@ -139,6 +165,7 @@ class Blas::Binding {
   Context& context_;
   cublasComputeType_t arithmetic_;
   Storage factors_;
+  size_t size_unit_;  // of the widths that tensor cores want
   Memory workspace_;
   SharedLibrary library_{fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR),
                          "install cuBLAS, which is in the CUDA toolkit, or add its directory to LD_LIBRARY_PATH"};

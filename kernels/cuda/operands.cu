@@ -14,13 +14,14 @@ void convert_as(Context& context, const Operand& from_operand, const Operand& to
   const bool aligned = from_operand.is_aligned() && to_operand.is_aligned();
   for_each_cell(context, "convert", to.rows, ceil_div(to.cols, kConverted), [=] __device__(size_t r, size_t pack) {
     const size_t first = pack * kConverted;
-    const bool whole = aligned && first + kConverted <= to.cols;
+    const size_t given = r < from.rows ? from.cols : 0;
+    const bool whole = aligned && first + kConverted <= smaller(given, to.cols);
     Pack<kConverted, From> in{};
     Pack<kConverted, To> out{};
     if (whole) in = Pack<kConverted, From>::load(&from(r, first));
 #pragma unroll
     for (unsigned i = 0; i < kConverted; ++i) {
-      if (!whole && first + i < to.cols) in[i] = from(r, first + i);
+      if (!whole && first + i < given) in[i] = from(r, first + i);
       const auto value = static_cast<float>(in[i]);
       out[i] = static_cast<To>(relu ? rectified(value) : value);
     }

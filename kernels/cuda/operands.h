@@ -28,7 +28,7 @@ struct Operand {
 
 // An aligned matrix of that shape, which lasts until the next batch. Its contents are undefined.
 Operand temporary_operand(Context& context, size_t rows, size_t cols, Storage storage);
-// With `relu` it applies that on the way. The two may be the same matrix.
+// With `relu` it applies that on the way. The two may be the same matrix. Where `to` is the larger, it gets zeros.
 void convert(Context& context, const Operand& from, const Operand& to, bool relu = false);
 
 }  // namespace rectool::cuda

@@ -67,7 +67,7 @@ TEST_CASE("rows are read, written and coasted by address") {
   CHECK(arena.contents() == std::vector<float>{2, 20, 8.5F, 2.5F, 6, 42, 0});
 }
 
-TEST_CASE("tensor cores give a product to their formats' precision") {
+TEST_CASE("tensor cores give a product to their formats' precision", "[tensor cores]") {
   const auto product = [](Precision precision) {
     const std::unique_ptr<GpuBackend> gpu = open_test_gpu(precision);
     Arena arena(*gpu, 1);
@@ -77,6 +77,30 @@ TEST_CASE("tensor cores give a product to their formats' precision") {
   const std::vector<float> exact = product(Precision::kFloat32);
   CHECK(distance(product(Precision::kTf32), exact) < 5e-3);
   CHECK(distance(product(Precision::kBf16), exact) < 4e-2);
+}
+
+TEST_CASE("tensor cores give a large product of odd sizes, which is padded for them", "[tensor cores]") {
+  const Precision precision = GENERATE(Precision::kTf32, Precision::kBf16);
+  const auto product = [](Precision arithmetic, uint64_t seed) {
+    const std::unique_ptr<GpuBackend> gpu = open_test_gpu(arithmetic);
+    Arena arena(*gpu, seed);
+    const auto size = [&] { return 128 + (arena.coin() ? 0 : arena.random.below(16)); };
+    const size_t m = size();
+    const size_t n = size();
+    const size_t k = size();
+    Gemm op{.transpose_a = arena.coin(), .transpose_b = arena.coin(), .relu = arena.coin()};
+    op.a = op.transpose_a ? arena.matrix(k, m, 0.1F) : arena.matrix(m, k, 0.1F);
+    op.b = op.transpose_b ? arena.matrix(n, k) : arena.matrix(k, n);
+    op.out = arena.target(m, n);
+    if (arena.coin()) op.bias = arena.vector(n);
+    gpu->gemm(op);
+    return arena.contents();
+  };
+  for (uint64_t seed = 0; seed < 16; ++seed) {
+    CAPTURE(seed);
+    CHECK(distance(product(precision, seed), product(Precision::kFloat32, seed)) <
+          (precision == Precision::kTf32 ? 5e-3 : 2e-2));
+  }
 }
 
 // Two layers, forward and back, with what passes between them in `storage`. It gives the results that are floats in any
@@ -89,16 +113,21 @@ std::vector<float> two_layers(GpuBackend& gpu, uint64_t seed, Storage storage) {
   const Matrix first = arena.matrix(13, units);
   const Matrix second = arena.matrix(units, 3);
   const Matrix dy = arena.matrix(rows, 3);
-  // The bias takes the result's format, so any that bf16 cannot hold exactly would open other units.
-  std::vector<float> bias(units);
-  for (float& value : bias) value = static_cast<float>(Bf16(arena.random.symmetric(1)));
+  const Matrix bias = packed(arena.vector(units), 1, units);
+  // A card may round a product to bf16 before it adds the bias, and so open a unit that is near 0. With halves, that
+  // product is exact.
+  for (const Matrix& factor : {x, first, bias}) {
+    std::vector<float> halves(factor.rows * factor.stride);
+    for (float& value : halves) value = std::round(arena.random.symmetric(2.4F)) / 2;
+    gpu.upload(halves.data(), factor.data, ((factor.rows - 1) * factor.stride + factor.cols) * sizeof(float));
+  }
   Arena between(gpu, seed);
   const Matrix hidden = between.matrix(rows, units);
   const Matrix d_hidden = between.matrix(rows, units);
   gpu.gemm({.a = x,
             .b = first,
             .out = assign(hidden),
-            .bias = arena.place(bias),
+            .bias = bias.data,
             .relu = true,
             .may_clear_nan = arena.coin(),
             .out_storage = storage});
@@ -110,7 +139,7 @@ std::vector<float> two_layers(GpuBackend& gpu, uint64_t seed, Storage storage) {
   return arena.contents();
 }
 
-TEST_CASE("storing a layer as bf16 changes only its rounding") {
+TEST_CASE("storing a layer as bf16 changes only its rounding", "[tensor cores]") {
   const std::unique_ptr<GpuBackend> gpu = open_test_gpu(Precision::kBf16);
   for (uint64_t seed = 0; seed < 20; ++seed) {
     CAPTURE(seed);
