@@ -66,6 +66,8 @@ class GpuBackend : public Backend {
 
   // The first out.cols values of each row: zeros for a null one, and with `catch_ups`, weights that have moved on.
   virtual void read_rows(float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) = 0;
+  // The same for a checkpoint, whose time is kept apart from the steps'.
+  virtual void export_rows(float* const* rows, Matrix out) = 0;
   virtual void write_rows(float* const* rows, ConstMatrix values) = 0;
   // It works as update_rows does, but passes over null rows. With `catch_ups`, the rows first catch up with their idle
   // steps.

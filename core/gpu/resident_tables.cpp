@@ -129,7 +129,7 @@ void ResidentTables::export_rows(size_t table, const std::function<void(const Ro
     block.values.resize(rows.size() * floats);
     const Matrix gathered = packed(exported_.reserve(gpu_, block.values.size()), rows.size(), floats);
     gpu_.next_batch();
-    gpu_.read_rows(gpu_.stage(std::span(rows)), nullptr, gathered);
+    gpu_.export_rows(gpu_.stage(std::span(rows)), gathered);
     gpu_.download(gathered, block.values.data());
     take(block);
   }

@@ -129,7 +129,10 @@ class CudaBackend final : public GpuBackend {
     cuda::find_idle_rows(context_, index, step, rows);
   }
   void read_rows(float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) override {
-    cuda::read_rows(context_, rows, catch_ups, out);
+    cuda::read_rows(context_, "read_rows", rows, catch_ups, out);
+  }
+  void export_rows(float* const* rows, Matrix out) override {
+    cuda::read_rows(context_, "export_rows", rows, nullptr, out);
   }
   void write_rows(float* const* rows, ConstMatrix values) override { cuda::write_rows(context_, rows, values); }
 

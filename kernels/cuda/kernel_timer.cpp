@@ -1,7 +1,5 @@
 #include "kernels/cuda/kernel_timer.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 namespace rectool::cuda {
@@ -21,10 +19,13 @@ void KernelTimer::stop() { record(2 * running_.size() - 1); }
 void KernelTimer::end_batch() {
   if (running_.empty()) return;
   RECTOOL_CHECK(checker_, cudaStreamSynchronize(stream_));
+  std::map<std::string_view, size_t> turns;
   for (size_t i = 0; i < running_.size() && warm_; ++i) {
     float milliseconds = 0;
     RECTOOL_CHECK(checker_, cudaEventElapsedTime(&milliseconds, events_[2 * i].get(), events_[2 * i + 1].get()));
-    KernelTime& total = totals_[running_[i]];
+    const auto& [name, shape] = running_[i];
+    Total& total = totals_.try_emplace({name, turns[name]++}, Total{shape}).first->second;
+    std::ranges::transform(total.shape, shape, total.shape.begin(), [](size_t a, size_t b) { return a == b ? a : 0; });
     ++total.launches;
     total.seconds += milliseconds / 1e3;
   }
@@ -33,11 +34,17 @@ void KernelTimer::end_batch() {
 }
 
 std::vector<KernelTime> KernelTimer::totals() const {
-  std::vector<KernelTime> times;
-  for (const auto& [label, total] : totals_) {
-    const std::string shape = label.shape[0] > 0 ? fmt::format(" {}", fmt::join(label.shape, "x")) : "";
-    times.push_back({std::string(label.name) + shape, total.launches, total.seconds});
+  std::map<std::string, KernelTime> by_name;
+  for (const auto& [kernel, total] : totals_) {
+    std::string name(kernel.first);
+    for (size_t axis = 0; axis < total.shape.size() && std::ranges::max(total.shape) > 0; ++axis)
+      name += (axis == 0 ? " " : "x") + (total.shape[axis] > 0 ? std::to_string(total.shape[axis]) : "n");
+    KernelTime& time = by_name.try_emplace(name, KernelTime{name}).first->second;
+    time.launches += total.launches;
+    time.seconds += total.seconds;
   }
+  std::vector<KernelTime> times;
+  for (const auto& [name, time] : by_name) times.push_back(time);
   std::ranges::stable_sort(times, std::greater(), &KernelTime::seconds);
   return times;
 }

@@ -11,8 +11,6 @@ namespace rectool::cuda {
 struct KernelLabel {
   std::string_view name;
   std::array<size_t, 3> shape{};  // of a matrix product: rows, columns and depth
-
-  auto operator<=>(const KernelLabel&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's own
 };
 
 // Times kernels on the GPU's own clock, between two events each.
@@ -27,6 +25,12 @@ class KernelTimer {
   std::vector<KernelTime> totals() const;
 
  private:
+  struct Total {
+    std::array<size_t, 3> shape{};  // with 0 for a size that has varied
+    uint64_t launches = 0;
+    double seconds = 0;
+  };
+
   void record(size_t event);
 
   Checker& checker_;
@@ -34,7 +38,8 @@ class KernelTimer {
   std::vector<KernelLabel> running_;
   std::vector<Event> events_;  // two for each of `running_`, and spare ones
   bool warm_ = false;
-  std::map<KernelLabel, KernelTime> totals_;
+  // The sizes of a sequence model's products differ in each batch, so a kernel is known by its name and its turn.
+  std::map<std::pair<std::string_view, size_t>, Total> totals_;
 };
 
 }  // namespace rectool::cuda

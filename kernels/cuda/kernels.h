@@ -74,7 +74,7 @@ void judge_gradient(Context& context, const double* squares, float inverse_clip_
 void update(Context& context, const UpdateRule& rule, const Guard* guard, Matrix values, const float* gradient);
 void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, float* const* rows,
                  const MomentumCatchUp* catch_ups, ConstMatrix gradients);
-void read_rows(Context& context, float* const* rows, const MomentumCatchUp* catch_ups, Matrix out);
+void read_rows(Context& context, const char* name, float* const* rows, const MomentumCatchUp* catch_ups, Matrix out);
 void write_rows(Context& context, float* const* rows, ConstMatrix values);
 
 // skip_gram.cu

@@ -90,9 +90,10 @@ def precisions():
 def time_by_kernel(work, command):
     report = rectool(*command, GPU, "train.table_memory_gib=2", env={"RECTOOL_TIME_KERNELS": "1"})
     steps = report["steps"] - 1
-    total = sum(kernel["seconds"] for kernel in report["kernels"])
+    timed = [kernel for kernel in report["kernels"] if kernel["name"] != "export_rows"]
+    total = sum(kernel["seconds"] for kernel in timed)
     yield f"{work}: {1e6 * total / steps:,.0f} µs a step, of which"
-    for kernel in report["kernels"]:
+    for kernel in timed:
         yield f"  {1e6 * kernel['seconds'] / steps:6,.0f}  {kernel['launches'] / steps:4.1f} x {kernel['name']}"
 
 

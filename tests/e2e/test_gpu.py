@@ -98,6 +98,15 @@ def test_time_by_kernel_names_each_product_by_its_shape_and_changes_nothing():
     # The first batch does not count, and the emulated card takes a millisecond for anything.
     assert kernels["product 64x8x13"]["launches"] == timed["steps"] - 1
     assert kernels["loss"]["seconds"] == pytest.approx(0.001 * (timed["steps"] - 1))
+    # Saving is no part of a step.
+    assert kernels["read_rows"]["launches"] % (timed["steps"] - 1) == 0 and kernels["export_rows"]["launches"] > 0
+
+
+def test_time_by_kernel_has_one_line_for_a_product_whose_size_varies():
+    click_job(64 * 5 + 7)
+    timed = result(*job(*MOMENTUM, GPU, "data.valid="), env={"RECTOOL_TIME_KERNELS": "1"})
+    launches = {kernel["name"]: kernel["launches"] for kernel in timed["kernels"]}
+    assert launches["product nx8x13"] == timed["steps"] - 1 and "product 64x8x13" not in launches
 
 
 @pytest.mark.parametrize(

@@ -115,8 +115,8 @@ void update_rows(Context& context, const UpdateRule& rule, const Guard* guard, f
                 });
 }
 
-void read_rows(Context& context, float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) {
-  for_each_cell(context, "read_rows", ceil_div(out.rows, kRowsRead), out.cols, [=] __device__(size_t group, size_t c) {
+void read_rows(Context& context, const char* name, float* const* rows, const MomentumCatchUp* catch_ups, Matrix out) {
+  for_each_cell(context, name, ceil_div(out.rows, kRowsRead), out.cols, [=] __device__(size_t group, size_t c) {
     float values[kRowsRead];
 #pragma unroll
     for (unsigned i = 0; i < kRowsRead; ++i) {
