@@ -279,13 +279,15 @@ struct SkipGram {
   size_t strand_length = SIZE_MAX;
 
   constexpr size_t places() const { return count < strand_length ? count : strand_length; }
+  constexpr size_t strands() const { return count == 0 ? 0 : ceil_div(count, places()); }
   constexpr float rate(size_t at) const {
     return first_rate + (last_rate - first_rate) * (static_cast<float>(at) / static_cast<float>(count));
   }
   constexpr size_t contexts(size_t at) const { return reaches[at].before + reaches[at].after; }
-  constexpr uint32_t context(size_t at, size_t index) const {
-    return words[at - reaches[at].before + index + (index < reaches[at].before ? 0 : 1)];
+  constexpr size_t context_position(size_t at, size_t index) const {
+    return at - reaches[at].before + index + (index < reaches[at].before ? 0 : 1);
   }
+  constexpr uint32_t context(size_t at, size_t index) const { return words[context_position(at, index)]; }
   constexpr size_t place_of(size_t at) const { return at < strand_length ? at : at % strand_length; }
   // The centre, and then the negatives. These two take the window's place as well, to spare them a division.
   constexpr uint32_t target(size_t at, size_t place, size_t index) const {

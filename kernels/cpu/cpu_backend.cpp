@@ -298,9 +298,11 @@ class CpuBackend final : public ReferenceBackend {
   }
 
   double skip_gram(const SkipGram& op) override {
+    // Copies of the contexts' rows cost a thread a tenth of its time, which two threads do not win back.
+    const bool copies_contexts = tasks_.threads() > 2;
     partial_sums_.resize(ceil_div(op.places(), kTaskPlaces));
     run_now(op.places(), kTaskPlaces, [&](size_t first, size_t count) {
-      partial_sums_[first / kTaskPlaces] = simd_.skip_gram(op, first, count);
+      partial_sums_[first / kTaskPlaces] = simd_.skip_gram(op, first, count, copies_contexts);
     });
     return std::accumulate(partial_sums_.begin(), partial_sums_.end(), 0.0);
   }

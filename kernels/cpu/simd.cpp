@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "kernels/cpu/targets.h"
 #include "kernels/prefetch.h"
@@ -30,6 +33,7 @@ namespace rectool::HWY_NAMESPACE {
 #include "kernels/cpu/fields-inl.h"
 #include "kernels/cpu/normalize-inl.h"
 #include "kernels/cpu/optimizer-inl.h"
+#include "kernels/cpu/row_copies-inl.h"
 #include "kernels/cpu/skip_gram-inl.h"
 #include "kernels/cpu/softmax-inl.h"
 #include "kernels/cpu/smooth_activations-inl.h"

@@ -59,7 +59,7 @@ struct SimdKernels {
                              float* d_shift);
   void (*update)(const UpdateRule& rule, Matrix values, const float* gradient);
   void (*update_rows)(const UpdateRule& rule, float* const* rows, ConstMatrix gradients);
-  double (*skip_gram)(const SkipGram& op, size_t first, size_t count);
+  double (*skip_gram)(const SkipGram& op, size_t first, size_t count, bool copies_contexts);
   void (*sampled_softmax)(const SampledSoftmax& op, size_t first_row, size_t rows);
   void (*smooth_activate)(Activation function, ConstMatrix x, Matrix y);
   void (*smooth_activate_backward)(Activation function, ConstMatrix x, ConstMatrix dy, Target dx);

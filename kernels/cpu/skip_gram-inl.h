@@ -112,57 +112,18 @@ HWY_INLINE void move_rows(size_t dim, const SkipGramTile& tile) {
       });
 }
 
-// The rows of one place's negatives, while all its strands use them. Common words are most threads' negatives, so a
-// thread works on copies, and writes to the shared rows only once, to add what has changed.
-class NegativeRows {
- public:
-  explicit NegativeRows(const SkipGram& op)
-      : op_(op),
-        stride_(round_up(op.dim, kLineFloats)),
-        copies_(op.places() < op.count ? hwy::AllocateAligned<float>(2 * op.negatives * stride_) : nullptr) {}
-
-  void take(size_t place) {
-    words_ = op_.noise + place * op_.negatives;
-    for (size_t index = 0; copies_ && index < op_.negatives; ++index) {
-      for_each_vector(op_.dim,
-                      [from = shared(index), to = row(index), kept = before(index)](auto d, size_t i) HWY_ATTR {
-                        const auto value = hn::LoadU(d, from + i);
-                        hn::StoreU(value, d, to + i);
-                        hn::StoreU(value, d, kept + i);
-                      });
-    }
-  }
-
-  void add_changes() const {
-    for (size_t index = 0; copies_ && index < op_.negatives; ++index) {
-      for_each_vector(op_.dim, [to = shared(index), now = row(index), kept = before(index)](auto d, size_t i) HWY_ATTR {
-        put(d, hn::Sub(hn::LoadU(d, now + i), hn::LoadU(d, kept + i)), to + i, true);
-      });
-    }
-  }
-
-  float* row(size_t index) const { return copies_ ? &copies_[index * stride_] : shared(index); }
-
- private:
-  float* shared(size_t index) const { return op_.outputs[words_[index]]; }
-  float* before(size_t index) const { return &copies_[(op_.negatives + index) * stride_]; }
-
-  const SkipGram& op_;
-  size_t stride_;
-  hwy::AlignedFreeUniquePtr<float[]> copies_;  // With one strand, a row is used once, and there are none.
-  const uint32_t* words_ = nullptr;
-};
-
-// Trains the window at `at`. Meanwhile it fetches the two rows that the next window adds, and its own share of the next
-// place's negatives.
-HWY_INLINE double train_window(const SkipGram& op, size_t place, size_t strand, const NegativeRows& negatives,
-                               SkipGramTile& tile) {
+// Trains the window at that place of a strand. Meanwhile it fetches the two rows that the next window adds, the one
+// that it leaves behind if that has a copy, and its own share of the next place's negatives.
+HWY_INLINE double train_window(const SkipGram& op, size_t place, size_t strand, const RowCopies& negatives,
+                               const std::optional<ContextRows>& contexts, SkipGramTile& tile) {
   const size_t last = op.count - 1;
   const size_t at = place + strand * op.places();
   const size_t next_place = std::min(place + 1, op.places() - 1);
   const size_t next = at + op.places() <= last ? at + op.places() : next_place;
   tile.ahead.fill(op.outputs[op.words[next]]);
   tile.ahead[1] = op.inputs[op.words[std::min(next + op.window, last)]];
+  if (contexts) tile.ahead[2] = op.inputs[op.words[next - std::min(next, op.window + 1)]];
+  const size_t negatives_ahead = contexts ? 1 : 2;
   // The rows' addresses are themselves too many for the cache.
   prefetch(&op.outputs[op.words[std::min(at + 2, last)]]);
   prefetch(&op.inputs[op.words[std::min(at + 2 + op.window, last)]]);
@@ -174,12 +135,16 @@ HWY_INLINE double train_window(const SkipGram& op, size_t place, size_t strand, 
       tile.signs[o] = op.sign(at, place, output + o);
       tile.outputs[o] = target == 0 ? op.outputs[op.words[at]] : negatives.row(target - 1);
     }
-    for (size_t i = 0, wanted = output + 2 * strand; i < 2 && wanted + i < op.negatives; ++i)
-      tile.ahead[2 + i] = op.outputs[op.noise[next_place * op.negatives + wanted + i]];
+    for (size_t i = 0, wanted = output + negatives_ahead * strand; i < negatives_ahead && wanted + i < op.negatives;
+         ++i)
+      tile.ahead[kRowsAhead - 1 - i] = op.outputs[op.noise[next_place * op.negatives + wanted + i]];
 
     for (size_t input = 0; input < op.contexts(at); input += SkipGram::kTileInputs) {
       tile.count = std::min(SkipGram::kTileInputs, op.contexts(at) - input);
-      for (size_t i = 0; i < tile.count; ++i) tile.inputs[i] = op.inputs[op.context(at, input + i)];
+      for (size_t i = 0; i < tile.count; ++i) {
+        const size_t position = op.context_position(at, input + i);
+        tile.inputs[i] = contexts ? contexts->row(strand, position) : op.inputs[op.words[position]];
+      }
       op.dim >= kLanes ? score_tile(Wide(), op.dim, tile) : score_tile(hn::CappedTag<float, 1>(), op.dim, tile);
       loss += take_sigmoids(op.rate(at), tile);
       move_rows(op.dim, tile);
@@ -189,17 +154,23 @@ HWY_INLINE double train_window(const SkipGram& op, size_t place, size_t strand, 
 }
 
 // It takes `count` places, in all the strands.
-double skip_gram(const SkipGram& op, size_t first, size_t count) {
+double skip_gram(const SkipGram& op, size_t first, size_t count, bool copies_contexts) {
   SkipGramTile tile;
-  NegativeRows negatives(op);
+  // With one strand, a negative's row is used only once.
+  RowCopies negatives(op.dim, op.negatives, op.strands() > 1);
+  std::optional<ContextRows> contexts;
+  if (copies_contexts && ContextRows::fit_in_cache(op)) contexts.emplace(op, first);
   double loss = 0;
   for (size_t place = first; place < first + count; ++place) {
     const size_t later = std::min(place + 2, op.places() - 1);
     for (size_t i = 0; i < op.negatives; ++i) prefetch(&op.outputs[op.noise[later * op.negatives + i]]);
-    negatives.take(place);
-    for (size_t strand = 0; place + strand * op.places() < op.count; ++strand)
-      loss += train_window(op, place, strand, negatives, tile);
-    negatives.add_changes();
+    for (size_t i = 0; i < op.negatives; ++i) negatives.take(i, op.outputs[op.noise[place * op.negatives + i]]);
+    for (size_t strand = 0; place + strand * op.places() < op.count; ++strand) {
+      if (contexts) contexts->move_to(strand, place + strand * op.places());
+      loss += train_window(op, place, strand, negatives, contexts, tile);
+    }
+    for (size_t i = 0; i < op.negatives; ++i) negatives.add_changes(i);
   }
+  if (contexts) contexts->add_changes();
   return loss;
 }
