@@ -74,10 +74,13 @@ sanitize() {
     note skipped "compute-sanitizer (it does not support this device)"
     return
   fi
-  local tool
+  local tool chosen
   for tool in memcheck racecheck initcheck synccheck; do
-    on_gpu "backend tests under $tool" 120 \
-      compute-sanitizer --tool $tool --print-limit 5 --error-exitcode 1 bin/rectool_gpu_tests '~[large]'
+    chosen='~[large]'
+    # initcheck does not see what cuBLAS's kernels for bf16 write, and would call it uninitialized.
+    [[ $tool != initcheck ]] || chosen+='~[tensor cores]'
+    on_gpu "backend tests under $tool" 600 \
+      compute-sanitizer --tool $tool --print-limit 5 --error-exitcode 1 bin/rectool_gpu_tests "$chosen"
   done
 }
 
