@@ -1,5 +1,5 @@
-// A thread for each element, or for each row of a loss.
-#include "kernels/cuda/device/launch.cuh"
+// A thread for each element or pack of them, or for each row of a loss.
+#include "kernels/cuda/device/cells.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/random.h"
 #include "kernels/row_loss.h"
@@ -30,32 +30,29 @@ void fill_zeros(Context& context, Matrix out) {
 }
 
 void activate(Context& context, Activation function, ConstMatrix x, Matrix y) {
-  for_each_cell(context, "activate", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
-    const float in = x(r, c);
-    y(r, c) = function == Activation::kRelu          ? rectified(in)
-              : function == Activation::kTanh        ? tanhf(in)
-              : gradient_needs_input(function)       ? in * gate_of(function, in)
-              : function == Activation::kInverseRoot ? 1 / sqrtf(in + kRootEpsilon)
-                                                     : 1 / (1 + expf(-in));
+  map_cells(context, "activate", x, {}, assign(y), [=] __device__(float in, float, size_t, size_t) {
+    return function == Activation::kRelu          ? rectified(in)
+           : function == Activation::kTanh        ? tanhf(in)
+           : gradient_needs_input(function)       ? in * gate_of(function, in)
+           : function == Activation::kInverseRoot ? 1 / sqrtf(in + kRootEpsilon)
+                                                  : 1 / (1 + expf(-in));
   });
 }
 
 void activate_backward(Context& context, Activation function, ConstMatrix y, ConstMatrix dy, Target dx) {
-  for_each_cell(context, "activate_backward", y.rows, y.cols, [=] __device__(size_t r, size_t c) {
-    if (gradient_needs_input(function)) return store(dx, r, c, dy(r, c) * gated_slope(function, y(r, c)));
-    const float out = y(r, c);
-    if (function == Activation::kRelu) return store(dx, r, c, out > 0 ? dy(r, c) : 0);
-    if (function == Activation::kInverseRoot) return store(dx, r, c, -dy(r, c) * out * out * out / 2);
-    store(dx, r, c, dy(r, c) * (function == Activation::kTanh ? 1 - out * out : out * (1 - out)));
+  map_cells(context, "activate_backward", y, dy, dx, [=] __device__(float value, float gradient, size_t, size_t) {
+    if (gradient_needs_input(function)) return gradient * gated_slope(function, value);
+    if (function == Activation::kRelu) return value > 0 ? gradient : 0;
+    if (function == Activation::kInverseRoot) return -gradient * value * value * value / 2;
+    return gradient * (function == Activation::kTanh ? 1 - value * value : value * (1 - value));
   });
 }
 
 void dropout(Context& context, const DropoutMask& mask, ConstMatrix x, Target y) {
   const auto threshold = static_cast<uint32_t>(mask.rate * kDropoutRange);
   const float scale = 1 / (1 - mask.rate);
-  for_each_cell(context, "dropout", x.rows, x.cols, [=] __device__(size_t r, size_t c) {
-    const uint32_t draw = dropout_draw(dropout_row_seed(mask.seed, mask.positions[r]), c);
-    store(y, r, c, x(r, c) * (draw >= threshold ? scale : 0));
+  map_cells(context, "dropout", x, {}, y, [=] __device__(float in, float, size_t r, size_t c) {
+    return in * (dropout_draw(dropout_row_seed(mask.seed, mask.positions[r]), c) >= threshold ? scale : 0);
   });
 }
 

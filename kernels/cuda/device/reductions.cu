@@ -1,8 +1,7 @@
 // Sums in a fixed order: down the rows by threads that each take a short run, and along a row by a warp.
 #include <algorithm>
 
-#include "kernels/cuda/device/launch.cuh"
-#include "kernels/cuda/device/packs.cuh"
+#include "kernels/cuda/device/cells.cuh"
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/operands.h"
 
@@ -125,8 +124,8 @@ void multiply(Context& context, const Product& op) {
   } else if (summed_cols > 1) {
     sum_columns(context, op, summed_cols);
   } else {
-    for_each_cell(context, "multiply", out.rows, out.cols,
-                  [=] __device__(size_t r, size_t c) { store(op.out, r, c, op.scale * term_at(op, r, c)); });
+    map_cells(context, "multiply", op.a, op.b, op.out,
+              [scale = op.scale] __device__(float a, float b, size_t, size_t) { return scale * (a * b); });
   }
 }
 
