@@ -69,8 +69,50 @@ __device__ inline bool set_if_null(float** pointer, float* value) {
   return atomicCAS(reinterpret_cast<unsigned long long*>(pointer), 0, reinterpret_cast<unsigned long long>(value)) == 0;
 }
 
+// The cache does the addition, so the thread does not wait for what was there. `to` must be aligned to the values'
+// size.
+template <unsigned kCount>
+__device__ void add_without_waiting(float* to, const float (&values)[kCount]) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (kCount == 4) {
+    atomicAdd(reinterpret_cast<float4*>(to), float4{values[0], values[1], values[2], values[3]});
+  } else
+#endif
+  {
+#pragma unroll
+    for (unsigned i = 0; i < kCount; ++i) atomicAdd(to + i, values[i]);
+  }
+}
+
+// From compute capability 9.0 on, a kernel can be set up while the one before it still runs. That saves much of the
+// time of a small one. So each kernel must begin with this, which waits until the one before has finished.
+__device__ inline void await_turn() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+template <auto kKernel, class Body>
+void start_blocks(cudaStream_t stream, size_t blocks, size_t count, const Body& body) {
+  // It is the kernel's code that must be new enough, and not only the card.
+  static const bool awaits_turn = [] {
+    cudaFuncAttributes code{};
+    return cudaFuncGetAttributes(&code, kKernel) == cudaSuccess && code.ptxVersion >= 90;
+  }();
+  cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{.gridDim = static_cast<unsigned>(blocks),
+                                  .blockDim = kBlockThreads,
+                                  .stream = stream,
+                                  .attrs = &early,
+                                  .numAttrs = awaits_turn ? 1U : 0U};
+  cudaLaunchKernelEx(&config, kKernel, count, body);  // The caller checks the last error.
+}
+
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads, 1) run_threads(size_t count, Body body) {
+  await_turn();
   const size_t index = size_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   if (index < count) body(index);
 }
@@ -80,6 +122,7 @@ template <unsigned kSharedFloats, class Body>
 __global__ void __launch_bounds__(kBlockThreads, 1) run_warps(size_t count, Body body) {
   static_assert(kSharedFloats % 4 == 0);
   __shared__ __align__(16) float shared[kBlockWarps][kSharedFloats];
+  await_turn();
   const unsigned warp = threadIdx.x / kWarpLanes;
   const size_t index = size_t{blockIdx.x} * kBlockWarps + warp;
   if (index < count) body(index, Warp(threadIdx.x % kWarpLanes, shared[warp]));
@@ -87,12 +130,12 @@ __global__ void __launch_bounds__(kBlockThreads, 1) run_warps(size_t count, Body
 
 template <class Body>
 void start_threads(cudaStream_t stream, size_t count, const Body& body) {
-  run_threads<<<(count + kBlockThreads - 1) / kBlockThreads, kBlockThreads, 0, stream>>>(count, body);
+  start_blocks<run_threads<Body>>(stream, (count + kBlockThreads - 1) / kBlockThreads, count, body);
 }
 
 template <unsigned kSharedFloats, class Body>
 void start_warps(cudaStream_t stream, size_t count, const Body& body) {
-  run_warps<kSharedFloats><<<(count + kBlockWarps - 1) / kBlockWarps, kBlockThreads, 0, stream>>>(count, body);
+  start_blocks<run_warps<kSharedFloats, Body>>(stream, (count + kBlockWarps - 1) / kBlockWarps, count, body);
 }
 
 }  // namespace rectool::cuda

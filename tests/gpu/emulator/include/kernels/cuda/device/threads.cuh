@@ -59,6 +59,11 @@ inline bool set_if_null(float** pointer, float* value) {
   return true;
 }
 
+template <unsigned kCount>
+void add_without_waiting(float* to, const float (&values)[kCount]) {
+  for (unsigned i = 0; i < kCount; ++i) to[i] += values[i];
+}
+
 template <class Body, class Run>
 void start_kernel(cudaStream_t stream, size_t count, Body body, const Run& run) {
 #if __has_builtin(__builtin_clear_padding)
