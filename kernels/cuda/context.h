@@ -49,6 +49,8 @@ class Context {
     return reinterpret_cast<T*>(temporaries_.take(count * sizeof(T)));
   }
   Matrix temporary_matrix(size_t rows, size_t cols) { return packed(temporary<float>(rows * cols), rows, cols); }
+  // What is staged cannot change before the next batch.
+  bool is_staged(const void* device) const { return uploads_.holds(device); }
   void next_batch();
 
   void start_download(ConstMatrix device, float* packed_host);

@@ -45,7 +45,10 @@ class CudaBackend final : public GpuBackend {
   void stage_together(const std::function<void()>& stage_all) override { staging_.together(stage_all); }
   void start_download(ConstMatrix device, float* packed_host) override { context_.start_download(device, packed_host); }
   void finish_downloads() override { context_.finish_downloads(); }
-  void next_batch() override { context_.next_batch(); }
+  void next_batch() override {
+    entry_orders_.clear();
+    context_.next_batch();
+  }
   void finish() override { context_.finish(); }
 
   void zero(Matrix out) override { fill_zeros(context_, out); }
@@ -64,7 +67,9 @@ class CudaBackend final : public GpuBackend {
   void dropout(const DropoutMask& mask, ConstMatrix x, Target y) override { cuda::dropout(context_, mask, x, y); }
 
   void embed(std::span<const Bag> bags, Matrix y) override { cuda::embed(context_, bags, y); }
-  void embed_backward(std::span<const Bag> bags, ConstMatrix dy) override { cuda::embed_backward(context_, bags, dy); }
+  void embed_backward(std::span<const Bag> bags, ConstMatrix dy) override {
+    cuda::embed_backward(context_, entry_orders_, bags, dy);
+  }
 
   void fm(size_t dim, ConstMatrix x, Matrix y) override { cuda::fm(context_, dim, x, y); }
   void fm_backward(size_t dim, ConstMatrix x, ConstMatrix dy, Target dx) override {
@@ -170,6 +175,7 @@ class CudaBackend final : public GpuBackend {
   Context context_;
   Staging staging_;
   Blas blas_;
+  EntryOrders entry_orders_;
   Memory guard_;
   Memory overflowed_step_;  // in pinned memory, which the GPU writes directly; 0 for none
   std::string name_;

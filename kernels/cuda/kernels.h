@@ -1,10 +1,13 @@
 #pragma once
 
+#include <map>
+#include <tuple>
+
 #include "kernels/cuda/context.h"
 #include "kernels/gpu.h"
 
-// rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. No sum of floats uses
-// atomics, so all but skip_gram, which races, give the same values each time.
+// rectool's own kernels. Unless it says otherwise, each does the Backend operation of its name. No two threads of a
+// launch add to one float, so all but skip_gram, which races, give the same values each time.
 namespace rectool::cuda {
 
 // elementwise.cu
@@ -37,6 +40,8 @@ void layer_norm_backward(Context& context, const LayerNorm& op, ConstMatrix dy, 
 void gather(Context& context, const uint32_t* indices, ConstMatrix x, Target y);
 void sum_segments(Context& context, const Segments& segments, ConstMatrix x, Target y);
 void segment_softmax(Context& context, const Segments& segments, const float* x, float* y);
+
+// attention.cu
 void attention(Context& context, const Attention& op);
 void attention_backward(Context& context, const Attention& op, ConstMatrix d_output, Matrix d_input);
 
@@ -45,7 +50,10 @@ void sampled_softmax(Context& context, const SampledSoftmax& op);
 
 // embedding.cu
 void embed(Context& context, std::span<const Bag> bags, Matrix y);
-void embed_backward(Context& context, std::span<const Bag> bags, ConstMatrix dy);
+// A batch's entries in the order of their keys. Layers that embed the same slots share one, since sorting costs as much
+// as the sums do. It is found by each bag's indices, number of entries and first key.
+using EntryOrders = std::map<std::vector<std::tuple<const uint32_t*, size_t, uint32_t>>, const uint32_t*>;
+void embed_backward(Context& context, EntryOrders& orders, std::span<const Bag> bags, ConstMatrix dy);
 
 // fm.cu
 void fm(Context& context, size_t dim, ConstMatrix x, Matrix y);

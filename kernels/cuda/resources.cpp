@@ -48,4 +48,10 @@ std::byte* Arena::take(size_t bytes) {
   return static_cast<std::byte*>(chunks_[current_].memory.get()) + std::exchange(used_, used_ + bytes);
 }
 
+bool Arena::holds(const void* address) const {
+  return std::ranges::any_of(chunks_, [&](const Chunk& chunk) {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(chunk.memory.get()) < chunk.bytes;
+  });
+}
+
 }  // namespace rectool::cuda

@@ -38,6 +38,7 @@ class Arena {
   static constexpr size_t kAlignment = 256;
   std::byte* take(size_t bytes);
   bool starts_chunk(const std::byte* last_taken) const { return last_taken == chunks_[current_].memory.get(); }
+  bool holds(const void* address) const;
   void reset() { current_ = used_ = 0; }
 
  private:

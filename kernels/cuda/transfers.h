@@ -16,6 +16,7 @@ class Uploads {
     const std::byte* device;  // where work that is queued after that finds the bytes
   };
   Reservation reserve(size_t bytes);
+  bool holds(const void* device) const { return rooms_[current_].device.holds(device); }
   void flush();
   void next_batch();
 

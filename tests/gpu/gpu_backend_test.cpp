@@ -29,6 +29,35 @@ TEST_CASE("staged arrays stay whole while the host runs many batches ahead") {
   CHECK(arena.contents() == expected);
 }
 
+TEST_CASE("layers share the order of their entries only while the keys stay the same") {
+  const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
+  const bool staged = GENERATE(true, false);
+  Arena arena(*gpu, 0);
+  Arena given(*gpu, 0);
+  constexpr size_t kRows = 200;
+  const Matrix dy = packed(given.place(std::vector<float>(kRows, 1)), kRows, 1);
+  uint32_t* const kept = given.place(std::vector<uint32_t>(kRows));
+  const Matrix gradients = packed(arena.place(std::vector<float>(8)), 8, 1);
+  for (uint32_t keys = 1; keys <= gradients.rows; ++keys) {
+    if (staged) gpu->next_batch();
+    gpu->time_kernels();
+    std::vector<uint32_t> indices(kRows);
+    std::vector<float> expected(gradients.rows);
+    for (uint32_t row = 0; row < kRows; ++row) expected[indices[row] = row % keys] += 2;
+    gpu->upload(indices.data(), kept, kRows * sizeof(uint32_t));
+    const std::array bags{
+        Bag{.indices = staged ? gpu->stage(std::span(indices)) : kept, .gradients = gradients, .entries = kRows}};
+    gpu->zero(gradients);
+    gpu->kernel_times();  // The timer leaves out what comes before its first reading.
+    for (int layer = 0; layer < 2; ++layer) gpu->embed_backward(bags, dy);
+    CHECK(arena.contents() == expected);
+    const std::vector<KernelTime> times = gpu->kernel_times();
+    const auto sorts = std::ranges::find(times, "sort_entries", &KernelTime::name);
+    REQUIRE(sorts != times.end());
+    CHECK(sorts->launches == (staged ? 1 : 2));
+  }
+}
+
 TEST_CASE("a guard clips what may be clipped, and after an overflow lets nothing pass") {
   const std::unique_ptr<GpuBackend> gpu = open_test_gpu();
   Arena arena(*gpu, 0);

@@ -54,16 +54,18 @@ const uint32_t* sort_by_key(Context& context, const uint32_t* keys, const uint32
   return order;
 }
 
-EntryList list_entries(Context& context, std::span<const Bag> host_bags, ConstMatrix dy) {
+EntryList list_entries(Context& context, EntryOrders& orders, std::span<const Bag> host_bags, ConstMatrix dy) {
   // The address alone does not tell tables apart: one that has no key in this batch starts where the next one does.
   std::map<std::pair<size_t, const float*>, uint32_t> first_keys;
   std::vector<BagStart> host_starts;
+  EntryOrders::key_type sources;
   size_t count = 0;
   uint32_t key_count = 0;
   for (const Bag& bag : host_bags) {
     const auto [first_key, is_new] = first_keys.emplace(std::pair(bag.table, bag.gradients.data), key_count);
     if (is_new) key_count += bag.gradients.rows;
     host_starts.push_back({static_cast<uint32_t>(count), first_key->second});
+    sources.emplace_back(bag.indices, bag.entries, first_key->second);
     count += bag.entries;
   }
   if (count == 0) return {};
@@ -83,7 +85,11 @@ EntryList list_entries(Context& context, std::span<const Bag> host_bags, ConstMa
       numbers[at] = at;
     }
   });
-  return {count, entries, sort_by_key(context, keys, numbers, count, key_count)};
+  if (const auto known = orders.find(sources); known != orders.end()) return {count, entries, known->second};
+  const uint32_t* const order = sort_by_key(context, keys, numbers, count, key_count);
+  const auto stays = [&](const Bag& bag) { return bag.entries == 0 || context.is_staged(bag.indices); };
+  if (std::all_of(host_bags.begin(), host_bags.end(), stays)) orders.emplace(std::move(sources), order);
+  return {count, entries, order};
 }
 
 // A thread has one pack of a chunk of entries, and adds each run of one target to it. A run that began in an earlier
@@ -104,7 +110,8 @@ EntryList add_runs(Context& context, const EntryList& list, size_t dim) {
 
     Pack<kPack> sum{};
     const auto end_run = [&] {
-      if (target != nullptr) is_carry ? sum.store(&carried(chunk, c)) : sum.add_to(target + c);
+      if (target != nullptr && is_carry) sum.store(&carried(chunk, c));
+      if (target != nullptr && !is_carry) add_without_waiting(target + c, sum.values);
       sum = {};
       is_carry = false;
     };
@@ -180,10 +187,10 @@ void embed(Context& context, std::span<const Bag> bags, Matrix y) {
                                                       context.stage(std::span(firsts)), static_cast<unsigned>(dim), y);
 }
 
-void embed_backward(Context& context, std::span<const Bag> bags, ConstMatrix dy) {
+void embed_backward(Context& context, EntryOrders& orders, std::span<const Bag> bags, ConstMatrix dy) {
   const bool wide =
       fits_packs(dy) && std::all_of(bags.begin(), bags.end(), [](const Bag& bag) { return fits_packs(bag.gradients); });
-  for (EntryList list = list_entries(context, bags, dy); list.count > 0;)
+  for (EntryList list = list_entries(context, orders, bags, dy); list.count > 0;)
     list = (wide ? add_runs<kFullPack<float>> : add_runs<1>)(context, list, bags.front().gradients.cols);
 }
 
