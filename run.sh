@@ -124,6 +124,12 @@ run_tests() { test_build build -DRECTOOL_WERROR="${CI:-OFF}"; }
 
 sanitize() { test_build build/asan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=address,undefined; }
 
+# TSan cannot see how Arrow's own allocator hands memory between threads, so Arrow is told to use malloc.
+find_races() {
+  ARROW_DEFAULT_MEMORY_POOL=system TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp \
+    test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
+}
+
 # The libraries for arm64 are unpacked under build/, so that the system needs no second architecture.
 arm64() {
   need "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" g++-aarch64-linux-gnu mmdebstrap qemu-user
@@ -230,7 +236,7 @@ case ${1:-} in
     run_tests
     sanitize
     arm64
-    TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp test_build build/tsan -DRECTOOL_CUDA=OFF -DRECTOOL_SANITIZE=thread
+    find_races
     need iproute2 mpich munge slurm-wlm
     venv launchers kubernetes-validate numpy torch
     pytest-3 -q -p no:cacheprovider tests/slow
