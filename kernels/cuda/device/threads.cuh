@@ -73,7 +73,7 @@ __device__ inline bool set_if_null(float** pointer, float* value) {
 // size.
 template <unsigned kCount>
 __device__ void add_without_waiting(float* to, const float (&values)[kCount]) {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
   if constexpr (kCount == 4) {
     atomicAdd(reinterpret_cast<float4*>(to), float4{values[0], values[1], values[2], values[3]});
   } else
