@@ -1,4 +1,4 @@
-"""The shipped scripts under Slurm, torchrun and MPI. Each has a network of its own, with only loopback. It needs root."""
+"""The shipped scripts under Slurm, torchrun and MPI. Each has a network of its own, which leads nowhere. It needs root."""
 
 import json
 import os
@@ -42,8 +42,10 @@ class Host(Processes):
     def __enter__(self):
         super().__enter__()
         # Without an address beside 127.0.0.1, getaddrinfo finds no IPv4 address for anyone who asks with AI_ADDRCONFIG.
+        # It needs an interface of its own, since Open MPI leaves out loopback where there are several addresses.
         setup = (
-            "ip link set lo up && ip address add 198.18.0.1/32 dev lo && hostname localhost && echo && exec sleep inf"
+            "ip link set lo up && ip link add near type veth peer name far && ip address add 198.18.0.1/32 dev near"
+            " && ip link set near up && ip link set far up && hostname localhost && echo && exec sleep inf"
         )
         self.holder = self.keep(["unshare", "--net", "--uts", "sh", "-c", setup], stdout=subprocess.PIPE)
         self.holder.stdout.readline()
